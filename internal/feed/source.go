@@ -1,0 +1,163 @@
+// Package feed turns a venue into a Source of bars and quotes that survives
+// its outages. It knows nothing of clients.
+package feed
+
+import (
+	"context"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// Source is an upstream as the hub sees it. All methods may run concurrently.
+type Source interface {
+	// Info describes the source. It never changes.
+	Info() Info
+
+	// Lookup checks that a symbol exists and gets ready to serve it. It may be
+	// slow. A *Refusal is passed on to the client; any other error counts as
+	// Unavailable. Only symbols that were looked up are ever wanted.
+	Lookup(ctx context.Context, symbol market.Symbol) (Instrument, error)
+
+	// Search returns the instruments that best match what a person typed.
+	Search(ctx context.Context, query string, limit int) ([]Instrument, error)
+
+	// Want applies a difference, sorted by symbol, to what the source delivers.
+	// It returns at once and never calls the Sink. Releases must reach the
+	// venue before additions, since the hub fills Info.Capacity exactly.
+	Want(changes []Interest)
+
+	// Run delivers to sink until ctx ends, publishes what it still holds and
+	// returns. The source starts Idle and dials only once something is wanted.
+	Run(ctx context.Context, sink Sink)
+
+	// Stats returns the source's counters at once.
+	Stats() Stats
+}
+
+// Info describes a Source.
+type Info struct {
+	Name      string   // "fyers"
+	Exchanges []string // "NSE", "BSE", "MCX"
+
+	// Capacity is how many topics may be wanted at once, or 0 for any number.
+	// A symbol is one topic, and its book another.
+	Capacity int
+}
+
+// Channels is a set of the kinds of data that a symbol has.
+type Channels uint8
+
+// The channels. Ticks are every change of a quote, and Quotes the same coalesced.
+const (
+	Bars Channels = 1 << iota
+	Quotes
+	Ticks
+	Trades
+	Books
+)
+
+// Interest is what is now wanted of one symbol. No channels releases it. Bars,
+// Quotes and Ticks always come together: a held symbol is always recorded.
+type Interest struct {
+	Symbol   market.Symbol
+	Channels Channels
+}
+
+// Instrument is a symbol that a Source can serve.
+type Instrument struct {
+	Symbol      market.Symbol
+	Description string
+	Channels    Channels
+
+	// Ends is where the symbol's series stood at the Lookup. Entries up to
+	// there are in the past; later ones come through the Sink.
+	Ends series.Ends
+}
+
+// Code classes a Refusal. The values are the protocol's.
+type Code string
+
+// The codes. Only the last two are worth retrying.
+const (
+	Unknown     Code = "unknown"
+	Unsupported Code = "unsupported"
+	Capacity    Code = "capacity"
+	Unavailable Code = "unavailable"
+)
+
+// Refusal says why a symbol cannot be served, in words for a person.
+type Refusal struct {
+	Code   Code
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// Sink takes what a Source delivers. A source calls it from one goroutine at a
+// time. No method waits for a client or a disk.
+type Sink interface {
+	// Publish delivers a batch, which the caller may reuse afterwards, except
+	// for the levels of its books.
+	Publish(batch *Batch)
+
+	// SetStatus reports a change of state.
+	SetStatus(status Status)
+
+	// Drop reports that the given channels of a wanted symbol can no longer be
+	// served. The hub answers by releasing them.
+	Drop(symbol market.Symbol, channels Channels, why Refusal)
+}
+
+// Batch is everything that became ready at one moment.
+type Batch struct {
+	Entries []series.Entry // of every timeframe, each series in order
+	Marks   []series.Mark  // for the symbols whose mark moved
+	Quotes  []market.Quote // only those that changed
+	Trades  []market.Trade
+	Books   []market.Book // at most MaxDepth levels a side
+
+	// Through, if not 0, promises that no later batch has an entry that ends
+	// at or before it.
+	Through market.Time
+}
+
+// MaxDepth is the most levels a side that a client can ask for.
+const MaxDepth = 50
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	*b = Batch{Entries: b.Entries[:0], Marks: b.Marks[:0], Quotes: b.Quotes[:0], Trades: b.Trades[:0], Books: b.Books[:0]}
+}
+
+// State is the health of a Source. The values are the protocol's.
+type State string
+
+// The states.
+const (
+	Idle        State = "idle"
+	Connecting  State = "connecting"
+	Live        State = "live"
+	Degraded    State = "degraded"
+	LoginNeeded State = "login_needed"
+)
+
+// Status is a State with a detail that tells a person what to do.
+type Status struct {
+	State  State
+	Detail string
+}
+
+// Stats are a Source's counters since it started.
+type Stats struct {
+	Ticks, LateTicks uint64
+	Reconnects       uint64
+	LastTick         market.Time // on the local clock; 0 before the first
+	Quota            []Quota
+}
+
+// Quota is what is left of one limit on REST calls.
+type Quota struct {
+	Per         string // "second", "minute" or "day"
+	Limit, Left int
+}

@@ -1,0 +1,63 @@
+// Package series is the vocabulary shared by everything that makes, routes or
+// stores bars. Per symbol and timeframe, bars and gaps form one series whose
+// End strictly increases.
+package series
+
+import "github.com/tickmux/tickmux/market"
+
+// Timeframes is the number of timeframes; every market.Timeframe is below it.
+const Timeframes = market.Day1 + 1
+
+// Entry is one element of a series: a bar, or a gap if Reason is set. A gap
+// uses only Symbol, Timeframe, Start, End and Volume of the embedded Bar.
+type Entry struct {
+	market.Bar
+	Reason        market.GapReason
+	VolumeUnknown bool // gaps only
+}
+
+// OfGap returns g as an Entry.
+func OfGap(g market.Gap) Entry {
+	return Entry{
+		Bar:           market.Bar{Symbol: g.Symbol, Timeframe: g.Timeframe, Start: g.Start, End: g.End, Volume: g.Volume.OrZero()},
+		Reason:        g.Reason,
+		VolumeUnknown: !g.Volume.Known(),
+	}
+}
+
+// IsGap reports whether e is a gap rather than a bar.
+func (e *Entry) IsGap() bool { return e.Reason != "" }
+
+// Gap returns the gap that e is.
+func (e *Entry) Gap() market.Gap {
+	g := market.Gap{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: e.Start, End: e.End, Reason: e.Reason}
+	if !e.VolumeUnknown {
+		g.Volume = market.Some(e.Volume)
+	}
+	return g
+}
+
+// Ends holds the End of a symbol's latest entry in each timeframe, or 0.
+type Ends [Timeframes]market.Time
+
+// Mark says how far a symbol's series have been published. It is stored with
+// the entries that it describes, so that a restart knows what it missed.
+type Mark struct {
+	Symbol market.Symbol
+
+	// Through is the moment up to which the 1-second series accounts for
+	// everything. The next gap starts here.
+	Through market.Time
+
+	// Total is the venue's running volume as of Through, where it sends one,
+	// and Day is the start of the exchange day that it belongs to.
+	Total market.Optional
+	Day   market.Time
+
+	// TradeID is the highest trade counted, where trades have ids.
+	TradeID uint64
+
+	// Released says that the symbol was given up on purpose, so the next gap
+	// is "unsubscribed" rather than "restart".
+	Released bool
+}

@@ -1,0 +1,176 @@
+package market
+
+import (
+	"cmp"
+	"errors"
+	"math/big"
+	"math/bits"
+	"strconv"
+)
+
+// MaxPlaces is the number of decimal places that a Decimal holds.
+const MaxPlaces = 20
+
+// ErrDecimalRange reports a value that a Decimal cannot hold exactly.
+var ErrDecimalRange = errors.New("a decimal holds 18 digits before the point and 20 after")
+
+// Decimal is an exact price or size, with up to 18 digits before the point and
+// 20 after. The zero value is 0. Each number has one representation, so == and
+// map keys compare by value: 0.50 equals 0.5.
+type Decimal struct {
+	// A two's-complement 128-bit count of units of 10^-20.
+	hi int64
+	lo uint64
+}
+
+// pow10[n] is 10^n units.
+var pow10 = func() (p [39]Decimal) {
+	p[0] = Decimal{lo: 1}
+	for n := 1; n < len(p); n++ {
+		p[n] = p[n-1].times(10)
+	}
+	return p
+}()
+
+var largest = pow10[38].plus(Decimal{lo: 1}.Neg())
+
+// NewDecimal returns digits x 10^-places: NewDecimal(81250, 2) is 812.5. It
+// panics if places is outside 0 to MaxPlaces. A value past the range is held
+// at its edge.
+func NewDecimal(digits int64, places int) Decimal {
+	const wholeLimit = 1e18
+	if places < 0 || places > MaxPlaces {
+		panic("market: decimal places out of range: " + strconv.Itoa(places))
+	}
+	size := uint64(digits)
+	if digits < 0 {
+		size = -size
+	}
+	d := largest
+	if places > 0 || size < wholeLimit {
+		d = pow10[MaxPlaces-places].times(size)
+	}
+	if digits < 0 {
+		return d.Neg()
+	}
+	return d
+}
+
+// Int returns the whole number n as a Decimal.
+func Int(n int64) Decimal { return NewDecimal(n, 0) }
+
+// Scaled returns d x 10^places, if that is a whole number that fits an int64.
+// It undoes NewDecimal.
+func (d Decimal) Scaled(places int) (digits int64, exact bool) {
+	if places < 0 || places > MaxPlaces {
+		return 0, false
+	}
+	abs := d.Abs()
+	hi, lo := uint64(abs.hi), abs.lo
+	for drop := MaxPlaces - places; drop > 0; {
+		step := min(drop, 19) // 10^19 is the largest power of ten in 64 bits
+		unit, rest := pow10[step].lo, uint64(0)
+		if hi >= unit {
+			hi, rest = hi/unit, hi%unit
+		} else {
+			hi, rest = 0, hi
+		}
+		if lo, rest = bits.Div64(rest, lo, unit); rest != 0 {
+			return 0, false
+		}
+		drop -= step
+	}
+	if hi != 0 || int64(lo) < 0 {
+		return 0, false
+	}
+	return int64(d.Sign()) * int64(lo), true
+}
+
+// IsZero reports whether d is 0.
+func (d Decimal) IsZero() bool { return d == Decimal{} }
+
+// Sign returns -1, 0 or 1.
+func (d Decimal) Sign() int { return d.Cmp(Decimal{}) }
+
+// Cmp returns -1, 0 or 1 as d is below, equal to or above e.
+func (d Decimal) Cmp(e Decimal) int {
+	if d.hi != e.hi {
+		return cmp.Compare(d.hi, e.hi)
+	}
+	return cmp.Compare(d.lo, e.lo)
+}
+
+// Less reports whether d is below e.
+func (d Decimal) Less(e Decimal) bool { return d.hi < e.hi || d.hi == e.hi && d.lo < e.lo }
+
+// Neg returns -d.
+func (d Decimal) Neg() Decimal {
+	lo, borrow := bits.Sub64(0, d.lo, 0)
+	return Decimal{-d.hi - int64(borrow), lo}
+}
+
+// Abs returns d without its sign.
+func (d Decimal) Abs() Decimal {
+	if d.hi < 0 {
+		return d.Neg()
+	}
+	return d
+}
+
+// Add returns d + e. A sum past the range is held at its edge.
+func (d Decimal) Add(e Decimal) Decimal {
+	sum := d.plus(e)
+	switch {
+	case d.hi >= 0 && e.hi >= 0 && (sum.hi < 0 || largest.Less(sum)):
+		return largest
+	case d.hi < 0 && e.hi < 0 && (sum.hi >= 0 || sum.Less(largest.Neg())):
+		return largest.Neg()
+	}
+	return sum
+}
+
+// Sub returns d - e. A difference past the range is held at its edge.
+func (d Decimal) Sub(e Decimal) Decimal { return d.Add(e.Neg()) }
+
+// Mul returns d x e, cut toward zero at MaxPlaces, or ErrDecimalRange.
+func (d Decimal) Mul(e Decimal) (Decimal, error) { return mulDiv(d, e, pow10[MaxPlaces]) }
+
+// Div returns d / e, cut toward zero at MaxPlaces. If the quotient is too
+// large, as it is when e is 0, the error is ErrDecimalRange.
+func (d Decimal) Div(e Decimal) (Decimal, error) { return mulDiv(d, pow10[MaxPlaces], e) }
+
+// Float64 returns the nearest float, for arithmetic that need not be exact.
+func (d Decimal) Float64() float64 {
+	var buf [decimalTextMax]byte
+	f, _ := strconv.ParseFloat(string(d.Append(buf[:0])), 64) // our own text always parses
+	return f
+}
+
+func mulDiv(a, b, divisor Decimal) (Decimal, error) {
+	if divisor.IsZero() {
+		return Decimal{}, ErrDecimalRange
+	}
+	n := a.units()
+	n.Quo(n.Mul(n, b.units()), divisor.units())
+	if n.CmpAbs(largest.units()) > 0 {
+		return Decimal{}, ErrDecimalRange
+	}
+	hi := new(big.Int).Rsh(n, 64)
+	return Decimal{hi.Int64(), n.Sub(n, new(big.Int).Lsh(hi, 64)).Uint64()}, nil
+}
+
+func (d Decimal) units() *big.Int {
+	n := big.NewInt(d.hi)
+	return n.Add(n.Lsh(n, 64), new(big.Int).SetUint64(d.lo))
+}
+
+// plus and times wrap around; their callers keep within range.
+func (d Decimal) plus(e Decimal) Decimal {
+	lo, carry := bits.Add64(d.lo, e.lo, 0)
+	return Decimal{d.hi + e.hi + int64(carry), lo}
+}
+
+func (d Decimal) times(n uint64) Decimal {
+	hi, lo := bits.Mul64(d.lo, n)
+	return Decimal{int64(hi + uint64(d.hi)*n), lo}
+}
