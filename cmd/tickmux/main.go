@@ -1,0 +1,10 @@
+// Command tickmux is the market-data gateway and its tools.
+package main
+
+import (
+	"os"
+
+	"github.com/tickmux/tickmux/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

@@ -1,0 +1,134 @@
+package wire
+
+import (
+	"strconv"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// The encoders here are the fan-out's hot path. They write symbols, trade ids
+// and reasons unescaped, since those are plain ASCII by construction.
+
+// AppendEntry adds the frame of a live bar or gap to b.
+func AppendEntry(b []byte, e *series.Entry) []byte {
+	return finish(appendEntry(b, e), len(b))
+}
+
+// AppendPast adds the frame of a bar or gap that answers the given Sub.
+func AppendPast(b []byte, e *series.Entry, id int64) []byte {
+	return finish(appendInt(appendEntry(b, e), `,"id":`, id), len(b))
+}
+
+func appendEntry(b []byte, e *series.Entry) []byte {
+	if e.IsGap() {
+		b = appendSpan(begin(b, "gap"), e)
+		if !e.VolumeUnknown {
+			b = appendDecimal(b, `,"v":`, e.Volume)
+		}
+		return appendText(b, `,"reason":"`, string(e.Reason))
+	}
+	b = appendSpan(begin(b, ChannelBar), e)
+	b = appendDecimal(b, `,"o":`, e.Open)
+	b = appendDecimal(b, `,"h":`, e.High)
+	b = appendDecimal(b, `,"l":`, e.Low)
+	b = appendDecimal(b, `,"c":`, e.Close)
+	b = appendDecimal(b, `,"v":`, e.Volume)
+	b = appendKnown(b, `,"oi":`, e.OpenInterest)
+	if e.Flags == 0 {
+		return b
+	}
+	lead := `,"f":["`
+	for name := range e.Flags.Names() {
+		b, lead = appendText(b, lead, name), `,"`
+	}
+	return append(b, ']')
+}
+
+func appendSpan(b []byte, e *series.Entry) []byte {
+	b = appendText(b, `,"s":"`, string(e.Symbol))
+	if e.Timeframe != market.Second1 {
+		b = appendText(b, `,"tf":"`, e.Timeframe.String())
+	}
+	b = appendInt(b, `,"start":`, int64(e.Start))
+	return appendInt(b, `,"end":`, int64(e.End))
+}
+
+// AppendQuote adds q to b as a frame of ChannelQuote or ChannelTick.
+func AppendQuote(b []byte, channel string, q *market.Quote) []byte {
+	start := len(b)
+	b = beginStamped(b, channel, q.Symbol, q.Time)
+	b = appendKnown(b, `,"last":`, q.Last)
+	b = appendKnown(b, `,"bid":`, q.Bid)
+	b = appendKnown(b, `,"bid_size":`, q.BidSize)
+	b = appendKnown(b, `,"ask":`, q.Ask)
+	b = appendKnown(b, `,"ask_size":`, q.AskSize)
+	b = appendKnown(b, `,"volume":`, q.Volume)
+	b = appendKnown(b, `,"oi":`, q.OpenInterest)
+	b = appendKnown(b, `,"open":`, q.Open)
+	b = appendKnown(b, `,"high":`, q.High)
+	b = appendKnown(b, `,"low":`, q.Low)
+	b = appendKnown(b, `,"prev_close":`, q.PrevClose)
+	return finish(b, start)
+}
+
+// AppendTrade adds the frame of a trade to b.
+func AppendTrade(b []byte, t *market.Trade) []byte {
+	start := len(b)
+	b = beginStamped(b, ChannelTrade, t.Symbol, t.Time)
+	b = appendText(b, `,"id":"`, t.ID)
+	b = appendDecimal(b, `,"p":`, t.Price)
+	b = appendDecimal(b, `,"q":`, t.Size)
+	if t.Side != "" {
+		b = appendText(b, `,"side":"`, string(t.Side))
+	}
+	return finish(b, start)
+}
+
+// AppendBook adds the frame of a book, cut to depth levels a side, to b.
+func AppendBook(b []byte, book *market.Book, depth int) []byte {
+	start := len(b)
+	b = beginStamped(b, ChannelBook, book.Symbol, book.Time)
+	b = appendLevels(append(b, `,"bids":[`...), book.Bids, depth)
+	b = appendLevels(append(b, `,"asks":[`...), book.Asks, depth)
+	if book.Stale {
+		b = append(b, `,"stale":true`...)
+	}
+	return finish(b, start)
+}
+
+func appendLevels(b []byte, levels []market.Level, depth int) []byte {
+	lead := "["
+	for _, level := range levels[:min(depth, len(levels))] {
+		b = appendDecimal(appendDecimal(b, lead, level.Price), ",", level.Size)
+		b, lead = append(b, ']'), ",["
+	}
+	return append(b, ']')
+}
+
+func beginStamped(b []byte, kind string, symbol market.Symbol, at market.Time) []byte {
+	b = appendText(begin(b, kind), `,"s":"`, string(symbol))
+	if at == 0 {
+		return b
+	}
+	return appendInt(b, `,"ts":`, int64(at))
+}
+
+func appendText(b []byte, lead, text string) []byte {
+	return append(append(append(b, lead...), text...), '"')
+}
+
+func appendInt(b []byte, lead string, n int64) []byte {
+	return strconv.AppendInt(append(b, lead...), n, 10)
+}
+
+func appendDecimal(b []byte, lead string, d market.Decimal) []byte {
+	return d.Append(append(b, lead...))
+}
+
+func appendKnown(b []byte, lead string, o market.Optional) []byte {
+	if d, known := o.Get(); known {
+		return appendDecimal(b, lead, d)
+	}
+	return b
+}

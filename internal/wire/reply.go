@@ -1,0 +1,106 @@
+package wire
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+// The codes of Refused, Error and Bye. Those of Rejection and Dropped are feed.Code.
+const (
+	CodeFull       = "full"
+	CodeVersion    = "version"
+	CodeAuth       = "auth"
+	CodeHelloFirst = "hello_first"
+
+	CodeBadRequest = "bad_request"
+
+	CodeTooSlow   = "too_slow"
+	CodeSilent    = "silent"
+	CodeMalformed = "malformed"
+	CodeShutdown  = "shutdown"
+	CodeEnd       = "end"
+)
+
+// Welcome accepts a Hello.
+type Welcome struct {
+	Version int    `json:"v"`
+	Server  string `json:"server"`
+}
+
+// Refused turns a connection away.
+type Refused struct {
+	Code   string `json:"code"`
+	Reason string `json:"reason"`
+}
+
+// Ack answers a Sub or an Unsub.
+type Ack struct {
+	ID       int64                         `json:"id"`
+	At       market.Time                   `json:"at"`
+	Symbols  []market.Symbol               `json:"symbols"`
+	Ends     map[market.Symbol]market.Time `json:"ends,omitempty"` // At, exact for each symbol with bars
+	Rejected []Rejection                   `json:"rejected,omitempty"`
+}
+
+// Rejection refuses a symbol, quoted as it was sent, or one channel of it.
+type Rejection struct {
+	Symbol  string `json:"symbol"`
+	Channel string `json:"ch,omitzero"`
+	Code    string `json:"code"`
+	Reason  string `json:"reason"`
+}
+
+// Dropped ends an accepted symbol, or one channel of it.
+type Dropped struct {
+	Symbol  market.Symbol `json:"s"`
+	Channel string        `json:"ch,omitzero"`
+	Code    string        `json:"code"`
+	Reason  string        `json:"reason"`
+}
+
+// Snapshot holds the latest quote and bar objects of a Sub's symbols.
+type Snapshot struct {
+	ID     int64            `json:"id"`
+	Quotes []jsontext.Value `json:"quotes"`
+	Bars   []jsontext.Value `json:"bars"`
+}
+
+// Live says that a Sub's past is done.
+type Live struct {
+	ID    int64           `json:"id"`
+	Short []market.Symbol `json:"short,omitempty"`
+}
+
+// Status is the state of a venue.
+type Status struct {
+	Venue  string `json:"venue"`
+	State  string `json:"state"`
+	Detail string `json:"detail,omitzero"`
+}
+
+// Error fails one request.
+type Error struct {
+	ID     int64  `json:"id"`
+	Code   string `json:"code"`
+	Reason string `json:"reason"`
+}
+
+// Bye is the last frame of a connection.
+type Bye struct {
+	Code   string `json:"code"`
+	Reason string `json:"reason"`
+}
+
+// SearchResults answers a SearchRequest.
+type SearchResults struct {
+	ID       int64    `json:"id"`
+	Results  []Match  `json:"results"`
+	Warnings []string `json:"warnings,omitempty"` // of venues that could not be searched
+}
+
+// Match is one instrument found.
+type Match struct {
+	Symbol      market.Symbol `json:"symbol"`
+	Description string        `json:"description,omitzero"`
+}

@@ -1,0 +1,125 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+// Message is anything that travels in a frame.
+type Message interface {
+	// Type returns the value of the "t" key.
+	Type() string
+}
+
+// The names of the channels.
+const (
+	ChannelBar   = "bar"
+	ChannelQuote = "quote"
+	ChannelTick  = "tick"
+	ChannelTrade = "trade"
+	ChannelBook  = "book"
+)
+
+// Hello opens a connection.
+type Hello struct {
+	Version int    `json:"v"`
+	Name    string `json:"name,omitzero"`
+	Token   string `json:"token,omitzero"`
+}
+
+// Sub adds to what a connection holds.
+type Sub struct {
+	ID        int64    `json:"id"`
+	Symbols   []string `json:"symbols"`
+	Channels  []string `json:"ch,omitzero"`
+	Timeframe string   `json:"tf,omitzero"`
+	History   int      `json:"history,omitzero"`
+	After     *After   `json:"after,omitzero"`
+	Depth     int      `json:"depth,omitzero"`
+}
+
+// After is where a Sub resumes: at All, or at a time for each symbol if Each is not nil.
+type After struct {
+	All  market.Time
+	Each map[string]market.Time
+}
+
+// MarshalJSON writes a number or an object.
+func (a After) MarshalJSON() ([]byte, error) {
+	if a.Each != nil {
+		return json.Marshal(a.Each, json.Deterministic(true))
+	}
+	return json.Marshal(a.All)
+}
+
+// UnmarshalJSON reads a number or an object.
+func (a *After) UnmarshalJSON(text []byte) error {
+	if text[0] == '{' {
+		return json.Unmarshal(text, &a.Each)
+	}
+	return json.Unmarshal(text, &a.All)
+}
+
+// Unsub drops symbols, or only the given channels and timeframe of them.
+type Unsub struct {
+	ID        int64    `json:"id"`
+	Symbols   []string `json:"symbols"`
+	Channels  []string `json:"ch,omitzero"`
+	Timeframe string   `json:"tf,omitzero"`
+}
+
+// StatsRequest asks for Stats.
+type StatsRequest struct {
+	ID int64 `json:"id"`
+}
+
+// SearchRequest asks for SearchResults.
+type SearchRequest struct {
+	ID    int64  `json:"id"`
+	Query string `json:"query"`
+}
+
+// Ping asks for a Pong. Either side may send it.
+type Ping struct{}
+
+// Pong answers a Ping.
+type Pong struct{}
+
+// Unknown is a request of a type that this version does not have.
+type Unknown struct {
+	Kind string
+	ID   int64
+}
+
+// ParseRequest decodes a client's frame into a pointer to one of the types
+// above. An error means that the frame is malformed.
+func ParseRequest(frame []byte) (Message, error) {
+	kind, err := TypeOf(frame)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range []Message{new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest)} {
+		if m.Type() == kind {
+			return m, json.Unmarshal(frame, m)
+		}
+	}
+	var withID StatsRequest
+	_ = json.Unmarshal(frame, &withID) // a later version's id may be of any type
+	return &Unknown{kind, withID.ID}, nil
+}
+
+// TypeOf checks that a frame is one JSON object and returns its "t".
+func TypeOf(frame []byte) (string, error) {
+	if !bytes.HasPrefix(bytes.TrimLeft(frame, " \t\r\n"), []byte("{")) {
+		return "", errors.New("a frame must hold one JSON object")
+	}
+	var head struct {
+		Kind string `json:"t"`
+	}
+	err := json.Unmarshal(frame, &head)
+	return head.Kind, err
+}

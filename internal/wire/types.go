@@ -1,0 +1,23 @@
+package wire
+
+//revive:disable:exported Each method here implements Message.
+
+func (Hello) Type() string         { return "hello" }
+func (Sub) Type() string           { return "sub" }
+func (Unsub) Type() string         { return "unsub" }
+func (StatsRequest) Type() string  { return "stats" }
+func (SearchRequest) Type() string { return "search" }
+func (Ping) Type() string          { return "ping" }
+func (Pong) Type() string          { return "pong" }
+func (Welcome) Type() string       { return "welcome" }
+func (Refused) Type() string       { return "refused" }
+func (Ack) Type() string           { return "ack" }
+func (Dropped) Type() string       { return "dropped" }
+func (Snapshot) Type() string      { return "snapshot" }
+func (Live) Type() string          { return "live" }
+func (Status) Type() string        { return "status" }
+func (Error) Type() string         { return "error" }
+func (Bye) Type() string           { return "bye" }
+func (SearchResults) Type() string { return "search" }
+func (Stats) Type() string         { return "stats" }
+func (u Unknown) Type() string     { return u.Kind }
