@@ -132,3 +132,25 @@ func appendKnown(b []byte, lead string, o market.Optional) []byte {
 	}
 	return b
 }
+
+// AppendSnapshot adds to b the frame that gives a Sub the latest quotes and bars.
+func AppendSnapshot(b []byte, id int64, quotes []*market.Quote, bars []*series.Entry) []byte {
+	start := len(b)
+	b = appendInt(begin(b, Snapshot{}.Type()), `,"id":`, id)
+	b = appendObjects(append(b, `,"quotes":[`...), quotes, func(b []byte, q *market.Quote) []byte { return AppendQuote(b, ChannelQuote, q) })
+	b = appendObjects(append(b, `,"bars":[`...), bars, AppendEntry)
+	return finish(b, start)
+}
+
+// appendObjects ends a JSON array with the frames of items, less their headers.
+func appendObjects[T any](b []byte, items []T, appendFrame func([]byte, T) []byte) []byte {
+	for i, item := range items {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		header := len(b)
+		b = appendFrame(b, item)
+		b = append(b[:header], b[header+HeaderSize:]...)
+	}
+	return append(b, ']')
+}

@@ -1,0 +1,230 @@
+package hub
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	catchUpsAtOnce  = 8    // of one client; the others wait their turn
+	catchUpsWaiting = 4096 // of one client; more are refused
+
+	// heldMax bounds the entries that a catch-up keeps aside while it reads.
+	// Past it they are let go, and read from the recording instead.
+	heldMax = 16_384
+
+	handOverMax = 16       // held entries that may be sent unpaced, with the live message
+	chunkBytes  = 32 << 10 // sent at a time
+)
+
+// catchUp sends one Sub its past, at the pace that the client reads.
+//
+// The hub records an entry and routes it in one step. So once a catch-up has
+// begun to hold new entries aside, a read of the past and what it holds leave
+// nothing out between them, and the seam drops what is in both.
+type catchUp struct {
+	hub     *Hub
+	client  *client
+	id      int64
+	tf      market.Timeframe
+	history int
+	resume  func(market.Symbol) (market.Time, bool)
+	seams   []*seam
+
+	// Owned by run.
+	chunk []byte
+	short []market.Symbol
+
+	// Guarded by Hub.mu.
+	holding bool
+	held    []heldEntry
+}
+
+type heldEntry struct {
+	seam *seam
+	series.Entry
+}
+
+// seam is where one series' past meets its present. The catch-up owns the times
+// until it is done, and the hub after.
+type seam struct {
+	symbol     *symbol
+	catchUp    *catchUp    // nil once it is done; guarded by Hub.mu
+	sent       market.Time // the end of the last entry that the client has
+	backfilled market.Time // the end of the last of the venue's candles among them
+	cancelled  atomic.Bool
+}
+
+// newCatchUp returns nil if r does not ask for the past.
+func newCatchUp(h *Hub, c *client, r *wire.Sub, tf market.Timeframe) *catchUp {
+	if r.History == 0 && r.After == nil {
+		return nil
+	}
+	return &catchUp{hub: h, client: c, id: r.ID, tf: tf, history: r.History, resume: ResumePoints(r.After)}
+}
+
+func (u *catchUp) add(s *symbol) *seam {
+	j := &seam{symbol: s, catchUp: u, sent: s.ends[u.tf]}
+	if after, ok := u.resume(s.name); ok {
+		j.sent = after
+	}
+	u.seams = append(u.seams, j)
+	return j
+}
+
+// pass returns e as the client should get it, or nil if it has had it. A gap is
+// cut short where candles stood in, since it would otherwise supersede them.
+func (j *seam) pass(e *series.Entry) *series.Entry {
+	if e.End <= j.sent {
+		return nil
+	}
+	j.sent = e.End
+	if e.Flags.Has(market.Backfill) {
+		j.backfilled = e.End
+	} else if e.IsGap() && e.Start < j.backfilled {
+		rest := series.OfGap(market.Gap{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: j.backfilled, End: e.End, Reason: e.Reason})
+		return &rest
+	}
+	return e
+}
+
+// crossSeam deals with a new entry for a holder that has a seam, and reports
+// whether the holder should be given it like everyone else.
+func (h *Hub) crossSeam(holder *holder, e *series.Entry) bool {
+	j := holder.seam
+	if u := j.catchUp; u != nil {
+		if u.holding = u.holding && len(u.held) < heldMax; u.holding {
+			u.held = append(u.held, heldEntry{j, *e})
+		} else {
+			u.held = nil
+		}
+		return false
+	}
+	passed := j.pass(e)
+	if passed == e {
+		holder.seam = nil
+	} else if passed != nil {
+		start := len(h.batch.Bytes)
+		h.batch.Bytes = wire.AppendEntry(h.batch.Bytes, passed)
+		h.give(holder.client, start, len(h.batch.Bytes))
+	}
+	return passed == e
+}
+
+func (u *catchUp) run() {
+	ctx := u.client.conn.Context()
+	select {
+	case u.client.turns <- struct{}{}:
+		defer func() { <-u.client.turns }()
+	case <-ctx.Done():
+		return
+	}
+	for done := false; !done; {
+		var held []heldEntry
+		var missed bool
+		u.hub.locked(func() {
+			held, missed = u.held, !u.holding
+			u.held, u.holding = nil, true
+			if done = !missed && len(held) <= handOverMax; done {
+				u.handOver(held)
+			}
+		})
+		switch {
+		case done:
+		case missed:
+			u.readPast()
+		default:
+			for i := range held {
+				u.send(held[i].seam, &held[i].Entry)
+			}
+		}
+		if done || u.flush() != nil {
+			return
+		}
+	}
+}
+
+// readPast sends each series what the recording has beyond its seam.
+func (u *catchUp) readPast() {
+	ctx := u.client.conn.Context()
+	for _, j := range u.seams {
+		if j.cancelled.Load() {
+			continue
+		}
+		short, err := u.readSeries(j)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			u.hub.opts.Log.Warn("cannot read the past", "symbol", j.symbol.name, "err", err)
+		}
+		if short || err != nil {
+			u.short = append(u.short, j.symbol.name)
+		}
+	}
+	u.history = 0 // any later read carries on from the seams
+}
+
+func (u *catchUp) readSeries(j *seam) (short bool, err error) {
+	ctx, past := u.client.conn.Context(), j.symbol.venue.Past
+	if u.history == 0 {
+		for e, err := range past.After(ctx, j.symbol.name, u.tf, j.sent) {
+			if err != nil || !u.send(j, &e) {
+				return false, err
+			}
+		}
+		return false, nil
+	}
+	entries, short, err := past.Last(ctx, j.symbol.name, u.tf, u.history)
+	if len(entries) > 0 {
+		j.sent = 0
+	}
+	for i := range entries {
+		if !u.send(j, &entries[i]) {
+			break
+		}
+	}
+	return short, err
+}
+
+// send reports whether the series is still wanted.
+func (u *catchUp) send(j *seam, e *series.Entry) bool {
+	u.encode(j, e)
+	return (len(u.chunk) < chunkBytes || u.flush() == nil) && !j.cancelled.Load()
+}
+
+func (u *catchUp) encode(j *seam, e *series.Entry) {
+	if e = j.pass(e); e != nil && !j.cancelled.Load() {
+		u.chunk = wire.AppendPast(u.chunk, e, u.id)
+	}
+}
+
+func (u *catchUp) flush() error {
+	chunk := u.chunk
+	u.chunk = nil
+	return u.client.conn.SendPaced(chunk)
+}
+
+// handOver sends the last of the past and makes the holds live, in one step of
+// the hub's owner.
+func (u *catchUp) handOver(held []heldEntry) {
+	for i := range held {
+		u.encode(held[i].seam, &held[i].Entry)
+	}
+	slices.Sort(u.short)
+	live := wire.Frame(wire.Live{ID: u.id, Short: slices.Compact(u.short)})
+	u.client.conn.SendFrames(append(u.chunk, live...), 1)
+	u.client.catching--
+	t := topic(u.tf)
+	for _, j := range u.seams {
+		// An earlier Sub may hold the series live already, and one hold is enough.
+		if s := j.symbol; s.liveHolder(t, u.client) >= 0 {
+			s.holders[t] = slices.DeleteFunc(s.holders[t], func(h holder) bool { return h.seam == j })
+		}
+		j.catchUp = nil
+	}
+}

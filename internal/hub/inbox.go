@@ -1,0 +1,183 @@
+package hub
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// smallBatch is the most messages that a source routes itself when the hub is
+// free, which saves a goroutine switch. More would hold up its socket.
+const smallBatch = 64
+
+// sink is the hub as one source sees it.
+type sink struct {
+	hub   *Hub
+	venue *venue
+}
+
+func (s sink) Publish(b *feed.Batch) {
+	h := s.hub
+	if len(b.Entries)+len(b.Quotes)+len(b.Trades)+len(b.Books) <= smallBatch && h.mu.TryLock() {
+		next := s.venue.inbox.isEmpty()
+		if next {
+			h.route(s.venue, b)
+			h.flush()
+		}
+		if h.mu.Unlock(); next {
+			return
+		}
+	}
+	s.post(func(in *inbox) { in.add(b) })
+}
+
+func (s sink) SetStatus(status feed.Status) {
+	s.post(func(in *inbox) { in.statuses = keepNewest(in, append(in.statuses, status), nil) })
+}
+
+func (s sink) Drop(symbol market.Symbol, lost feed.Channels, why feed.Refusal) {
+	s.post(func(in *inbox) { in.drops = keepNewest(in, append(in.drops, loss{symbol, lost, why}), nil) })
+}
+
+func (s sink) post(add func(*inbox)) {
+	in := &s.venue.inbox
+	in.mu.Lock()
+	add(in)
+	in.filled = true
+	in.mu.Unlock()
+	select {
+	case s.hub.wake <- struct{}{}:
+	default:
+	}
+}
+
+// inbox holds what a source delivered while the hub was busy: up to limit of
+// each kind of message. Past that the oldest are dropped and counted, and the
+// bars among them become a gap.
+type inbox struct {
+	limit int
+	spare feed.Batch // the memory of the last batch taken; the hub's owner guards it
+
+	mu      sync.Mutex
+	filled  bool
+	dropped uint64
+	mail
+}
+
+type mail struct {
+	batch    feed.Batch
+	statuses []feed.Status
+	drops    []loss
+
+	// What stands for the entries and marks that were dropped.
+	holes     []series.Entry
+	holeIndex map[seriesKey]int
+	oldMarks  map[market.Symbol]series.Mark
+}
+
+type loss struct {
+	symbol   market.Symbol
+	channels feed.Channels
+	why      feed.Refusal
+}
+
+type seriesKey struct {
+	symbol market.Symbol
+	tf     market.Timeframe
+}
+
+func (in *inbox) isEmpty() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return !in.filled
+}
+
+func (in *inbox) overflow() uint64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.dropped
+}
+
+func (in *inbox) add(b *feed.Batch) {
+	to := &in.batch
+	to.Entries = keepNewest(in, append(to.Entries, b.Entries...), in.widenHole)
+	to.Quotes = keepNewest(in, append(to.Quotes, b.Quotes...), nil)
+	to.Trades = keepNewest(in, append(to.Trades, b.Trades...), nil)
+	to.Books = keepNewest(in, append(to.Books, b.Books...), nil)
+	to.Through = max(to.Through, b.Through)
+	for to.Marks = append(to.Marks, b.Marks...); len(to.Marks) > in.limit; to.Marks = to.Marks[1:] {
+		if in.oldMarks == nil {
+			in.oldMarks = map[market.Symbol]series.Mark{}
+		}
+		in.oldMarks[to.Marks[0].Symbol] = to.Marks[0]
+	}
+}
+
+func keepNewest[T any](in *inbox, list []T, onDrop func(*T)) []T {
+	for ; len(list) > in.limit; list = list[1:] {
+		if in.dropped++; onDrop != nil {
+			onDrop(&list[0])
+		}
+	}
+	return list
+}
+
+func (in *inbox) widenHole(e *series.Entry) {
+	key := seriesKey{e.Symbol, e.Timeframe}
+	i, ok := in.holeIndex[key]
+	if !ok {
+		if in.holeIndex == nil {
+			in.holeIndex = map[seriesKey]int{}
+		}
+		i, in.holeIndex[key] = len(in.holes), len(in.holes)
+		in.holes = append(in.holes, series.Entry{
+			Bar:    market.Bar{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: e.Start},
+			Reason: market.GapOverflow,
+		})
+	}
+	hole := &in.holes[i]
+	hole.Start, hole.End = min(hole.Start, e.Start), e.End
+	hole.Volume, hole.VolumeUnknown = hole.Volume.Add(e.Volume), hole.VolumeUnknown || e.VolumeUnknown
+}
+
+// take empties the inbox. What it returns is valid until the next take.
+func (in *inbox) take() (mail, bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !in.filled {
+		return mail{}, false
+	}
+	taken := in.mail
+	in.spare.Reset()
+	in.mail, in.spare, in.filled = mail{batch: in.spare}, taken.batch, false
+	if taken.holes != nil {
+		taken.batch.Entries = slices.Concat(taken.holes, taken.batch.Entries)
+	}
+	if taken.oldMarks != nil {
+		taken.batch.Marks = slices.Concat(slices.Collect(maps.Values(taken.oldMarks)), taken.batch.Marks)
+	}
+	return taken, true
+}
+
+func (h *Hub) emptyInboxes() {
+	for _, v := range h.venues {
+		m, ok := v.inbox.take()
+		if !ok {
+			continue
+		}
+		for _, v.status = range m.statuses {
+			for _, c := range h.clients {
+				c.conn.Send(v.wireStatus())
+			}
+		}
+		h.route(v, &m.batch)
+		h.flush()
+		for _, d := range m.drops {
+			h.drop(v, d.symbol, d.channels, d.why)
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package hub
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// batchBytes is the size at which a batch is sent without waiting for the rest.
+const batchBytes = 1 << 20
+
+// route records a batch, encodes each message of it that anyone holds, once,
+// and gives the holders their share. The caller flushes.
+func (h *Hub) route(v *venue, b *feed.Batch) {
+	if v.Record != nil {
+		v.Record(b)
+	}
+	v.through = max(v.through, b.Through)
+	for i := range b.Entries {
+		e := &b.Entries[i]
+		if e.IsGap() && e.Timeframe == market.Second1 {
+			v.gaps[string(e.Reason)]++
+		}
+		if s := v.symbols[e.Symbol]; s != nil {
+			h.routeEntry(s, e)
+		}
+	}
+	for i := range b.Trades {
+		if s := v.symbols[b.Trades[i].Symbol]; s != nil && len(s.holders[tradeTopic]) > 0 {
+			h.broadcast(s.holders[tradeTopic], wire.AppendTrade(h.batch.Bytes, &b.Trades[i]))
+		}
+	}
+	for i := range b.Quotes {
+		if s := v.symbols[b.Quotes[i].Symbol]; s != nil {
+			h.routeQuote(s, &b.Quotes[i])
+		}
+	}
+	for i := range b.Books {
+		if s := v.symbols[b.Books[i].Symbol]; s != nil && len(s.holders[bookTopic]) > 0 {
+			h.routeBook(s, &b.Books[i])
+		}
+	}
+}
+
+func (h *Hub) routeEntry(s *symbol, e *series.Entry) {
+	tf := e.Timeframe
+	s.ends[tf] = e.End
+	if !e.IsGap() {
+		if s.lastBars[tf] == nil {
+			s.lastBars[tf] = new(series.Entry)
+		}
+		*s.lastBars[tf] = *e
+	}
+	holders := s.holders[tf]
+	if len(holders) == 0 {
+		return
+	}
+	start := len(h.batch.Bytes)
+	h.batch.Bytes = wire.AppendEntry(h.batch.Bytes, e)
+	end := len(h.batch.Bytes)
+	for i := range holders {
+		if holder := &holders[i]; holder.seam == nil || h.crossSeam(holder, e) {
+			h.give(holder.client, start, end)
+		}
+	}
+	h.flushIfLarge()
+}
+
+func (h *Hub) routeQuote(s *symbol, q *market.Quote) {
+	s.quote = *q
+	if holders := s.holders[tickTopic]; len(holders) > 0 {
+		h.broadcast(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q))
+	}
+	if len(s.holders[quoteTopic]) == 0 {
+		s.sent.Symbol = ""
+		return
+	}
+	if s.awaitsRound {
+		return
+	}
+	if len(h.changed) == 0 {
+		h.quoteRound.Reset(time.Until(h.lastRound.Add(h.opts.QuoteInterval)))
+	}
+	s.awaitsRound, h.changed = true, append(h.changed, s)
+}
+
+// sendQuotes is a round of the quote channel: the latest of each that changed.
+func (h *Hub) sendQuotes() {
+	h.lastRound = time.Now()
+	for _, s := range h.changed {
+		s.awaitsRound, s.sent.Time = false, s.quote.Time
+		if s.sent != s.quote {
+			s.sent = s.quote
+			h.broadcast(s.holders[quoteTopic], wire.AppendQuote(h.batch.Bytes, wire.ChannelQuote, &s.quote))
+		}
+	}
+	clear(h.changed)
+	h.changed = h.changed[:0]
+}
+
+// routeBook encodes the book once for each depth at which it changed.
+func (h *Hub) routeBook(s *symbol, book *market.Book) {
+	var frames [feed.MaxDepth + 1]struct {
+		done       bool
+		start, end int
+	}
+	for _, holder := range s.holders[bookTopic] {
+		f := &frames[holder.depth]
+		if !f.done && !sameTop(&s.book, book, holder.depth) {
+			f.start = len(h.batch.Bytes)
+			h.batch.Bytes = wire.AppendBook(h.batch.Bytes, book, holder.depth)
+			f.end = len(h.batch.Bytes)
+		}
+		if f.done = true; f.end > 0 {
+			h.give(holder.client, f.start, f.end)
+		}
+	}
+	s.book = *book
+	h.flushIfLarge()
+}
+
+func sameTop(a, b *market.Book, depth int) bool {
+	same := func(a, b []market.Level) bool { return slices.Equal(a[:min(depth, len(a))], b[:min(depth, len(b))]) }
+	return a.Symbol == b.Symbol && a.Stale == b.Stale && same(a.Bids, b.Bids) && same(a.Asks, b.Asks)
+}
+
+// broadcast takes the batch's bytes with one more frame, for all of holders.
+func (h *Hub) broadcast(holders []holder, grown []byte) {
+	start := len(h.batch.Bytes)
+	h.batch.Bytes = grown
+	for i := range holders {
+		h.give(holders[i].client, start, len(grown))
+	}
+	h.flushIfLarge()
+}
+
+func (h *Hub) give(c *client, start, end int) {
+	if c.share.Empty() {
+		h.sharing = append(h.sharing, c)
+	}
+	c.share.Add(start, end)
+}
+
+func (h *Hub) flushIfLarge() {
+	if len(h.batch.Bytes) >= batchBytes {
+		h.flush()
+	}
+}
+
+// flush hands each client its share of the batch.
+func (h *Hub) flush() {
+	for _, c := range h.sharing {
+		c.conn.Deliver(&h.batch, &c.share)
+		c.share.Reset()
+	}
+	clear(h.sharing)
+	h.sharing = h.sharing[:0]
+	h.batch.Reset()
+}

@@ -1,0 +1,223 @@
+package server
+
+import (
+	"context"
+	"net"
+	"sync"
+)
+
+const (
+	// queueBytes bounds the memory that one client's backlog keeps alive,
+	// counting the whole of each batch that it has a share in.
+	queueBytes = 64 << 20
+
+	directBytes = 4 << 10   // less than this is written at once to a client with no backlog
+	copyBytes   = 2 << 10   // pieces shorter than this are cheaper to copy than to writev
+	writeBytes  = 256 << 10 // the most that one write takes from the queue, give or take a piece
+	pacedBytes  = 128 << 10 // a paced sender waits while the backlog is above this
+	sparseShare = 8         // a share under 1/8 of its batch is copied rather than pin the batch
+)
+
+// piece is a run of whole frames, or the rest of one that was written in part.
+type piece struct {
+	bytes  []byte
+	frames int // that count toward the limit
+	pinned int // bytes freed once it is written
+}
+
+// queue is what a client has yet to be sent. Anyone may add to it without
+// waiting; drain, on the connection's own goroutine, empties it.
+type queue struct {
+	transport Transport
+	limit     int // frames
+	wake      chan struct{}
+
+	mu     sync.Mutex
+	pieces []piece
+	next   int // pieces before this one are written or being written
+	// Totals of all that is unwritten, a write in progress included.
+	frames, bytes, pinned int
+	torn                  bool // pieces[next] finishes a frame that is partly written
+	closed                bool
+	room                  chan struct{} // closed when paced senders may try again
+	direct                []byte        // scratch
+}
+
+func newQueue(t Transport, limit int) *queue {
+	return &queue{transport: t, limit: limit, wake: make(chan struct{}, 1)}
+}
+
+func (q *queue) backlog() (frames, bytes int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.frames, q.bytes
+}
+
+// full looks at the backlog before an addition, so that one large burst never
+// cuts a client that was keeping up.
+func (q *queue) full() bool { return q.frames > q.limit || q.pinned > queueBytes }
+
+// push and deliver report false if the client is too far behind.
+func (q *queue) push(p piece) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed || q.full() {
+		return q.closed
+	}
+	q.add(p)
+	return true
+}
+
+func (q *queue) deliver(batch *Batch, share *Share) bool {
+	frames, size := share.size()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.closed || q.full():
+		return q.closed
+	case q.bytes == 0 && size < directBytes:
+		q.direct = share.gather(q.direct[:0], batch.Bytes)
+		if n := q.transport.TryWrite(q.direct); n < size {
+			q.torn = n > 0
+			q.add(piece{append([]byte(nil), q.direct[n:]...), frames, size})
+		}
+	case size*sparseShare < len(batch.Bytes):
+		q.add(piece{share.gather(make([]byte, 0, size), batch.Bytes), frames, size})
+	default:
+		shared := batch.freeze()
+		q.signal()
+		for _, span := range share.spans {
+			q.pieces = append(q.pieces, piece{bytes: shared[span.start:span.end], frames: int(span.frames)})
+		}
+		q.pieces[len(q.pieces)-1].pinned = len(shared)
+		q.frames, q.bytes, q.pinned = q.frames+frames, q.bytes+size, q.pinned+len(shared)
+	}
+	return true
+}
+
+func (q *queue) pushPaced(ctx context.Context, frames []byte) error {
+	for ctx.Err() == nil {
+		q.mu.Lock()
+		if !q.closed && q.bytes <= pacedBytes {
+			if len(frames) > 0 {
+				q.add(piece{bytes: frames})
+			}
+			q.mu.Unlock()
+			return nil
+		}
+		if q.room == nil {
+			q.room = make(chan struct{})
+		}
+		room := q.room
+		q.mu.Unlock()
+		select {
+		case <-room:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// close makes last the final frame. With discard it follows the frame that is
+// being written, instead of the whole backlog.
+func (q *queue) close(last []byte, discard bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if discard {
+		var keep []piece
+		if q.torn {
+			keep = append(keep, q.pieces[q.next])
+		}
+		q.pieces, q.next = keep, 0
+	}
+	q.add(piece{bytes: last})
+	q.closed = true
+}
+
+func (q *queue) add(p piece) {
+	q.pieces = append(q.pieces, p)
+	q.frames, q.bytes, q.pinned = q.frames+p.frames, q.bytes+len(p.bytes), q.pinned+p.pinned
+	q.signal()
+}
+
+func (q *queue) signal() {
+	select {
+	case q.wake <- struct{}{}:
+	default:
+	}
+}
+
+// drain writes until the last frame is out or the transport fails.
+func (q *queue) drain() error {
+	var w write
+	for {
+		if closed := q.take(&w); len(w.pieces) == 0 {
+			if closed {
+				return nil
+			}
+			<-q.wake
+			continue
+		}
+		if err := w.to(q.transport); err != nil {
+			return err
+		}
+	}
+}
+
+// take settles the write just made and fills w with the next.
+func (q *queue) take(w *write) (closed bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, p := range w.pieces {
+		q.frames, q.bytes, q.pinned = q.frames-p.frames, q.bytes-len(p.bytes), q.pinned-p.pinned
+	}
+	if q.room != nil && q.bytes <= pacedBytes {
+		close(q.room)
+		q.room = nil
+	}
+	first := q.next
+	for size := 0; q.next < len(q.pieces) && size < writeBytes; q.next++ {
+		size += len(q.pieces[q.next].bytes)
+	}
+	clear(w.pieces)
+	w.pieces, q.torn = append(w.pieces[:0], q.pieces[first:q.next]...), false
+	clear(q.pieces[first:q.next])
+	if rest := q.pieces[q.next:]; len(rest) <= q.next {
+		q.pieces, q.next = append(q.pieces[:0], rest...), 0
+		clear(rest)
+	}
+	return q.closed
+}
+
+// write is one call to the transport, and the memory reused between calls.
+type write struct {
+	pieces  []piece
+	buffers net.Buffers
+}
+
+// joinBuffers lends a write the room to join its short pieces in, so that idle
+// connections hold none.
+var joinBuffers = sync.Pool{New: func() any { return new([writeBytes + copyBytes]byte) }}
+
+func (w *write) to(t Transport) error {
+	w.buffers = w.buffers[:0]
+	defer func() { clear(w.buffers) }()
+	if len(w.pieces) == 1 {
+		w.buffers = append(w.buffers, w.pieces[0].bytes)
+		return t.Write(w.buffers)
+	}
+	room := joinBuffers.Get().(*[writeBytes + copyBytes]byte)
+	defer joinBuffers.Put(room)
+	joined := room[:0]
+	for i, p := range w.pieces {
+		if len(p.bytes) >= copyBytes {
+			w.buffers = append(w.buffers, p.bytes)
+			continue
+		}
+		joined = append(joined, p.bytes...)
+		if i+1 == len(w.pieces) || len(w.pieces[i+1].bytes) >= copyBytes {
+			w.buffers, joined = append(w.buffers, joined), joined[len(joined):]
+		}
+	}
+	return t.Write(w.buffers)
+}

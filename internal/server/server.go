@@ -1,0 +1,167 @@
+// Package server runs client connections: the handshake, heartbeats, and a
+// bounded queue each, so that no client can make another wait. What is served
+// is up to a Handler.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/version"
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	// spareConns bounds the connections that have not said hello, and again
+	// those that wait to read their bye. Past it the oldest is closed, so
+	// neither kind can crowd out a real client.
+	spareConns = 128
+
+	disconnectsKept = 50
+	acceptPause     = 100 * time.Millisecond
+)
+
+// Handler serves connections that have been welcomed.
+type Handler interface {
+	// Serve answers c.Requests and returns when they end.
+	Serve(c *Conn)
+
+	// Describe adds the handler's part to the stats.
+	Describe(stats *wire.Stats)
+}
+
+// Options configure a Server. All are required.
+type Options struct {
+	MaxClients  int
+	QueueFrames int // a client further behind than this is cut
+	Log         *slog.Logger
+}
+
+// Server serves one Handler over any number of listeners.
+type Server struct {
+	handler Handler
+	opts    Options
+	started time.Time
+
+	mu          sync.Mutex
+	lastID      uint64
+	greeting    []*Conn // each list is oldest first
+	clients     []*Conn
+	leaving     []*Conn
+	disconnects []wire.Disconnect
+	cuts        map[string]uint64
+}
+
+// New returns a Server of h.
+func New(h Handler, opts Options) *Server {
+	return &Server{handler: h, opts: opts, started: time.Now(), cuts: map[string]uint64{}}
+}
+
+// Serve accepts connections until ctx ends, then closes l, says bye to each
+// client and waits for them all.
+func (s *Server) Serve(ctx context.Context, l net.Listener) {
+	var conns sync.WaitGroup
+	defer conns.Wait()
+	conns.Go(func() {
+		<-ctx.Done()
+		l.Close()
+	})
+	for {
+		nc, err := l.Accept()
+		switch {
+		case err == nil:
+			conns.Go(func() { s.ServeConn(ctx, NewStream(nc), nil) })
+		case ctx.Err() != nil || errors.Is(err, net.ErrClosed):
+			return
+		default: // such as running out of file descriptors, which passes
+			s.opts.Log.Warn("cannot accept a connection", "err", err)
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+// Stats describes the server and its handler.
+func (s *Server) Stats() wire.Stats {
+	s.mu.Lock()
+	stats := wire.Stats{
+		Server: version.Server(), Now: market.TimeOf(time.Now()), Started: market.TimeOf(s.started),
+		Disconnects: slices.Clone(s.disconnects), Cuts: maps.Clone(s.cuts), QueueLimit: s.opts.QueueFrames,
+	}
+	for _, c := range s.clients {
+		frames, bytes := c.out.backlog()
+		stats.Clients = append(stats.Clients, wire.ClientStats{ID: c.id, Name: c.name, Since: c.since, Backlog: frames, BacklogBytes: bytes})
+	}
+	s.mu.Unlock()
+	s.handler.Describe(&stats)
+	return stats
+}
+
+func (s *Server) arrive(c *Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastID++
+	c.id = s.lastID
+	s.greeting = s.addSpare(s.greeting, c)
+}
+
+// admit makes c a client, if there is room.
+func (s *Server) admit(c *Conn, name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.name = name
+	if len(s.clients) >= s.opts.MaxClients || !remove(&s.greeting, c) {
+		return false
+	}
+	s.clients = append(s.clients, c)
+	return true
+}
+
+// depart frees c's place while it is given time to read why.
+func (s *Server) depart(c *Conn, why ending) {
+	s.mu.Lock()
+	remove(&s.greeting, c)
+	wasClient, name := remove(&s.clients, c), c.name
+	s.leaving = s.addSpare(s.leaving, c)
+	if why != closedByClient {
+		s.cuts[why.code]++
+	}
+	if wasClient || why != closedByClient {
+		record := wire.Disconnect{Name: name, At: market.TimeOf(time.Now()), Code: why.code, Reason: why.reason}
+		s.disconnects = slices.Insert(s.disconnects[:min(len(s.disconnects), disconnectsKept-1)], 0, record)
+	}
+	s.mu.Unlock()
+	if why != closedByClient && why.code != wire.CodeShutdown && why.code != wire.CodeEnd {
+		s.opts.Log.Warn("client cut", "client", cmp.Or(name, "unnamed"), "code", why.code, "reason", why.reason)
+	}
+}
+
+func (s *Server) forget(c *Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	remove(&s.leaving, c)
+}
+
+func (s *Server) addSpare(list []*Conn, c *Conn) []*Conn {
+	if len(list) >= max(spareConns, s.opts.MaxClients) {
+		list[0].end(ending{code: wire.CodeFull, reason: "too many connections are waiting to say hello", refusal: true})
+		list[0].abandon()
+		list = slices.Delete(list, 0, 1)
+	}
+	return append(list, c)
+}
+
+func remove(list *[]*Conn, c *Conn) bool {
+	i := slices.Index(*list, c)
+	if i >= 0 {
+		*list = slices.Delete(*list, i, i+1)
+	}
+	return i >= 0
+}

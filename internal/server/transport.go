@@ -1,0 +1,85 @@
+package server
+
+import (
+	"io"
+	"net"
+	"syscall"
+
+	"github.com/tickmux/tickmux/internal/wire"
+)
+
+// Transport carries one connection's frames. One goroutine reads and one
+// writes at a time.
+type Transport interface {
+	// ReadFrame returns the JSON of the next frame, valid until the next call.
+	// One over wire.MaxClientFrame gives wire.ErrFrameTooLarge.
+	ReadFrame() ([]byte, error)
+
+	// Discard reads and drops whatever comes, until the connection closes.
+	Discard()
+
+	// Write sends buffers of whole frames, headers included. It may alter the list.
+	Write(frames net.Buffers) error
+
+	// TryWrite sends what it can without waiting, which may be nothing, and
+	// returns how many bytes that was. Write is then given the rest.
+	TryWrite(frames []byte) int
+
+	// CloseWrite shows the peer the end of the stream, if that can be done
+	// while still reading.
+	CloseWrite() bool
+
+	// Close ends the connection and any call in progress.
+	Close() error
+}
+
+// stream is the Transport of a Unix or TCP socket.
+type stream struct {
+	net.Conn
+	frames *wire.Reader
+
+	// TryWrite's system call and its argument and result, kept here so that
+	// the call does not allocate.
+	raw     syscall.RawConn
+	attempt func(fd uintptr) bool
+	pending []byte
+	wrote   int
+}
+
+// NewStream returns the Transport of length-prefixed frames over nc.
+func NewStream(nc net.Conn) Transport {
+	s := &stream{Conn: nc, frames: wire.NewReader(nc, wire.MaxClientFrame)}
+	if socket, ok := nc.(syscall.Conn); ok {
+		s.raw, _ = socket.SyscallConn() // without it, every write is queued
+	}
+	s.attempt = func(fd uintptr) bool {
+		s.wrote, _ = syscall.Write(int(fd), s.pending) // Write meets any lasting error again
+		return true
+	}
+	return s
+}
+
+func (s *stream) ReadFrame() ([]byte, error) { return s.frames.Next() }
+
+func (s *stream) Discard() {
+	s.frames = nil
+	_, _ = io.Copy(io.Discard, s.Conn)
+}
+
+func (s *stream) Write(frames net.Buffers) error {
+	_, err := frames.WriteTo(s.Conn)
+	return err
+}
+
+func (s *stream) TryWrite(frames []byte) int {
+	s.pending = frames
+	if s.raw == nil || s.raw.Write(s.attempt) != nil {
+		return 0
+	}
+	return max(s.wrote, 0)
+}
+
+func (s *stream) CloseWrite() bool {
+	half, ok := s.Conn.(interface{ CloseWrite() error })
+	return ok && half.CloseWrite() == nil
+}
