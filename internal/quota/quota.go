@@ -1,0 +1,220 @@
+// Package quota keeps all the REST calls to one venue within its limits.
+//
+// Every window slides, the day included, because a venue does not say when its
+// own counters reset. Nor is it known when a call reaches the venue, so a call
+// counts from before it is sent until a whole window after it has returned.
+package quota
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	day = 24 * time.Hour
+
+	// margin lengthens each window, for a call that was given up on and still
+	// arrives, and for a venue whose clock runs slow.
+	margin = 100 * time.Millisecond
+
+	// A refusal means that another program shares the limits. The first pause
+	// outlasts the minute, and each refusal in a row multiplies it, since a
+	// venue may lock out a user who keeps trying.
+	pauseMin    = time.Minute + time.Second
+	pauseFactor = 4
+	pauseMax    = time.Hour
+)
+
+// Limits are numbers of calls. In Options, 0 means no limit.
+type Limits struct {
+	PerSecond, PerMinute, PerDay int
+}
+
+// ErrSpent means that no call is left for today.
+var ErrSpent = errors.New("the day's REST quota is spent")
+
+// Exceeded is a venue's reply that there were too many calls.
+type Exceeded struct {
+	Message    string        // the venue's own
+	RetryAfter time.Duration // 0 if it did not say
+}
+
+func (e *Exceeded) Error() string { return "rate limit: " + e.Message }
+
+// Options configure a Budget.
+type Options struct {
+	Limits Limits
+	File   string           // where calls are noted for the next run; "" for nowhere
+	Now    func() time.Time // the wall clock; time.Now if nil
+}
+
+// Budget admits calls. All methods may run concurrently.
+type Budget struct {
+	limits Limits
+	now    func() time.Time
+	turn   chan struct{} // held by the caller that goes next, so that callers go in order
+
+	mu          sync.Mutex
+	today       ledger
+	running     int
+	returned    []time.Time // within the last minute, oldest first, on the monotonic clock
+	pause       time.Duration
+	pausedUntil time.Time
+}
+
+// Open returns a Budget that counts the calls already noted in o.File.
+func Open(o Options) (*Budget, error) {
+	b := &Budget{limits: o.Limits, now: o.Now, turn: make(chan struct{}, 1), today: ledger{path: o.File}}
+	if b.now == nil {
+		b.now = time.Now
+	}
+	wall := b.now()
+	if err := b.today.load(wall); err != nil {
+		return nil, fmt.Errorf("cannot read the count of REST calls: %w", err)
+	}
+	// The ledger knows only when calls began, so allow each a second to arrive.
+	for _, began := range b.today.since(wall.Add(-time.Minute - time.Second - margin)) {
+		b.returned = append(b.returned, time.Now().Add(min(0, time.UnixMilli(began).Sub(wall)+time.Second)))
+	}
+	return b, nil
+}
+
+// Do waits until the limits allow one more call, and makes it. It fails at once
+// with ErrSpent, and with an *Exceeded if a pause outlasts ctx's deadline. If
+// call returns an *Exceeded, all callers are paused.
+func (b *Budget) Do(ctx context.Context, call func() error) (err error) {
+	if err := b.admit(ctx); err != nil {
+		return err
+	}
+	defer func() { b.finish(err) }()
+	return call()
+}
+
+func (b *Budget) admit(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok {
+		if pause := b.Paused(); pause > max(0, time.Until(deadline)) {
+			return &Exceeded{Message: "calls are paused for " + pause.Round(time.Second).String(), RetryAfter: pause}
+		}
+	}
+	select {
+	case b.turn <- struct{}{}:
+		defer func() { <-b.turn }()
+	case <-ctx.Done():
+	}
+	for ctx.Err() == nil {
+		wait, err := b.take()
+		if wait <= 0 {
+			return err
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// take counts one call, or says how long to wait before asking again.
+func (b *Budget) take() (time.Duration, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.limits.PerDay > 0 && b.leftToday() == 0 {
+		return 0, ErrSpent
+	}
+	wait := max(time.Until(b.pausedUntil), b.wait(time.Second, b.limits.PerSecond), b.wait(time.Minute, b.limits.PerMinute))
+	if wait <= 0 {
+		b.running++
+		b.today.note(b.now())
+	}
+	return wait, nil
+}
+
+func (b *Budget) wait(window time.Duration, limit int) time.Duration {
+	recent := b.within(window)
+	switch room := limit - b.running; {
+	case limit == 0 || len(recent) < room:
+		return 0
+	case room <= 0:
+		return window
+	default:
+		return time.Until(recent[len(recent)-room].Add(window + margin))
+	}
+}
+
+// within returns the calls that have returned and still count against a window.
+func (b *Budget) within(window time.Duration) []time.Time {
+	first, _ := slices.BinarySearchFunc(b.returned, time.Now().Add(1-window-margin), time.Time.Compare)
+	return b.returned[first:]
+}
+
+func (b *Budget) finish(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.running--
+	b.returned = append(b.within(time.Minute), time.Now())
+	if time.Now().Before(b.pausedUntil) {
+		return // this call began before the pause, so it tells nothing new
+	}
+	if exceeded, ok := errors.AsType[*Exceeded](err); ok {
+		b.pause = min(cmp.Or(b.pause*pauseFactor, pauseMin), pauseMax)
+		b.pausedUntil = time.Now().Add(max(b.pause, min(exceeded.RetryAfter, day)))
+	} else if err == nil {
+		b.pause = 0
+	}
+}
+
+// Limits returns the limits that the Budget was opened with.
+func (b *Budget) Limits() Limits { return b.limits }
+
+// Left returns how many more calls each limit allows just now.
+func (b *Budget) Left() Limits {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Limits{
+		PerSecond: max(0, b.limits.PerSecond-b.running-len(b.within(time.Second))),
+		PerMinute: max(0, b.limits.PerMinute-b.running-len(b.within(time.Minute))),
+		PerDay:    b.leftToday(),
+	}
+}
+
+func (b *Budget) leftToday() int {
+	return max(0, b.limits.PerDay-len(b.today.since(b.now().Add(-day))))
+}
+
+// Paused returns how much longer calls are held back after an *Exceeded.
+func (b *Budget) Paused() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return max(0, time.Until(b.pausedUntil))
+}
+
+// Pace returns the shortest steady interval between calls that can be kept up
+// for span while leaving reserve of the day's calls. It counts on yesterday's
+// calls leaving the window meanwhile. It is false if no call can be spared now.
+func (b *Budget) Pace(span time.Duration, reserve int) (time.Duration, bool) {
+	if b.limits.PerDay == 0 {
+		return 0, true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	spare := b.leftToday() - reserve
+	if spare <= 0 {
+		return 0, false
+	}
+	var interval time.Duration
+	yesterday := b.now().Add(-day)
+	for _, began := range b.today.since(yesterday) {
+		freed := time.UnixMilli(began).Sub(yesterday)
+		if freed >= span {
+			break
+		}
+		interval = max(interval, freed/time.Duration(spare))
+		spare++
+	}
+	return max(interval, span/time.Duration(spare)), true
+}
