@@ -1,0 +1,144 @@
+// Package client connects a Go program to a tickmux gateway.
+//
+// A Client keeps one connection up by itself and carries any number of streams
+// over it. Whatever happens to the connection, each stream sees every bar of its
+// symbols once and in order, or a gap that says why not.
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+var (
+	// ErrClosed ends the streams and requests of a Client that has been closed.
+	ErrClosed = errors.New("the client is closed")
+
+	errReplayOver = errors.New("the replay is over")
+)
+
+// Options configure a Client. The zero value finds a gateway that runs with
+// its default settings.
+type Options struct {
+	// Socket is the path of the gateway's socket. The default is TICKMUX_SOCKET
+	// from the environment, else the gateway's own default.
+	Socket string
+
+	// Name is how `tickmux status` shows this client. The default is the program's.
+	Name string
+
+	// Dial, if set, replaces the system's dialer. It is given "unix" and Socket.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Client is a connection to a gateway. Its methods may run concurrently.
+type Client struct {
+	opts    Options
+	stop    func()
+	stopped chan struct{}
+	wake    chan struct{} // the writer may have something to send
+
+	mu      sync.Mutex
+	room    sync.Cond // the reader waits here for a full stream's consumer
+	over    error     // ErrClosed or errReplayOver, once there will be no more connections
+	streams []*stream
+	full    []*stream // filled by the frame that is being handled
+	routes  map[market.Symbol][]*member
+	calls   map[int64]*call
+	states  []Status // the latest of the gateway, then of each venue
+	lastID  int64
+	link    link
+}
+
+// Open returns a Client at once. It connects in the background and keeps trying
+// for as long as the gateway is down, which streams see as a Status.
+func Open(opts Options) *Client {
+	opts.Socket = cmp.Or(opts.Socket, os.Getenv("TICKMUX_SOCKET"), wire.DefaultSocket())
+	opts.Name = cmp.Or(opts.Name, filepath.Base(os.Args[0]))
+	if opts.Dial == nil {
+		opts.Dial = new(net.Dialer).DialContext
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	c := &Client{
+		opts: opts, stop: stop, stopped: make(chan struct{}), wake: make(chan struct{}, 1),
+		routes: map[market.Symbol][]*member{}, calls: map[int64]*call{},
+	}
+	c.room.L = &c.mu
+	go func() {
+		defer close(c.stopped)
+		c.keepConnected(ctx)
+	}()
+	return c
+}
+
+// Close ends the connection, and every stream and request with ErrClosed. The
+// gateway keeps the client's symbols for a minute, so a program that restarts
+// within that time can resume with nothing lost.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.finish(ErrClosed)
+	c.mu.Unlock()
+	c.stop()
+	<-c.stopped
+}
+
+// finish ends everything for good. It and all other unexported methods that do
+// not lock c.mu themselves need it held.
+func (c *Client) finish(why error) {
+	c.over = why
+	c.failCalls(why)
+	for _, s := range c.streams {
+		switch {
+		case !errors.Is(why, errReplayOver):
+			s.end(why)
+		case s.parked:
+			s.end(errors.New("the replay ended while this stream was too far behind to be sent the rest"))
+		default:
+			s.end(nil)
+		}
+	}
+	c.room.Broadcast()
+}
+
+// setStatus tells every stream of a change of state.
+func (c *Client) setStatus(status Status) {
+	i := 0
+	for i < len(c.states) && c.states[i].Venue != status.Venue {
+		i++
+	}
+	switch {
+	case i == len(c.states):
+		c.states = append(c.states, status)
+	case c.states[i] == status:
+		return
+	}
+	c.states[i] = status
+	for _, s := range c.streams {
+		if len(s.buffer) < 2*bufferEvents {
+			s.push(&Event{Kind: KindStatus, Status: &status})
+		} else {
+			s.park()
+			s.dropped++
+		}
+	}
+}
+
+func (c *Client) nextID() int64 {
+	c.lastID++
+	return c.lastID
+}
+
+func (c *Client) wakeWriter() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,83 @@
+package client
+
+import (
+	"fmt"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+// Kind says what an Event is, and so which of its fields are set.
+type Kind uint8
+
+// The kinds of event. Later releases may add more, so ignore any that you do not know.
+const (
+	KindBar    Kind = iota + 1 // Bar
+	KindGap                    // Gap: a span of the bar series that was not observed
+	KindQuote                  // Quote, from the Quotes channel or a snapshot
+	KindTick                   // Quote, from the Ticks channel
+	KindTrade                  // Trade
+	KindBook                   // Book
+	KindLive                   // Short: the stream has caught up, at its start or after a break
+	KindStatus                 // Status
+	KindLagged                 // Dropped: the loop fell behind, and the bars that it missed come next
+)
+
+// Event is one element of a stream. It stays valid for as long as you keep it,
+// but what it points to is shared with other streams and must not be changed.
+type Event struct {
+	Kind Kind
+
+	// Past marks a bar or gap of the history or of a catch-up, and the quote of a
+	// snapshot. Update your state with it, but do not trade on it.
+	Past bool
+
+	Bar    market.Bar
+	Gap    *market.Gap
+	Quote  *market.Quote
+	Trade  *market.Trade
+	Book   *market.Book
+	Status *Status
+
+	Short   []market.Symbol // those that got less of the past than was asked for
+	Dropped int             // quotes, ticks, trades, books and statuses lost; never bars or gaps
+
+	err error // yielded in place of the event
+}
+
+// Status is the state of a venue or, if Venue is "", of the connection to the gateway.
+type Status struct {
+	Venue string
+
+	// State is Connecting or Connected for the gateway. For a venue it is "idle",
+	// "connecting", "live", "degraded" or "login_needed".
+	State string
+
+	Detail string // for a person: the cause, or what to do
+}
+
+// The states of the connection. Ticks and trades that happen while it is
+// Connecting are not sent later; bars are.
+const (
+	Connecting = "connecting"
+	Connected  = "connected"
+)
+
+// RejectedError reports a symbol, or one channel of it, that the gateway will
+// not serve or has stopped serving. The rest of the stream carries on.
+type RejectedError struct {
+	Symbol  string
+	Channel string // "" for all that were asked for
+	Code    string // "unknown", "unsupported", "capacity" or "unavailable"
+	Reason  string
+}
+
+// Retrying reports whether the client will ask again, every minute, until it is accepted.
+func (e *RejectedError) Retrying() bool { return e.Code == "capacity" || e.Code == "unavailable" }
+
+func (e *RejectedError) Error() string {
+	what := e.Symbol
+	if e.Channel != "" {
+		what = fmt.Sprintf("the %s channel of %s", e.Channel, e.Symbol)
+	}
+	return fmt.Sprintf("%s is rejected (%s): %s", what, e.Code, e.Reason)
+}

@@ -1,0 +1,133 @@
+package client
+
+import (
+	"time"
+
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// member is one symbol of one stream. Client.mu guards it.
+type member struct {
+	stream *stream
+	symbol market.Symbol
+
+	want    Channels // all but those rejected for good
+	due     Channels // to be asked for
+	held    Channels // accepted on this connection, and so passed on
+	refused Channels // rejected for now; the loop has been told
+	catchUp int64    // the sub whose past it is reading instead of the live bars, or 0
+
+	gate       market.Time // the end of the last bar or gap delivered
+	resume     market.Time // where to resume while the gate is 0
+	anchored   bool        // the series has begun, so it must be resumed rather than joined
+	backfilled market.Time // the end of the last of the venue's candles delivered
+
+	owed      int       // bars of history still to come
+	began     time.Time // when the history was first asked for
+	rejoining bool      // the history was cut short, and has been asked for again
+}
+
+func newMember(s *stream, symbol market.Symbol, after map[market.Symbol]market.Time) *member {
+	m := &member{stream: s, symbol: symbol, want: s.Channels, due: s.Channels}
+	if m.gate, m.anchored = after[symbol]; !m.anchored {
+		m.owed = s.History
+	}
+	return m
+}
+
+// ask is what the members of one sub have in common.
+type ask struct {
+	channels Channels
+	history  int
+	resume   bool
+}
+
+// nextAsk takes what is due. A history that was cut short is asked for again,
+// with the bars that have closed since, because resuming would leave out the
+// venue's candles. The gate drops the part that the stream has had.
+func (m *member) nextAsk(now time.Time) ask {
+	a := ask{channels: m.due}
+	m.due = 0
+	switch {
+	case a.channels&Bars == 0:
+	case m.owed == 0:
+		a.resume = m.anchored
+	case m.gate == 0:
+		a.history, m.began = m.stream.History, now
+	default:
+		closed := int(now.Sub(m.began)/m.stream.Timeframe.Duration()) + 1
+		a.history, m.rejoining = min(m.stream.History+closed, wire.MaxHistory), true
+	}
+	return a
+}
+
+// takeEntry passes on a bar or gap if it is the next of m's series. The id is
+// that of the sub that it answers, or 0 if it is live.
+func (m *member) takeEntry(e *Event, id int64) {
+	s, bar := m.stream, &e.Bar
+	if m.held&Bars == 0 || m.catchUp != id || bar.Timeframe != s.Timeframe {
+		return
+	}
+	if m.rejoining {
+		if m.rejoining = false; bar.Start > m.gate {
+			// The history has moved on past the gate, so only a resume leaves no hole.
+			m.endHistory()
+			m.held, m.due, m.catchUp, s.dirty = m.held&^Bars, m.due|Bars, 0, true
+			s.client.wakeWriter()
+			return
+		}
+	}
+	if bar.End <= m.gate {
+		return
+	}
+	m.gate, m.anchored = bar.End, true
+	if e.Kind == KindGap {
+		s.deliver(&Event{Kind: KindGap, Past: e.Past, Gap: m.trim(*e.Gap)})
+		return
+	}
+	if bar.Flags.Has(market.Backfill) {
+		m.backfilled = bar.End
+	}
+	m.owed = max(m.owed-1, 0)
+	s.deliver(e)
+}
+
+// trim keeps a resumed gap from superseding the candles that stood in for part of it.
+func (m *member) trim(gap market.Gap) *market.Gap {
+	if gap.Start < m.backfilled {
+		gap.Start, gap.Volume = m.backfilled, market.Optional{}
+	}
+	return &gap
+}
+
+func (m *member) endHistory() {
+	if m.owed > 0 {
+		m.stream.short = append(m.stream.short, m.symbol)
+	}
+	m.owed, m.rejoining = 0, false
+}
+
+// reject tells the loop that channels are not served, unless it knows already.
+func (m *member) reject(channels Channels, why *RejectedError) {
+	s := m.stream
+	if channels &= m.want; channels == 0 {
+		return
+	}
+	if !why.Retrying() || channels&^m.refused != 0 {
+		s.push(&Event{err: why})
+	}
+	m.held, m.due = m.held&^channels, m.due&^channels
+	if channels&Bars != 0 {
+		m.catchUp = 0
+	}
+	if why.Retrying() {
+		m.refused |= channels
+		s.client.link.retryLater()
+		s.client.wakeWriter()
+		return
+	}
+	if m.want, m.refused = m.want&^channels, m.refused&^channels; m.want == 0 {
+		s.served--
+	}
+}

@@ -1,0 +1,86 @@
+package client
+
+import (
+	"context"
+
+	"github.com/tickmux/tickmux/internal/wire"
+)
+
+// The answers to Stats and Search are the protocol's own messages, described
+// in docs/protocol.md.
+type (
+	// Stats describes a gateway: its Venues, Clients, Disconnects and Recorder.
+	Stats = wire.Stats
+
+	// SearchResults holds Results, best first, each a Symbol with its Description,
+	// and Warnings about venues that could not be searched.
+	SearchResults = wire.SearchResults
+)
+
+// Stats returns what `tickmux status` shows. Unlike a stream, it fails if the
+// next attempt to connect does, or if the connection ends before the answer.
+func (c *Client) Stats(ctx context.Context) (Stats, error) {
+	return query[Stats](ctx, c, func(id int64) wire.Message { return wire.StatsRequest{ID: id} })
+}
+
+// Search finds instruments by part of their symbol or name. It fails as Stats does.
+func (c *Client) Search(ctx context.Context, text string) (SearchResults, error) {
+	return query[SearchResults](ctx, c, func(id int64) wire.Message { return wire.SearchRequest{ID: id, Query: text} })
+}
+
+// call is a request with one answer.
+type call struct {
+	unsent []byte
+	answer chan answer // has room for it
+}
+
+type answer struct {
+	frame []byte
+	err   error
+}
+
+func query[T any](ctx context.Context, c *Client, request func(id int64) wire.Message) (reply T, err error) {
+	answered := make(chan answer, 1)
+	c.mu.Lock()
+	id := c.nextID()
+	c.calls[id] = &call{wire.Frame(request(id)), answered}
+	if c.over != nil {
+		c.failCalls(c.over)
+	}
+	c.room.Broadcast()
+	c.wakeWriter()
+	c.mu.Unlock()
+
+	select {
+	case a := <-answered:
+		if a.err != nil {
+			return reply, a.err
+		}
+		return decode[T](a.frame)
+	case <-ctx.Done():
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.calls, id)
+		return reply, ctx.Err()
+	}
+}
+
+func (c *Client) appendCalls(frames []byte) []byte {
+	for _, call := range c.calls {
+		frames, call.unsent = append(frames, call.unsent...), nil
+	}
+	return frames
+}
+
+func (c *Client) answer(id int64, a answer) {
+	if call := c.calls[id]; call != nil {
+		call.answer <- a
+		delete(c.calls, id)
+	}
+}
+
+func (c *Client) failCalls(why error) {
+	for id := range c.calls {
+		c.answer(id, answer{err: why})
+	}
+}

@@ -1,0 +1,213 @@
+package client
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// receive handles one frame. An error ends the connection.
+func (c *Client) receive(frame []byte) (err error) {
+	e := Event{Kind: KindBar}
+	symbol, id, plain := scanBar(frame, &e.Bar)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if plain {
+		routeEntry(c.routes[market.Symbol(symbol)], &e, id)
+	} else {
+		err = c.dispatch(frame)
+	}
+	if len(c.full) > 0 {
+		c.makeRoom()
+	}
+	return err
+}
+
+func (c *Client) dispatch(frame []byte) error {
+	kind, err := typeOf(frame)
+	switch kind {
+	case wire.ChannelBar, "gap":
+		return handle(frame, func(m entryMessage) {
+			e := m.event(kind)
+			routeEntry(c.routes[m.Symbol], &e, m.ID)
+		})
+	case wire.ChannelQuote:
+		return handle(frame, func(m quoteMessage) { c.route(m.Symbol, Quotes, Event{Kind: KindQuote, Quote: (*market.Quote)(&m)}) })
+	case wire.ChannelTick:
+		return handle(frame, func(m quoteMessage) { c.route(m.Symbol, Ticks, Event{Kind: KindTick, Quote: (*market.Quote)(&m)}) })
+	case wire.ChannelTrade:
+		return handle(frame, func(m tradeMessage) { c.route(m.Symbol, Trades, Event{Kind: KindTrade, Trade: (*market.Trade)(&m)}) })
+	case wire.ChannelBook:
+		return handle(frame, c.onBook)
+	case "welcome":
+		return handle(frame, c.onWelcome)
+	case "ack":
+		return handle(frame, c.onAck)
+	case "snapshot":
+		return handle(frame, c.onSnapshot)
+	case "live":
+		return handle(frame, c.onLive)
+	case "dropped":
+		return handle(frame, c.onDropped)
+	case "error":
+		return handle(frame, c.onError)
+	case "status":
+		return handle(frame, func(m wire.Status) { c.setStatus(Status(m)) })
+	case "stats", "search":
+		return handle(frame, func(m wire.StatsRequest) { c.answer(m.ID, answer{frame: bytes.Clone(frame)}) })
+	case "ping":
+		c.link.pongDue = true
+		c.wakeWriter()
+	case "refused", "bye":
+		return farewell(kind, frame)
+	}
+	return err
+}
+
+func handle[T any](frame []byte, on func(T)) error {
+	message, err := decode[T](frame)
+	if err == nil {
+		on(message)
+	}
+	return err
+}
+
+func farewell(kind string, frame []byte) error {
+	m, err := decode[wire.Bye](frame)
+	switch {
+	case err != nil:
+		return err
+	case kind == "refused":
+		return fmt.Errorf("the gateway refused the connection: %s", m.Reason)
+	case m.Code == wire.CodeEnd:
+		return errReplayOver
+	}
+	return fmt.Errorf("the gateway ended the connection: %s", m.Reason)
+}
+
+// routeEntry offers a bar, or a gap with its span in e.Bar, to a symbol's members.
+func routeEntry(members []*member, e *Event, id int64) {
+	e.Past = id != 0
+	for _, m := range members {
+		e.Bar.Symbol = m.symbol
+		m.takeEntry(e, id)
+	}
+}
+
+func (c *Client) route(symbol market.Symbol, channel Channels, e Event) {
+	for _, m := range c.routes[symbol] {
+		if m.held&channel != 0 {
+			m.stream.deliver(&e)
+		}
+	}
+}
+
+// onBook cuts the book to each stream's depth, since the gateway sends the deepest.
+func (c *Client) onBook(book bookMessage) {
+	for _, m := range c.routes[book.Symbol] {
+		if m.held&Books != 0 {
+			m.stream.deliver(&Event{Kind: KindBook, Book: book.top(m.stream.Depth)})
+		}
+	}
+}
+
+func (c *Client) onWelcome(m welcomeMessage) {
+	c.link = link{up: true, replay: m.Replay, requests: map[int64]*request{}}
+	c.setStatus(Status{State: Connected, Detail: m.Server})
+	c.wakeWriter()
+}
+
+func (c *Client) onAck(ack wire.Ack) {
+	r := c.link.requests[ack.ID]
+	if r == nil {
+		return
+	}
+	s, refused := r.stream, map[*member]Channels{}
+	for _, no := range ack.Rejected {
+		if m := s.member(market.Symbol(no.Symbol)); m != nil {
+			channels := channelsNamed(no.Channel) & r.channels
+			refused[m] |= channels
+			m.reject(channels, (*RejectedError)(&no))
+		}
+	}
+	for _, m := range r.members {
+		granted := r.channels & m.want &^ refused[m]
+		m.held, m.refused, s.joining = m.held|granted, m.refused&^granted, s.joining || granted != 0
+		if granted&Bars == 0 {
+			continue
+		}
+		if r.hasPast() {
+			m.catchUp = ack.ID
+		}
+		if end, exact := ack.Ends[m.symbol]; !m.anchored && exact {
+			m.resume = end
+		} else if !m.anchored {
+			m.resume = ack.At
+		}
+		m.anchored = true
+	}
+	if s.served == 0 {
+		s.end(nil)
+	}
+}
+
+func (r *request) hasPast() bool { return r.resume || r.history > 0 }
+
+// onSnapshot passes on the quotes. The bars are left out: they are not part of
+// the series, and History gives them.
+func (c *Client) onSnapshot(snapshot snapshotMessage) {
+	r := c.link.requests[snapshot.ID]
+	if r == nil {
+		return
+	}
+	for _, quote := range snapshot.Quotes {
+		if m := r.stream.member(quote.Symbol); m != nil && m.held&r.channels&(Quotes|Ticks) != 0 {
+			r.stream.deliver(&Event{Kind: KindQuote, Past: true, Quote: (*market.Quote)(&quote)})
+		}
+	}
+	if !r.hasPast() {
+		c.onLive(wire.Live{ID: snapshot.ID})
+	}
+}
+
+func (c *Client) onLive(live wire.Live) {
+	r := c.link.requests[live.ID]
+	if r == nil {
+		return
+	}
+	delete(c.link.requests, live.ID)
+	s := r.stream
+	for _, m := range r.members {
+		if m.catchUp == live.ID {
+			m.catchUp = 0
+			m.endHistory()
+		}
+	}
+	s.short = append(s.short, live.Short...)
+	if s.requests--; s.requests == 0 && s.joining && !s.dirty {
+		slices.Sort(s.short)
+		s.push(&Event{Kind: KindLive, Short: slices.Compact(s.short)})
+		s.joining, s.short = false, nil
+	}
+}
+
+func (c *Client) onDropped(d wire.Dropped) {
+	why := &RejectedError{Symbol: string(d.Symbol), Channel: d.Channel, Code: d.Code, Reason: d.Reason}
+	for _, m := range c.routes[d.Symbol] {
+		if m.reject(m.held&channelsNamed(d.Channel), why); m.stream.served == 0 {
+			m.stream.end(nil)
+		}
+	}
+}
+
+func (c *Client) onError(m wire.Error) {
+	err := errors.New(m.Reason)
+	c.answer(m.ID, answer{err: err})
+	if r := c.link.requests[m.ID]; r != nil {
+		r.stream.end(err)
+	}
+}

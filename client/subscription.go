@@ -1,0 +1,79 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// Subscription says what a stream carries. Only Symbols is required.
+type Subscription struct {
+	Symbols   []string // such as "NSE.SBIN-EQ" or "GEMINI.BTCUSD", in any letter case
+	Channels  Channels // the default is Bars | Quotes
+	Timeframe market.Timeframe
+
+	// History is how many closed bars of each symbol come first, up to 10,000.
+	History int
+
+	// After resumes an earlier run. It holds the End of the last bar or gap that
+	// was handled for each symbol; these get all that came since, and no History.
+	After map[market.Symbol]market.Time
+
+	// Depth is the levels on each side of a book: 10 by default, and up to 50.
+	Depth int
+}
+
+// Channels is a set of the kinds of data that a symbol has.
+type Channels uint8
+
+// The channels.
+const (
+	Bars   Channels = 1 << iota // and the gaps among them
+	Quotes                      // at most one a second for each symbol
+	Ticks                       // every change of the quote, at once
+	Trades
+	Books
+
+	allChannels Channels = 1<<iota - 1
+)
+
+var channelNames = []string{wire.ChannelBar, wire.ChannelQuote, wire.ChannelTick, wire.ChannelTrade, wire.ChannelBook}
+
+// channelsNamed returns one channel, or all for "".
+func channelsNamed(name string) Channels {
+	if i := slices.Index(channelNames, name); i >= 0 {
+		return 1 << i
+	} else if name == "" {
+		return allChannels
+	}
+	return 0
+}
+
+func (set Channels) names() (names []string) {
+	for i, name := range channelNames {
+		if set&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// check finds what is wrong without the gateway, which may be down.
+func (sub *Subscription) check() error {
+	switch {
+	case len(sub.Symbols) == 0:
+		return errors.New("a subscription needs at least one symbol")
+	case sub.Channels&^allChannels != 0:
+		return fmt.Errorf("unknown channels %#x", uint8(sub.Channels&^allChannels))
+	case sub.Timeframe.Duration() == 0:
+		return fmt.Errorf("unknown %v: use a constant such as market.Minute1", sub.Timeframe)
+	case sub.History < 0 || sub.History > wire.MaxHistory:
+		return fmt.Errorf("history is %d: ask for up to %d bars", sub.History, wire.MaxHistory)
+	case sub.Channels&Bars == 0 && (sub.History > 0 || len(sub.After) > 0):
+		return errors.New("only bars have a past: add that channel")
+	}
+	return nil
+}
