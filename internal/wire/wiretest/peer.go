@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -118,4 +120,15 @@ func Decode[T any](t testing.TB, frame string) (v T) {
 		t.Fatalf("decoding %.500s: %v", frame, err)
 	}
 	return v
+}
+
+// SocketPath returns a new path for a Unix socket. One under t.TempDir can be
+// over the system's limit.
+func SocketPath(t testing.TB) string {
+	dir, err := os.MkdirTemp("", "tickmux")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return filepath.Join(dir, "md.sock")
 }

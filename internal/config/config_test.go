@@ -1,0 +1,65 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+func load(t *testing.T, text string) (Config, string, error) {
+	t.Helper()
+	dir := t.TempDir()
+	file := filepath.Join(dir, "config.toml")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := Load(file)
+	return c, dir, err
+}
+
+func TestFileAsPeopleTypeIt(t *testing.T) {
+	t.Setenv("HOME", "/home/trader")
+	got, dir, err := load(t, "\ufeffdata_dir = '~/ticks'\r\n\r\nRecord = [\" nse:m&m-eq \",]\r\n[store]\r\nretention = \"90 D\"\r\n"+
+		"[fyers]\r\nplan = \"Prime \"\r\ntoken_file = \"token\"\r\napi_url = \"http://127.0.0.1:1/\"")
+	want := Default()
+	want.DataDir, want.Record, want.Store.Retention = "/home/trader/ticks", []market.Symbol{"NSE.M&M-EQ"}, Duration{90 * 24 * time.Hour}
+	want.Fyers.Plan, want.Fyers.TokenFile, want.Fyers.APIURL = "prime", Path(filepath.Join(dir, "token")), "http://127.0.0.1:1"
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
+	}
+}
+
+func TestEnvironmentOverridesTheFile(t *testing.T) {
+	t.Setenv("TICKMUX_SOCKET", "/run/b.sock")
+	t.Setenv("TICKMUX_HTTP_LISTEN", "")
+	t.Setenv("TICKMUX_LIMITS_LINGER", "5s")
+	c, _, err := load(t, "socket = '/run/a.sock'\n[limits]\nmax_clients = 3")
+	if err != nil || c.Socket != "/run/b.sock" || c.HTTP.Listen != "" || c.Limits.Linger.Duration != 5*time.Second || c.Limits.MaxClients != 3 {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestErrorsNameTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"\n[limits]\nmax_client = 8":        `config.toml:3: unknown key "limits.max_client"; did you mean max_clients, under [limits]?`,
+		"[fyers]\nrecord = []":              "did you mean record, above the first [section]?",
+		"socket = “a”":                      "config.toml:1:",
+		"[limits]\nlinger = '60'":           "with a unit",
+		"[limits]\nlinger = 60":             "with a unit",
+		"[limits]\nmax_clients = 0":         "limits.max_clients is 0",
+		"record = ['SBIN']":                 `record has "SBIN"`,
+		"[fyers]\nplan = 'gold'":            "use standard or prime",
+		"[nats]\nrole = 'edge'":             "nats.role needs nats.url",
+		"[http]\nlisten = '7420'":           "write host:port",
+		"[gemini]\nws_url = 'http://local'": "ws:// or wss://",
+	} {
+		if _, _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %s", text, err, want)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package hub_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/hub/hubtest"
+	"github.com/tickmux/tickmux/internal/wire/wiretest"
+)
+
+func TestHistoryThenLive(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		r.Bars(a, 1, 9)
+		r.Bars(b, 8, 9)
+		p := r.client("p")
+		p.Sub(`"symbols":[%q,%q],"history":3`, a, b)
+		expectBars(p, a, 7, 9, `,"id":1`)
+		expectBars(p, b, 8, 9, `,"id":1`)
+		p.Expect(`{"t":"live","id":1,"short":["NSE.B-EQ"]}`)
+		r.Bars(a, 10, 10)
+		expectBars(p, a, 10, 10, "")
+	})
+}
+
+func TestAfterTakesATimeForEachSymbol(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		r.Bars(a, 1, 5)
+		r.Bars(b, 1, 5)
+		p := r.client("p")
+		p.Sub(`"symbols":[%q,%q],"after":{"nse:a-eq":3000}`, a, b)
+		expectBars(p, a, 4, 5, `,"id":1`)
+		p.Expect(`{"t":"live","id":1}`)
+	})
+}
+
+func TestCatchingUpIsPacedAndNeverTooSlow(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{QueueFrames: 100}, func(r *rig) {
+		r.Bars(a, 1, 20_000)
+		p := r.client("p")
+		p.Sub(`"symbols":[%q],"after":0`, a)
+		synctest.Wait()
+		r.Bars(a, 20_001, 40_000) // more than a catch-up holds aside
+		synctest.Wait()
+		if backlog := r.gateway.Stats().Clients[0].BacklogBytes; backlog > 256<<10 {
+			r.Errorf("%d bytes are queued", backlog)
+		}
+		expectBars(p, a, 1, 40_000, `,"id":1`)
+		p.Expect(`"t":"live"`)
+	})
+}
+
+func TestBarsThatCloseDuringTheSeamComeOnce(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		const bars = 3000
+		var producer sync.WaitGroup
+		defer producer.Wait()
+		producer.Go(func() {
+			for n := 1; n <= bars; n++ {
+				r.Bars(a, n, n)
+			}
+		})
+		var peers []*wiretest.Peer
+		for range 5 {
+			p := r.client("p")
+			p.Sub(`"symbols":[%q],"after":0`, a)
+			peers = append(peers, p)
+		}
+		for _, p := range peers {
+			for n, live := 1, false; n <= bars; {
+				frame := p.Next()
+				if strings.Contains(frame, `"t":"live"`) {
+					live = true
+					continue
+				}
+				got := wiretest.Decode[struct {
+					Volume int `json:"v"`
+					ID     int `json:"id"`
+				}](r, frame)
+				if got.Volume != n || (got.ID == 0) != live {
+					r.Fatalf("bar %d, live %v: got %s", n, live, frame)
+				}
+				n++
+			}
+		}
+	})
+}
+
+func TestHistoryOfASeriesAlreadyHeldRepeatsNoLiveBar(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		p := r.client("p")
+		p.Sub(`"symbols":[%q]`, a)
+		r.Bars(a, 1, 2)
+		expectBars(p, a, 1, 2, "")
+		p.Sub(`"symbols":[%q],"history":2`, a)
+		expectBars(p, a, 1, 2, `,"id":1`)
+		p.Expect(`"t":"live"`)
+		r.Bars(a, 3, 4)
+		expectBars(p, a, 3, 4, "")
+		p.Stats()
+	})
+}
