@@ -147,6 +147,8 @@ func (h *Hub) Serve(conn *server.Conn) {
 			h.unsub(c, r)
 		case *wire.SearchRequest:
 			h.search(conn, r)
+		case *wire.Peek:
+			h.peek(conn, r)
 		}
 	}
 	h.locked(func() {

@@ -94,3 +94,14 @@ func TestFullInboxDropsTheOldestAndSaysSo(t *testing.T) {
 		}
 	})
 }
+
+func TestPeekShowsQuotesAndHoldsNothing(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		r.client("strategy").Sub(`"symbols":[%q]`, a)
+		r.quote(7)
+		p := r.client("dashboard")
+		p.Send(`{"t":"peek","id":3,"symbols":["nse.a-eq",%q,"junk"]}`, b)
+		p.Expect(`{"t":"snapshot","id":3,"quotes":[{"t":"quote","s":"NSE.A-EQ"`, `"last":7}],"bars":[]}`)
+		r.heard(interest(held, a))
+	})
+}

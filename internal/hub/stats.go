@@ -1,14 +1,19 @@
 package hub
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/tickmux/tickmux/internal/server"
 	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
 )
 
-// clientSymbolsShown keeps the stats within a frame however much clients hold.
-const clientSymbolsShown = 1000
+const (
+	clientSymbolsShown = 1000 // keeps the stats within a frame however much clients hold
+	peekMax            = 500
+)
 
 // Describe implements server.Handler.
 func (h *Hub) Describe(stats *wire.Stats) {
@@ -34,6 +39,27 @@ func (h *Hub) Describe(stats *wire.Stats) {
 			}
 		})
 	}
+}
+
+// peek lets a dashboard show quotes and yet take no capacity from strategies.
+func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
+	if len(r.Symbols) > peekMax {
+		conn.Fail(r.ID, fmt.Errorf("%d symbols in one peek, and the limit is %d", len(r.Symbols), peekMax))
+		return
+	}
+	list := h.candidates(r.Symbols)
+	var quotes []*market.Quote
+	h.locked(func() {
+		for _, c := range list {
+			if c.refusal != nil {
+				continue
+			}
+			if s := c.venue.symbols[c.name]; s != nil && s.quote.Symbol != "" {
+				quotes = append(quotes, new(s.quote))
+			}
+		}
+	})
+	conn.SendFrames(wire.AppendSnapshot(nil, r.ID, quotes, nil), 1)
 }
 
 func (v *venue) describe(stats *wire.VenueStats) {

@@ -18,8 +18,8 @@ const (
 	// connection is not read, which holds back that client alone.
 	requestsAhead = 8
 
-	// Stats and searches cost far more than they take to send. Past this rate
-	// they are answered with an error.
+	// Stats, searches and peeks cost far more than they take to send. Past this
+	// rate they are answered with an error.
 	queriesPerSecond, queryBurst = 100, 500
 
 	byeWait      = 10 * time.Minute // for a stalled client to read on and learn why it was cut
@@ -59,20 +59,22 @@ func (c *Conn) ID() uint64 { return c.id }
 // Context ends with the connection.
 func (c *Conn) Context() context.Context { return c.ended }
 
-// Requests yields each *wire.Sub, *wire.Unsub and *wire.SearchRequest in the
-// order sent, and answers the other requests itself.
+// Requests yields each *wire.Sub, *wire.Unsub, *wire.SearchRequest and
+// *wire.Peek in the order sent, and answers the other requests itself.
 func (c *Conn) Requests() iter.Seq[wire.Message] {
 	return func(yield func(wire.Message) bool) {
 		queries := rate.NewLimiter(queriesPerSecond, queryBurst)
 		allow := func(id int64) bool {
 			ok := queries.Allow()
 			if !ok {
-				c.Fail(id, fmt.Errorf("over %d stats and search requests a second: ask less often", queriesPerSecond))
+				c.Fail(id, fmt.Errorf("over %d stats, search and peek requests a second: ask less often", queriesPerSecond))
 			}
 			return ok
 		}
-		for request := c.nextRequest(); request != nil; request = c.nextRequest() {
-			switch r := request.(type) {
+		for more := true; more; {
+			switch r := c.nextRequest().(type) {
+			case nil:
+				return
 			case *wire.Hello:
 				c.Fail(0, fmt.Errorf("this connection has already said %s", r.Type()))
 			case *wire.Unknown:
@@ -83,10 +85,12 @@ func (c *Conn) Requests() iter.Seq[wire.Message] {
 					stats.ID = r.ID
 					c.Send(stats)
 				}
+			case *wire.SearchRequest:
+				more = !allow(r.ID) || yield(r)
+			case *wire.Peek:
+				more = !allow(r.ID) || yield(r)
 			default:
-				if search, ok := r.(*wire.SearchRequest); (!ok || allow(search.ID)) && !yield(r) {
-					return
-				}
+				more = yield(r)
 			}
 		}
 	}

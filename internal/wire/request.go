@@ -83,6 +83,13 @@ type SearchRequest struct {
 	Query string `json:"query"`
 }
 
+// Peek asks for a Snapshot of the quotes of symbols that others hold, without
+// holding them.
+type Peek struct {
+	ID      int64    `json:"id"`
+	Symbols []string `json:"symbols"`
+}
+
 // Ping asks for a Pong. Either side may send it.
 type Ping struct{}
 
@@ -102,7 +109,7 @@ func ParseRequest(frame []byte) (Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range []Message{new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest)} {
+	for _, m := range []Message{new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest), new(Peek)} {
 		if m.Type() == kind {
 			return m, json.Unmarshal(frame, m)
 		}

@@ -7,6 +7,7 @@ func (Sub) Type() string           { return "sub" }
 func (Unsub) Type() string         { return "unsub" }
 func (StatsRequest) Type() string  { return "stats" }
 func (SearchRequest) Type() string { return "search" }
+func (Peek) Type() string          { return "peek" }
 func (Ping) Type() string          { return "ping" }
 func (Pong) Type() string          { return "pong" }
 func (Welcome) Type() string       { return "welcome" }
