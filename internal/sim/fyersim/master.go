@@ -1,0 +1,77 @@
+package fyersim
+
+import (
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+func (v *Venue) serveMaster(w http.ResponseWriter, r *http.Request) {
+	file := r.PathValue("file")
+	at := slices.IndexFunc(segments, func(s segment) bool { return s.master+".csv" == file })
+	if at < 0 && file != "index_hsm_mapping.json" {
+		http.NotFound(w, r)
+		return
+	}
+	v.mu.Lock()
+	v.stats.Calls[file]++
+	down, listed := v.faults.MastersDown, v.listed
+	v.mu.Unlock()
+	switch {
+	case down:
+		unavailable.write(w)
+	case at < 0:
+		names := object{}
+		for symbol, name := range indexNames {
+			names[symbol.Exchange()+":"+symbol.Name()] = name
+		}
+		response{http.StatusOK, names}.write(w)
+	default:
+		// A real master is never empty, and a client may distrust one that is.
+		rows := [][]string{v.masterRow(placeholder(segments[at]))}
+		for _, in := range listed {
+			if in.segment == segments[at] {
+				rows = append(rows, v.masterRow(in))
+			}
+		}
+		w.Header().Set("Content-Type", "text/csv")
+		_ = csv.NewWriter(w).WriteAll(rows) // fails only if the caller has left
+	}
+}
+
+// placeholder is an instrument that is in its master and nowhere else, like
+// one that was delisted today.
+func placeholder(s segment) *instrument {
+	spec := Instrument{Symbol: market.Symbol(s.master[:3] + ".DELISTED" + s.master[4:] + "-Z"), Description: "DELISTED", Lot: 1}
+	return &instrument{Instrument: spec, segment: s, token: 9999999, places: 2}
+}
+
+func (v *Venue) masterRow(in *instrument) []string {
+	name, token := in.Symbol.Name(), strconv.Itoa(in.token)
+	kind, expiry, option := 0, "", "XX"
+	switch {
+	case in.index:
+		kind = 10
+	case in.derivative:
+		types := map[int][2]int{11: {11, 14}, 12: {16, 19}, 20: {30, 31}}[in.segment.code]
+		kind, expiry = types[0], strconv.FormatInt(in.expiry.Unix(), 10)
+		if !strings.HasSuffix(name, "FUT") {
+			kind, option = types[1], name[len(name)-2:]
+		}
+	}
+	hours := cmp.Or(v.opts.Hours, Hours{Close: day - time.Minute})
+	hhmm := func(d time.Duration) string { return time.Time{}.Add(d).Format("1504") }
+	return []string{
+		in.fytoken(), in.Description, strconv.Itoa(kind), strconv.Itoa(in.Lot), in.decimal(in.tick()).String(), "",
+		fmt.Sprintf("%s-%s|1815-1915:", hhmm(hours.Open), hhmm(hours.Close)), v.opts.Now().In(ist).Format(time.DateOnly),
+		expiry, in.ticker(), strconv.Itoa(in.segment.exchange), strconv.Itoa(in.segment.code), token,
+		name, token, "-1.0", option, in.fytoken(), "None", "0", "0.0",
+	}
+}

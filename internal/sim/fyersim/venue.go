@@ -1,0 +1,155 @@
+// Package fyersim simulates FYERS: the binary feed, the REST data calls, the
+// login and the symbol masters, all behind one http.Handler. Prices come from
+// a Market, from a Playback of a tick file, or from the caller's own trades.
+//
+// Its encoder shares no code with the gateway's decoder, so that each checks
+// the other. It runs inside a testing/synctest bubble if it is created there.
+package fyersim
+
+import (
+	"cmp"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+// The one app that the venue knows, and where its feed is.
+const (
+	AppID    = "SIMULATE-100"
+	Secret   = "simulated"
+	FeedPath = "/hsm/v1-5/prod"
+)
+
+// Options configure a Venue. The zero value is always open, on the Prime plan.
+type Options struct {
+	Plan      Plan
+	Hours     Hours
+	Seed      uint64           // of the synthetic prices and shuffled topic ids
+	TokenLife time.Duration    // a year if 0
+	Now       func() time.Time // the venue's own clock; time.Now if nil
+}
+
+// Venue is a simulated FYERS. All methods may run concurrently.
+type Venue struct {
+	opts     Options
+	mux      *http.ServeMux
+	handlers sync.WaitGroup // of feed connections
+
+	mu       sync.Mutex // never held across a wait or I/O
+	rand     *rand.Rand
+	listed   []*instrument
+	symbols  map[market.Symbol]*instrument
+	topics   map[string]*topic
+	lastID   map[segment]int // the latest exchange token
+	conns    map[*conn]struct{}
+	accounts accounts
+	quota    quota
+	faults   Faults
+	outage   bool // a Playback is in a hole of its file
+	closed   bool
+	stats    Stats
+	changed  chan struct{} // see await
+}
+
+// New returns a venue with no instruments and one valid token.
+func New(opts Options) *Venue {
+	opts.Plan = cmp.Or(opts.Plan, Prime)
+	opts.TokenLife = cmp.Or(opts.TokenLife, 365*day)
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	v := &Venue{
+		opts:    opts,
+		mux:     http.NewServeMux(),
+		rand:    rand.New(rand.NewPCG(opts.Seed, 0)),
+		symbols: map[market.Symbol]*instrument{},
+		topics:  map[string]*topic{},
+		lastID:  map[segment]int{},
+		conns:   map[*conn]struct{}{},
+		stats:   Stats{Subscribes: map[string]int{}, Unsubscribes: map[string]int{}, Calls: map[string]int{}},
+	}
+	v.mux.HandleFunc("GET "+FeedPath, v.serveFeed)
+	v.mux.HandleFunc("GET /sym_details/{file}", v.serveMaster)
+	v.mux.HandleFunc("GET /api/v3/generate-authcode", v.serveLoginPage)
+	v.mux.HandleFunc("POST /api/v3/validate-authcode", v.serveToken)
+	v.mux.HandleFunc("GET /data/quotes", v.dataCall(v.quotes))
+	v.mux.HandleFunc("GET /data/history", v.dataCall(v.history))
+	v.mux.HandleFunc("GET /data/marketStatus", v.dataCall(v.marketStatus))
+	v.mux.HandleFunc("POST /data/symbol-token", v.dataCall(v.symbolTokens))
+	v.NewToken()
+	return v
+}
+
+// ServeHTTP serves what FYERS spreads over three hosts.
+func (v *Venue) ServeHTTP(w http.ResponseWriter, r *http.Request) { v.mux.ServeHTTP(w, r) }
+
+// Close ends the feed connections, which an http.Server does not, and waits
+// for their goroutines.
+func (v *Venue) Close() {
+	v.mu.Lock()
+	v.closed = true
+	v.mu.Unlock()
+	v.Drop()
+	v.handlers.Wait()
+}
+
+// Stats is what the venue has seen since it started. A subscription is named
+// by its symbol, as in "NSE.SBIN-EQ", with " depth" added for a book.
+type Stats struct {
+	Dials       int // attempts to open the feed, refused ones included
+	Connections int // feed connections accepted
+	Open        int // those still open
+	Overflows   int // connections dropped for reading too slowly
+	Acks, Pings int // messages of those types
+	Ticks       int // changes of an instrument, whether or not anyone listened
+
+	Subscribes, Unsubscribes map[string]int // requests for each subscription
+	OverCap                  int            // topics refused because the plan was full
+
+	Calls     map[string]int // HTTP requests by the path's last part: "quotes", "history", "NSE_CM.csv"
+	Breaches  int            // calls refused for breaking a rate limit
+	BadTokens int            // calls and connections refused for their token
+}
+
+// Stats returns a copy of the counters.
+func (v *Venue) Stats() Stats {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	s := v.stats
+	s.Open = len(v.conns)
+	s.Subscribes, s.Unsubscribes, s.Calls = maps.Clone(s.Subscribes), maps.Clone(s.Unsubscribes), maps.Clone(s.Calls)
+	return s
+}
+
+// notify wakes those who wait for a connection's state to change.
+func (v *Venue) notify() {
+	if v.changed != nil {
+		close(v.changed)
+		v.changed = nil
+	}
+}
+
+// await returns once ready, which runs under the lock, is true, or done closes.
+func (v *Venue) await(done <-chan struct{}, ready func() bool) {
+	for {
+		v.mu.Lock()
+		if ready() {
+			v.mu.Unlock()
+			return
+		}
+		if v.changed == nil {
+			v.changed = make(chan struct{})
+		}
+		changed := v.changed
+		v.mu.Unlock()
+		select {
+		case <-changed:
+		case <-done:
+			return
+		}
+	}
+}
