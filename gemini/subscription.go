@@ -1,0 +1,287 @@
+package gemini
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// rateLimitWindow is the period over which the exchange adds up requests.
+const rateLimitWindow = 10 * time.Second
+
+// subscription is one stream name on a session, shared by its listeners. The
+// session's lock guards it.
+type subscription struct {
+	label
+	id        int64 // of its SUBSCRIBE, kept for replays
+	route     route
+	listeners []listener
+	book      *bookSync // nil unless it feeds an order book
+
+	state State
+	err   error
+	seen  bool // it has been active
+
+	// On the current link:
+	request *request    // the SUBSCRIBE; nil while frames are not ours
+	timer   *time.Timer // a next step that is due; see after
+}
+
+// listener is a Stream or a Book. It is called under the session's lock.
+type listener interface {
+	setState(state State, err error)
+}
+
+// receiver is a listener that queues messages: a Stream of any type.
+type receiver interface {
+	State() State
+	// push queues a frame of size bytes, and reports whether an overflow began.
+	push(f frame, size int) bool
+}
+
+// join adds a listener to the subscription of that name, making it if need be.
+func (s *session) join(name string, at route, who listener) (*subscription, error) {
+	if err := s.start(); err != nil {
+		return nil, err
+	}
+	sub := s.subs[at]
+	switch {
+	case sub == nil:
+		sub = &subscription{route: at}
+		sub.id, sub.label = s.client.identify(name)
+		if s.role == roleBook {
+			sub.book = &bookSync{}
+		}
+		if s.outage != nil {
+			sub.state, sub.err = Reconnecting, s.outage
+		}
+		s.subs[at] = sub
+		s.subscribe(sub)
+	case sub.name != name:
+		return nil, errorf(ErrInvalid, "%s cannot be told from %s on one connection; close that first", name, sub.name)
+	}
+	sub.listeners = append(sub.listeners, who)
+	who.setState(sub.state, sub.err)
+	return sub, nil
+}
+
+// subscribe sends SUBSCRIBE, unless it has to wait for a link or for the answer
+// to an UNSUBSCRIBE. Names go singly, since a bad one fails its whole request.
+func (s *session) subscribe(sub *subscription) {
+	l := s.link
+	if l == nil || l.leaving[sub.route] || sub.request != nil || sub.timer != nil {
+		return
+	}
+	sub.request = newRequest(sub.id, "SUBSCRIBE", []string{sub.name})
+	sub.request.done = func(_ object, err error) {
+		if s.link == l { // otherwise the replay takes over
+			s.answered(sub, err)
+		}
+	}
+	s.send(sub.request, s.opts.RequestTimeout)
+	s.note(slog.LevelDebug, TrafficControl, "subscribing", sub.label, nil)
+}
+
+// answered acts on the outcome of a SUBSCRIBE.
+func (s *session) answered(sub *subscription, err error) {
+	refusal, refused := errors.AsType[*APIError](err)
+	switch {
+	case err == nil && sub.book != nil:
+		s.awaitSnapshot(sub)
+	case err == nil:
+		s.activate(sub)
+	case refused && refusal.Status == http.StatusTooManyRequests:
+		sub.unwire()
+		s.note(slog.LevelWarn, TrafficControl, "subscribe deferred", sub.label, err)
+		s.after(sub, rateLimitWindow, func() { s.subscribe(sub) })
+	case refused:
+		sub.unwire()
+		s.fail(sub, err)
+	case sub.state == Reconnecting && !s.link.heard, sub.seen && sub.book != nil && sub.state != Active:
+		s.drop(err) // the socket is at fault, not the name
+	default:
+		s.fail(sub, err)
+	}
+}
+
+// activate is called for the acknowledgement and for each frame, since frames
+// can come first and readers must hear of the subscription before its data.
+func (s *session) activate(sub *subscription) {
+	if sub.state == Active {
+		return
+	}
+	message := "subscribed"
+	if sub.seen {
+		message = "resubscribed"
+	}
+	s.note(slog.LevelInfo, TrafficControl, message, sub.label, nil)
+	sub.seen = true
+	sub.setState(Active, nil)
+}
+
+// unsubscribe undoes SUBSCRIBE, if the exchange may have seen one. The channel
+// gives the outcome.
+func (s *session) unsubscribe(sub *subscription) <-chan error {
+	outcome := make(chan error, 1)
+	l, subscribe := s.link, sub.request
+	sub.unwire()
+	if l != nil && subscribe != nil {
+		l.withdraw(subscribe)
+	}
+	if l == nil || subscribe == nil || !subscribe.sent {
+		outcome <- nil
+		return outcome
+	}
+	l.leaving[sub.route] = true
+	r := newRequest(s.client.lastID.Add(1), "UNSUBSCRIBE", []string{sub.name})
+	r.done = func(_ object, err error) {
+		if s.link != l {
+			err = nil // the subscription ended with the socket
+		} else {
+			s.unsubscribed(sub, err)
+		}
+		outcome <- err
+	}
+	s.send(r, s.opts.RequestTimeout)
+	return outcome
+}
+
+func (s *session) unsubscribed(sub *subscription, err error) {
+	s.link.leaving[sub.route] = false
+	if err != nil {
+		s.note(slog.LevelWarn, TrafficControl, "unsubscribe failed", sub.label, err)
+	} else {
+		s.note(slog.LevelInfo, TrafficControl, "unsubscribed", sub.label, nil)
+	}
+	if err != nil && s.role == roleBook {
+		s.drop(err) // diffs may still flow, and one could pass for the next snapshot
+	} else if next := s.subs[sub.route]; next != nil {
+		s.subscribe(next)
+	}
+}
+
+func (s *session) remove(sub *subscription) <-chan error {
+	delete(s.subs, sub.route)
+	return s.unsubscribe(sub)
+}
+
+func (s *session) fail(sub *subscription, err error) {
+	s.note(slog.LevelError, TrafficControl, "subscription failed", sub.label, err)
+	s.remove(sub)
+	sub.setState(Failed, err)
+	if s.role == roleDepth {
+		s.close()
+	}
+}
+
+// leave removes a listener, and waits for the exchange if it was the last. It
+// takes the lock.
+func (s *session) leave(ctx context.Context, sub *subscription, who listener) (err error) {
+	s.mu.Lock()
+	who.setState(Closed, nil)
+	i := slices.Index(sub.listeners, who)
+	if i >= 0 {
+		sub.listeners = slices.Delete(sub.listeners, i, i+1)
+	}
+	if len(sub.listeners) > 0 || s.subs[sub.route] != sub {
+		s.unlock()
+		return nil
+	}
+	outcome := s.remove(sub)
+	s.unlock()
+	select {
+	case err = <-outcome:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if s.role == roleDepth {
+		s.mu.Lock()
+		s.close()
+		s.unlock()
+	}
+	return err
+}
+
+// deliver passes a stream's frame to its subscription.
+func (s *session) deliver(f frame, size int) {
+	if depth, ok := f.value.(Depth); ok && depth.Symbol == "" {
+		// The symbol is not promised, which is why such a stream is alone here.
+		for at := range s.subs {
+			depth.Symbol, f.route.symbol = at.symbol, at.symbol
+		}
+		f.value = depth
+	}
+	sub := s.subs[f.route]
+	switch {
+	case sub == nil && f.err != nil && f.route.symbol == "":
+		s.unattributed(f.err)
+		return
+	case sub == nil || sub.request == nil || !sub.request.sent:
+		return // left over from an earlier subscription
+	case f.err != nil:
+		s.note(slog.LevelWarn, TrafficStream, "malformed frame", sub.label, f.err)
+	default:
+		s.note(slog.LevelDebug, TrafficStream, "frame", sub.label, nil)
+	}
+	if sub.book != nil {
+		s.updateBook(sub, f)
+		return
+	}
+	s.activate(sub)
+	if update, ok := f.value.(*DepthUpdate); ok {
+		f.value = update.clone() // the decoder reuses it
+	}
+	for i, who := range slices.Backward(sub.listeners) {
+		if stream := who.(receiver); stream.push(f, size) {
+			s.note(slog.LevelWarn, TrafficStream, "overflow", sub.label, ErrOverflow)
+			if stream.State() == Failed {
+				sub.listeners = slices.Delete(sub.listeners, i, i+1)
+			}
+		}
+	}
+	if len(sub.listeners) == 0 {
+		s.fail(sub, ErrOverflow)
+	}
+}
+
+// after runs step under the lock in d, unless the subscription is unwired or
+// given another step first.
+func (s *session) after(sub *subscription, d time.Duration, step func()) {
+	sub.stopTimer()
+	var timer *time.Timer
+	timer = time.AfterFunc(d, func() {
+		s.mu.Lock()
+		defer s.unlock()
+		if sub.timer == timer {
+			sub.timer = nil
+			step()
+		}
+	})
+	sub.timer = timer
+}
+
+func (sub *subscription) stopTimer() {
+	if sub.timer != nil {
+		sub.timer.Stop()
+		sub.timer = nil
+	}
+}
+
+// unwire forgets all that tied the subscription to the current link.
+func (sub *subscription) unwire() {
+	sub.request = nil
+	sub.stopTimer()
+	if sub.book != nil {
+		sub.book.clear()
+	}
+}
+
+func (sub *subscription) setState(state State, err error) {
+	sub.state, sub.err = state, err
+	for _, who := range sub.listeners {
+		who.setState(state, err)
+	}
+}
