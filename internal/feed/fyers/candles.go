@@ -1,0 +1,104 @@
+package fyers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/market"
+)
+
+const day = 24 * time.Hour
+
+// A candle is an array of these, in this order. Open interest is optional.
+const (
+	candleStart = iota // Unix seconds
+	candleOpen
+	candleHigh
+	candleLow
+	candleClose
+	candleVolume
+	candleOpenInterest
+)
+
+// resolution returns FYERS's name for a timeframe and the longest range of one call.
+func resolution(tf market.Timeframe) (name string, span time.Duration) {
+	switch {
+	case tf < market.Minute1:
+		return fmt.Sprint(tf.Duration().Seconds(), "S"), 30 * day
+	case tf < market.Day1:
+		return fmt.Sprint(tf.Duration().Minutes()), 99 * day
+	default:
+		return "D", 365 * day
+	}
+}
+
+// Candles implements feed.Venue. A range that reaches further back than the plan
+// does is cut short.
+func (v *Venue) Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error) {
+	now := v.options.Now() // before the calls, so that a candle that ends during one counts as forming
+	oldest, ok := v.plan.oldestCandle(tf, now)
+	if !ok {
+		return nil, feed.ErrNoCandles
+	}
+	from, to = max(from, oldest), min(to, market.TimeOf(now))
+	_, span := resolution(tf)
+	var bars []market.Bar
+	for start := from; start < to; start = start.Add(span) {
+		page, err := v.history(ctx, symbol, tf, start, min(start.Add(span), to))
+		if err != nil {
+			return nil, fmt.Errorf("%s candles of %s: %w", tf, symbol, err)
+		}
+		bars = append(bars, page...)
+	}
+	bars = slices.DeleteFunc(bars, func(b market.Bar) bool { return b.Start < from || b.Start >= to || b.End > market.TimeOf(now) })
+	slices.SortStableFunc(bars, func(a, b market.Bar) int { return cmp.Compare(a.Start, b.Start) })
+	return slices.CompactFunc(bars, func(a, b market.Bar) bool { return a.Start == b.Start }), nil
+}
+
+// history makes one call, for the candles that start in [from, to).
+func (v *Venue) history(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error) {
+	schedule, last := v.Schedule(symbol), to-1
+	if tf == market.Day1 {
+		last = schedule.Day(last).End - 1 // a day's candle is stamped 00:00 UTC, hours after it starts
+	}
+	name, _ := resolution(tf)
+	query := url.Values{
+		"symbol": {ticker(symbol)}, "resolution": {name}, "date_format": {"0"},
+		"range_from": {strconv.FormatInt(from.UTC().Unix(), 10)}, "range_to": {strconv.FormatInt(last.UTC().Unix(), 10)},
+	}
+	if !v.listing(symbol).expires.IsZero() { // only contracts have open interest
+		query.Set("oi_flag", "1")
+	}
+	var reply struct {
+		Candles [][]market.Optional `json:"candles"`
+	}
+	if err := v.get(ctx, "history", query, &reply); err != nil {
+		return nil, err
+	}
+	bars := make([]market.Bar, len(reply.Candles))
+	for i, c := range reply.Candles {
+		if len(c) <= candleVolume || slices.Contains(c[:candleVolume], market.Optional{}) {
+			return nil, fmt.Errorf("FYERS sent a candle without its time or prices: %v", c)
+		}
+		stamp, exact := c[candleStart].OrZero().Scaled(3)
+		if !exact || stamp <= 0 || market.Time(stamp) > to.Add(2*day) {
+			return nil, fmt.Errorf("FYERS sent a candle at the impossible time %s", c[candleStart])
+		}
+		b := &bars[i]
+		*b = market.Bar{
+			Symbol: symbol, Timeframe: tf, Flags: market.Backfill, Volume: c[candleVolume].OrZero(),
+			Open: c[candleOpen].OrZero(), High: c[candleHigh].OrZero(), Low: c[candleLow].OrZero(), Close: c[candleClose].OrZero(),
+		}
+		b.Start, b.End = schedule.Interval(tf, market.Time(stamp))
+		if len(c) > candleOpenInterest {
+			b.OpenInterest = c[candleOpenInterest]
+		}
+	}
+	return bars, nil
+}

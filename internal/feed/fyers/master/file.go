@@ -1,0 +1,142 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/atomicfile"
+	"github.com/tickmux/tickmux/internal/calendar"
+)
+
+const (
+	maxDownloadBytes = 128 << 20 // several times the largest master
+	downloadTimeout  = time.Minute
+	refreshTimeout   = 15 * time.Second // when there is an older copy to fall back on
+	retryAfter       = 30 * time.Second // between failed downloads
+
+	cacheHeader = "tickmux-master-1 %d %x\n" // when it was fetched, and the CRC of the rest
+)
+
+var errNotPublished = errors.New("HTTP 404")
+
+// file is one download and the latest good copy of it.
+type file struct {
+	*Options
+	name string
+	read func(io.Reader) (text string, skipped int, err error)
+
+	turn     chan struct{} // its holder owns the rest, and may be downloading
+	table    *table
+	failure  error
+	failedAt time.Time
+}
+
+// get returns a table that was fetched today and within maxAge or, failing that,
+// the last good one. Callers take turns, so however many ask there is one
+// download; if its caller leaves, the next starts it again.
+func (f *file) get(ctx context.Context, maxAge time.Duration) (*table, error) {
+	select {
+	case f.turn <- struct{}{}:
+		defer func() { <-f.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if f.table == nil {
+		f.table = f.load()
+	}
+	now := f.Now()
+	if f.table != nil && dayOf(f.table.fetched) == dayOf(now) && now.Sub(f.table.fetched) < maxAge {
+		return f.table, nil
+	}
+	if now.Sub(f.failedAt).Abs() >= retryAfter {
+		t, err := f.download(ctx)
+		switch {
+		case err == nil:
+			f.table = t
+			f.save()
+		case errors.Is(ctx.Err(), context.Canceled):
+			return nil, ctx.Err()
+		default:
+			f.failure, f.failedAt = fmt.Errorf("cannot download FYERS's list %s: %w", f.name, err), f.Now()
+			if f.table != nil {
+				f.Log.Warn("using an older list of symbols", "from", f.table.fetched.In(calendar.IST()).Format(time.DateTime), "error", f.failure)
+			}
+		}
+	}
+	if f.table == nil {
+		return nil, f.failure
+	}
+	return f.table, nil
+}
+
+func (f *file) download(ctx context.Context) (*table, error) {
+	timeout := downloadTimeout
+	if f.table != nil {
+		timeout = refreshTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.URL+"/sym_details/"+f.name, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := f.Client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
+		return nil, errNotPublished
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("HTTP %d", response.StatusCode)
+	}
+	text, skipped, err := f.read(http.MaxBytesReader(nil, response.Body, maxDownloadBytes))
+	if err != nil {
+		return nil, err
+	}
+	if skipped > 0 {
+		f.Log.Warn("skipped unreadable rows in a list of symbols", "list", f.name, "rows", skipped)
+	}
+	return newTable(text, f.Now())
+}
+
+func (f *file) cachePath() string {
+	return filepath.Join(f.Dir, strings.TrimSuffix(f.name, filepath.Ext(f.name))+".cache")
+}
+
+// save only warns, since the table in memory serves just as well.
+func (f *file) save() {
+	header := headerOf(f.table.fetched.Unix(), f.table.text)
+	if err := atomicfile.Write(f.cachePath(), io.MultiReader(strings.NewReader(header), strings.NewReader(f.table.text))); err != nil {
+		f.Log.Warn("cannot cache a list of symbols", "error", err)
+	}
+}
+
+// load returns the cached table, or nil if it is missing or damaged.
+func (f *file) load() *table {
+	data, _ := os.ReadFile(f.cachePath())
+	header, text, _ := strings.Cut(string(data), "\n")
+	var fetched int64
+	if _, err := fmt.Sscanf(header, cacheHeader, &fetched, new(uint32)); err != nil || header+"\n" != headerOf(fetched, text) {
+		return nil
+	}
+	t, _ := newTable(text, time.Unix(fetched, 0))
+	return t
+}
+
+func headerOf(fetched int64, text string) string {
+	sum := crc32.NewIEEE()
+	for line := range strings.Lines(text) {
+		sum.Write([]byte(line))
+	}
+	return fmt.Sprintf(cacheHeader, fetched, sum.Sum32())
+}

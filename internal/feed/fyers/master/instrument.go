@@ -1,0 +1,75 @@
+package master
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/market"
+)
+
+// A fytoken is digits: exchange and segment (4), expiry as YYMMDD or zeros (6),
+// and the exchange's own token.
+const (
+	expiryAt, tokenAt = 4, 10
+	maxFytoken        = 24
+
+	maxIndexName = 200 // bytes; a whole topic must fit 255
+)
+
+// segments maps the start of a fytoken to the feed's name for its market.
+var segments = map[string]string{
+	"1010": "nse_cm", "1011": "nse_fo", "1012": "cde_fo", "1020": "nse_com",
+	"1120": "mcx_fo",
+	"1210": "bse_cm", "1211": "bse_fo", "1212": "bcs_fo",
+}
+
+// wellKnownIndices stands in while FYERS's own list of names cannot be had.
+var wellKnownIndices = map[market.Symbol]string{
+	"NSE.NIFTY50-INDEX": "Nifty 50", "NSE.NIFTYBANK-INDEX": "Nifty Bank", "NSE.FINNIFTY-INDEX": "Nifty Fin Service",
+	"NSE.MIDCPNIFTY-INDEX": "NIFTY MID SELECT", "NSE.NIFTYNXT50-INDEX": "Nifty Next 50", "NSE.INDIAVIX-INDEX": "India VIX",
+	"NSE.NIFTYIT-INDEX": "Nifty IT", "NSE.NIFTY500-INDEX": "Nifty 500",
+}
+
+// Instrument is one row of a master.
+type Instrument struct {
+	Symbol      market.Symbol
+	Description string
+
+	// Segment and Token identify it on the feed: "nse_cm" and "3045". The Token of
+	// an index is a name, such as "Nifty 50", and only Find fills that in.
+	Segment, Token string
+
+	// Expires is when a contract's Token stops being good: the end of its last day
+	// or, if the master still listed it after that, of the master's day. It is zero
+	// for anything else.
+	Expires time.Time
+}
+
+// IsIndex reports whether symbol names an index, which has no volume and no book.
+func IsIndex(symbol market.Symbol) bool { return strings.HasSuffix(string(symbol), indexSuffix) }
+
+const indexSuffix = "-INDEX"
+
+func isFytoken(text string) bool {
+	return len(text) > tokenAt && len(text) <= maxFytoken && segments[text[:expiryAt]] != "" && strings.Trim(text, "0123456789") == ""
+}
+
+const dayLayout = "060102"
+
+func dayOf(t time.Time) string { return t.In(calendar.IST()).Format(dayLayout) }
+
+// instrument copies its strings, so that it does not keep yesterday's table alive.
+func (t *table) instrument(r row) Instrument {
+	in := Instrument{
+		Symbol:      market.Symbol(strings.Clone(string(r.symbol))),
+		Description: strings.Clone(r.description),
+		Segment:     segments[r.token[:expiryAt]],
+		Token:       strings.Clone(r.token[tokenAt:]),
+	}
+	if expiry := r.token[expiryAt:tokenAt]; expiry != "000000" {
+		last, _ := time.ParseInLocation(dayLayout, max(expiry, dayOf(t.fetched)), calendar.IST())
+		in.Expires = last.AddDate(0, 0, 1)
+	}
+	return in
+}
