@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/calendar"
 	"github.com/tickmux/tickmux/internal/quota"
 	"github.com/tickmux/tickmux/market"
 )
@@ -44,6 +45,7 @@ type Venue interface {
 // Traits is what a Runner must know about a Venue.
 type Traits struct {
 	Info
+	Calendar *calendar.Calendar
 
 	// Budget is what the venue passes each of its REST calls through.
 	Budget *quota.Budget
