@@ -1,0 +1,253 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+// shelf is a top-level folder of Parquet files, split by provider and then by
+// UTC date or month.
+type shelf struct {
+	name         string
+	layout       string // of a partition's name, for package time
+	months, days int    // in a partition
+}
+
+var (
+	barShelf       = shelf{"bars", "date=2006-01-02", 0, 1}
+	timeframeShelf = shelf{"timeframes", "date=2006-01-02", 0, 1}
+	dailyShelf     = shelf{"daily", "month=2006-01", 1, 0}
+	quoteShelf     = shelf{"quotes", "date=2006-01-02", 0, 1}
+
+	shelves = []shelf{barShelf, timeframeShelf, dailyShelf, quoteShelf}
+)
+
+func shelfOf(tf market.Timeframe) shelf {
+	switch tf {
+	case market.Second1:
+		return barShelf
+	case market.Day1:
+		return dailyShelf
+	}
+	return timeframeShelf
+}
+
+// partition is the part of a shelf for the entries with from < End <= to.
+type partition struct {
+	shelf    shelf
+	from, to market.Time
+}
+
+// partitionAt returns the partition that holds the given millisecond.
+func (s shelf) partitionAt(t market.Time) partition {
+	year, month, day := t.UTC().Date()
+	if s.months > 0 {
+		day = 1
+	}
+	from := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	return partition{s, market.TimeOf(from), market.TimeOf(from.AddDate(0, s.months, s.days))}
+}
+
+// part is a Parquet file, named for the first and last log that it holds.
+type part struct{ first, last int64 }
+
+const (
+	partName = "%010d-%010d.parquet"
+	logName  = "%010d.log"
+)
+
+func (p part) covers(q part) bool { return p != q && p.first <= q.first && q.last <= p.last }
+
+// folder is one provider's files under a data folder. Every change to them goes
+// through its methods, and so past the fault hook.
+type folder struct {
+	root, provider string
+	fault          func(op, path string) error
+}
+
+func (f folder) under(top string, names ...string) string {
+	return filepath.Join(f.root, top, "provider="+f.provider, filepath.Join(names...))
+}
+
+func (f folder) statePath() string      { return f.under("journal", "state") }
+func (f folder) logPath(n int64) string { return f.under("journal", fmt.Sprintf(logName, n)) }
+
+// scratchPath is where files are written before they get their names, out of
+// the sight of programs that read a whole shelf.
+func (f folder) scratchPath() string { return f.under("journal", "scratch") }
+
+func (f folder) partitionPath(p partition) string {
+	return f.under(p.shelf.name, p.from.UTC().Format(p.shelf.layout))
+}
+
+func (f folder) partPath(p partition, file part) string {
+	return filepath.Join(f.partitionPath(p), fmt.Sprintf(partName, file.first, file.last))
+}
+
+func (f folder) logs() ([]int64, error) {
+	return list(f.under("journal"), func(name string) (n int64, ok bool) {
+		_, err := fmt.Sscanf(name, logName, &n)
+		return n, err == nil && name == fmt.Sprintf(logName, n)
+	})
+}
+
+// partitions lists those of the given shelves, each shelf's oldest first.
+func (f folder) partitions(shelves ...shelf) (all []partition, err error) {
+	for _, s := range shelves {
+		found, err := list(f.under(s.name), func(name string) (partition, bool) {
+			t, err := time.Parse(s.layout, name)
+			return s.partitionAt(market.TimeOf(t)), err == nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+// parts lists the files of a partition, oldest first, and apart from them those
+// that a merge has replaced but not yet removed.
+func (f folder) parts(p partition) (current, replaced []part, err error) {
+	all, err := list(f.partitionPath(p), func(name string) (file part, ok bool) {
+		_, err := fmt.Sscanf(name, partName, &file.first, &file.last)
+		return file, err == nil && name == fmt.Sprintf(partName, file.first, file.last)
+	})
+	for _, file := range all {
+		if slices.ContainsFunc(all, func(other part) bool { return other.covers(file) }) {
+			replaced = append(replaced, file)
+		} else {
+			current = append(current, file)
+		}
+	}
+	return current, replaced, err
+}
+
+// list parses the names in a folder, in order. Reading a folder is not atomic
+// and could miss both a merged file and its sources, so it reads until two
+// readings agree.
+func list[T any](dir string, parse func(name string) (T, bool)) (found []T, err error) {
+	var before []fs.DirEntry
+	for {
+		now, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if slices.EqualFunc(now, before, func(a, b fs.DirEntry) bool { return a.Name() == b.Name() }) {
+			break
+		}
+		before = now
+	}
+	for _, entry := range before {
+		if value, ok := parse(entry.Name()); ok {
+			found = append(found, value)
+		}
+	}
+	return found, nil
+}
+
+func (f folder) check(op, path string) error {
+	if f.fault == nil {
+		return nil
+	}
+	if err := f.fault(op, path); err != nil {
+		return &fs.PathError{Op: op, Path: path, Err: err}
+	}
+	return nil
+}
+
+// writeAt puts what fill writes into the file from the given offset, durably.
+func (f folder) writeAt(path string, offset int64, fill func(io.Writer) error) error {
+	if err := cmp.Or(f.check("write", path), makeDir(filepath.Dir(path))); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	err = fill(io.NewOffsetWriter(file, offset))
+	if err = cmp.Or(err, f.check("sync", path)); err == nil {
+		err = file.Sync()
+	}
+	if err == nil && offset == 0 {
+		err = syncDir(filepath.Dir(path))
+	}
+	return cmp.Or(err, file.Close())
+}
+
+// create makes or replaces a file in one step.
+func (f folder) create(path string, fill func(io.Writer) error) error {
+	scratch := f.scratchPath()
+	if err := os.RemoveAll(scratch); err != nil {
+		return err
+	}
+	defer os.Remove(scratch)
+	if err := f.writeAt(scratch, 0, fill); err != nil {
+		return err
+	}
+	return f.rename(scratch, path)
+}
+
+func (f folder) rename(from, to string) error {
+	if err := f.check("rename", to); err != nil {
+		return err
+	}
+	if err := makeDir(filepath.Dir(to)); err != nil {
+		return err
+	}
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(to))
+}
+
+func (f folder) remove(path string) error {
+	if err := f.check("remove", path); err != nil {
+		return err
+	}
+	return os.RemoveAll(path)
+}
+
+// asidePath returns an unused name for a damaged file. Its ending keeps the
+// file out of a search for *.parquet.
+func (f folder) asidePath(path string) string {
+	name := strings.ReplaceAll(strings.TrimPrefix(path, f.root+"/"), "/", "_")
+	for n := 1; ; n++ {
+		aside := filepath.Join(f.root, "damaged", fmt.Sprintf("%s.%d", name, n))
+		if _, err := os.Lstat(aside); err != nil {
+			return aside
+		}
+	}
+}
+
+// makeDir makes a folder and its parents so that they outlast a power cut.
+func makeDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := makeDir(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(dir))
+}
+
+func syncDir(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(file.Sync(), file.Close())
+}

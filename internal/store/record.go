@@ -1,0 +1,194 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// Records are the compact form in which the journal, and memory, hold what is
+// not yet Parquet. Each is a kind, a symbol and a body. These values are stored.
+const (
+	recordEntry = 1 + iota
+	recordMark
+	recordQuote
+	recordSpan   // in the state file only
+	recordSealed // likewise, with no symbol
+)
+
+// A decimal starts with one of these, or with its number of places plus
+// decimalDigits, in which case the digits follow.
+const (
+	decimalUnknown = iota
+	decimalRepeat  // the same as the one before it in the record
+	decimalText
+	decimalDigits
+)
+
+var errRecord = errors.New("malformed record")
+
+func appendHead(b []byte, kind byte, symbol market.Symbol) []byte {
+	return appendText(append(b, kind), string(symbol))
+}
+
+func appendEntry(b []byte, e *series.Entry) []byte {
+	b = appendInts(b, int64(e.Timeframe), int64(e.Flags), int64(e.Start), int64(e.End-e.Start))
+	b = appendText(b, string(e.Reason))
+	values := entryValues(e)
+	return appendDecimals(b, values[:]...)
+}
+
+func appendMark(b []byte, m *series.Mark) []byte {
+	var released int64
+	if m.Released {
+		released = 1
+	}
+	return appendDecimals(appendInts(b, int64(m.Through), int64(m.Day), int64(m.TradeID), released), m.Total)
+}
+
+func appendQuote(b []byte, q *market.Quote) []byte {
+	values := quoteValues(q)
+	return appendDecimals(appendInts(b, int64(q.Time)), values[:]...)
+}
+
+// entryValues returns the decimals of e in the order of entryDecimals.
+func entryValues(e *series.Entry) [6]market.Optional {
+	if e.IsGap() {
+		return [6]market.Optional{4: e.Gap().Volume}
+	}
+	return [...]market.Optional{
+		market.Some(e.Open), market.Some(e.High), market.Some(e.Low), market.Some(e.Close), market.Some(e.Volume), e.OpenInterest,
+	}
+}
+
+func setEntryValues(e *series.Entry, v *[6]market.Optional) {
+	e.Open, e.High, e.Low, e.Close = v[0].OrZero(), v[1].OrZero(), v[2].OrZero(), v[3].OrZero()
+	e.Volume, e.VolumeUnknown, e.OpenInterest = v[4].OrZero(), !v[4].Known(), v[5]
+}
+
+// quoteValues returns the decimals of q in the order of quoteDecimals.
+func quoteValues(q *market.Quote) [11]market.Optional {
+	return [...]market.Optional{q.Last, q.Bid, q.BidSize, q.Ask, q.AskSize, q.OpenInterest, q.Volume, q.Open, q.High, q.Low, q.PrevClose}
+}
+
+func appendInts(b []byte, ns ...int64) []byte {
+	for _, n := range ns {
+		b = binary.AppendVarint(b, n)
+	}
+	return b
+}
+
+func appendText(b []byte, text string) []byte {
+	return append(appendInts(b, int64(len(text))), text...)
+}
+
+func appendDecimals(b []byte, values ...market.Optional) []byte {
+	for i, v := range values {
+		switch {
+		case !v.Known():
+			b = append(b, decimalUnknown)
+		case i > 0 && v == values[i-1]:
+			b = append(b, decimalRepeat)
+		default:
+			b = appendDecimal(b, v.OrZero())
+		}
+	}
+	return b
+}
+
+func appendDecimal(b []byte, d market.Decimal) []byte {
+	for _, places := range [...]int{2, 6, 12} {
+		if digits, exact := d.Scaled(places); exact {
+			return appendInts(append(b, byte(decimalDigits+places)), digits)
+		}
+	}
+	return appendText(append(b, decimalText), d.String())
+}
+
+// decoder reads records. After a fault it has an err and nothing left to read.
+type decoder struct {
+	rest []byte
+	err  error
+}
+
+func (d *decoder) fail() { d.rest, d.err = nil, errRecord }
+
+func (d *decoder) byte() (b byte) {
+	if len(d.rest) == 0 {
+		d.fail()
+		return 0
+	}
+	b, d.rest = d.rest[0], d.rest[1:]
+	return b
+}
+
+func (d *decoder) int() int64 {
+	n, size := binary.Varint(d.rest)
+	if size <= 0 {
+		d.fail()
+		return 0
+	}
+	d.rest = d.rest[size:]
+	return n
+}
+
+func (d *decoder) time() market.Time { return market.Time(d.int()) }
+
+func (d *decoder) text() (text string) {
+	n := d.int()
+	if n < 0 || n > int64(len(d.rest)) {
+		d.fail()
+		return ""
+	}
+	text, d.rest = string(d.rest[:n]), d.rest[n:]
+	return text
+}
+
+func (d *decoder) decimals(values []market.Optional) {
+	var v market.Optional
+	for i := range values {
+		switch lead := int(d.byte()); {
+		case lead == decimalUnknown:
+			v = market.Optional{}
+		case lead == decimalRepeat:
+		case lead == decimalText:
+			parsed, err := market.ParseDecimal(d.text())
+			if v = market.Some(parsed); err != nil {
+				d.fail()
+			}
+		case lead-decimalDigits <= market.MaxPlaces:
+			v = market.Some(market.NewDecimal(d.int(), lead-decimalDigits))
+		default:
+			d.fail()
+		}
+		values[i] = v
+	}
+}
+
+func (d *decoder) entry(symbol market.Symbol) (e series.Entry) {
+	e.Symbol, e.Timeframe, e.Flags, e.Start = symbol, market.Timeframe(d.int()), market.Flags(d.int()), d.time()
+	e.End, e.Reason = e.Start+d.time(), market.GapReason(d.text())
+	var values [6]market.Optional
+	d.decimals(values[:])
+	setEntryValues(&e, &values)
+	if e.Timeframe >= series.Timeframes {
+		d.fail()
+	}
+	return e
+}
+
+func (d *decoder) mark(symbol market.Symbol) series.Mark {
+	m := series.Mark{Symbol: symbol, Through: d.time(), Day: d.time(), TradeID: uint64(d.int()), Released: d.int() != 0}
+	var total [1]market.Optional
+	d.decimals(total[:])
+	m.Total = total[0]
+	return m
+}
+
+func (d *decoder) quote() (at market.Time, values [11]market.Optional) {
+	at = d.time()
+	d.decimals(values[:])
+	return at, values
+}

@@ -1,0 +1,242 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// inboxMax bounds the values that Append has only copied. Past it, Append itself
+// packs them, which takes longer but still does not wait for the disk.
+const inboxMax = 16_384
+
+var errBehind = errors.New("the recording is too far behind the disk")
+
+// inbox is what has been appended since anyone last looked.
+type inbox struct {
+	entries []series.Entry
+	marks   []series.Mark
+	quotes  []market.Quote
+}
+
+// Recorder writes one provider, and reads it. It is safe for concurrent use.
+type Recorder struct {
+	*Reader
+	opts Options
+
+	inboxMu sync.Mutex // taken after Reader.mu
+	inbox   inbox
+
+	// Guarded by Reader.mu.
+	spare     inbox
+	active    *segment
+	frozen    *segment               // waiting to be sealed, or nil
+	unmarked  map[market.Symbol]bool // their marks wait for the holes to close
+	waiting   time.Time              // since when something is not on disk
+	logErr    error
+	sealErr   error
+	dropped   uint64
+	suspects  map[string]*DamageError // to be set aside
+	setAsides []string
+
+	// Owned by the keeper: the partitions that may have files to merge now (nil
+	// until it has listed them), and those that may once their day is over.
+	untidy, unfinished map[partition]bool
+
+	logWake, keepWake chan struct{}
+	cancel            context.CancelFunc
+	running           sync.WaitGroup
+}
+
+// Append records entries with the marks that describe them, all or none in a
+// crash. It copies them and never waits for the disk, and a Read that begins
+// after it sees them. An entry that does not end after the last of its series is
+// dropped and counted.
+func (r *Recorder) Append(entries []series.Entry, marks []series.Mark, quotes []market.Quote) {
+	if !r.opts.Quotes {
+		quotes = nil
+	}
+	if len(entries)+len(marks)+len(quotes) == 0 {
+		return
+	}
+	r.inboxMu.Lock()
+	in := &r.inbox
+	in.entries, in.marks, in.quotes = append(in.entries, entries...), append(in.marks, marks...), append(in.quotes, quotes...)
+	full := len(in.entries)+len(in.marks)+len(in.quotes) > inboxMax
+	r.inboxMu.Unlock()
+	if full {
+		r.lock()
+		r.mu.Unlock()
+	}
+	wake(r.logWake)
+}
+
+// Put records entries in any order of time, leaving out those that overlap one
+// already there. It is for the venue's candles, and may read the disk.
+func (r *Recorder) Put(ctx context.Context, entries []series.Entry) error {
+	bySeries := map[seriesID][]series.Entry{}
+	for _, e := range entries {
+		bySeries[idOf(&e)] = append(bySeries[idOf(&e)], e)
+	}
+	for _, run := range bySeries {
+		run, err := r.unseen(ctx, inOrder(run))
+		if err != nil {
+			return err
+		}
+		if err := r.put(run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Recorder) put(entries []series.Entry) error {
+	r.lock()
+	defer r.mu.Unlock()
+	if r.full() {
+		return errBehind
+	}
+	for i := range entries {
+		r.state.of(entries[i].Symbol).note(&entries[i])
+		r.active.addEntry(&entries[i])
+		r.startWaiting()
+	}
+	wake(r.logWake)
+	return nil
+}
+
+// unseen returns those of a series' entries, which are in order, that overlap
+// none that is stored. What a damaged file held counts as unseen.
+func (r *Reader) unseen(ctx context.Context, entries []series.Entry) (fresh []series.Entry, err error) {
+	first := entries[0]
+	for old, err := range r.Read(ctx, first.Symbol, first.Timeframe, first.Start, Forever) {
+		if _, damaged := errors.AsType[*DamageError](err); damaged {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		for ; len(entries) > 0 && entries[0].Start < old.End && entries[0].End <= old.End; entries = entries[1:] {
+			if entries[0].End <= old.Start {
+				fresh = append(fresh, entries[0])
+			}
+		}
+		if len(entries) > 0 && entries[0].Start < old.End {
+			entries = entries[1:]
+		}
+		if len(entries) == 0 {
+			break
+		}
+	}
+	return append(fresh, entries...), nil
+}
+
+// absorbInbox packs the inbox into the active segment, or into holes if memory
+// is full. Reader.mu is held, here and in what follows.
+func (r *Recorder) absorbInbox() {
+	r.inboxMu.Lock()
+	in := r.inbox
+	r.inbox = r.spare
+	r.inboxMu.Unlock()
+	r.spare = inbox{in.entries[:0], in.marks[:0], in.quotes[:0]}
+
+	full := r.full()
+	if !full {
+		r.closeHoles()
+	}
+	for i := range in.entries {
+		r.absorbEntry(&in.entries[i], full)
+	}
+	for i, m := range in.marks {
+		if r.state.of(m.Symbol).mark = m; full {
+			r.unmarked[m.Symbol] = true
+		} else {
+			r.active.addMark(&in.marks[i])
+		}
+	}
+	for i := range in.quotes {
+		if full {
+			r.dropped++
+		} else {
+			r.active.addQuote(&in.quotes[i])
+		}
+	}
+	if len(r.active.unlogged) > 0 {
+		r.startWaiting()
+	}
+}
+
+func (r *Recorder) absorbEntry(e *series.Entry, full bool) {
+	known := r.state.of(e.Symbol)
+	if e.End <= known.ends[e.Timeframe] {
+		r.dropped++
+		return
+	}
+	if known.note(e); !full {
+		r.active.addEntry(e)
+		return
+	}
+	r.dropped++
+	hole, open := r.holes[idOf(e)]
+	if !open || e.Start <= hole.Start { // a gap that supersedes the hole has its volume too
+		hole = series.OfGap(market.Gap{
+			Symbol: e.Symbol, Timeframe: e.Timeframe, Start: e.Start, Volume: market.Some(market.Decimal{}), Reason: market.GapStore,
+		})
+	}
+	hole.End, hole.Volume = e.End, hole.Volume.Add(e.Volume)
+	if hole.VolumeUnknown = hole.VolumeUnknown || e.VolumeUnknown; hole.VolumeUnknown {
+		hole.Volume = market.Decimal{}
+	}
+	r.holes[idOf(e)] = hole
+}
+
+// closeHoles records what was dropped as gaps, with the marks that were held back.
+func (r *Recorder) closeHoles() {
+	for _, hole := range r.holes {
+		r.active.addEntry(&hole)
+	}
+	for symbol := range r.unmarked {
+		r.active.addMark(&r.state[symbol].mark)
+	}
+	clear(r.holes)
+	clear(r.unmarked)
+}
+
+func (r *Recorder) full() bool { return r.active.memory()+r.frozen.memory() >= r.opts.MemoryMax }
+
+func (r *Recorder) startWaiting() {
+	if r.waiting.IsZero() {
+		r.waiting = time.Now()
+	}
+}
+
+func (r *Recorder) health() wire.RecorderStats {
+	r.lock()
+	defer r.mu.Unlock()
+	stats := wire.RecorderStats{Dropped: r.dropped, Damaged: slices.Clone(r.setAsides)}
+	for path := range r.suspects {
+		stats.Damaged = append(stats.Damaged, path)
+	}
+	if err := cmp.Or(r.logErr, r.sealErr); err != nil {
+		stats.Error = err.Error()
+	} else if len(r.holes) > 0 {
+		stats.Error = errBehind.Error()
+	}
+	if !r.waiting.IsZero() {
+		stats.LagMS = time.Since(r.waiting).Milliseconds()
+	}
+	return stats
+}
+
+func wake(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

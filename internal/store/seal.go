@@ -1,0 +1,195 @@
+package store
+
+import (
+	"context"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	// mergeFiles are merged at a time, into a file of at most mergeRows. The
+	// limit keeps footers, and so memory, from growing with the length of a day.
+	mergeFiles = 4
+	mergeRows  = 8 << 20
+)
+
+// writeTail writes a file of the given name in each partition that t has
+// something for, and returns the partitions of entries.
+func (f folder) writeTail(t *tail, name part) ([]partition, error) {
+	ids := map[partition][]seriesID{}
+	for _, id := range slices.SortedFunc(maps.Keys(t.entries), seriesID.compare) {
+		var p partition
+		for e := range unpack(id.Symbol, t.entries[id]) {
+			if !p.holds(e.End) {
+				p = shelfOf(id.Timeframe).partitionAt(e.End - 1)
+				ids[p] = append(ids[p], id)
+			}
+		}
+	}
+	for p, ids := range ids {
+		err := f.create(f.partPath(p, name), func(w io.Writer) error { return writeIndexed(w, t.within(p, slices.Compact(ids))) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return slices.Collect(maps.Keys(ids)), f.writeQuotes(t, name)
+}
+
+func (p partition) holds(end market.Time) bool { return p.from < end && end <= p.to }
+
+// within yields the entries of the given series that belong to p.
+func (t *tail) within(p partition, ids []seriesID) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) {
+		var run []series.Entry
+		for _, id := range ids {
+			run = run[:0]
+			for e := range unpack(id.Symbol, t.entries[id]) {
+				if p.holds(e.End) {
+					run = append(run, e)
+				}
+			}
+			for _, e := range inOrder(run) {
+				if !yield(e, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (f folder) writeQuotes(t *tail, name part) error {
+	partitions := map[partition]bool{}
+	for _, bodies := range t.quotes {
+		for d := (decoder{rest: bodies}); len(d.rest) > 0; {
+			at, _ := d.quote()
+			partitions[quoteShelf.partitionAt(at)] = true
+		}
+	}
+	for p := range partitions {
+		if err := f.create(f.partPath(p, name), func(w io.Writer) error { return t.writeQuotes(w, p) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tail) writeQuotes(w io.Writer, p partition) error {
+	out := newTable(w, quoteSchema)
+	for _, symbol := range slices.Sorted(maps.Keys(t.quotes)) {
+		for d := (decoder{rest: t.quotes[symbol]}); len(d.rest) > 0; {
+			if at, values := d.quote(); p.holds(at + 1) {
+				out.text(string(symbol))
+				out.time(at)
+				out.decimals(values[:])
+				if err := out.endRow(); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return out.writer.Close()
+}
+
+// mergeOnce merges some neighbouring files of p, if any are worth it. While p is
+// still being written to, only files of like size are, so that a row is
+// rewritten a few times a day at most.
+func (f folder) mergeOnce(ctx context.Context, p partition, finished bool) (merged bool, err error) {
+	parts, err := f.sweep(p)
+	if err != nil {
+		return false, err
+	}
+	rows := make([]int64, len(parts))
+	for i, name := range parts {
+		file, err := openSealed(f.partPath(p, name))
+		if err != nil {
+			return false, err
+		}
+		rows[i] = file.file.NumRows()
+	}
+	from, to := chooseMerge(rows, finished)
+	if from == to {
+		return false, nil
+	}
+	var sources []*sealedFile
+	for _, name := range parts[from:to] {
+		file, err := openSealed(f.partPath(p, name))
+		if err != nil {
+			return false, err
+		}
+		sources = append(sources, file)
+	}
+	path := f.partPath(p, part{parts[from].first, parts[to-1].last})
+	if err := f.create(path, func(w io.Writer) error { return writeIndexed(w, interleave(ctx, sources)) }); err != nil {
+		return false, err
+	}
+	_, err = f.sweep(p)
+	return true, err
+}
+
+// sweep removes the files of p that others have replaced, and lists the rest.
+func (f folder) sweep(p partition) ([]part, error) {
+	current, replaced, err := f.parts(p)
+	for _, name := range replaced {
+		if err == nil {
+			err = f.remove(f.partPath(p, name))
+		}
+	}
+	return current, err
+}
+
+// chooseMerge returns the longest, and then the cheapest, stretch of files to
+// merge, given their rows.
+func chooseMerge(rows []int64, finished bool) (from, to int) {
+	for n := mergeFiles; n == mergeFiles || finished && n > 1 && from == to; n-- {
+		least := int64(mergeRows + 1)
+		for i := 0; i+n <= len(rows); i++ {
+			var total int64
+			for _, r := range rows[i : i+n] {
+				total += r
+			}
+			if total < least && (finished || slices.Max(rows[i:i+n]) <= total/2 || len(rows) > mergeFiles*mergeFiles) {
+				from, to, least = i, i+n, total
+			}
+		}
+	}
+	return from, to
+}
+
+// interleave yields the entries of the files in the order of their keys, each key once.
+func interleave(ctx context.Context, files []*sealedFile) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) {
+		heads, blocks := make([][]series.Entry, len(files)), make([]int, len(files))
+		var last rowKey
+		for {
+			least := -1
+			for i, file := range files {
+				if len(heads[i]) == 0 && blocks[i] < len(file.Blocks) {
+					err := ctx.Err()
+					if err == nil {
+						heads[i], err = file.readBlock(blocks[i])
+					}
+					if blocks[i]++; err != nil {
+						yield(series.Entry{}, err)
+						return
+					}
+				}
+				if len(heads[i]) > 0 && (least < 0 || keyOf(&heads[i][0]).compare(keyOf(&heads[least][0])) < 0) {
+					least = i
+				}
+			}
+			if least < 0 {
+				return
+			}
+			e := &heads[least][0]
+			if keyOf(e) != last && !yield(*e, nil) {
+				return
+			}
+			last, heads[least] = keyOf(e), heads[least][1:]
+		}
+	}
+}

@@ -1,0 +1,215 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// DamageError names a file whose contents cannot be read.
+type DamageError struct {
+	Path  string
+	Cause error
+}
+
+func (e *DamageError) Error() string { return e.Path + " is damaged: " + e.Cause.Error() }
+
+// blame returns an error from reading a file as a DamageError, unless it is the
+// system that failed or the file is merely newer than this program.
+func blame(path string, err error) error {
+	_, system := errors.AsType[*fs.PathError](err)
+	switch {
+	case err == nil || system:
+		return err
+	case errors.Is(err, errVersion):
+		return fmt.Errorf("%s has %w", path, err)
+	}
+	return &DamageError{path, err}
+}
+
+// sealedFile reads a Parquet file of entries. It holds no descriptor, so it
+// needs no closing, and fails with fs.ErrNotExist once a merge has removed it.
+type sealedFile struct {
+	path string
+	file *parquet.File
+	index
+}
+
+// ReadAt implements io.ReaderAt.
+func (f *sealedFile) ReadAt(b []byte, offset int64) (int, error) {
+	file, err := os.Open(f.path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	return file.ReadAt(b, offset)
+}
+
+// guard is deferred around the Parquet library, which may panic on a damaged file.
+func (f *sealedFile) guard(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%v", cause)
+	}
+	if *err != nil {
+		if _, gone := os.Stat(f.path); gone != nil {
+			*err = gone
+		}
+	}
+	*err = blame(f.path, *err)
+}
+
+func openSealed(path string) (f *sealedFile, err error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	f = &sealedFile{path: path}
+	defer f.guard(&err)
+	if f.file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err != nil {
+		return f, err
+	}
+	text, _ := f.file.Lookup(versionKey)
+	if version, _ := strconv.Atoi(text); version > Version {
+		return f, fmt.Errorf("format %d, %w", version, errVersion)
+	}
+	text, _ = f.file.Lookup(indexKey)
+	if json.Unmarshal([]byte(text), &f.index) != nil || int64(len(f.Blocks)) != (f.file.NumRows()+blockRows-1)/blockRows {
+		return f, errors.New("it has no tickmux index")
+	}
+	return f, nil
+}
+
+// next returns the first few entries of a series with after < End <= until.
+func (f *sealedFile) next(id seriesID, after, until market.Time) (entries []series.Entry, err error) {
+	defer f.guard(&err)
+	block := sort.Search(len(f.Blocks), func(i int) bool { return f.Blocks[i].compare(rowKey{id, after}) > 0 })
+	if block == len(f.Blocks) {
+		return nil, nil
+	}
+	rows := f.block(block)
+	timeframe := id.Timeframe.String()
+	rows.narrow(timeframeColumn, func(v parquet.Value) bool { return string(v.ByteArray()) == timeframe })
+	rows.narrow(symbolColumn, func(v parquet.Value) bool { return string(v.ByteArray()) == string(id.Symbol) })
+	rows.narrow(endColumn, func(v parquet.Value) bool { return int64(after) < v.Int64() && v.Int64() <= int64(until) })
+	return rows.entries()
+}
+
+func (f *sealedFile) readBlock(i int) (entries []series.Entry, err error) {
+	defer f.guard(&err)
+	return f.block(i).entries()
+}
+
+// rowRange is some neighbouring rows of one row group. It keeps its first error.
+type rowRange struct {
+	columns  []parquet.ColumnChunk
+	first, n int
+	err      error
+}
+
+func (f *sealedFile) block(i int) *rowRange {
+	first := i * blockRows
+	group := f.file.RowGroups()[first/groupRows]
+	return &rowRange{columns: group.ColumnChunks(), first: first % groupRows, n: min(blockRows, int(f.file.NumRows())-first)}
+}
+
+// narrow keeps the rows whose value matches, which the order makes neighbours.
+func (r *rowRange) narrow(column int, match func(parquet.Value) bool) {
+	last, n := 0, 0
+	r.each(column, func(i int, v parquet.Value) {
+		if match(v) {
+			last, n = i, n+1
+		}
+	})
+	r.first, r.n = r.first+last+1-n, n
+}
+
+func (r *rowRange) entries() ([]series.Entry, error) {
+	entries := make([]series.Entry, r.n)
+	values := make([][len(entryDecimals)]market.Optional, r.n)
+	eachLabel(r, symbolColumn, func(s string) market.Symbol { return market.Symbol(s) }, func(i int, s market.Symbol) { entries[i].Symbol = s })
+	eachLabel(r, timeframeColumn, r.timeframe, func(i int, tf market.Timeframe) { entries[i].Timeframe = tf })
+	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })
+	r.each(gapColumn, func(i int, v parquet.Value) { entries[i].Reason = market.GapReason(v.ByteArray()) })
+	r.each(startColumn, func(i int, v parquet.Value) { entries[i].Start = market.Time(v.Int64()) })
+	r.each(endColumn, func(i int, v parquet.Value) { entries[i].End = market.Time(v.Int64()) })
+	for d := range entryDecimals {
+		r.each(decimalsColumn+d, func(i int, v parquet.Value) {
+			if !v.IsNull() {
+				values[i][d] = market.Some(parseUnits(v.ByteArray()))
+			}
+		})
+	}
+	for i := range entries {
+		setEntryValues(&entries[i], &values[i])
+	}
+	return entries, r.err
+}
+
+func (r *rowRange) timeframe(name string) market.Timeframe {
+	tf, err := market.ParseTimeframe(name)
+	r.err = errors.Join(r.err, err)
+	return tf
+}
+
+func parseFlags(text string) (flags market.Flags) {
+	for name := range strings.SplitSeq(text, "|") {
+		flags |= market.FlagNamed(name)
+	}
+	return flags
+}
+
+// eachLabel reads a column of text that seldom changes from row to row.
+func eachLabel[T any](r *rowRange, column int, parse func(string) T, use func(int, T)) {
+	var text string
+	var parsed T
+	r.each(column, func(i int, v parquet.Value) {
+		if i == 0 || string(v.ByteArray()) != text {
+			text = string(v.ByteArray())
+			parsed = parse(text)
+		}
+		use(i, parsed)
+	})
+}
+
+// each calls use with one column's value in each row. A value lasts for its call.
+func (r *rowRange) each(column int, use func(int, parquet.Value)) {
+	if r.err != nil || r.n == 0 {
+		return
+	}
+	chunk := r.columns[column]
+	if _, r.err = chunk.OffsetIndex(); r.err != nil { // which lets the seek skip pages
+		return
+	}
+	pages := chunk.Pages()
+	defer pages.Close()
+	r.err = pages.SeekToRow(int64(r.first))
+	buffer := make([]parquet.Value, min(r.n, 256))
+	for done := 0; done < r.n && r.err == nil; {
+		var page parquet.Page
+		if page, r.err = pages.ReadPage(); r.err != nil {
+			return
+		}
+		for values := page.Values(); done < r.n && r.err == nil; {
+			var n int
+			n, r.err = values.ReadValues(buffer[:min(len(buffer), r.n-done)])
+			for _, v := range buffer[:n] {
+				use(done, v)
+				done++
+			}
+		}
+		if parquet.Release(page); errors.Is(r.err, io.EOF) {
+			r.err = nil
+		}
+	}
+}

@@ -1,0 +1,223 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// symbolState is what is known of a symbol without reading its entries.
+type symbolState struct {
+	mark  series.Mark
+	ends  series.Ends
+	first market.Time // the earliest Start of an entry
+}
+
+// state is a provider's symbols. The state file holds it as of the last sealed
+// log, and replacing that file is the step that commits a seal or an import.
+type state map[market.Symbol]*symbolState
+
+func (s state) of(symbol market.Symbol) *symbolState {
+	if s[symbol] == nil {
+		s[symbol] = &symbolState{mark: series.Mark{Symbol: symbol}, first: Forever}
+	}
+	return s[symbol]
+}
+
+func (s *symbolState) note(e *series.Entry) {
+	s.first, s.ends[e.Timeframe] = min(s.first, e.Start), max(s.ends[e.Timeframe], e.End)
+}
+
+// encode returns the records of a state file.
+func (s state) encode(sealed int64) []byte {
+	b := appendInts(appendHead(nil, recordSealed, ""), sealed)
+	for symbol, known := range s {
+		b = appendMark(appendHead(b, recordMark, symbol), &known.mark)
+		b = appendInts(appendHead(b, recordSpan, symbol), int64(known.first))
+		for _, end := range known.ends {
+			b = appendInts(b, int64(end))
+		}
+	}
+	return b
+}
+
+func (f folder) saveState(records []byte) error {
+	return f.create(f.statePath(), writeAll(headerOf(records), records))
+}
+
+// journal is what the state file and the logs after it add up to.
+type journal struct {
+	state  state
+	tail   *tail
+	sealed int64 // the last log that is in Parquet files
+	last   int64 // the last log that there is, or sealed
+
+	damage []*DamageError
+
+	// pastLoss is nil until a log is found damaged, and then holds the series
+	// that have gone on since.
+	pastLoss map[seriesID]bool
+}
+
+// loadJournal reads a provider's journal, starting again if a gateway seals it meanwhile.
+func loadJournal(f folder) (*journal, error) {
+	for {
+		before, _ := os.ReadFile(f.statePath()) // load reports a failure
+		j := &journal{state: state{}, tail: newTail()}
+		err := j.load(f)
+		if after, _ := os.ReadFile(f.statePath()); slices.Equal(before, after) {
+			return j, err
+		}
+	}
+}
+
+func (j *journal) load(f folder) error {
+	logs, err := f.logs()
+	if err != nil {
+		return err
+	}
+	err = j.read(f.statePath())
+	if errors.Is(err, fs.ErrNotExist) || j.excuse(err) == nil && err != nil {
+		err = j.rebuild(f, logs)
+	}
+	if err != nil {
+		return err
+	}
+	j.last = j.sealed
+	for _, n := range logs {
+		if n <= j.sealed {
+			continue
+		}
+		j.last = n
+		err := j.read(f.logPath(n))
+		if damage, ok := errors.AsType[*DamageError](err); ok && errors.Is(damage.Cause, errTorn) {
+			continue // a crash, which took the batch's marks along with its entries
+		}
+		if j.excuse(err) != nil {
+			return err
+		} else if err != nil {
+			j.pastLoss = map[seriesID]bool{}
+		}
+	}
+	return nil
+}
+
+// excuse notes an error that is damage, and returns any other.
+func (j *journal) excuse(err error) error {
+	if damage, ok := errors.AsType[*DamageError](err); ok {
+		j.damage = append(j.damage, damage)
+		return nil
+	}
+	return err
+}
+
+func (j *journal) read(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// Even an empty state file has a header to miss.
+	return blame(path, readLog(file, cmp.Or(info.Size(), 1), j.apply))
+}
+
+func (j *journal) apply(records []byte) error {
+	d := decoder{rest: records}
+	for len(d.rest) > 0 {
+		kind, symbol := d.byte(), market.Symbol(d.text())
+		start := d.rest
+		body := func() []byte { return start[:len(start)-len(d.rest)] }
+		switch kind {
+		case recordEntry:
+			if e := d.entry(symbol); d.err == nil {
+				j.addEntry(&e, body())
+			}
+		case recordQuote:
+			if d.quote(); d.err == nil {
+				j.tail.addQuote(symbol, body())
+			}
+		case recordMark:
+			if m := d.mark(symbol); d.err == nil {
+				j.state.of(symbol).mark = m
+			}
+		case recordSpan:
+			known := j.state.of(symbol)
+			known.first = d.time()
+			for tf := range known.ends {
+				known.ends[tf] = d.time()
+			}
+		case recordSealed:
+			j.sealed = d.int()
+		default:
+			d.fail()
+		}
+	}
+	return d.err
+}
+
+func (j *journal) addEntry(e *series.Entry, body []byte) {
+	known := j.state.of(e.Symbol)
+	if j.pastLoss != nil && !j.pastLoss[idOf(e)] {
+		j.pastLoss[idOf(e)] = true
+		if end := known.ends[e.Timeframe]; 0 < end && end < e.Start {
+			gap := series.OfGap(market.Gap{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: end, End: e.Start, Reason: market.GapStore})
+			j.tail.addEntry(idOf(e), appendEntry(nil, &gap))
+		}
+	}
+	known.note(e)
+	j.tail.addEntry(idOf(e), body)
+}
+
+// rebuild stands in for a lost state file by reading every entry. The running
+// totals are not among them, so the next gap will have no volume.
+func (j *journal) rebuild(f folder, logs []int64) error {
+	j.state, j.sealed = state{}, 0
+	partitions, err := f.partitions(shelves...)
+	for _, p := range partitions {
+		parts, _, err := f.parts(p)
+		if err != nil {
+			return err
+		}
+		for _, file := range parts {
+			if len(logs) > 0 && file.first >= logs[0] {
+				continue // the logs will be sealed again
+			}
+			if j.sealed = max(j.sealed, file.last); p.shelf == quoteShelf {
+				continue
+			}
+			if err := j.excuse(j.noteFile(f.partPath(p, file))); err != nil {
+				return err
+			}
+		}
+	}
+	for _, known := range j.state {
+		known.mark.Through = known.ends[market.Second1]
+	}
+	return err
+}
+
+func (j *journal) noteFile(path string) error {
+	file, err := openSealed(path)
+	if err != nil {
+		return err
+	}
+	for block := range file.Blocks {
+		entries, err := file.readBlock(block)
+		if err != nil {
+			return err
+		}
+		for i := range entries {
+			j.state.of(entries[i].Symbol).note(&entries[i])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,234 @@
+package store
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"iter"
+	"math/bits"
+	"slices"
+	"strconv"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	// blockRows is the rows in a page of each column: the least that a read
+	// decodes. groupRows is the rows in a row group, which a writer holds in
+	// memory, compressed.
+	blockRows = 4096
+	groupRows = 32 * blockRows
+
+	versionKey = "tickmux.version"
+	indexKey   = "tickmux.index"
+)
+
+// The columns of entries, in order. The last are those of entryDecimals.
+const (
+	symbolColumn = iota
+	timeframeColumn
+	startColumn
+	endColumn
+	decimalsColumn
+	flagsColumn = decimalsColumn + len(entryDecimals)
+	gapColumn   = flagsColumn + 1
+)
+
+var (
+	entryDecimals = [...]string{"open", "high", "low", "close", "volume", "oi"}
+	quoteDecimals = [...]string{"last", "bid", "bid_size", "ask", "ask_size", "oi", "volume", "open", "high", "low", "prev_close"}
+
+	symbolNode = parquet.Encoded(parquet.String(), &parquet.DeltaByteArray)
+	labelNode  = parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
+	timeNode   = parquet.Encoded(parquet.Timestamp(parquet.Millisecond), &parquet.DeltaBinaryPacked)
+
+	// Every file has the one type that holds any market.Decimal, because DuckDB
+	// and pandas cast all the files of a query to the type of the first.
+	decimalNode = parquet.Optional(parquet.Encoded(parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(16)), &parquet.Plain))
+
+	entrySchema = parquet.NewSchema("entry", new(columns).
+			add(symbolNode, "symbol").add(labelNode, "timeframe").add(timeNode, "start", "end").
+			add(decimalNode, entryDecimals[:]...).add(labelNode, "flags").add(parquet.Optional(labelNode), "gap"))
+	quoteSchema = parquet.NewSchema("quote", new(columns).
+			add(symbolNode, "symbol").add(timeNode, "time").add(decimalNode, quoteDecimals[:]...))
+
+	codec = &zstd.Codec{Level: zstd.SpeedDefault}
+)
+
+// columns is a parquet.Group that keeps its order.
+type columns struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (c *columns) add(node parquet.Node, names ...string) *columns {
+	for _, name := range names {
+		c.fields = append(c.fields, parquet.Group{name: node}.Fields()...)
+	}
+	return c
+}
+
+func (c *columns) Fields() []parquet.Field { return c.fields }
+
+// rowKey is the order of the rows in a file.
+type rowKey struct {
+	seriesID
+	End market.Time `json:"end"`
+}
+
+func keyOf(e *series.Entry) rowKey { return rowKey{idOf(e), e.End} }
+
+func (a rowKey) compare(b rowKey) int {
+	return cmp.Or(a.seriesID.compare(b.seriesID), cmp.Compare(a.End, b.End))
+}
+
+// index is kept in a file's footer, to find a series without reading the rest.
+type index struct {
+	FirstEnd market.Time `json:"first_end"`
+	LastEnd  market.Time `json:"last_end"`
+	Blocks   []rowKey    `json:"blocks"` // the last key of each
+}
+
+// table writes one Parquet file, a row at a time.
+type table struct {
+	writer *parquet.Writer
+	rows   int
+	row    parquet.Row
+	units  []byte // backs the decimals of row
+}
+
+func newTable(w io.Writer, schema *parquet.Schema) *table {
+	return &table{writer: parquet.NewWriter(w, schema, parquet.Compression(codec), parquet.MaxRowsPerRowGroup(groupRows),
+		parquet.PageBufferSize(20*blockRows), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)))}
+}
+
+func (t *table) put(v parquet.Value, definition int) {
+	t.row = append(t.row, v.Level(0, definition, len(t.row)))
+}
+
+func (t *table) text(s string)      { t.put(parquet.ByteArrayValue([]byte(s)), 0) }
+func (t *table) time(v market.Time) { t.put(parquet.Int64Value(int64(v)), 0) }
+
+func (t *table) decimals(values []market.Optional) {
+	for i, v := range values {
+		switch start := len(t.units); {
+		case !v.Known():
+			t.put(parquet.NullValue(), 0)
+		case i > 0 && v == values[i-1]:
+			t.put(t.row[len(t.row)-1], 1)
+		default:
+			t.units = appendUnits(t.units, v.OrZero())
+			t.put(parquet.FixedLenByteArrayValue(t.units[start:]), 1)
+		}
+	}
+}
+
+func (t *table) endRow() error {
+	_, err := t.writer.WriteRows([]parquet.Row{t.row})
+	t.row, t.units = t.row[:0], t.units[:0]
+	if t.rows++; t.rows%blockRows == 0 {
+		for _, column := range t.writer.ColumnWriters() {
+			err = cmp.Or(err, column.Flush())
+		}
+	}
+	return err
+}
+
+func (t *table) entry(e *series.Entry) error {
+	t.text(string(e.Symbol))
+	t.text(e.Timeframe.String())
+	t.time(e.Start)
+	t.time(e.End)
+	values := entryValues(e)
+	t.decimals(values[:])
+	t.text(e.Flags.String())
+	if e.IsGap() {
+		t.put(parquet.ByteArrayValue([]byte(e.Reason)), 1)
+	} else {
+		t.put(parquet.NullValue(), 0)
+	}
+	return t.endRow()
+}
+
+// WriteParquet writes entries, in any order, with the columns of the store's
+// own files.
+func WriteParquet(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
+	t := newTable(w, entrySchema)
+	for e, err := range entries {
+		if err != nil {
+			return err
+		}
+		if err := t.entry(&e); err != nil {
+			return err
+		}
+	}
+	return t.writer.Close()
+}
+
+// writeIndexed writes entries that are in the order of their keys.
+func writeIndexed(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
+	t, x := newTable(w, entrySchema), index{FirstEnd: Forever}
+	for e, err := range entries {
+		if err != nil {
+			return err
+		}
+		x.FirstEnd, x.LastEnd = min(x.FirstEnd, e.End), max(x.LastEnd, e.End)
+		x.Blocks = append(x.Blocks[:t.rows/blockRows], keyOf(&e))
+		if err := t.entry(&e); err != nil {
+			return err
+		}
+	}
+	text, err := json.Marshal(x)
+	t.writer.SetKeyValueMetadata(indexKey, string(text))
+	return cmp.Or(err, t.writer.Close())
+}
+
+// appendUnits adds d as Parquet has it: a big-endian, two's-complement, 128-bit
+// count of units of 10^-20.
+func appendUnits(b []byte, d market.Decimal) []byte {
+	var hi, lo uint64
+	if cents, exact := d.Abs().Scaled(2); exact {
+		hi, lo = bits.Mul64(uint64(cents), 1e18)
+	} else {
+		var buf [40]byte
+		text := d.Abs().Append(buf[:0])
+		point := slices.Index(text, '.')
+		if point < 0 {
+			point, text = len(text), append(text, '.')
+		}
+		for _, digit := range append(slices.Delete(text, point, point+1), "00000000000000000000"...)[:point+market.MaxPlaces] {
+			over, tenfold := bits.Mul64(lo, 10)
+			sum, carry := bits.Add64(tenfold, uint64(digit-'0'), 0)
+			hi, lo = hi*10+over+carry, sum
+		}
+	}
+	if d.Sign() < 0 {
+		hi, lo = negate(hi, lo)
+	}
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(b, hi), lo)
+}
+
+// parseUnits undoes appendUnits.
+func parseUnits(b []byte) market.Decimal {
+	hi, lo := binary.BigEndian.Uint64(b), binary.BigEndian.Uint64(b[8:])
+	negative := int64(hi) < 0
+	if negative {
+		hi, lo = negate(hi, lo)
+	}
+	tenths, rest := bits.Div64(hi, lo, 1e19)
+	d := market.Int(int64(tenths / 10)).Add(market.NewDecimal(int64(tenths%10*1e17+rest/100), 18)).Add(market.NewDecimal(int64(rest%100), 20))
+	if negative {
+		return d.Neg()
+	}
+	return d
+}
+
+func negate(hi, lo uint64) (uint64, uint64) {
+	lo, borrow := bits.Sub64(0, lo, 0)
+	return -hi - borrow, lo
+}
