@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"time"
@@ -119,4 +120,17 @@ func finish(b []byte, start int) []byte {
 	b = append(b, '}')
 	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-HeaderSize))
 	return b
+}
+
+// Messages yields the JSON of each frame in a run of whole ones that we encoded.
+func Messages(frames []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for rest := frames; len(rest) > 0; {
+			end := HeaderSize + int(binary.BigEndian.Uint32(rest))
+			if !yield(rest[HeaderSize:end]) {
+				return
+			}
+			rest = rest[end:]
+		}
+	}
 }

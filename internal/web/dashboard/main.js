@@ -1,0 +1,46 @@
+import { $, duration } from "./dom.js";
+import { Gateway } from "./gateway.js";
+import { showHealth } from "./health.js";
+import { followMarket } from "./market.js";
+import { QuoteTable } from "./quotes.js";
+
+const gateway = new Gateway();
+const quotes = new QuoteTable(gateway);
+let awaitingStats = false;
+
+function announce(text, tone) {
+  Object.assign($("#link"), { textContent: text, className: `pill ${tone}` });
+  document.title = tone === "good" ? "tickmux" : `⚠ ${text} · tickmux`;
+}
+
+function refresh() {
+  if (awaitingStats || !gateway.ready) return;
+  awaitingStats = true;
+  gateway.send({ t: "stats" }, (stats) => {
+    awaitingStats = false;
+    if (stats.t !== "stats") return;
+    document.body.classList.remove("offline");
+    $("#about").textContent = `${stats.server} · up ${duration(stats.now - stats.started)}`;
+    announce(...showHealth(stats));
+    quotes.refresh(stats.venues.flatMap((venue) => venue.symbols));
+  });
+}
+
+gateway.on("welcome", refresh);
+gateway.on("down", ({ code, reason }) => {
+  awaitingStats = false;
+  document.body.classList.add("offline");
+  $("#login").hidden = code !== "auth";
+  if (code === "auth") announce(sessionStorage.token ? "wrong token" : "token needed", "warn");
+  else announce(`${reason ?? "no connection to the gateway"}; retrying`, "bad");
+});
+
+$("#login").addEventListener("submit", (event) => {
+  event.preventDefault();
+  $("#login").hidden = true;
+  gateway.connect((sessionStorage.token = $("#token").value.trim()));
+});
+
+followMarket(gateway);
+setInterval(refresh, 1000);
+gateway.connect(sessionStorage.token);
