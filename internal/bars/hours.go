@@ -1,0 +1,53 @@
+package bars
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/market"
+)
+
+// hours is a schedule with its latest day at hand, shared by a segment's symbols.
+type hours struct {
+	schedule *calendar.Schedule
+	day      calendar.Day
+	checked  market.Time // the start of the last day checked for a warning
+}
+
+func (b *Builder) hoursOf(name market.Symbol) *hours {
+	schedule := b.opts.Calendar.For(name)
+	if b.hours[schedule] == nil {
+		b.hours[schedule] = &hours{schedule: schedule}
+	}
+	return b.hours[schedule]
+}
+
+// dayOf returns the day that holds t, which is valid until the next call.
+func (h *hours) dayOf(t market.Time) *calendar.Day {
+	if !h.day.Holds(t) {
+		h.day = h.schedule.Day(t)
+	}
+	return &h.day
+}
+
+// checkCalendar warns if a trade at t shows that the calendar needs editing.
+func (b *Builder) checkCalendar(h *hours, t market.Time) {
+	day := h.dayOf(t)
+	if day.Start == h.checked || b.opts.Warn == nil {
+		return
+	}
+	h.checked = day.Start
+	var warning string
+	switch local := t.UTC().In(h.schedule.Zone()); {
+	case day.Closed:
+		warning = fmt.Sprintf("there are trades on %s, when the calendar says that the market is shut; their bars are flagged off_session. If it is open, add the day to fyers.calendar_file",
+			local.Format(time.DateOnly))
+	case day.Uncovered:
+		warning = fmt.Sprintf("the calendar has no holidays for %d, so every weekday counts as a trading day; list them in fyers.calendar_file", local.Year())
+	}
+	if warning != "" && !b.warnings[warning] {
+		b.warnings[warning] = true
+		b.opts.Warn(warning)
+	}
+}

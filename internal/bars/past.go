@@ -1,0 +1,95 @@
+package bars
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// Past is where an earlier run left a symbol. Its series go on with a "restart"
+// or an "unsubscribed" gap.
+type Past struct {
+	Mark series.Mark
+	Ends series.Ends
+
+	longer intervals
+}
+
+// Recall returns a symbol's Past, with the longer bars that were open at its
+// mark rebuilt from the recording. read yields the symbol's recorded entries
+// that end in (after, until], oldest first; it is asked for at most 150.
+func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
+	read func(tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error],
+) (Past, error) {
+	past := Past{Mark: mark, Ends: ends}
+	if mark.Through == 0 {
+		return past, nil
+	}
+	day := cal.For(mark.Symbol).Day(mark.Through)
+	after := day.Start
+	for _, part := range []market.Timeframe{market.Hour1, market.Minute1, market.Second1} {
+		until, _ := day.Interval(part, mark.Through)
+		if until == after {
+			continue
+		}
+		for e, err := range read(part, after, until) {
+			if err != nil {
+				return Past{}, err
+			}
+			if !e.IsGap() {
+				past.add(&day, &e.Bar)
+			}
+		}
+		after = until
+	}
+	return past, nil
+}
+
+// add adds a recorded bar to each open one that it is part of.
+func (p *Past) add(day *calendar.Day, bar *market.Bar) {
+	part := candle{bar.Start, bar.End, bar.Open, bar.High, bar.Low, bar.Close, bar.Volume, bar.OpenInterest, bar.Flags}
+	for tf := bar.Timeframe + 1; tf < series.Timeframes; tf++ {
+		if start, end := day.Interval(tf, p.Mark.Through); start <= bar.Start && end > p.Ends[tf] {
+			p.longer.add(tf, day, &part)
+		}
+	}
+}
+
+func (s *symbol) restore(p *Past) {
+	start := max(p.Mark.Through, p.Ends[market.Second1])
+	if start == 0 {
+		return
+	}
+	s.link, s.outage = lost, outage{lostAt: start, start: start, reason: market.GapRestart}
+	if p.Mark.Released {
+		s.outage.reason = market.GapUnsubscribed
+	}
+	s.ends, s.settled, s.closed = p.Ends, start, floor(max(start, slices.Max(p.Ends[:])))
+	s.longer, s.longerDue = p.longer, s.closed
+	s.total, s.observed = total{p.Mark.Total, p.Mark.Day}, p.Mark.Total.Known()
+	s.ids = tradeIDs{p.Mark.TradeID, p.Mark.TradeID, p.Mark.TradeID}
+}
+
+// mark says where the symbol stands, leaving out what is not yet published.
+func (s *symbol) mark() series.Mark {
+	m := series.Mark{Symbol: s.name, Through: s.closed, Day: s.total.day, TradeID: s.ids.published, Released: s.forgetAt != 0}
+	if s.link == lost {
+		m.Through = min(m.Through, floor(s.outage.start))
+	}
+	if sum, known := s.total.value.Get(); known {
+		sum = sum.Sub(s.outage.volume)
+		for i := range s.open {
+			if s.open[i].start >= s.total.day {
+				sum = sum.Sub(s.open[i].volume)
+			}
+		}
+		if sum.Sign() < 0 { // some of it traded the day before
+			sum = market.Decimal{}
+		}
+		m.Total = market.Some(sum)
+	}
+	return m
+}
