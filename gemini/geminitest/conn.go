@@ -64,7 +64,7 @@ func (e *Exchange) serveSocket(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	socket.SetReadLimit(requestBytesMax)
 	c.wg.Go(func() { c.write(socket) })
 	for {
