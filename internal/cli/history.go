@@ -1,0 +1,230 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/market"
+)
+
+func init() { commands = append(commands, historyCommand) }
+
+// defaultProviders are tried in turn: what a gateway saw, else an import.
+var defaultProviders = []string{store.FyersLive, store.GeminiLive, store.FyersImport}
+
+// history is one run of the command.
+type history struct {
+	period
+	timeframe, provider, format string
+	gaps                        bool
+
+	cmd    *cobra.Command
+	tf     market.Timeframe
+	damage error // of the files that had to be left out
+}
+
+// extract is what is printed of one symbol.
+type extract struct {
+	reader       *store.Reader
+	symbol       market.Symbol
+	after, until market.Time
+}
+
+func historyCommand() *cobra.Command {
+	h := &history{}
+	cmd := &cobra.Command{
+		Use:   "history SYMBOL...",
+		Short: "Print recorded bars, with or without a running gateway",
+		Example: `  tickmux history NSE.SBIN-EQ --tf 1m --from 2026-12-23 --to "2026-12-23 11:30"
+  tickmux history NSE.SBIN-EQ --gaps
+  tickmux history GEMINI.BTCUSD GEMINI.ETHUSD --format parquet > crypto.parquet`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: h.run,
+	}
+	cmd.Flags().StringVar(&h.timeframe, "tf", "1s", "`timeframe` of the bars")
+	cmd.Flags().StringVar(&h.provider, "provider", "", "`name` of the source: "+strings.Join(store.Providers, ", ")+" (default: what the gateway saw, else an import)")
+	cmd.Flags().StringVar(&h.format, "format", "csv", "csv, json (an object a line) or parquet")
+	cmd.Flags().BoolVar(&h.gaps, "gaps", false, "print the spans that were not observed, instead of the bars")
+	h.addFlags(cmd)
+	addDataDirFlag(cmd)
+	return cmd
+}
+
+func (h *history) run(cmd *cobra.Command, args []string) (err error) {
+	h.cmd = cmd
+	if h.tf, err = market.ParseTimeframe(h.timeframe); err != nil {
+		return usagef("--tf: %w", err)
+	}
+	write := historyFormats[strings.ToLower(h.format)]
+	if write == nil {
+		return usagef("unknown format %.20q: use csv, json or parquet", h.format)
+	}
+	extracts, err := h.parseSymbols(args)
+	if err != nil {
+		return err
+	}
+	if err := h.findReaders(extracts); err != nil {
+		return err
+	}
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	err = write(out, h.entries(cmd.Context(), extracts), h.gaps)
+	if err = cmp.Or(err, out.Flush()); err == nil && h.damage != nil {
+		err = fmt.Errorf("%w\nWhat it held is left out. Restore it from a backup, or move it out of the data folder", h.damage)
+	}
+	return err
+}
+
+func (h *history) parseSymbols(args []string) (extracts []extract, err error) {
+	now := time.Now()
+	for _, arg := range args {
+		var x extract
+		if x.symbol, err = market.ParseSymbol(arg); err != nil {
+			return nil, usagef("%.110q: %w", arg, err)
+		}
+		if x.after, x.until, err = h.of(x.symbol, now); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(extracts, x) {
+			extracts = append(extracts, x)
+		}
+	}
+	return extracts, nil
+}
+
+// findReaders gives each extract the first provider that has bars for it, or
+// else the first that knows its symbol.
+func (h *history) findReaders(extracts []extract) error {
+	providers := defaultProviders
+	if h.provider != "" {
+		if providers = []string{strings.ToLower(h.provider)}; !slices.Contains(store.Providers, providers[0]) {
+			return usagef("unknown provider %.40q: use one of %s", h.provider, strings.Join(store.Providers, " "))
+		}
+	}
+	c, err := settings(h.cmd)
+	if err != nil {
+		return err
+	}
+	var readers []*store.Reader
+	for _, provider := range providers {
+		r, err := store.OpenReadOnly(string(c.DataDir), provider)
+		if err != nil {
+			return err
+		}
+		for _, damage := range r.Damage() {
+			h.damage = errors.Join(h.damage, damage)
+		}
+		readers = append(readers, r)
+	}
+	for i := range extracts {
+		x := &extracts[i]
+		for _, r := range readers {
+			if _, to := r.Span(x.symbol); to != 0 && (x.reader == nil || !h.hasBars(x, x.reader) && h.hasBars(x, r)) {
+				x.reader = r
+			}
+		}
+		if x.reader == nil {
+			return errors.Join(h.damage, fmt.Errorf("nothing is recorded for %s in %s (%s): check the symbol, --data-dir and --provider",
+				x.symbol, c.DataDir, strings.Join(providers, ", ")))
+		}
+	}
+	return nil
+}
+
+func (h *history) hasBars(x *extract, r *store.Reader) bool {
+	for e, err := range r.Read(h.cmd.Context(), x.symbol, h.tf, x.after, x.until) {
+		if err != nil || !e.IsGap() {
+			return true // an error is reported when it is met again
+		}
+	}
+	return false
+}
+
+// entries yields the bars, or the gaps, of each extract in turn.
+func (h *history) entries(ctx context.Context, extracts []extract) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) {
+		for _, x := range extracts {
+			var bars, gaps int
+			for e, err := range x.read(ctx, h.tf) {
+				if _, damaged := errors.AsType[*store.DamageError](err); damaged {
+					h.damage = errors.Join(h.damage, err)
+					continue
+				}
+				if e.IsGap() {
+					gaps++
+				} else {
+					bars++
+				}
+				if (err != nil || e.IsGap() == h.gaps) && !yield(e, err) {
+					return
+				}
+			}
+			h.remark(x, bars, gaps)
+		}
+	}
+}
+
+// remark says what the output does not show.
+func (h *history) remark(x extract, bars, gaps int) {
+	switch log := logger(h.cmd); {
+	case bars+gaps == 0:
+		from, to := x.reader.Span(x.symbol)
+		zone := zoneOf(x.symbol)
+		log.Warn("no bars in this period", "symbol", x.symbol, "tf", h.tf, "recorded_from", zoned(from, zone), "recorded_to", zoned(to, zone))
+	case gaps > 0 && !h.gaps:
+		log.Warn("some spans were not observed; --gaps lists them", "symbol", x.symbol, "gaps", gaps)
+	}
+}
+
+// read yields the entries that end in the period, and a gap that reaches past
+// it. Bars stay as they were published, so a gap gives up the volume of those
+// that it supersedes, and the two add up.
+func (x extract) read(ctx context.Context, tf market.Timeframe) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) {
+		var end market.Time
+		for e, err := range x.reader.Read(ctx, x.symbol, tf, x.after, x.until) {
+			if e.IsGap() && e.Start < end {
+				e.Volume = x.ownVolume(ctx, e)
+			}
+			if end = e.End; !yield(e, err) {
+				return
+			}
+		}
+		for e := range x.reader.Read(ctx, x.symbol, tf, x.until, store.Forever) {
+			if e.IsGap() && e.Start < x.until {
+				e.Volume = x.ownVolume(ctx, e)
+				yield(e, nil)
+			}
+			return
+		}
+	}
+}
+
+// ownVolume returns a gap's volume less that of the printed entries inside it.
+func (x extract) ownVolume(ctx context.Context, gap series.Entry) market.Decimal {
+	var inside []series.Entry // that no other supersedes
+	for e := range x.reader.Read(ctx, x.symbol, gap.Timeframe, max(x.after, gap.Start), gap.End-1) {
+		if e.Start >= gap.Start && !e.Volume.IsZero() {
+			for n := len(inside); n > 0 && inside[n-1].Start >= e.Start; n-- {
+				inside = inside[:n-1]
+			}
+			inside = append(inside, e)
+		}
+	}
+	for _, e := range inside {
+		if !gap.Volume.Less(e.Volume) {
+			gap.Volume = gap.Volume.Sub(e.Volume)
+		}
+	}
+	return gap.Volume
+}
