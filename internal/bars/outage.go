@@ -116,6 +116,9 @@ func (b *Builder) rebase(s *symbol, c change, back comeback, at market.Time) Out
 	if s.link == unseen && !s.observed {
 		s.outage = outage{start: back.stamp, reason: market.GapUpstream}
 	}
+	if b.opts.LocalClock {
+		back.stamp = 0
+	}
 	s.observed, s.back = true, back
 	if at != 0 {
 		b.resume(s, at)

@@ -135,6 +135,14 @@ func TestFileIsLaidOverTheDefault(t *testing.T) {
 	checkDays(t, cal, []dayCase{{"NSE.SBIN-EQ", "2026-12-24", "holiday"}, {"NSE.SBIN-EQ", "2026-12-25", "09:15-15:30"}})
 }
 
+func TestFileCanOpenEveryDay(t *testing.T) {
+	cal, err := load(t, "always_open = true")
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkDays(t, cal, []dayCase{{"NSE.SBIN-EQ", "2026-12-25", "00:00-00:00"}, {"MCX.GOLDM31JANFUT", "2031-01-04", "00:00-00:00"}})
+}
+
 func TestBadFileNamesTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"\n[equity.days]\n2027-01-01 = \"closed\"":  `my.toml:2: unknown key "equity.days"`,

@@ -47,6 +47,7 @@ func Load(file string) (*Calendar, error) {
 
 // document is the form of a calendar file.
 type document struct {
+	AlwaysOpen                             bool `toml:"always_open"` // for simulated venues
 	Holidays                               []toml.LocalDate
 	Cash, Derivatives, Currency, Commodity segment
 }
@@ -61,6 +62,9 @@ func parse(file string, text []byte) (*Calendar, error) {
 	user, err := decode(file, text)
 	if err != nil {
 		return nil, err
+	}
+	if user.AlwaysOpen {
+		return AlwaysOpen(IST()), nil
 	}
 	holidays, years := map[date]bool{}, map[int]bool{}
 	for _, list := range [][]toml.LocalDate{user.Holidays, base.Holidays} {

@@ -1,0 +1,145 @@
+package tickfile
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/market"
+)
+
+var (
+	errNumber    = errors.New("not a number")
+	errAmbiguous = errors.New("cannot tell a decimal mark from a thousands separator: save the numbers without separators")
+	errMixed     = errors.New("earlier rows use the other decimal mark: use one throughout")
+	errRounded   = errors.New("a spreadsheet has rounded it: format the column as whole numbers and export it again from the original")
+	errQuantity  = errors.New("not a whole number of units")
+	errTime      = errors.New("not a time: use Unix seconds, or the year first and with seconds, as in 2026-12-23 09:15:00")
+)
+
+// numbers reads a file's numbers, and learns its decimal mark from the first
+// that can be read in only one way.
+type numbers struct {
+	mark           byte // '.' or ','; 0 until known
+	commaSeparated bool // so the mark is '.' unless a number shows otherwise
+}
+
+// Numbers in each convention. Digits are grouped in threes, or as in India.
+var (
+	withPoint = regexp.MustCompile(`^[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?$`)
+	withComma = regexp.MustCompile(`^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$`)
+
+	ornaments = strings.NewReplacer(" ", "", "\u00a0", "", "\u202f", "", "'", "", "’", "", "₹", "", "−", "-")
+	fromComma = strings.NewReplacer(".", "", ",", ".")
+)
+
+// plain rewrites a number with a decimal point and no separators.
+func (n *numbers) plain(text string) (string, error) {
+	if digits := strings.TrimLeft(text, "0123456789"); digits == "" || n.mark == '.' && digits[0] == '.' && strings.Trim(digits[1:], "0123456789") == "" {
+		return text, nil
+	}
+	text = ornaments.Replace(text)
+	point, comma := withPoint.MatchString(text), withComma.MatchString(text)
+	switch {
+	case !point && !comma:
+		return "", errNumber
+	case !strings.ContainsAny(text, ".,"):
+		return text, nil
+	case !comma && n.mark == ',', !point && n.mark == '.':
+		return "", errMixed
+	case !comma:
+		n.mark = '.'
+	case !point:
+		n.mark = ','
+	case n.mark == 0 && !n.commaSeparated:
+		return "", errAmbiguous
+	}
+	if n.mark == ',' {
+		return fromComma.Replace(text), nil
+	}
+	return strings.ReplaceAll(text, ",", ""), nil
+}
+
+// parse reads a price or, if whole, a quantity.
+func (n *numbers) parse(text string, whole bool) (market.Optional, error) {
+	if text == "" {
+		return market.Optional{}, nil
+	}
+	d, err := n.decimal(text, whole)
+	if err != nil {
+		return market.Optional{}, err
+	}
+	if !whole {
+		return market.Some(d), nil
+	}
+	if d.Sign() < 0 { // the SDK reads the venue's 32 bits as signed
+		d = d.Add(market.Int(1 << 32))
+	}
+	if units, exact := d.Scaled(0); !exact || units < 1<<31 && strings.HasPrefix(text, "-") && units != 0 {
+		return market.Optional{}, errQuantity
+	}
+	return market.Some(d), nil
+}
+
+// decimal refuses 1.73E+09 if every digit down to the units matters.
+func (n *numbers) decimal(text string, everyDigit bool) (market.Decimal, error) {
+	text, err := n.plain(text)
+	if err != nil {
+		return market.Decimal{}, err
+	}
+	d, err := market.ParseDecimal(text)
+	if err != nil {
+		return d, errNumber
+	}
+	if cut := strings.IndexAny(text, "eE"); cut >= 0 && everyDigit {
+		units, _, _ := strings.Cut(d.String(), ".")
+		if len(strings.Replace(text[:cut], ".", "", 1)) < len(units) {
+			return d, errRounded
+		}
+	}
+	return d, nil
+}
+
+// Times are believed from 2000 to 2100, in Unix seconds.
+const timeMin, timeMax = 946_684_800, 4_102_444_800
+
+var timeLayouts = []string{
+	"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05Z0700", "2006-1-2 15:04:05 Z07:00", "2006-1-2 15:04:05 Z0700",
+	"2006-1-2 15:04:05", "2006-1-2 3:04:05 PM", "2-Jan-2006 15:04:05", "2 Jan 2006 15:04:05",
+}
+
+var dateBreaks = strings.NewReplacer("/", "-", "T", " ")
+
+// parseTime reads Unix time in seconds or finer units, or a date and time, which
+// is Indian unless it names a zone. It returns 0 for none.
+func (n *numbers) parseTime(text string) (market.Time, error) {
+	if text == "" {
+		return 0, nil
+	}
+	if strings.Contains(text, ":") {
+		for _, layout := range timeLayouts {
+			for _, spelt := range []string{text, dateBreaks.Replace(text)} {
+				if t, err := time.ParseInLocation(layout, spelt, calendar.IST()); err == nil && timeMin <= t.Unix() && t.Unix() < timeMax {
+					return market.TimeOf(t.Truncate(time.Second)), nil
+				}
+			}
+		}
+		return 0, errTime
+	}
+	d, err := n.decimal(text, true)
+	if errors.Is(err, errRounded) || err == nil && d.IsZero() {
+		return 0, err
+	}
+	seconds, _, _ := strings.Cut(d.String(), ".")
+	for len(seconds) > len("4102444800") { // milliseconds, microseconds or nanoseconds
+		seconds = seconds[:len(seconds)-3]
+	}
+	unix, _ := strconv.ParseInt(seconds, 10, 64) // at most ten digits
+	if unix < timeMin || unix >= timeMax {
+		return 0, errTime
+	}
+	return market.TimeOf(time.Unix(unix, 0)), nil
+}
