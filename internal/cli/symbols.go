@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func init() { commands = append(commands, symbolsCommand) }
+
+func symbolsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "symbols QUERY",
+		Short:   "Search the instruments of a running gateway",
+		Example: "  tickmux symbols sbin\n  tickmux symbols state bank",
+		Args:    cobra.MinimumNArgs(1),
+		RunE:    searchSymbols,
+	}
+	addSocketFlag(cmd)
+	return cmd
+}
+
+func searchSymbols(cmd *cobra.Command, words []string) error {
+	c, err := openClient(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	query := strings.Join(words, " ")
+	found, err := c.Search(cmd.Context(), query)
+	if err != nil {
+		return err
+	}
+	for _, warning := range found.Warnings {
+		cmd.PrintErrln("not searched: " + printable(warning))
+	}
+	if len(found.Results) == 0 {
+		return fmt.Errorf("no instrument matches %q: try a shorter part of its symbol or name", query)
+	}
+	var rows [][]any
+	for _, match := range found.Results {
+		rows = append(rows, []any{match.Symbol, match.Description})
+	}
+	return printTable(cmd.OutOrStdout(), rows)
+}

@@ -1,0 +1,228 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tickmux/tickmux/client"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+func init() { commands = append(commands, watchCommand) }
+
+type watchFlags struct {
+	channels              []string
+	timeframe             string
+	history, depth, count int
+	json                  bool
+}
+
+func watchCommand() *cobra.Command {
+	var f watchFlags
+	cmd := &cobra.Command{
+		Use:   "watch SYMBOL...",
+		Short: "Print a live stream",
+		Long:  "Print a live stream. If the gateway is down or restarts, watch waits for it and misses no bar.",
+		Example: "  tickmux watch NSE.SBIN-EQ GEMINI.BTCUSD\n" +
+			"  tickmux watch NSE.SBIN-EQ --ch bar --tf 1m --history 20",
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, symbols []string) error { return watch(cmd, symbols, f) },
+	}
+	cmd.Flags().StringSliceVar(&f.channels, "ch", []string{"bar", "quote"}, "`channels`: any of bar, quote, tick, trade and book")
+	cmd.Flags().StringVar(&f.timeframe, "tf", "1s", "`timeframe` of the bars, such as 1m")
+	cmd.Flags().IntVar(&f.history, "history", 0, "first print the last `N` bars of each symbol")
+	cmd.Flags().IntVar(&f.depth, "depth", 5, "`levels` on each side of a book")
+	cmd.Flags().IntVar(&f.count, "count", 0, "stop after `N` lines")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the protocol's objects, one on each line")
+	addSocketFlag(cmd)
+	return cmd
+}
+
+func (f watchFlags) subscription(symbols []string) (sub client.Subscription, err error) {
+	sub = client.Subscription{Symbols: symbols, History: f.history, Depth: f.depth}
+	named := map[string]client.Channels{
+		wire.ChannelBar: client.Bars, wire.ChannelQuote: client.Quotes, wire.ChannelTick: client.Ticks,
+		wire.ChannelTrade: client.Trades, wire.ChannelBook: client.Books,
+	}
+	for _, name := range f.channels {
+		channel, ok := named[strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), "s")]
+		if !ok {
+			return sub, usagef("unknown channel %q: use bar, quote, tick, trade or book", name)
+		}
+		sub.Channels |= channel
+	}
+	switch sub.Timeframe, err = market.ParseTimeframe(f.timeframe); {
+	case err != nil:
+		return sub, usagef("%w", err)
+	case f.history < 0 || f.history > wire.MaxHistory:
+		return sub, usagef("--history takes up to %d bars", wire.MaxHistory)
+	case f.history > 0 && sub.Channels&client.Bars == 0:
+		return sub, usagef("--history needs bar in --ch")
+	case f.depth < 1 || f.depth > feed.MaxDepth:
+		return sub, usagef("--depth takes 1 to %d levels", feed.MaxDepth)
+	case f.count < 0:
+		return sub, usagef("--count cannot be negative")
+	}
+	return sub, nil
+}
+
+func watch(cmd *cobra.Command, symbols []string, f watchFlags) error {
+	sub, err := f.subscription(symbols)
+	if err != nil {
+		return err
+	}
+	c, err := openClient(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	width := 0
+	for _, symbol := range symbols {
+		width = max(width, len(symbol))
+	}
+	var failed error
+	printed := 0
+	for e, err := range c.Stream(cmd.Context(), sub) {
+		if rejected, ok := errors.AsType[*client.RejectedError](err); ok {
+			if rejected.Retrying() {
+				cmd.PrintErrln(printable(err.Error()) + "; trying again every minute")
+				continue
+			}
+			cmd.PrintErrln(printable(err.Error()))
+			failed = errors.New("not all that was asked for could be watched")
+			continue
+		}
+		if cmd.Context().Err() != nil {
+			break
+		} else if err != nil {
+			return err
+		}
+		if note := eventNote(e); note != "" {
+			cmd.PrintErrln(printable(note))
+		}
+		line := ""
+		if f.json {
+			line = eventJSON(e)
+		} else {
+			line = eventText(e, width)
+		}
+		if line == "" {
+			continue
+		}
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), line); err != nil {
+			return err
+		}
+		if printed++; printed == f.count {
+			break
+		}
+	}
+	return failed
+}
+
+// eventNote returns what a person should know of an event that is not data, or "".
+func eventNote(e client.Event) string {
+	switch {
+	case e.Kind == client.KindLagged:
+		return fmt.Sprintf("the output fell behind: %d messages were dropped, and the missed bars follow", e.Dropped)
+	case len(e.Short) > 0:
+		return "there is less history than asked for: " + someSymbols(e.Short, len(e.Short))
+	case e.Kind != client.KindStatus || e.Status.State == string(feed.Idle):
+		return ""
+	case e.Status.Venue == "" && e.Status.State == client.Connecting:
+		return "waiting: " + e.Status.Detail
+	case e.Status.Venue == "":
+		return "connected to " + e.Status.Detail
+	}
+	return strings.TrimSuffix(e.Status.Venue+": "+e.Status.State+": "+e.Status.Detail, ": ")
+}
+
+// eventJSON returns market data as the protocol has it, with "past" in place of
+// the sub's id, or "" for any other event.
+func eventJSON(e client.Event) string {
+	var frame []byte
+	switch e.Kind {
+	case client.KindBar:
+		frame = wire.AppendEntry(nil, &series.Entry{Bar: e.Bar})
+	case client.KindGap:
+		frame = wire.AppendEntry(nil, new(series.OfGap(*e.Gap)))
+	case client.KindQuote:
+		frame = wire.AppendQuote(nil, wire.ChannelQuote, e.Quote)
+	case client.KindTick:
+		frame = wire.AppendQuote(nil, wire.ChannelTick, e.Quote)
+	case client.KindTrade:
+		frame = wire.AppendTrade(nil, e.Trade)
+	case client.KindBook:
+		frame = wire.AppendBook(nil, e.Book, feed.MaxDepth)
+	default:
+		return ""
+	}
+	if e.Past {
+		frame = append(frame[:len(frame)-1], `,"past":true}`...)
+	}
+	return string(frame[wire.HeaderSize:])
+}
+
+// eventText returns market data as a line for a person, or "" for any other
+// event. Bars and gaps are shown at their start.
+func eventText(e client.Event, symbolWidth int) string {
+	line := func(at market.Time, symbol market.Symbol, kind string, parts ...string) string {
+		text := fmt.Sprintf("%-19s  %-*s  %-7s", localTime(at), symbolWidth, symbol, kind)
+		if e.Past {
+			parts = append(parts, "(past)")
+		}
+		for _, part := range parts {
+			if part != "" {
+				text += "  " + part
+			}
+		}
+		return printable(text)
+	}
+	switch e.Kind {
+	case client.KindBar:
+		b := e.Bar
+		return line(b.Start, b.Symbol, "bar "+b.Timeframe.String(),
+			fmt.Sprintf("o %v  h %v  l %v  c %v  v %v", b.Open, b.High, b.Low, b.Close, b.Volume), ifKnown("oi ", b.OpenInterest), b.Flags.String())
+	case client.KindGap:
+		g := e.Gap
+		return line(g.Start, g.Symbol, "gap", "until "+localTime(g.End), ifKnown("v ", g.Volume), string(g.Reason))
+	case client.KindQuote, client.KindTick:
+		q, kind := e.Quote, wire.ChannelQuote
+		if e.Kind == client.KindTick {
+			kind = wire.ChannelTick
+		}
+		return line(q.Time, q.Symbol, kind, ifKnown("last ", q.Last), ifKnown("bid ", q.Bid)+ifKnown(" x ", q.BidSize),
+			ifKnown("ask ", q.Ask)+ifKnown(" x ", q.AskSize), ifKnown("volume ", q.Volume), ifKnown("oi ", q.OpenInterest))
+	case client.KindTrade:
+		t := e.Trade
+		return line(t.Time, t.Symbol, "trade", fmt.Sprintf("%v x %v", t.Price, t.Size), string(t.Side))
+	case client.KindBook:
+		if e.Book.Stale {
+			return line(e.Book.Time, e.Book.Symbol, "book", "stale")
+		}
+		return line(e.Book.Time, e.Book.Symbol, "book", "bids "+levelsText(e.Book.Bids), "asks "+levelsText(e.Book.Asks))
+	}
+	return ""
+}
+
+func ifKnown(label string, o market.Optional) string {
+	if !o.Known() {
+		return ""
+	}
+	return label + o.String()
+}
+
+func levelsText(levels []market.Level) string {
+	var parts []string
+	for _, level := range levels {
+		parts = append(parts, fmt.Sprintf("%v x %v", level.Price, level.Size))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
