@@ -76,7 +76,7 @@ func openSealed(path string) (f *sealedFile, err error) {
 	}
 	f = &sealedFile{path: path}
 	defer f.guard(&err)
-	if f.file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err != nil {
+	if f.file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.FileCompressionCodecs(codec{})); err != nil {
 		return f, err
 	}
 	text, _ := f.file.Lookup(versionKey)

@@ -11,7 +11,6 @@ import (
 	"strconv"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
@@ -49,15 +48,13 @@ var (
 
 	// Every file has the one type that holds any market.Decimal, because DuckDB
 	// and pandas cast all the files of a query to the type of the first.
-	decimalNode = parquet.Optional(parquet.Encoded(parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(16)), &parquet.Plain))
+	decimalNode = parquet.Optional(parquet.Encoded(parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(16)), &parquet.RLEDictionary))
 
 	entrySchema = parquet.NewSchema("entry", new(columns).
 			add(symbolNode, "symbol").add(labelNode, "timeframe").add(timeNode, "start", "end").
 			add(decimalNode, entryDecimals[:]...).add(labelNode, "flags").add(parquet.Optional(labelNode), "gap"))
 	quoteSchema = parquet.NewSchema("quote", new(columns).
 			add(symbolNode, "symbol").add(timeNode, "time").add(decimalNode, quoteDecimals[:]...))
-
-	codec = &zstd.Codec{Level: zstd.SpeedDefault}
 )
 
 // columns is a parquet.Group that keeps its order.
@@ -103,7 +100,7 @@ type table struct {
 }
 
 func newTable(w io.Writer, schema *parquet.Schema) *table {
-	return &table{writer: parquet.NewWriter(w, schema, parquet.Compression(codec), parquet.MaxRowsPerRowGroup(groupRows),
+	return &table{writer: parquet.NewWriter(w, schema, parquet.Compression(newCodec()), parquet.MaxRowsPerRowGroup(groupRows),
 		parquet.PageBufferSize(20*blockRows), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)))}
 }
 

@@ -1,0 +1,215 @@
+package store
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/metrics"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const sessionSeconds = 22_500 // 09:15 to 15:30
+
+// exchange makes up a market: prices walk in ticks of 0.05, sizes are log-normal,
+// and a symbol trades in between a tenth and all of its seconds.
+type exchange struct {
+	random  *rand.Rand
+	symbols []market.Symbol
+	prices  []int64
+	second  int
+	entries []series.Entry
+	marks   []series.Mark
+}
+
+func newExchange(symbols int) *exchange {
+	x := &exchange{random: rand.New(rand.NewPCG(1, 2))}
+	for i := range symbols {
+		x.symbols = append(x.symbols, market.Symbol(fmt.Sprintf("NSE.STOCK%04d-EQ", i)))
+		x.prices = append(x.prices, 5*(2000+x.random.Int64N(60_000)))
+	}
+	return x
+}
+
+// next returns what closes in the next second, in every timeframe.
+func (x *exchange) next() ([]series.Entry, []series.Mark, []market.Quote) {
+	x.second++
+	x.entries, x.marks = x.entries[:0], x.marks[:0]
+	end := opening + market.Time(x.second)*1000
+	for i, symbol := range x.symbols {
+		for tf := range series.Timeframes {
+			if n := int(tf.Duration().Seconds()); x.second%n == 0 {
+				x.entries = append(x.entries, series.Entry{Bar: x.bar(i, tf, end)})
+			}
+		}
+		x.marks = append(x.marks, series.Mark{Symbol: symbol, Through: end, Total: market.Some(market.Int(int64(x.second) * 300))})
+	}
+	return x.entries, x.marks, nil
+}
+
+func (x *exchange) bar(i int, tf market.Timeframe, end market.Time) market.Bar {
+	b := market.Bar{Symbol: x.symbols[i], Timeframe: tf, Start: end.Add(-tf.Duration()), End: end, Flags: market.Flat}
+	seconds := tf.Duration().Seconds()
+	move := func() int64 { return 5 * int64(x.random.NormFloat64()*2*math.Sqrt(seconds)) }
+	o, h, l, c := x.prices[i], x.prices[i], x.prices[i], x.prices[i]
+	if x.random.IntN(10) <= i%10 || tf > market.Second1 {
+		o += move()
+		if c = o; tf > market.Second1 || x.random.IntN(3) == 0 {
+			c += move()
+		}
+		if h, l = max(o, c), min(o, c); tf == market.Second1 {
+			x.prices[i] = c
+		} else {
+			h, l = max(h, h+move()), min(l, l+move())
+		}
+		b.Flags, b.Volume = 0, market.Int(1+int64(seconds*math.Exp(4+1.5*x.random.NormFloat64())))
+	}
+	b.Open, b.High, b.Low, b.Close = market.NewDecimal(o, 2), market.NewDecimal(h, 2), market.NewDecimal(l, 2), market.NewDecimal(c, 2)
+	return b
+}
+
+// play records some seconds as fast as the store seals them, and calls each
+// after every one. It ends with the merge of the day after.
+func (x *exchange) play(tb testing.TB, dir string, seconds int, each func()) {
+	s, r := openStore(tb, dir, Options{Now: opening.UTC})
+	for range seconds {
+		r.Append(x.next())
+		for each(); r.behind(); {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	if health := s.Health(); health.Dropped > 0 {
+		tb.Fatalf("%+v", health)
+	}
+	check(tb, s.Close())
+	for _, shelf := range []shelf{barShelf, timeframeShelf} {
+		for more := true; more; each() {
+			var err error
+			more, err = r.folder.mergeOnce(tb.Context(), shelf.partitionAt(opening), true)
+			check(tb, err)
+		}
+	}
+}
+
+func (r *Recorder) behind() bool {
+	r.lock()
+	defer r.mu.Unlock()
+	return r.active.tail.bytes >= r.opts.sealBytes()
+}
+
+func bytesPerRow(tb testing.TB, dir string) float64 {
+	var bytes, rows int64
+	for _, path := range files(tb, dir, ".parquet") {
+		file, err := openSealed(path)
+		check(tb, err)
+		bytes, rows = bytes+file.file.Size(), rows+file.file.NumRows()
+	}
+	return float64(bytes) / float64(rows)
+}
+
+func TestABarTakesAtMostTenBytes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		newExchange(20).play(t, dir, 3600, func() {})
+		size := bytesPerRow(t, dir)
+		t.Logf("%.1f bytes a bar; %.1f a one-second bar", size, bytesPerRow(t, filepath.Join(dir, "bars")))
+		if size > 10 {
+			t.Errorf("%.1f bytes a bar", size)
+		}
+	})
+}
+
+// BenchmarkAppend is what recording adds to the fan-out of a second's 5,000 bars.
+func BenchmarkAppend(b *testing.B) {
+	s, r := openStore(b, b.TempDir(), Options{})
+	defer s.Close()
+	entries, marks, _ := newExchange(5000).next()
+	for b.Loop() {
+		r.Append(entries, marks, nil)
+		r.inboxMu.Lock()
+		r.inbox.entries, r.inbox.marks = r.inbox.entries[:0], r.inbox.marks[:0] // as the logger would
+		r.inboxMu.Unlock()
+	}
+}
+
+// BenchmarkDay reads a whole session of 400 symbols.
+func BenchmarkDay(b *testing.B) {
+	dir, x := b.TempDir(), newExchange(400)
+	x.play(b, dir, sessionSeconds, func() {})
+	b.Run("warm-up", func(b *testing.B) {
+		for b.Loop() {
+			r := readOnly(b, dir, FyersLive)
+			for _, symbol := range x.symbols {
+				if last, err := r.Last(b.Context(), symbol, market.Minute1, 200); len(last) != 200 {
+					b.Fatal(len(last), err)
+				}
+			}
+		}
+	})
+	b.Run("scan", func(b *testing.B) {
+		for b.Loop() {
+			r, n := readOnly(b, dir, FyersLive), 0
+			for _, symbol := range x.symbols {
+				for _, err := range r.Read(b.Context(), symbol, market.Second1, 0, Forever) {
+					if n++; err != nil {
+						b.Fatal(err)
+					}
+				}
+			}
+			if n != len(x.symbols)*sessionSeconds {
+				b.Fatalf("read %d bars", n)
+			}
+		}
+		b.ReportMetric(bytesPerRow(b, dir), "B/bar")
+		b.ReportMetric(bytesPerRow(b, filepath.Join(dir, "bars")), "B/1s-bar")
+	})
+}
+
+// peakHeap returns the most megabytes that a garbage collection found in use
+// during work, which calls sample often.
+func peakHeap(work func(sample func())) float64 {
+	var peak uint64
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	runtime.GC()
+	runtime.GC() // which empties the pools
+	work(func() {
+		metrics.Read(live)
+		peak = max(peak, live[0].Value.Uint64())
+	})
+	return float64(peak) / 1e6
+}
+
+// BenchmarkMemory records, and then exports, days of different lengths.
+func BenchmarkMemory(b *testing.B) {
+	for _, size := range []struct{ symbols, minutes int }{{100, 90}, {100, 360}, {5000, 6}, {5000, 24}} {
+		b.Run(fmt.Sprintf("%d symbols for %d minutes", size.symbols, size.minutes), func(b *testing.B) {
+			for b.Loop() {
+				dir, x := b.TempDir(), newExchange(size.symbols)
+				b.ReportMetric(peakHeap(func(sample func()) { x.play(b, dir, size.minutes*60, sample) }), "recording-MB")
+				b.ReportMetric(peakHeap(func(sample func()) { export(b, readOnly(b, dir, FyersLive), sample) }), "export-MB")
+				check(b, os.RemoveAll(dir))
+			}
+		})
+	}
+}
+
+func export(b *testing.B, r *Reader, sample func()) {
+	check(b, WriteParquet(io.Discard, func(yield func(series.Entry, error) bool) {
+		for _, symbol := range r.Symbols() {
+			for e, err := range r.Read(b.Context(), symbol, market.Second1, 0, Forever) {
+				if !yield(e, err) {
+					return
+				}
+			}
+			sample()
+		}
+	}))
+}

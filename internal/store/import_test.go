@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// tryImport has so little memory that it stages a file every 300 entries or so.
+func tryImport(dir string, fault func(op, path string) error, entries []series.Entry) (added, skipped int, err error) {
+	m, err := BeginImport(dir, FyersImport, Options{MemoryMax: 40_000, Fault: fault})
+	if err != nil {
+		return 0, 0, err
+	}
+	defer m.Close()
+	if err := m.Append(context.Background(), entries); err != nil {
+		return 0, 0, err
+	}
+	return m.Commit(context.Background())
+}
+
+func importAll(t failer, dir string, entries ...series.Entry) (added, skipped int) {
+	t.Helper()
+	added, skipped, err := tryImport(dir, nil, entries)
+	check(t, err)
+	return added, skipped
+}
+
+func TestImportingTwiceChangesNothing(t *testing.T) {
+	dir := t.TempDir()
+	s, _ := openStore(t, dir, Options{}) // a gateway runs meanwhile
+	defer s.Close()
+	want := slices.Concat(bars(sbin, market.Second1, 0, 2000),
+		[]series.Entry{gap(sbin, 1990, 2500, market.Some(market.Int(7)), market.GapUpstream)}, bars(sbin, market.Second1, 2500, 3000))
+	if added, skipped := importAll(t, dir, want...); added != len(want) || skipped != 0 {
+		t.Errorf("added %d and skipped %d", added, skipped)
+	}
+	before := contents(t, dir)
+	if added, skipped := importAll(t, dir, want...); added != 0 || skipped != len(want) {
+		t.Errorf("the second time, added %d and skipped %d", added, skipped)
+	}
+	if !maps.Equal(contents(t, dir), before) {
+		t.Error("the files changed")
+	}
+	expect(t, inFiles(t, dir, idOf(&want[0])), want)
+}
+
+func TestImportKeepsWhatItOverlaps(t *testing.T) {
+	dir := t.TempDir()
+	first := slices.Concat(bars(sbin, market.Second1, 100, 110), []series.Entry{gap(sbin, 110, 120, market.Optional{}, market.GapUpstream)})
+	importAll(t, dir, first...)
+	importAll(t, dir, gap(sbin, 90, 130, market.Optional{}, market.GapUpstream))
+	second := bars(sbin, market.Second1, 0, 200)
+	second[105].Volume = market.Int(-1)
+	importAll(t, dir, second...)
+	expect(t, readAll(t, readOnly(t, dir, FyersImport), sbin, market.Second1), slices.Concat(second[:100], first, second[120:]))
+}
+
+func TestImportIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
+	seconds, days := bars(sbin, market.Second1, 0, 500), bars(sbin, market.Day1, 0, 12)
+	for step, failed := 0, true; failed; step++ {
+		dir, ops := t.TempDir(), 0
+		importAll(t, dir, seconds[400:]...)
+		_, _, err := tryImport(dir, func(string, string) error {
+			if ops++; ops > step { // and from then on, so that it cannot clear up, as if killed
+				return syscall.EIO
+			}
+			return nil
+		}, slices.Concat(seconds, days))
+		failed = ops > step
+		r := readOnly(t, dir, FyersImport)
+		got := append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Day1)...)
+		if errors.Is(err, syscall.EIO) {
+			expect(t, got, seconds[400:])
+		} else {
+			expect(t, got, slices.Concat(seconds, days))
+		}
+		importAll(t, dir, slices.Concat(days, seconds)...)
+		expect(t, inFiles(t, dir, idOf(&seconds[0])), seconds)
+		expect(t, inFiles(t, dir, idOf(&days[0])), days)
+	}
+}
+
+func TestOneImportAtATime(t *testing.T) {
+	dir := t.TempDir()
+	m, err := BeginImport(dir, FyersImport, Options{})
+	check(t, err)
+	check(t, m.Append(t.Context(), bars(sbin, market.Second1, 0, 5)))
+	if _, _, err := tryImport(dir, nil, nil); err == nil || !strings.Contains(err.Error(), "another import") {
+		t.Errorf("got %v", err)
+	}
+	check(t, m.Close())
+	if added, _ := importAll(t, dir, bars(sbin, market.Second1, 0, 5)...); added != 5 {
+		t.Errorf("added %d after an import that was not committed", added)
+	}
+}
