@@ -76,6 +76,8 @@ type instrument struct {
 
 	state        [stateSize]int32
 	total        int64 // today's volume, of which the wire carries 32 bits
+	day          int64 // the midnight that total counts from
+	counted      int64 // the highest that total has been since then
 	traded       int64 // since listing
 	candles      []candle
 	quote, depth *topic // an index has no depth
@@ -90,6 +92,16 @@ func (v *Venue) List(instruments ...Instrument) {
 		_, err := v.list(spec, v.opts.Now())
 		must(err)
 	}
+}
+
+// Symbols returns what is listed, in the order of listing.
+func (v *Venue) Symbols() (symbols []market.Symbol) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, in := range v.listed {
+		symbols = append(symbols, in.Symbol)
+	}
+	return symbols
 }
 
 func (v *Venue) list(spec Instrument, now time.Time) (*instrument, error) {

@@ -147,6 +147,7 @@ func (in *instrument) open(now int64) {
 	}
 	s[open], s[high], s[low], s[average] = sum.open, sum.high, sum.low, sum.close
 	in.setTotal(sum.volume)
+	in.day, in.counted = midnight(int64(s[tradeTime])), in.total
 }
 
 func (in *instrument) setTotal(total int64) { in.total, in.state[volume] = total, int32(total) }
@@ -156,11 +157,12 @@ func (v *Venue) trade(in *instrument, now int64, price int32, size int64) {
 	if in.index {
 		size = 0
 	}
-	if midnight(now) != midnight(int64(s[tradeTime])) {
+	if today := midnight(now); today != in.day {
 		s[prevClose], s[open], s[high], s[low] = s[last], price, price, price
-		in.total = 0
+		in.day, in.total = today, 0
 	}
 	in.setTotal(in.total + size)
+	in.counted = in.total
 	if size > 0 {
 		s[average] += int32(math.Round(float64(price-s[average]) * float64(size) / float64(in.total)))
 	}
@@ -171,16 +173,15 @@ func (v *Venue) trade(in *instrument, now int64, price int32, size int64) {
 
 // apply copies what q knows into the state, and records any trade that implies.
 func (v *Venue) apply(in *instrument, q market.Quote, lastTrade market.Time) error {
-	before, total := in.state, in.total
+	price, day, counted := in.state[last], in.day, in.counted
 	err := in.set(q, lastTrade)
-	s := &in.state
-	today := midnight(int64(s[feedTime]))
-	if midnight(int64(before[tradeTime])) < today && int64(s[tradeTime]) > today || int64(before[tradeTime]) == today {
-		total = 0 // the total before this tick was an earlier day's
+	if in.day != day {
+		counted = 0
 	}
-	stale := lastTrade != 0 && int64(s[tradeTime]) <= today
-	if size := max(in.total-total, 0); !stale && (size > 0 || s[last] != before[last]) {
-		v.record(in, size)
+	in.counted = max(counted, in.total)
+	today := in.day == midnight(int64(in.state[feedTime]))
+	if today && (in.counted > counted || in.state[last] != price) {
+		v.record(in, in.counted-counted)
 	}
 	return err
 }
@@ -199,9 +200,10 @@ func (in *instrument) set(q market.Quote, lastTrade market.Time) (err error) {
 	if total, known := q.Volume.Get(); known {
 		in.setTotal(whole(total))
 	}
-	in.state[feedTime] = int32(q.Time / 1000)
+	in.state[feedTime], in.day = int32(q.Time/1000), midnight(int64(q.Time/1000))
 	if lastTrade != 0 {
-		in.state[tradeTime] = int32(lastTrade / 1000)
+		// BSE dates yesterday's total 00:00:00 of today.
+		in.state[tradeTime], in.day = int32(lastTrade/1000), midnight(int64(lastTrade/1000)-1)
 	}
 	return err
 }
