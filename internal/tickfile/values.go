@@ -90,8 +90,8 @@ func (n *numbers) decimal(text string, everyDigit bool) (market.Decimal, error) 
 	if err != nil {
 		return market.Decimal{}, err
 	}
-	d, err := market.ParseDecimal(text)
-	if err != nil {
+	var d market.Decimal
+	if err := d.UnmarshalJSON([]byte(strings.TrimPrefix(text, "+"))); err != nil { // which reads exponents
 		return d, errNumber
 	}
 	if cut := strings.IndexAny(text, "eE"); cut >= 0 && everyDigit {
