@@ -55,6 +55,7 @@ func appendPage(u *feed.Update, c feed.Cursor, page []restTrade) error {
 		if uint64(t.ID) <= c.TradeID || c.TradeID == 0 && t.Time <= c.Since {
 			continue
 		}
+		c.TradeID = uint64(t.ID)
 		if t.Taker != market.Buy && t.Taker != market.Sell {
 			t.Taker = "" // an auction or a block trade
 		}

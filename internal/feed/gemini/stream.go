@@ -3,14 +3,10 @@ package gemini
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tickmux/tickmux/gemini"
 	"github.com/tickmux/tickmux/internal/feed"
@@ -103,92 +99,6 @@ func release(ctx context.Context, s interface{ Close(context.Context) error }) {
 	ctx, cancel := context.WithCancel(ctx)
 	cancel()
 	_ = s.Close(ctx)
-}
-
-// followMarket delivers a symbol's trades and quotes until ctx ends or either fails.
-func (l *link) followMarket(ctx context.Context, symbol market.Symbol) {
-	trades, tickers := l.quotes.Trades(symbol.Name()), l.quotes.BookTicker(symbol.Name())
-	defer release(ctx, trades)
-	defer release(ctx, tickers)
-	// Not Ready, which would overlook the trades of a socket that has dropped since.
-	_, err := trades.Next(ctx)
-	if err == nil {
-		l.deliver(&feed.Update{Ticks: []feed.Tick{{Quote: market.Quote{Symbol: symbol}, Snapshot: true}}})
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return l.readTrades(ctx, symbol, trades) })
-		group.Go(func() error { return l.readTickers(ctx, symbol, tickers) })
-		err = group.Wait()
-	}
-	handshake, _ := errors.AsType[*gemini.HandshakeError](err)
-	switch why := refusal(symbol, err); {
-	case ctx.Err() != nil:
-	case why.Code == feed.Unknown:
-		l.deliver(&feed.Update{Losses: []feed.Loss{{Symbol: symbol, Why: why}}})
-	case handshake != nil && handshake.Status < http.StatusInternalServerError:
-		l.fail(fmt.Errorf("%w: %w", feed.ErrRefused, err))
-	default:
-		l.fail(err)
-	}
-}
-
-func (l *link) readTrades(ctx context.Context, symbol market.Symbol, trades *gemini.Stream[gemini.Trade]) error {
-	var u feed.Update
-	for {
-		switch event, err := trades.Next(ctx); {
-		case err != nil:
-			return err
-		case event.Kind == gemini.Lost: // a bar would be short, so it must become a gap
-			return fmt.Errorf("missed %d trades of %s: %w", event.Count, symbol, event.Err)
-		case event.Kind == gemini.Data:
-			u.Trades = append(u.Trades[:0], tradeOf(symbol, event.Data))
-			l.deliver(&u)
-		}
-	}
-}
-
-// readTickers passes over a lost one, since the next replaces it.
-func (l *link) readTickers(ctx context.Context, symbol market.Symbol, tickers *gemini.Stream[gemini.BookTicker]) error {
-	var u feed.Update
-	for {
-		event, err := tickers.Next(ctx)
-		if err != nil {
-			return err
-		}
-		if t := event.Data; event.Kind == gemini.Data {
-			u.Ticks = append(u.Ticks[:0], feed.Tick{Quote: market.Quote{
-				Symbol: symbol, Time: market.TimeOf(t.Time), Last: t.Last, Bid: t.Bid, BidSize: t.BidSize, Ask: t.Ask, AskSize: t.AskSize,
-			}})
-			l.deliver(&u)
-		}
-	}
-}
-
-// followBook delivers the top of a symbol's book whenever that changes.
-func (l *link) followBook(ctx context.Context, symbol market.Symbol) {
-	book := l.books.OrderBook(symbol.Name())
-	defer release(ctx, book)
-	var last market.Book
-	for {
-		select {
-		case <-book.Changed():
-		case <-ctx.Done():
-			return
-		}
-		next := market.Book{Symbol: symbol, Time: last.Time, Stale: true}
-		switch top, err := book.Top(feed.MaxDepth); {
-		case ctx.Err() != nil:
-			return
-		case err == nil:
-			next = market.Book{Symbol: symbol, Time: market.TimeOf(top.Time), Bids: top.Bids, Asks: top.Asks}
-		case book.State() == gemini.Failed:
-			l.deliver(&feed.Update{Losses: []feed.Loss{{Symbol: symbol, Channels: feed.Books, Why: refusal(symbol, book.Err())}}})
-			return
-		}
-		if last.Symbol == "" || next.Stale != last.Stale || !slices.Equal(next.Bids, last.Bids) || !slices.Equal(next.Asks, last.Asks) {
-			last = next
-			l.deliver(&feed.Update{Books: []market.Book{next}})
-		}
-	}
 }
 
 // refusal explains why a subscription failed.

@@ -1,0 +1,164 @@
+package gemini
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tickmux/tickmux/gemini/geminitest"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/quota"
+	"github.com/tickmux/tickmux/market"
+)
+
+func (r *rig) poll(c feed.Cursor) (u feed.Update, err error) {
+	err = r.venue.Poll(r.t.Context(), []feed.Cursor{c}, &u)
+	return u, err
+}
+
+func TestPollPagesThroughEveryTradeOnce(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		for i := range 1201 {
+			r.Trade("BTCUSD", []market.Side{market.Buy, market.Sell}[i%2], dec("9000000000000"), dec("0.0000000001"))
+			time.Sleep(time.Millisecond)
+		}
+		var got []market.Trade
+		for c, more := (feed.Cursor{Symbol: btc, Since: epoch}), true; more; {
+			u, err := r.poll(c)
+			must(t, err)
+			for _, trade := range u.Trades {
+				got, c.TradeID = append(got, trade.Trade), trade.Number
+			}
+			more = u.More
+		}
+		if want := r.Trades("BTCUSD")[1:]; !slices.Equal(got, want) {
+			t.Errorf("got %d trades, want the %d after the first", len(got), len(want))
+		}
+		equal(t, "calls", r.calls("/"), 3)
+	})
+}
+
+func TestPollErrors(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		_, err := r.poll(feed.Cursor{Symbol: "GEMINI.GONE"})
+		equal(t, "delisted", errors.Is(err, feed.ErrBadBatch), true)
+
+		r.SetFaults(geminitest.Faults{RESTPerMinute: 1})
+		_, err = r.poll(feed.Cursor{Symbol: btc})
+		exceeded, ok := errors.AsType[*quota.Exceeded](err)
+		equal(t, "rate limit", ok && exceeded.RetryAfter == time.Minute && r.venue.Traits().Budget.Paused() > 0, true)
+
+		for _, c := range []struct {
+			status     int
+			body, want string
+		}{
+			{502, "<html>", "Gemini answered HTTP 502"},
+			{503, `{"message":"down\u001b"}`, `HTTP 503 "down\x1b"`},
+			{200, "<html>", "reading Gemini's reply"},
+			{200, `[{"tid":1}]`, "lacks its id, time, price or size"},
+			{200, "[" + strings.Repeat(" ", maxReplyBytes) + "]", "too large"},
+		} {
+			r.answer(c.status, c.body)
+			if _, err := r.poll(feed.Cursor{Symbol: btc}); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %s", err, c.want)
+			}
+		}
+	})
+}
+
+func TestCandles(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		for tf := range market.Day1 + 1 {
+			from := epoch.Add(-3 * tf.Duration())
+			bars, err := r.venue.Candles(t.Context(), btc, tf, from, epoch)
+			if !slices.Contains(strings.Fields("1m 5m 15m 30m 1h 1d"), tf.String()) {
+				equal(t, tf.String(), errors.Is(err, feed.ErrNoCandles), true)
+				continue
+			}
+			must(t, err)
+			equal(t, tf.String(), fmt.Sprint(len(bars), bars[0].Start, bars[2].End, bars[2].Close, bars[2].Flags), fmt.Sprint(3, from, epoch, 64000, market.Backfill))
+		}
+		bars, err := r.venue.Candles(t.Context(), "GEMINI.BTCGUSDPERP", market.Minute1, 0, epoch)
+		must(t, err)
+		equal(t, "minutes of a perpetual", len(bars), 1439)
+
+		r.answer(200, `[[120000,5,7,6,6.5,1E-10],[60000,5,5,5,5,0]]`)
+		bars, err = r.venue.Candles(t.Context(), btc, market.Minute1, 0, epoch)
+		must(t, err)
+		equal(t, "idle", bars[0].Flags, market.Backfill|market.Flat)
+		equal(t, "an open below the low", fmt.Sprint(bars[1].Open, bars[1].High, bars[1].Low, bars[1].Close, bars[1].Volume), "5 7 5 6.5 0.0000000001")
+
+		r.answer(200, `[[14400000,5,5,5,5,1]]`)
+		_, err = r.venue.Candles(t.Context(), btc, market.Day1, 0, epoch)
+		equal(t, "a day from 04:00", errors.Is(err, feed.ErrNoCandles), true)
+	})
+}
+
+func TestRecordedReplies(t *testing.T) {
+	dir := os.Getenv("TICKMUX_REAL_DATA")
+	if dir == "" {
+		t.Skip("TICKMUX_REAL_DATA is not set")
+	}
+	text, err := os.ReadFile(filepath.Join(dir, "gemini", "rest", "public_replies.json"))
+	must(t, err)
+	var replies map[string][]struct {
+		Data jsontext.Value `json:"data"`
+	}
+	must(t, json.Unmarshal(text, &replies))
+	withRig(t, func(t *testing.T, r *rig) {
+		r.answer(200, string(replies["/v1/symbols"][0].Data))
+		equal(t, "listed", r.lookup("PAXGUSD"), "spot")
+		equal(t, "misspelt", r.lookup("LNIKUSD"), "unknown: Gemini does not list LNIKUSD; did you mean GEMINI.LINKUSD?")
+
+		pages := append(replies["/v1/trades/BTCUSD"], replies["/v1/trades/btcusd"]...)
+		equal(t, "pages", len(pages), 5)
+		for _, page := range pages {
+			var rows []map[string]jsontext.Value
+			must(t, json.Unmarshal(page.Data, &rows))
+			r.answer(200, string(page.Data))
+			u, err := r.poll(feed.Cursor{Symbol: btc})
+			must(t, err)
+			equal(t, "trades and more", fmt.Sprint(len(u.Trades), u.More), fmt.Sprint(len(rows), len(rows) == 500))
+			for i, got := range u.Trades {
+				row := rows[len(rows)-1-i]
+				number := func(key string) market.Decimal { return dec(strings.Trim(string(row[key]), `"`)) }
+				equal(t, "trade", fmt.Sprintf("%s %d %s %s %q", got.ID, got.Time, got.Price, got.Size, got.Side),
+					fmt.Sprintf("%s %s %s %s %s", row["tid"], row["timestampms"], number("price"), number("amount"), row["type"]))
+			}
+		}
+	})
+}
+
+func FuzzReplies(f *testing.F) {
+	f.Add([]byte(`[{"tid":9,"timestampms":5,"price":"1.5","amount":"2","type":"buy"},{"tid":7,"timestampms":4,"price":"1","amount":"1"}]`))
+	f.Add([]byte(`[[120000,5,7,6,6.5,1E-10],[60000,5,5,5,5,0]]`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var page []restTrade
+		var u feed.Update
+		if last := uint64(7); json.Unmarshal(text, &page) == nil && appendPage(&u, feed.Cursor{TradeID: last}, page) == nil {
+			for _, trade := range u.Trades {
+				if trade.Number <= last {
+					t.Fatalf("trade %d follows %d", trade.Number, last)
+				}
+				last = trade.Number
+			}
+		}
+		var rows []candle
+		if json.Unmarshal(text, &rows) == nil {
+			bars, _ := barsOf(btc, market.Minute1, rows)
+			for i, b := range bars {
+				if i > 0 && b.Start <= bars[i-1].Start || b.High.Less(b.Open) || b.Close.Less(b.Low) {
+					t.Fatalf("bad bars: %v", bars)
+				}
+			}
+		}
+	})
+}
