@@ -63,7 +63,7 @@ func (v *Venue) Candles(ctx context.Context, symbol market.Symbol, tf market.Tim
 
 // history makes one call, for the candles that start in [from, to).
 func (v *Venue) history(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error) {
-	schedule, last := v.Schedule(symbol), to-1
+	schedule, last := v.options.Calendar.For(symbol), to-1
 	if tf == market.Day1 {
 		last = schedule.Day(last).End - 1 // a day's candle is stamped 00:00 UTC, hours after it starts
 	}

@@ -21,7 +21,8 @@ const (
 	pongTimeout     = 10 * time.Second
 	snapshotTimeout = 15 * time.Second
 	overdueInterval = 5 * time.Second
-	maxMessageBytes = 4 << 20 // the largest seen is the auth reply, of 26 KB
+	subscribePause  = 500 * time.Millisecond // between full messages of topics, as in FYERS's Python client
+	maxMessageBytes = 4 << 20                // the largest seen is the auth reply, of 26 KB
 
 	clientName      = "tickmux"
 	noticeSymbolCap = 51001
@@ -47,7 +48,7 @@ func (v *Venue) Stream(ctx context.Context, changes <-chan []feed.Interest, deli
 	group.Go(func() error { return s.subscribe(running, changes) })
 	group.Go(func() error { return s.keepAlive(running) })
 	<-running.Done()
-	conn.CloseNow() // ends any read or write, which spares each of them a context
+	_ = conn.CloseNow() // ends any read or write, which spares each of them a context
 	if err = group.Wait(); ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -80,7 +81,7 @@ func (v *Venue) connect(ctx context.Context) (conn *websocket.Conn, ackEvery int
 		err = conn.Write(ctx, websocket.MessageBinary, hsm.FullMode())
 	}
 	if err != nil {
-		conn.CloseNow()
+		_ = conn.CloseNow()
 		return nil, 0, err
 	}
 	return conn, reply.AckEvery, nil
@@ -172,7 +173,7 @@ func (s *stream) subscribe(ctx context.Context, changes <-chan []feed.Interest) 
 			var wishes []wish
 			wishes, losses = s.wishes(interests)
 			release, add := s.routes.apply(wishes)
-			if err := s.send(append(hsm.Unsubscribe(release), hsm.Subscribe(add)...)...); err != nil {
+			if err := s.change(ctx, release, add); err != nil {
 				return err
 			}
 		}
@@ -180,6 +181,25 @@ func (s *stream) subscribe(ctx context.Context, changes <-chan []feed.Interest) 
 			s.deliver(&feed.Update{Losses: losses})
 		}
 	}
+}
+
+// change releases first, so that the plan's cap is never passed.
+func (s *stream) change(ctx context.Context, release, add []string) error {
+	if err := s.send(hsm.Unsubscribe(release)...); err != nil {
+		return err
+	}
+	for i, message := range hsm.Subscribe(add) {
+		if i > 0 {
+			select {
+			case <-time.After(subscribePause):
+			case <-ctx.Done():
+			}
+		}
+		if err := s.send(message); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // wishes turns interests into topics. It refuses a contract that has expired since

@@ -82,14 +82,10 @@ func New(o Options) (v *Venue, err error) {
 func (v *Venue) Traits() feed.Traits {
 	return feed.Traits{
 		Info:      feed.Info{Name: "fyers", Exchanges: []string{"NSE", "BSE", "MCX"}, Capacity: v.plan.topics},
+		Calendar:  v.options.Calendar,
 		Budget:    v.budget,
 		PollBatch: pollBatch,
 	}
-}
-
-// Schedule implements feed.Venue.
-func (v *Venue) Schedule(symbol market.Symbol) *calendar.Schedule {
-	return v.options.Calendar.For(symbol)
 }
 
 // Lookup implements feed.Venue. It needs no token and spends no quota.

@@ -53,7 +53,7 @@ func (f *file) get(ctx context.Context, maxAge time.Duration) (*table, error) {
 		f.table = f.load()
 	}
 	now := f.Now()
-	if f.table != nil && dayOf(f.table.fetched) == dayOf(now) && now.Sub(f.table.fetched) < maxAge {
+	if f.table != nil && endOfDay(f.table.fetched).Equal(endOfDay(now)) && now.Sub(f.table.fetched) < maxAge {
 		return f.table, nil
 	}
 	if now.Sub(f.failedAt).Abs() >= retryAfter {

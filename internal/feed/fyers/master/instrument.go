@@ -55,9 +55,10 @@ func isFytoken(text string) bool {
 	return len(text) > tokenAt && len(text) <= maxFytoken && segments[text[:expiryAt]] != "" && strings.Trim(text, "0123456789") == ""
 }
 
-const dayLayout = "060102"
-
-func dayOf(t time.Time) string { return t.In(calendar.IST()).Format(dayLayout) }
+func endOfDay(t time.Time) time.Time {
+	year, month, day := t.In(calendar.IST()).Date()
+	return time.Date(year, month, day+1, 0, 0, 0, 0, calendar.IST())
+}
 
 // instrument copies its strings, so that it does not keep yesterday's table alive.
 func (t *table) instrument(r row) Instrument {
@@ -67,9 +68,11 @@ func (t *table) instrument(r row) Instrument {
 		Segment:     segments[r.token[:expiryAt]],
 		Token:       strings.Clone(r.token[tokenAt:]),
 	}
-	if expiry := r.token[expiryAt:tokenAt]; expiry != "000000" {
-		last, _ := time.ParseInLocation(dayLayout, max(expiry, dayOf(t.fetched)), calendar.IST())
-		in.Expires = last.AddDate(0, 0, 1)
+	if last, err := time.ParseInLocation("060102", r.token[expiryAt:tokenAt], calendar.IST()); err == nil {
+		if last.Before(t.fetched) {
+			last = t.fetched
+		}
+		in.Expires = endOfDay(last)
 	}
 	return in
 }

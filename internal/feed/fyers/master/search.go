@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tickmux/tickmux/internal/feed/fuzzy"
 	"github.com/tickmux/tickmux/market"
 )
 
-// maxEdits is how far a suggestion may be from what was typed.
-const maxEdits = 3
+var exchangePrefix = regexp.MustCompile(`^(NSE|BSE|MCX)[.: ]`)
 
 // Search returns up to limit instruments that have every word of the query in
 // their symbol or description, best first. It opens no more masters once it has
@@ -19,8 +20,8 @@ const maxEdits = 3
 func (c *Catalog) Search(ctx context.Context, query string, limit int) ([]Instrument, error) {
 	query = strings.ToUpper(strings.TrimSpace(query))
 	exchange := ""
-	if len(query) > 3 && strings.Contains(".: ", query[3:4]) && slices.Contains([]string{"NSE", "BSE", "MCX"}, query[:3]) {
-		exchange, query = query[:3], query[4:]
+	if prefix := exchangePrefix.FindString(query); prefix != "" {
+		exchange, query = prefix[:len(prefix)-1], query[len(prefix):]
 	}
 	words := strings.Fields(query)
 	joined := strings.Join(words, "")
@@ -43,8 +44,8 @@ func (c *Catalog) Search(ctx context.Context, query string, limit int) ([]Instru
 			}
 			continue
 		}
-		for r := range t.from("") {
-			if r.has(words) {
+		for r := range t.under("") {
+			if fuzzy.HasWords(r.symbol.Name(), r.description, words) {
 				matches = append(matches, match{r, t, rank(r.symbol.Name(), joined), i})
 			}
 		}
@@ -53,20 +54,13 @@ func (c *Catalog) Search(ctx context.Context, query string, limit int) ([]Instru
 		return nil, failure
 	}
 	slices.SortStableFunc(matches, func(a, b match) int {
-		return cmp.Or(a.rank-b.rank, a.master-b.master, len(a.symbol)-len(b.symbol))
+		return cmp.Or(a.rank-b.rank, a.master-b.master, seriesRank(a.symbol)-seriesRank(b.symbol), len(a.symbol)-len(b.symbol))
 	})
 	var found []Instrument
 	for _, m := range matches[:max(0, min(limit, len(matches)))] {
 		found = append(found, m.table.instrument(m.row))
 	}
 	return found, nil
-}
-
-func (r row) has(words []string) bool {
-	name, description := r.symbol.Name(), strings.ToUpper(r.description)
-	return !slices.ContainsFunc(words, func(word string) bool {
-		return !strings.Contains(name, word) && !strings.Contains(description, word)
-	})
 }
 
 // rank is lower for a better match.
@@ -94,15 +88,20 @@ func stem(name string) string {
 func nearest(symbol market.Symbol, tables []*table) market.Symbol {
 	typed := symbol.Name()
 	var best market.Symbol
-	fewest := min(maxEdits, len(typed)/3)
+	fewest, prefix := fuzzy.Tolerance(typed), ""
+	if contract.MatchString(typed) {
+		// A stale option chain is hundreds of misses, too many to hold each against
+		// every contract.
+		prefix = symbol.Exchange() + "." + typed[:1]
+	}
 	for _, t := range tables {
-		for r := range t.from("") {
+		for r := range t.under(prefix) {
 			name := r.symbol.Name()
-			n := edits(typed, name, fewest)
+			n := fuzzy.Edits(typed, name, fewest)
 			if short := stem(name); short != name {
-				n = min(n, edits(typed, short, fewest))
+				n = min(n, fuzzy.Edits(typed, short, fewest))
 			}
-			if n < fewest || n == fewest && (best == "" || isShare(r.symbol) && !isShare(best)) {
+			if n < fewest || n == fewest && (best == "" || seriesRank(r.symbol) < seriesRank(best)) {
 				best, fewest = r.symbol, n
 			}
 		}
@@ -110,37 +109,10 @@ func nearest(symbol market.Symbol, tables []*table) market.Symbol {
 	return best
 }
 
-func isShare(symbol market.Symbol) bool { return strings.HasSuffix(string(symbol), "-EQ") }
-
-// edits counts the insertions, deletions, changes and swaps of neighbours that
-// turn a into b. Past limit it gives up and returns limit+1.
-func edits(a, b string, limit int) int {
-	const longest = 127
-	if max(len(a)-len(b), len(b)-len(a)) > limit || len(b) > longest {
-		return limit + 1
+// seriesRank puts ordinary shares before the other series of one company.
+func seriesRank(symbol market.Symbol) int {
+	if strings.HasSuffix(string(symbol), "-EQ") {
+		return 0
 	}
-	var rows [3][longest + 1]uint8
-	older, above, row := &rows[0], &rows[1], &rows[2]
-	for j := range len(b) + 1 {
-		row[j] = uint8(j)
-	}
-	for i := 1; i <= len(a); i++ {
-		older, above, row = above, row, older
-		row[0] = uint8(i)
-		least := row[0]
-		for j := 1; j <= len(b); j++ {
-			n := above[j-1]
-			if a[i-1] != b[j-1] {
-				n = min(n, above[j], row[j-1]) + 1
-			}
-			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
-				n = min(n, older[j-2]+1)
-			}
-			row[j], least = n, min(least, n)
-		}
-		if int(least) > limit {
-			return limit + 1
-		}
-	}
-	return min(int(row[len(b)]), limit+1)
+	return 1
 }

@@ -1,8 +1,8 @@
 package master
 
 import (
-	"bufio"
 	"cmp"
+	"encoding/csv"
 	"errors"
 	"io"
 	"iter"
@@ -17,7 +17,7 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// The columns of a master that we use. It has no header and no quoting.
+// The columns of a master that we use. It has no header.
 const (
 	columnFytoken     = 0
 	columnDescription = 1
@@ -67,12 +67,12 @@ func (t *table) row(start int32) row {
 	return row{market.Symbol(symbol), token, description}
 }
 
-// from yields the rows in order, starting at symbol or where it would be.
-func (t *table) from(symbol market.Symbol) iter.Seq[row] {
+// under yields, in order, the rows whose symbols start with prefix.
+func (t *table) under(prefix string) iter.Seq[row] {
 	return func(yield func(row) bool) {
-		first, _ := slices.BinarySearchFunc(t.starts, symbol, func(start int32, s market.Symbol) int { return cmp.Compare(t.symbol(start), s) })
+		first, _ := slices.BinarySearchFunc(t.starts, market.Symbol(prefix), func(start int32, s market.Symbol) int { return cmp.Compare(t.symbol(start), s) })
 		for _, start := range t.starts[first:] {
-			if !yield(t.row(start)) {
+			if r := t.row(start); !strings.HasPrefix(string(r.symbol), prefix) || !yield(r) {
 				return
 			}
 		}
@@ -80,7 +80,7 @@ func (t *table) from(symbol market.Symbol) iter.Seq[row] {
 }
 
 func (t *table) find(symbol market.Symbol) (row, bool) {
-	for r := range t.from(symbol) {
+	for r := range t.under(string(symbol)) {
 		return r, r.symbol == symbol
 	}
 	return row{}, false
@@ -88,18 +88,22 @@ func (t *table) find(symbol market.Symbol) (row, bool) {
 
 // readMaster turns a master into the text of a table, and counts the rows that
 // it cannot use.
-func readMaster(csv io.Reader) (text string, skipped int, err error) {
+func readMaster(body io.Reader) (text string, skipped int, err error) {
 	var b strings.Builder
-	var columns []string
-	lines := bufio.NewScanner(csv)
-	for lines.Scan() {
-		columns = slices.AppendSeq(columns[:0], strings.SplitSeq(lines.Text(), ","))
-		if len(columns) <= columnTicker || !isFytoken(columns[columnFytoken]) ||
-			!addRow(&b, columns[columnTicker], columns[columnFytoken], columns[columnDescription]) {
+	rows := csv.NewReader(body)
+	rows.FieldsPerRecord, rows.LazyQuotes, rows.ReuseRecord = -1, true, true
+	for {
+		switch columns, err := rows.Read(); {
+		case errors.Is(err, io.EOF):
+			return b.String(), skipped, nil
+		case err != nil:
+			return "", 0, err
+		case len(columns) <= columnTicker || !isFytoken(columns[columnFytoken]):
+			skipped++
+		case !addRow(&b, columns[columnTicker], columns[columnFytoken], columns[columnDescription]):
 			skipped++
 		}
 	}
-	return b.String(), skipped, lines.Err()
 }
 
 // readIndexNames is readMaster for the file that gives each index's name on the
