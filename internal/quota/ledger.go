@@ -61,7 +61,7 @@ func (l *ledger) note(now time.Time) {
 	if err != nil {
 		l.written = 0
 		if !l.failing {
-			slog.Warn("cannot save the count of REST calls, so a restart would forget some", "error", err)
+			slog.Warn("cannot save the count of REST calls, so a restart would forget some", "err", err)
 		}
 	}
 	l.failing = err != nil

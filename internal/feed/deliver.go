@@ -1,0 +1,114 @@
+package feed
+
+import (
+	"github.com/tickmux/tickmux/internal/bars"
+	"github.com/tickmux/tickmux/market"
+)
+
+// deliver takes in one message of a connection. This is the hot path: it
+// allocates nothing and wakes no other goroutine.
+func (r *Runner) deliver(c *connection, u *Update) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.readClocks()
+	if c.cut {
+		return
+	}
+	if len(u.Ticks)+len(u.Trades)+len(u.Books) > 0 {
+		wasLive := r.socket.live()
+		if r.socket.hear(now); !wasLive {
+			r.stopPoll()
+			r.report()
+		}
+	}
+	r.apply(u, false)
+	r.publish()
+	r.wakeForBars(now)
+}
+
+func (r *Runner) apply(u *Update, polled bool) {
+	for i := range u.Ticks {
+		if h := r.held[u.Ticks[i].Symbol]; h != nil {
+			r.applyTick(h, &u.Ticks[i], polled)
+		}
+	}
+	for i := range u.Trades {
+		if h := r.held[u.Trades[i].Symbol]; h != nil && polled {
+			r.applyTrade(h, &u.Trades[i], true)
+		} else if h != nil {
+			r.streamTrade(h, &u.Trades[i])
+		}
+	}
+	for _, book := range u.Books {
+		if h := r.held[book.Symbol]; h != nil && h.channels&Books != 0 {
+			r.batch.Books = append(r.batch.Books, book)
+		}
+	}
+	for _, loss := range u.Losses {
+		r.drop(loss)
+	}
+	if n := len(u.Ticks) + len(u.Trades); n > 0 {
+		r.counts.ticks.Add(uint64(n))
+		r.counts.lastTick.Store(uint64(r.instant.Wall))
+	}
+}
+
+func (r *Runner) applyTick(h *holding, t *Tick, polled bool) {
+	tick := bars.Tick{Quote: t.Quote, TradeTime: t.TradeTime, Snapshot: t.Snapshot, Polled: polled}
+	if r.builder.Tick(r.instant, &tick) == bars.Missed {
+		r.socket.silence = 0
+	}
+	quote := &tick.Quote
+	if r.traits.ByTrade {
+		if !polled {
+			r.joinStream(h)
+		}
+		if *quote == (market.Quote{Symbol: h.symbol}) {
+			return
+		}
+		if !quote.Last.Known() {
+			quote.Last = h.quote.Last
+		}
+	} else if quote.Volume.Known() {
+		quote.Volume = r.builder.Total(h.symbol)
+	}
+	r.setQuote(h, quote)
+}
+
+// setQuote publishes q if anything but its time has changed. It overwrites q.Time.
+func (r *Runner) setQuote(h *holding, q *market.Quote) {
+	at := q.Time
+	if q.Time = 0; *q == h.quote {
+		return
+	}
+	h.quote = *q
+	if q.Time = at; at == 0 {
+		q.Time = r.builder.Clock(r.instant)
+	}
+	r.batch.Quotes = append(r.batch.Quotes, *q)
+}
+
+// interruptAll notes that a live socket has ended.
+func (r *Runner) interruptAll() {
+	r.builder.Down(r.instant)
+	for _, h := range r.held {
+		h.streamed, h.catchUp = false, nil // its waiting trades will come by poll
+		if r.traits.ByTrade {
+			h.quote = market.Quote{Symbol: h.symbol, Last: h.quote.Last} // polls bring no bid or ask
+		}
+		if h.channels&Books != 0 {
+			r.batch.Books = append(r.batch.Books, market.Book{Symbol: h.symbol, Time: r.builder.Clock(r.instant), Stale: true})
+		}
+	}
+}
+
+// publish hands the Sink whatever is ready.
+func (r *Runner) publish() {
+	b, built := &r.batch, r.builder.Take()
+	b.Entries, b.Marks, b.Through = built.Entries, built.Marks, built.Through
+	r.counts.late.Store(r.builder.LateTicks())
+	if len(b.Entries)+len(b.Marks)+len(b.Quotes)+len(b.Trades)+len(b.Books) > 0 {
+		r.sink.Publish(b)
+		b.Reset()
+	}
+}

@@ -1,0 +1,222 @@
+package feed_test
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	held       = feed.Bars | feed.Quotes | feed.Ticks
+	everything = held | feed.Trades | feed.Books
+)
+
+// wednesday returns a time of an ordinary trading day in India.
+func wednesday(hour, minute int) time.Time {
+	return time.Date(2026, time.December, 23, hour, minute, 0, 0, calendar.IST())
+}
+
+func sleepUntil(t time.Time) { time.Sleep(time.Until(t)) }
+
+// tape is a Sink that keeps everything, and a Recording of the same.
+type tape struct {
+	mu       sync.Mutex
+	entries  []series.Entry
+	marks    map[market.Symbol]series.Mark
+	quotes   []market.Quote
+	trades   []market.Trade
+	books    []market.Book
+	statuses []feed.Status
+	losses   []feed.Loss
+	through  market.Time
+	broken   []series.Entry // those that broke the promise of an earlier Through
+}
+
+func (p *tape) Publish(b *feed.Batch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range b.Entries {
+		if e.End <= p.through {
+			p.broken = append(p.broken, e)
+		}
+	}
+	for _, m := range b.Marks {
+		p.marks[m.Symbol] = m
+	}
+	p.entries, p.quotes = append(p.entries, b.Entries...), append(p.quotes, b.Quotes...)
+	p.trades, p.books = append(p.trades, b.Trades...), append(p.books, b.Books...)
+	p.through = max(p.through, b.Through)
+}
+
+func (p *tape) SetStatus(status feed.Status) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.statuses = append(p.statuses, status)
+}
+
+func (p *tape) Drop(symbol market.Symbol, channels feed.Channels, why feed.Refusal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.losses = append(p.losses, feed.Loss{Symbol: symbol, Channels: channels, Why: why})
+}
+
+func (p *tape) State(symbol market.Symbol) (mark series.Mark, ends series.Ends) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, e := range p.entries {
+		if e.Symbol == symbol {
+			ends[e.Timeframe] = e.End
+		}
+	}
+	return p.marks[symbol], ends
+}
+
+func (p *tape) Read(_ context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) {
+		for _, e := range p.series(symbol, tf) {
+			if after < e.End && e.End <= until && !yield(e, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (p *tape) series(symbol market.Symbol, tf market.Timeframe) (entries []series.Entry) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i := range p.entries {
+		if e := &p.entries[i]; e.Symbol == symbol && e.Timeframe == tf {
+			entries = append(entries, *e)
+		}
+	}
+	return entries
+}
+
+// rig is a running Runner and what it has delivered. It lives in fake time.
+type rig struct {
+	*feed.Runner
+	t    *testing.T
+	tape *tape
+	stop func()
+}
+
+func run(t *testing.T, venue feed.Venue, now func() time.Time) *rig {
+	r := &rig{t: t, tape: &tape{marks: map[market.Symbol]series.Mark{}}}
+	r.start(venue, now)
+	t.Cleanup(func() { r.stop() })
+	return r
+}
+
+// start may be called again after stop, for a restart on the same recording.
+func (r *rig) start(venue feed.Venue, now func() time.Time) {
+	runner := feed.NewRunner(venue, feed.Options{Recording: r.tape, Grace: 2 * time.Second, Now: now})
+	ctx, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { runner.Run(ctx, r.tape) })
+	r.Runner, r.stop = runner, func() { cancel(); running.Wait() }
+}
+
+// want looks the symbols up and asks for channels of them, as the hub does.
+func (r *rig) want(channels feed.Channels, symbols ...market.Symbol) {
+	r.t.Helper()
+	var changes []feed.Interest
+	for _, symbol := range slices.Sorted(slices.Values(symbols)) {
+		if _, err := r.Lookup(r.t.Context(), symbol); err != nil {
+			r.t.Fatal(err)
+		}
+		changes = append(changes, feed.Interest{Symbol: symbol, Channels: channels})
+	}
+	r.Want(changes)
+	synctest.Wait()
+}
+
+// seen returns a copy of what has been delivered.
+func (r *rig) seen() *tape {
+	synctest.Wait()
+	p := r.tape
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return &tape{entries: p.entries, quotes: p.quotes, trades: p.trades, books: p.books, statuses: p.statuses, losses: p.losses, broken: p.broken}
+}
+
+func (r *rig) status() feed.Status {
+	if statuses := r.seen().statuses; len(statuses) > 0 {
+		return statuses[len(statuses)-1]
+	}
+	return feed.Status{State: feed.Idle}
+}
+
+// states returns the states passed through, whatever their details.
+func (r *rig) states() (states []feed.State) {
+	for _, status := range r.seen().statuses {
+		states = append(states, status.State)
+	}
+	return slices.Compact(states)
+}
+
+func (r *rig) expect(state feed.State, detail string) {
+	r.t.Helper()
+	if got := r.status(); got.State != state || !strings.Contains(got.Detail, detail) {
+		r.t.Fatalf("the status is %q, want %s with %q", got, state, detail)
+	}
+}
+
+// tally sums up a symbol's 1-second series.
+type tally struct {
+	volume, largestBar market.Decimal
+	gaps               []market.Gap
+	flags              market.Flags // of any bar
+}
+
+// audit checks that no end repeats or goes back in any of a symbol's series.
+func (r *rig) audit(symbol market.Symbol) (sum tally) {
+	r.t.Helper()
+	seen := r.seen()
+	if len(seen.broken) > 0 {
+		r.t.Errorf("published after a later Through: %v", seen.broken[0])
+	}
+	var ends series.Ends
+	for i := range seen.entries {
+		e := &seen.entries[i]
+		if e.Symbol != symbol {
+			continue
+		}
+		if e.End <= ends[e.Timeframe] {
+			r.t.Errorf("%v follows an end of %v", *e, ends[e.Timeframe])
+		}
+		if ends[e.Timeframe] = e.End; e.Timeframe != market.Second1 {
+			continue
+		}
+		sum.volume, sum.flags = sum.volume.Add(e.Volume), sum.flags|e.Flags
+		if e.IsGap() {
+			sum.gaps = append(sum.gaps, e.Gap())
+		} else if sum.largestBar.Less(e.Volume) {
+			sum.largestBar = e.Volume
+		}
+	}
+	return sum
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func equalLists[T comparable](t *testing.T, what string, got []T, want ...T) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}

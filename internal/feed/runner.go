@@ -1,0 +1,232 @@
+package feed
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/bars"
+	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	// checkEvery is how often the credential, the calendar and the socket's
+	// deadlines are looked at while anything is wanted.
+	checkEvery = time.Second
+
+	// sleepMin is how much time must go missing to count as a suspend.
+	sleepMin = 10 * time.Second
+
+	// exactGrace replaces a longer grace at a venue whose stamps are exact.
+	exactGrace = 250 * time.Millisecond
+)
+
+// Recording is what earlier runs published.
+type Recording interface {
+	// State returns where a symbol's series stand, or zero values.
+	State(symbol market.Symbol) (series.Mark, series.Ends)
+
+	// Read yields the entries with after < End <= until, oldest first.
+	Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error]
+}
+
+// Options configure a Runner. The zero value works.
+type Options struct {
+	Recording  Recording     // nil starts every symbol afresh
+	Grace      time.Duration // how long a bar waits past its end for ticks
+	LocalClock bool          // place ticks by arrival rather than by the venue's stamps
+	Log        *slog.Logger
+	Now        func() time.Time // the wall clock; time.Now if nil
+}
+
+// Runner is the Source for a Venue. It keeps the socket up, polls while that
+// fails, and builds bars from whichever is delivering.
+//
+// Whoever has news takes mu, applies it and publishes, so a tick reaches the
+// Sink on the goroutine that read it. Run's own loop only tends the timers.
+type Runner struct {
+	venue   Venue
+	traits  Traits
+	opts    Options
+	log     *slog.Logger
+	started time.Time
+	wake    chan struct{}
+	workers sync.WaitGroup
+
+	// The Sink's owner calls Want and Stats, so these two never wait for mu.
+	wantMu sync.Mutex
+	wants  []Interest // not yet applied, in order
+	counts struct{ ticks, late, reconnects, lastTick atomic.Uint64 }
+
+	mu        sync.Mutex
+	sink      Sink
+	timer     *time.Timer
+	wakeAt    time.Time    // when timer fires; zero if it is stopped
+	wall      time.Time    // the latest reading of the wall clock
+	instant   bars.Instant // the same, with the monotonic one
+	builder   *bars.Builder
+	batch     Batch
+	held      map[market.Symbol]*holding
+	pasts     map[market.Symbol]*bars.Past // of recorded symbols that were looked up and are not held yet
+	schedules map[*calendar.Schedule]int   // how many held symbols follow each
+	login     login
+	socket    socket
+	poller    poller
+	status    Status
+}
+
+// NewRunner returns the Source for venue.
+func NewRunner(venue Venue, opts Options) *Runner {
+	traits := venue.Traits()
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	if traits.ByTrade {
+		opts.Grace = min(opts.Grace, exactGrace)
+	}
+	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler)).With("venue", traits.Name)
+	return &Runner{
+		venue: venue, traits: traits, opts: opts, log: log, started: time.Now(),
+		wake: make(chan struct{}, 1),
+		builder: bars.New(bars.Options{
+			Calendar: traits.Calendar, Grace: opts.Grace, LocalClock: opts.LocalClock, ByTrade: traits.ByTrade,
+			Warn: func(message string) { log.Warn(message) },
+		}),
+		held:      map[market.Symbol]*holding{},
+		pasts:     map[market.Symbol]*bars.Past{},
+		schedules: map[*calendar.Schedule]int{},
+		status:    Status{State: Idle},
+	}
+}
+
+// Info implements Source.
+func (r *Runner) Info() Info { return r.traits.Info }
+
+// Calendar returns the venue's trading hours.
+func (r *Runner) Calendar() *calendar.Calendar { return r.traits.Calendar }
+
+// Search implements Source.
+func (r *Runner) Search(ctx context.Context, query string, limit int) ([]Instrument, error) {
+	return r.venue.Search(ctx, query, limit)
+}
+
+// Stats implements Source.
+func (r *Runner) Stats() Stats {
+	stats := Stats{
+		Ticks: r.counts.ticks.Load(), LateTicks: r.counts.late.Load(),
+		Reconnects: r.counts.reconnects.Load(), LastTick: market.Time(r.counts.lastTick.Load()),
+	}
+	limits, left := r.traits.Budget.Limits(), r.traits.Budget.Left()
+	for _, q := range []Quota{
+		{"second", limits.PerSecond, left.PerSecond},
+		{"minute", limits.PerMinute, left.PerMinute},
+		{"day", limits.PerDay, left.PerDay},
+	} {
+		if q.Limit > 0 {
+			stats.Quota = append(stats.Quota, q)
+		}
+	}
+	return stats
+}
+
+// Run implements Source. It may be called once.
+func (r *Runner) Run(ctx context.Context, sink Sink) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	r.mu.Lock()
+	r.sink, r.timer = sink, timer
+	r.mu.Unlock()
+	for ctx.Err() == nil {
+		r.tend(ctx, r.venue.Credential())
+		select {
+		case <-timer.C:
+		case <-r.wake:
+		case <-ctx.Done():
+		}
+	}
+	r.workers.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.readClocks()
+	r.applyWants()
+	for _, h := range r.held {
+		r.abandonCatchUp(h)
+	}
+	r.builder.Close(r.instant)
+	r.publish()
+}
+
+// tend does whatever is due and sets the timer for the next time.
+func (r *Runner) tend(ctx context.Context, credential Credential) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.readClocks()
+	r.applyWants()
+	r.useCredential(credential)
+	r.tendSocket(ctx, now)
+	r.tendPoller(ctx, now)
+	r.builder.Advance(r.instant)
+	r.report()
+	r.publish()
+
+	r.timer.Stop()
+	r.wakeAt = time.Time{}
+	if len(r.held) > 0 || r.socket.conn != nil {
+		r.wakeBy(now.Add(checkEvery))
+	}
+	for _, due := range []time.Time{r.socket.redialAt, r.poller.nextAt} {
+		if due.After(now) {
+			r.wakeBy(due)
+		}
+	}
+	r.wakeForBars(now)
+}
+
+func (r *Runner) wakeBy(t time.Time) {
+	if r.wakeAt.IsZero() || t.Before(r.wakeAt) {
+		r.wakeAt = t
+		r.timer.Reset(time.Until(t))
+	}
+}
+
+func (r *Runner) wakeForBars(now time.Time) {
+	if wait, due := r.builder.Next(r.instant); due {
+		// The builder counts whole milliseconds, so a shorter wait could spin.
+		r.wakeBy(now.Add(max(wait, time.Millisecond)))
+	}
+}
+
+// readClocks comes first whenever mu is taken to apply news, so that nothing
+// from after a suspend is mistaken for the next moment of an unbroken feed. In
+// a suspend either monotonic time stands still or the timer is long overdue.
+func (r *Runner) readClocks() time.Time {
+	now, before := time.Now(), r.instant
+	r.wall = r.opts.Now()
+	r.instant = bars.Instant{Wall: market.TimeOf(r.wall), Mono: now.Sub(r.started)}
+	missing := r.instant.Wall.Sub(before.Wall) - (r.instant.Mono - before.Mono)
+	if !r.wakeAt.IsZero() {
+		missing = max(missing, now.Sub(r.wakeAt))
+	}
+	if before.Wall != 0 && missing >= sleepMin {
+		r.log.Warn("the machine slept or its clock jumped", "for", missing.Round(time.Second))
+		r.builder.Suspend(r.instant)
+		r.stopPoll()
+		r.startOver()
+		r.wakeAt = time.Time{}
+		signal(r.wake)
+	}
+	return now
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,112 @@
+package feed
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+// warnAhead is how long before the open a token that will not last is reported.
+const warnAhead = 2 * time.Hour
+
+// login is the credential in use.
+type login struct {
+	Credential
+	denied error // REST's refusal of it
+}
+
+// useCredential ends every wait if the credential has changed. A connection
+// that is delivering is left alone until its own credential expires.
+func (r *Runner) useCredential(c Credential) {
+	if c.Version != r.login.Version {
+		r.login.denied = nil
+		if !r.socket.live() {
+			r.stopPoll()
+			r.startOver()
+		}
+	}
+	r.login.Credential = c
+}
+
+func (r *Runner) expired(expires time.Time) bool {
+	return !expires.IsZero() && !r.wall.Before(expires)
+}
+
+// loginProblem says why the credential must not be used at all, or returns "".
+// REST's refusal alone does not condemn a socket that works.
+func (r *Runner) loginProblem() string {
+	if r.login.denied != nil && !r.socket.failed() && r.login.Err == nil && !r.expired(r.login.Expires) {
+		return ""
+	}
+	return r.restProblem()
+}
+
+// restProblem says why the credential must not be used for REST, or returns "".
+func (r *Runner) restProblem() string {
+	switch {
+	case r.login.Err != nil:
+		return r.login.Err.Error()
+	case r.expired(r.login.Expires):
+		return "the token has expired"
+	case r.login.denied != nil:
+		return r.login.denied.Error()
+	}
+	return ""
+}
+
+// expiryWarning is "" unless the credential ends before a session does that is
+// open or about to be.
+func (r *Runner) expiryWarning() string {
+	if r.login.Expires.IsZero() {
+		return ""
+	}
+	now := market.TimeOf(r.wall)
+	for schedule := range r.schedules {
+		for _, t := range []market.Time{now, now.Add(warnAhead)} {
+			// A session that ends at midnight never closes, so no token could last it.
+			if day := schedule.Day(t); day.InSession(t) && day.Close < day.End && market.TimeOf(r.login.Expires) < day.Close {
+				at := r.login.Expires.In(schedule.Zone()).Format("15:04 MST")
+				return fmt.Sprintf("the token expires at %s, before the close: %s", at, r.login.Remedy)
+			}
+		}
+	}
+	return ""
+}
+
+func (r *Runner) currentStatus() Status {
+	s := &r.socket
+	switch {
+	case len(r.held) == 0:
+		return Status{State: Idle}
+	case s.live():
+		return Status{Live, r.expiryWarning()}
+	case r.loginProblem() != "":
+		return Status{LoginNeeded, r.loginProblem() + ": " + r.login.Remedy}
+	case s.failed():
+		return Status{Degraded, fmt.Sprintf("%s; the socket is down (%v): %s", r.pollDetail(), s.err, r.socketRemedy())}
+	case s.err != nil:
+		return Status{Connecting, "reconnecting after: " + s.err.Error()}
+	}
+	return Status{State: Connecting}
+}
+
+func (r *Runner) socketRemedy() string {
+	if r.socket.refused && r.login.Remedy != "" {
+		return "close any other program that streams with this account, or " + r.login.Remedy
+	}
+	return "it is being retried; check the network if this lasts"
+}
+
+// report tells the sink of a change of status.
+func (r *Runner) report() {
+	status := r.currentStatus()
+	if status == r.status {
+		return
+	}
+	r.status = status
+	if status.State == Live && status.Detail != "" {
+		r.log.Warn(status.Detail)
+	}
+	r.sink.SetStatus(status)
+}
