@@ -22,7 +22,8 @@ type Client struct {
 	public, private, books *session
 
 	mu       sync.Mutex
-	sessions map[*session]struct{} // those not yet closed; nil once the client is
+	closed   bool
+	sessions map[*session]struct{} // those not yet closed
 }
 
 // New returns a Client. It dials nothing until a stream or request needs it.
@@ -47,7 +48,7 @@ func New(opts Options) (*Client, error) {
 func (c *Client) Close() error {
 	c.mu.Lock()
 	sessions := slices.Collect(maps.Keys(c.sessions))
-	c.sessions = nil
+	c.closed = true
 	c.mu.Unlock()
 	for _, s := range sessions {
 		s.mu.Lock()
@@ -63,7 +64,7 @@ func (c *Client) newSession(role role) *session {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.sessions == nil {
+	if c.closed {
 		s.cancel()
 	} else {
 		c.sessions[s] = struct{}{}

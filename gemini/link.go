@@ -27,8 +27,8 @@ type link struct {
 	outbox  []*request
 	heard   bool // some message has arrived
 
-	// leaving has the routes that were unsubscribed on this socket: true until
-	// the exchange has answered.
+	// leaving is true for a route whose UNSUBSCRIBE is unanswered. A book's then
+	// stays as false, to show that this socket has carried it before.
 	leaving map[route]bool
 }
 

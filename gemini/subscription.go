@@ -150,7 +150,10 @@ func (s *session) unsubscribe(sub *subscription) <-chan error {
 }
 
 func (s *session) unsubscribed(sub *subscription, err error) {
-	s.link.leaving[sub.route] = false
+	delete(s.link.leaving, sub.route)
+	if s.role == roleBook {
+		s.link.leaving[sub.route] = false
+	}
 	if err != nil {
 		s.note(slog.LevelWarn, TrafficControl, "unsubscribe failed", sub.label, err)
 	} else {
