@@ -1,0 +1,254 @@
+"""The protocol's rules against a scripted gateway, in fake time."""
+
+import json
+import logging
+import unittest
+from concurrent.futures import Future
+from datetime import datetime, timezone
+from decimal import Decimal
+from math import inf
+
+from tickmux import Bar, Book, Error, Lagged, Live, Quote, RejectedError, Status, Tick, Trade
+from tickmux._session import BUFFER_EVENTS, Disconnect, Session
+from tickmux._stream import End, Stream
+from tickmux._wire import Decoder, frame
+
+A, B = "NSE.A-EQ", "NSE.B-EQ"
+
+logging.getLogger("tickmux").addHandler(logging.NullHandler())
+
+
+def second(n):
+    return datetime.fromtimestamp(n, timezone.utc)
+
+
+def take(stream):
+    """Empty the buffer. A bar is shown as its end in seconds, negative if it is past."""
+    items = [item for item in stream.buffer if not isinstance(item, Status)]
+    stream.buffer.clear()
+    return [int(i.end.timestamp()) * (-1 if i.past else 1) if isinstance(i, Bar) else i for i in items]
+
+
+class SessionTest(unittest.TestCase):
+    def setUp(self):
+        self.now = 0.0
+        self.session = Session("test", Decoder(Decimal))
+        self.connect()
+
+    def connect(self, **welcome):
+        self.session.connected(self.now)
+        self.say("welcome", v=1, **welcome)
+
+    def reconnect(self):
+        self.session.disconnected("cut")
+        self.connect()
+
+    def say(self, kind, **members):
+        self.session.receive(frame(kind, **members), self.now)
+
+    def bars(self, first, last, **extra):
+        for n in range(first, last + 1):
+            self.say("bar", s=A, start=n * 1000 - 1000, end=n * 1000, o=1, h=1, l=1, c=1, v=1, **extra)
+
+    def sent(self, after=0.0):
+        """Let time pass on a healthy connection, and return what the client sends, less heartbeats."""
+        self.now += after
+        self.say("pong")
+        self.session.pace(self.now)
+        data, _ = self.session.outgoing(self.now)
+        return [m for m in Decoder(float).messages(data) if m["t"] not in ("ping", "pong")]
+
+    def accept(self, **ack):
+        [sub] = self.sent()
+        self.say("ack", id=sub["id"], at=500, symbols=sub["symbols"], **ack)
+        self.say("snapshot", id=sub["id"], quotes=[], bars=[])
+        return sub
+
+    def open(self, symbols=A, channels="bar", tf="1s", history=0, after=None, depth=10):
+        stream = Stream(symbols, channels, tf, history, after, depth)
+        self.session.open(stream)
+        return stream
+
+    def live(self, *args, **options):
+        stream = self.open(*args, **options)
+        self.accept()
+        self.assertEqual(take(stream), [Live(())])
+        return stream
+
+    def test_welcome_resets_the_redial_delay_and_a_refusal_does_not(self):
+        self.assertEqual([self.session.disconnected("down") for _ in range(6)], [0.5, 1, 2, 4, 5, 5])
+        self.session.connected(0)
+        with self.assertRaisesRegex(Disconnect, "no room"):
+            self.say("refused", code="full", reason="no room")
+        self.assertEqual(self.session.disconnected("refused"), 5)
+        self.connect()
+        self.assertEqual(self.session.disconnected("cut"), 0.5)
+
+    def test_heartbeats_and_silence(self):
+        self.say("ping")
+        self.assertEqual(self.session.outgoing(0), (frame("pong"), 5))
+        self.assertEqual(self.session.outgoing(5), (frame("ping"), 10))
+        self.assertEqual(self.session.outgoing(19), (frame("ping"), 20))
+        with self.assertRaisesRegex(Disconnect, "silent"):
+            self.session.outgoing(20)
+
+    def test_every_channel_is_decoded_exactly_even_a_byte_at_a_time(self):
+        stream = self.live(" nse:a-eq", "Quote, tick,trade,book", depth=1)
+        for text in (
+            '{"t":"tick","s":"NSE.A-EQ","ts":1000,"last":9000000000000.0000000001,"new":[]}',
+            '{"t":"novelty"}',
+            '{"t":"quote","s":"NSE.A-EQ","bid":2}',
+            '{"t":"trade","s":"NSE.A-EQ","ts":1000,"id":"7","p":2.5,"q":3,"side":"buy"}',
+            '{"t":"book","s":"NSE.A-EQ","ts":1000,"bids":[[2,0.1],[1,1]],"asks":[]}',
+        ):
+            for byte in len(text).to_bytes(4, "big") + text.encode():
+                self.session.receive(bytes([byte]), 0)
+        tick, quote, trade, book = take(stream)
+        self.assertEqual((type(tick), str(tick.last), tick.bid), (Tick, "9000000000000.0000000001", None))
+        self.assertEqual((type(quote), type(quote.bid), quote.time), (Quote, Decimal, None))
+        self.assertEqual(trade, Trade(A, second(1), "7", Decimal("2.5"), 3, "buy"))
+        self.assertEqual(book, Book(A, second(1), ((2, Decimal("0.1")),), (), False))
+
+    def test_malformed_frames_end_the_connection(self):
+        bodies = [b"{", b"[]", b"\xff", b'{"t":"bar"}', b"[" * 100_000]
+        for data in [b"\xff\xff\xff\xff", *(len(body).to_bytes(4, "big") + body for body in bodies)]:
+            self.reconnect()
+            with self.assertRaisesRegex(Disconnect, "malformed"):
+                self.session.receive(data, 0)
+
+    def test_gate_and_resume(self):
+        stream = self.open()
+        self.accept(ends={A: 0})
+        self.reconnect()
+        sub = self.accept(ends={A: 9000})
+        self.assertEqual(sub["after"], {A: 0})
+        self.bars(3, 3)  # live, for another stream
+        self.bars(1, 3, id=sub["id"])
+        self.say("live", id=sub["id"])
+        self.bars(2, 4)
+        self.bars(5, 5, tf="5s")
+        self.assertEqual(take(stream), [Live(()), -1, -2, -3, Live(()), 4])
+        self.reconnect()
+        self.assertEqual(self.accept()["after"], {A: 4000})
+
+    def test_restarted_program_resumes_some_symbols_and_warms_up_others(self):
+        self.open([A, B], history=5, after={"nse:a-eq": second(7)})
+        self.assertEqual([(m.get("after"), m.get("history")) for m in self.sent()], [({A: 7000}, None), (None, 5)])
+
+    def test_history_that_is_cut_is_asked_for_again_with_the_venues_candles(self):
+        stream = self.open(history=4)
+        self.bars(1, 2, id=self.accept()["id"], f=["backfill"])
+        self.reconnect()
+        sub = self.accept()
+        self.assertEqual(sub["history"], 5)
+        self.bars(1, 4, id=sub["id"], f=["backfill"])
+        self.say("live", id=sub["id"])
+        self.say("gap", s=A, start=0, end=9000, v=5, reason="restart")
+        *bars, gap = take(stream)
+        self.assertEqual(bars, [-1, -2, -3, -4, Live(())])
+        self.assertEqual((gap.start, gap.end, gap.volume), (second(4), second(9), None))
+
+    def test_history_that_moved_on_during_the_cut_leaves_no_hole(self):
+        stream = self.open(history=4)
+        self.bars(1, 2, id=self.accept()["id"])
+        self.reconnect()
+        sub = self.accept()
+        self.bars(6, 10, id=sub["id"])
+        self.say("live", id=sub["id"])
+        self.assertEqual(take(stream), [-1, -2])
+        self.assertEqual(self.accept()["after"], {A: 2000})
+
+    def test_two_streams_share_one_subscription(self):
+        first, other, minutes = self.live(), self.live(), self.live(tf="1m")
+        self.session.release(first, self.now)
+        self.assertEqual(self.sent(after=1), [])
+        self.bars(1, 1)
+        self.assertEqual((take(first), take(other), take(minutes)), ([], [1], []))
+        self.session.release(other, self.now)
+        self.assertEqual(self.sent(after=0.1), [])
+        self.assertEqual(self.sent(after=1), [{"t": "unsub", "id": 4, "symbols": [A], "ch": ["bar"], "tf": "1s"}])
+
+    def test_unsub_goes_ahead_of_the_next_sub(self):
+        self.session.release(self.live(), self.now)
+        self.open(B)
+        self.assertEqual([m["t"] for m in self.sent()], ["unsub", "sub"])
+
+    def test_capacity_is_reported_once_and_retried_every_minute(self):
+        stream = self.open([A, B])
+        full = {"symbol": A, "code": "capacity", "reason": "full"}
+        self.accept(rejected=[full, {"symbol": B, "code": "unknown", "reason": "no"}])
+        self.assertEqual([(e.symbol, e.retrying) for e in take(stream)], [(A, True), (B, False)])
+        for rejected in [full], []:
+            self.assertEqual(self.sent(after=59), [])
+            self.now += 1
+            self.assertEqual(self.accept(rejected=rejected)["symbols"], [A])
+        self.assertEqual(take(stream), [Live(())])
+        self.say("dropped", s=A, code="unknown", reason="expired")
+        dropped, end = take(stream)
+        self.assertIsInstance(dropped, RejectedError)
+        self.assertEqual(end, End(None))
+
+    def test_lagging_stream_is_parked_and_resumed(self):
+        slow, quick, full = self.live(channels="bar,tick"), self.live(), BUFFER_EVENTS
+        self.bars(1, full)
+        take(quick)
+        self.sent()
+        self.assertTrue(self.session.paused)
+        self.assertEqual(self.sent(after=0.2), [])
+        self.assertFalse(self.session.paused)
+        self.bars(full + 1, full + 2)
+        self.say("tick", s=A)
+        self.assertEqual(take(quick), [full + 1, full + 2])
+        self.assertEqual(take(slow), list(range(1, full + 1)))
+        self.assertEqual(self.accept()["after"], {A: full * 1000})
+        self.assertEqual(take(slow), [Lagged(1)])
+
+    def test_lone_past_is_paced_by_the_loop_until_a_request_comes(self):
+        self.open(after=second(0))
+        self.bars(1, BUFFER_EVENTS, id=self.accept()["id"])
+        for self.now in 0, 600:
+            self.session.pace(self.now)
+            self.session.outgoing(self.now)  # does not take the pause for silence
+            self.assertTrue(self.session.paused)
+        self.session.call(Future(), "stats")
+        self.sent()
+        self.assertFalse(self.session.paused)
+
+    def test_replay_is_paced_by_the_slowest_loop_and_ends_cleanly(self):
+        self.connect(replay=True)
+        slow, quick = self.live(), self.live()
+        self.bars(1, BUFFER_EVENTS)
+        take(quick)
+        self.sent()
+        self.sent(after=600)
+        self.assertTrue(self.session.paused)
+        with self.assertRaises(Disconnect):
+            self.say("bye", code="end", reason="done")
+        self.assertEqual(self.session.disconnected("done"), inf)
+        self.assertEqual([s.buffer[-1] for s in (slow, quick, self.open())], [End(None)] * 3)
+
+    def test_request_in_flight_fails_with_the_connection(self):
+        answer = Future()
+        self.session.call(answer, "stats")
+        self.reconnect()
+        self.assertIsInstance(answer.exception(0), Error)
+        self.assertEqual(self.sent(), [])
+
+    def test_largest_sub_fits_a_frame(self):
+        self.open([f"NSE.{n:096}" for n in range(10_001)], after=second(2e9))
+        subs = self.sent()
+        self.assertEqual(sum(len(sub["symbols"]) for sub in subs), 10_001)
+        self.assertLess(max(len(json.dumps(sub)) for sub in subs), 1 << 20)
+
+    def test_bad_arguments_are_refused_at_once(self):
+        for message, options in {
+            "at least one symbol": {"symbols": []},
+            "use any of bar": {"channels": ["candle"]},
+            "use one of 1s 5s": {"tf": "2m"},
+            "up to 10000": {"history": 10_001},
+            "1 to 50 levels": {"depth": 51},
+            "only bars": {"channels": "quote", "history": 1},
+            "no time zone": {"after": datetime(2026, 1, 1)},
+        }.items():
+            with self.subTest(message), self.assertRaisesRegex(ValueError, message):
+                self.open(**options)
