@@ -7,7 +7,6 @@ import selectors
 import socket
 import threading
 import time
-import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -37,11 +36,13 @@ class Connection:
         self._jobs: deque[Callable[[Session], None]] = deque()
         self._woken, self._waker = socket.socketpair()
         self._waker.setblocking(False)
-        for end in self._woken, self._waker:
-            weakref.finalize(self, end.close).atexit = False  # until then, any thread may be using them
         self._stopping = False
         self.thread = threading.Thread(target=self._run, name="tickmux", daemon=True)
         self.thread.start()
+
+    def __del__(self) -> None:
+        self._woken.close()  # not before, since any thread may be waking it
+        self._waker.close()
 
     def post(self, job: Callable[[Session], None]) -> None:
         """Have the thread run job, or raise Error if it may be too late.
