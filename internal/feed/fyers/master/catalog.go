@@ -137,7 +137,7 @@ func (c *Catalog) complete(ctx context.Context, in Instrument) (Instrument, erro
 	in.Token = cmp.Or(wellKnownIndices[in.Symbol], strings.TrimSuffix(in.Symbol.Name(), indexSuffix))
 	if names, err := c.files[indexNames].get(ctx, wholeDay); err == nil {
 		if r, ok := names.find(in.Symbol); ok {
-			in.Token = strings.Clone(r.token)
+			in.Token = r.token
 		}
 	}
 	return in, ctx.Err()

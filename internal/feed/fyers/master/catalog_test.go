@@ -207,12 +207,17 @@ func TestContractListedLaterInTheDayIsFound(t *testing.T) {
 func TestDamagedOrUnwritableCache(t *testing.T) {
 	withSite(t, func(t *testing.T, s *site) {
 		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
-		file := filepath.Join(s.options.Dir, "NSE_CM.cache")
+		file := filepath.Join(s.options.Dir, "NSE_CM.gz")
 		text, err := os.ReadFile(file)
-		if err = errors.Join(err, os.WriteFile(file, []byte(strings.Replace(string(text), "0012", "0077", 1)), 0o600)); err != nil {
+		if err != nil {
+			t.Fatal(err)
+		}
+		text[len(text)/2]++
+		if err := os.WriteFile(file, text, 0o600); err != nil {
 			t.Fatal(err)
 		}
 		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
+		s.expectFetched(t, nseCash, nseCash)
 		s.options.Dir = file
 		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
 	})
@@ -257,14 +262,10 @@ func TestRealMastersLoadWhole(t *testing.T) {
 			for row := range strings.Lines(text) {
 				columns := strings.Split(row, ",")
 				symbol := market.Symbol(strings.Replace(columns[columnTicker], ":", ".", 1))
-				if IsIndex(symbol) {
-					columns[12] = ""
-				}
-				if !seen[columns[columnTicker]] {
-					expectFind(t, c, symbol, columns[12])
-					if in, _ := c.Find(t.Context(), symbol); in.Symbol != symbol {
-						t.Fatalf("%s is missing", symbol)
-					}
+				const columnToken = 12
+				in, err := c.Find(t.Context(), symbol)
+				if err != nil || in.Token != columns[columnToken] && !IsIndex(symbol) && !seen[columns[columnTicker]] {
+					t.Fatalf("%s gave %v, %v", row, in, err)
 				}
 				seen[columns[columnTicker]] = true
 			}
@@ -297,12 +298,13 @@ func gunzip(t *testing.T, name string) string {
 func FuzzReadMaster(f *testing.F) {
 	f.Add(line("101100012721", "A\tB", "NSE:A00JANFUT")+line("10100000001", "", "nse:b-eq"), "NSE.B")
 	f.Fuzz(func(t *testing.T, csv, typed string) {
-		text, _, _ := readMaster(strings.NewReader(csv))
-		parsed, err := newTable(text, time.Now())
-		if err != nil {
+		var rows builder
+		_, _ = readMaster(strings.NewReader(csv), rows.add)
+		parsed := rows.table(time.Now())
+		if parsed == nil {
 			return
 		}
-		for r := range parsed.under("") {
+		for r := range parsed.rows() {
 			if found, ok := parsed.find(r.symbol); !ok || parsed.instrument(found).Segment == "" {
 				t.Errorf("cannot find %v", r)
 			}
@@ -311,14 +313,30 @@ func FuzzReadMaster(f *testing.F) {
 	})
 }
 
-// BenchmarkMiss is the cost of refusing one symbol against the largest master.
-func BenchmarkMiss(b *testing.B) {
-	var text strings.Builder
+// largestMaster is about the size of NSE's futures and options.
+func largestMaster() *table {
+	var rows builder
 	for i := range 100_000 {
-		addRow(&text, fmt.Sprintf("NSE:%c%cSTOCK26DEC%dCE", 'A'+i%26, 'A'+i/26%8, i/208*50), "10112612291", "STOCK 29 Dec 26 24000 CE")
+		stock, strike := fmt.Sprintf("%c%cSTOCK", 'A'+i/500%26, 'A'+i/500/26), i%500*50
+		rows.add(row{market.Symbol(fmt.Sprint("NSE.", stock, "26DEC", strike, "CE")), fmt.Sprint(1011261229100000 + i), fmt.Sprint(stock, " 29 Dec 26 ", strike, " CE")})
 	}
-	options, _ := newTable(text.String(), time.Now())
+	return rows.table(time.Now())
+}
+
+func TestLargestMasterIsSmallInMemory(t *testing.T) {
+	size := 0
+	for _, b := range largestMaster().blocks {
+		size += cap(b.packed) + 4*cap(b.hashes)
+	}
+	if size > 3<<20 {
+		t.Errorf("%d bytes", size)
+	}
+}
+
+// BenchmarkMiss is the cost of refusing one symbol, with a suggestion.
+func BenchmarkMiss(b *testing.B) {
+	tables := []*table{largestMaster()}
 	for b.Loop() {
-		nearest("NSE.QASTOCK26NOV1000CE", []*table{options})
+		nearest("NSE.QASTOCK26NOV1000CE", tables)
 	}
 }

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/atomicfile"
 	"github.com/tickmux/tickmux/internal/calendar"
 )
 
@@ -21,8 +18,6 @@ const (
 	downloadTimeout  = time.Minute
 	refreshTimeout   = 15 * time.Second // when there is an older copy to fall back on
 	retryAfter       = 30 * time.Second // between failed downloads
-
-	cacheHeader = "tickmux-master-1 %d %x\n" // when it was fetched, and the CRC of the rest
 )
 
 var errNotPublished = errors.New("HTTP 404")
@@ -31,7 +26,7 @@ var errNotPublished = errors.New("HTTP 404")
 type file struct {
 	*Options
 	name string
-	read func(io.Reader) (text string, skipped int, err error)
+	read func(body io.Reader, add func(row)) (skipped int, err error)
 
 	turn     chan struct{} // its holder owns the rest, and may be downloading
 	table    *table
@@ -50,7 +45,7 @@ func (f *file) get(ctx context.Context, maxAge time.Duration) (*table, error) {
 		return nil, ctx.Err()
 	}
 	if f.table == nil {
-		f.table = f.load()
+		f.table = load(f.cachePath())
 	}
 	now := f.Now()
 	if f.table != nil && endOfDay(f.table.fetched).Equal(endOfDay(now)) && now.Sub(f.table.fetched) < maxAge {
@@ -61,7 +56,9 @@ func (f *file) get(ctx context.Context, maxAge time.Duration) (*table, error) {
 		switch {
 		case err == nil:
 			f.table = t
-			f.save()
+			if err := t.save(f.cachePath()); err != nil {
+				f.Log.Warn("cannot cache a list of symbols", "error", err)
+			}
 		case errors.Is(ctx.Err(), context.Canceled):
 			return nil, ctx.Err()
 		default:
@@ -99,44 +96,20 @@ func (f *file) download(ctx context.Context) (*table, error) {
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("HTTP %d", response.StatusCode)
 	}
-	text, skipped, err := f.read(http.MaxBytesReader(nil, response.Body, maxDownloadBytes))
+	var rows builder
+	skipped, err := f.read(http.MaxBytesReader(nil, response.Body, maxDownloadBytes), rows.add)
 	if err != nil {
 		return nil, err
 	}
 	if skipped > 0 {
 		f.Log.Warn("skipped unreadable rows in a list of symbols", "list", f.name, "rows", skipped)
 	}
-	return newTable(text, f.Now())
+	if t := rows.table(f.Now()); t != nil {
+		return t, nil
+	}
+	return nil, errors.New("it lists no instrument")
 }
 
 func (f *file) cachePath() string {
-	return filepath.Join(f.Dir, strings.TrimSuffix(f.name, filepath.Ext(f.name))+".cache")
-}
-
-// save only warns, since the table in memory serves just as well.
-func (f *file) save() {
-	header := headerOf(f.table.fetched.Unix(), f.table.text)
-	if err := atomicfile.Write(f.cachePath(), io.MultiReader(strings.NewReader(header), strings.NewReader(f.table.text))); err != nil {
-		f.Log.Warn("cannot cache a list of symbols", "error", err)
-	}
-}
-
-// load returns the cached table, or nil if it is missing or damaged.
-func (f *file) load() *table {
-	data, _ := os.ReadFile(f.cachePath())
-	header, text, _ := strings.Cut(string(data), "\n")
-	var fetched int64
-	if _, err := fmt.Sscanf(header, cacheHeader, &fetched, new(uint32)); err != nil || header+"\n" != headerOf(fetched, text) {
-		return nil
-	}
-	t, _ := newTable(text, time.Unix(fetched, 0))
-	return t
-}
-
-func headerOf(fetched int64, text string) string {
-	sum := crc32.NewIEEE()
-	for line := range strings.Lines(text) {
-		sum.Write([]byte(line))
-	}
-	return fmt.Sprintf(cacheHeader, fetched, sum.Sum32())
+	return filepath.Join(f.Dir, strings.TrimSuffix(f.name, filepath.Ext(f.name))+".gz")
 }

@@ -60,14 +60,8 @@ func endOfDay(t time.Time) time.Time {
 	return time.Date(year, month, day+1, 0, 0, 0, 0, calendar.IST())
 }
 
-// instrument copies its strings, so that it does not keep yesterday's table alive.
 func (t *table) instrument(r row) Instrument {
-	in := Instrument{
-		Symbol:      market.Symbol(strings.Clone(string(r.symbol))),
-		Description: strings.Clone(r.description),
-		Segment:     segments[r.token[:expiryAt]],
-		Token:       strings.Clone(r.token[tokenAt:]),
-	}
+	in := Instrument{Symbol: r.symbol, Description: r.description, Segment: segments[r.token[:expiryAt]], Token: r.token[tokenAt:]}
 	if last, err := time.ParseInLocation("060102", r.token[expiryAt:tokenAt], calendar.IST()); err == nil {
 		if last.Before(t.fetched) {
 			last = t.fetched

@@ -33,6 +33,7 @@ func (c *Catalog) Search(ctx context.Context, query string, limit int) ([]Instru
 	}
 	var matches []match
 	var failure error
+	seen := map[market.Symbol]bool{}
 	for i, name := range masters {
 		if isCash := name == nseCash || name == bseCash; !strings.HasPrefix(name, exchange) || !isCash && len(matches) >= limit {
 			continue
@@ -44,8 +45,9 @@ func (c *Catalog) Search(ctx context.Context, query string, limit int) ([]Instru
 			}
 			continue
 		}
-		for r := range t.under("") {
-			if fuzzy.HasWords(r.symbol.Name(), r.description, words) {
+		for r := range t.rows() {
+			if fuzzy.HasWords(r.symbol.Name(), r.description, words) && !seen[r.symbol] {
+				seen[r.symbol] = true
 				matches = append(matches, match{r, t, rank(r.symbol.Name(), joined), i})
 			}
 		}
@@ -95,7 +97,10 @@ func nearest(symbol market.Symbol, tables []*table) market.Symbol {
 		prefix = symbol.Exchange() + "." + typed[:1]
 	}
 	for _, t := range tables {
-		for r := range t.under(prefix) {
+		for r := range t.rows() {
+			if !strings.HasPrefix(string(r.symbol), prefix) {
+				continue
+			}
 			name := r.symbol.Name()
 			n := fuzzy.Edits(typed, name, fewest)
 			if short := stem(name); short != name {
