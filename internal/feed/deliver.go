@@ -14,7 +14,7 @@ func (r *Runner) deliver(c *connection, u *Update) {
 	if c.cut {
 		return
 	}
-	if len(u.Ticks)+len(u.Trades)+len(u.Books) > 0 {
+	if len(u.Ticks)+len(u.Trades) > 0 { // books may come by another socket
 		wasLive := r.socket.live()
 		if r.socket.hear(now); !wasLive {
 			r.stopPoll()
@@ -54,25 +54,18 @@ func (r *Runner) apply(u *Update, polled bool) {
 }
 
 func (r *Runner) applyTick(h *holding, t *Tick, polled bool) {
+	if r.traits.ByTrade {
+		r.applyQuote(h, t.Quote, polled)
+		return
+	}
 	tick := bars.Tick{Quote: t.Quote, TradeTime: t.TradeTime, Snapshot: t.Snapshot, Polled: polled}
 	if r.builder.Tick(r.instant, &tick) == bars.Missed {
 		r.socket.silence = 0
 	}
-	quote := &tick.Quote
-	if r.traits.ByTrade {
-		if !polled {
-			r.joinStream(h)
-		}
-		if *quote == (market.Quote{Symbol: h.symbol}) {
-			return
-		}
-		if !quote.Last.Known() {
-			quote.Last = h.quote.Last
-		}
-	} else if quote.Volume.Known() {
-		quote.Volume = r.builder.Total(h.symbol)
+	if tick.Volume.Known() {
+		tick.Volume = r.builder.Total(h.symbol)
 	}
-	r.setQuote(h, quote)
+	r.setQuote(h, &tick.Quote)
 }
 
 // setQuote publishes q if anything but its time has changed. It overwrites q.Time.

@@ -20,9 +20,10 @@ type holding struct {
 	quote    market.Quote // as last published, without its Time
 
 	// Where bars are built by trade.
-	followed bool     // its trades have been coming, so a poll can carry on from them
-	streamed bool     // the present connection has delivered it
-	catchUp  *catchUp // set from a reconnect until a poll has brought what was missed
+	lastTrade uint64   // the highest id published
+	followed  bool     // its trades have been coming, so a poll can carry on from them
+	streamed  bool     // the present connection has delivered it
+	catchUp   *catchUp // set from a reconnect until a poll has brought what was missed
 }
 
 // Lookup implements Source.

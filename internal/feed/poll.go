@@ -104,7 +104,8 @@ func (r *Runner) startPoll(ctx context.Context, batch []*holding) {
 	for i, h := range batch {
 		cursors[i].Symbol = h.symbol
 		if r.traits.ByTrade {
-			cursors[i].TradeID, cursors[i].Since = r.builder.Cursor(r.instant, h.symbol)
+			id, from := r.builder.Cursor(r.instant, h.symbol)
+			cursors[i].TradeID, cursors[i].Since = id, from-1
 		}
 	}
 	limited, cancel := context.WithTimeout(ctx, pollTimeout)
@@ -133,14 +134,11 @@ func (r *Runner) finishPoll(call *pollCall, u *Update, err error) {
 	switch {
 	case slices.ContainsFunc(batch, r.superseded):
 		// The answer is older than the symbol's new start, so it must be asked again.
+	case err == nil && r.traits.ByTrade:
+		r.applyPage(batch[0], u, call.asked)
 	case err == nil:
-		p.sampling = !r.traits.ByTrade
+		p.sampling = true
 		r.apply(u, true)
-		for _, h := range batch {
-			if r.traits.ByTrade && !u.More && r.held[h.symbol] == h {
-				r.cover(h, call.asked)
-			}
-		}
 	case errors.Is(err, ErrBadBatch) && len(batch) == 1:
 		r.drop(Loss{Symbol: batch[0].symbol, Why: Refusal{Unknown, err.Error()}})
 	case errors.Is(err, ErrBadBatch):

@@ -41,6 +41,7 @@ type faults struct {
 	pollErr    error
 	badEntry   market.Symbol
 	badCall    market.Symbol
+	newestPage bool // a full page has the newest trades, not the oldest
 }
 
 type scriptSocket struct {
@@ -179,10 +180,14 @@ func (s *script) Poll(ctx context.Context, cursors []feed.Cursor, u *feed.Update
 
 func (s *script) pollTrades(c feed.Cursor, u *feed.Update) {
 	for _, trade := range s.trades {
-		if trade.Symbol == c.Symbol && trade.Number > c.TradeID && (c.TradeID != 0 || trade.Time > c.Since) && !u.More {
+		if trade.Symbol == c.Symbol && trade.Number > c.TradeID && (c.TradeID != 0 || trade.Time > c.Since) {
 			u.Trades = append(u.Trades, trade)
-			u.More = len(u.Trades) == scriptPage
 		}
+	}
+	if extra := len(u.Trades) - scriptPage; extra > 0 && s.newestPage {
+		u.Trades, u.Skipped = u.Trades[extra:], true
+	} else if extra >= 0 {
+		u.Trades, u.More = u.Trades[:scriptPage], true
 	}
 }
 

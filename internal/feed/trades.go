@@ -51,6 +51,21 @@ func (r *Runner) streamTrade(h *holding, t *Trade) {
 	}
 }
 
+// applyQuote takes in a tick that has no bearing on bars. Its stamp does not
+// set the clock, since it may be that of a change made hours ago.
+func (r *Runner) applyQuote(h *holding, quote market.Quote, polled bool) {
+	if !polled {
+		r.joinStream(h)
+	}
+	if quote == (market.Quote{Symbol: h.symbol}) {
+		return
+	}
+	if !quote.Last.Known() {
+		quote.Last = h.quote.Last
+	}
+	r.setQuote(h, &quote)
+}
+
 // applyTrade counts and publishes a trade, unless its id was seen before.
 func (r *Runner) applyTrade(h *holding, t *Trade, polled bool) {
 	trade := bars.Trade{Symbol: t.Symbol, Time: t.Time, ID: t.Number, Price: t.Price, Size: t.Size, Polled: polled}
@@ -63,7 +78,14 @@ func (r *Runner) applyTrade(h *holding, t *Trade, polled bool) {
 			return // it only adds to the gap since the symbol was last held
 		}
 	}
-	if h.channels&Trades != 0 {
+	r.publishTrade(h, t)
+}
+
+func (r *Runner) publishTrade(h *holding, t *Trade) {
+	if t.Number <= h.lastTrade {
+		return
+	}
+	if h.lastTrade = t.Number; h.channels&Trades != 0 {
 		r.batch.Trades = append(r.batch.Trades, t.Trade)
 	}
 	quote := h.quote
@@ -71,27 +93,51 @@ func (r *Runner) applyTrade(h *holding, t *Trade, polled bool) {
 	r.setQuote(h, &quote)
 }
 
-// cover notes that a poll has brought the symbol's every trade up to asked.
-func (r *Runner) cover(h *holding, asked bars.Instant) {
+// applyPage takes in the answer to a poll for one symbol's trades.
+func (r *Runner) applyPage(h *holding, u *Update, asked bars.Instant) {
+	if u.Skipped {
+		if h.catchUp != nil {
+			u.Trades, h.catchUp = append(u.Trades, h.catchUp.waiting...), nil
+		}
+		r.resumeAfterGap(h, u.Trades)
+		if !h.streamed {
+			r.builder.Down(r.instant) // so that its bars wait for polls again
+		}
+		return
+	}
+	if r.apply(u, true); u.More {
+		return
+	}
 	r.builder.Covered(r.instant, h.symbol, bars.Instant{Wall: asked.Wall.Add(-restLag), Mono: asked.Mono - restLag})
 	h.followed = true
-	if h.catchUp != nil {
-		r.endCatchUp(h, true)
+	if c := h.catchUp; c != nil {
+		// These go in as polled, which keeps their seconds open for them.
+		for i := range c.waiting {
+			r.applyTrade(h, &c.waiting[i], true)
+		}
+		h.catchUp = nil
+		r.builder.Resume(r.instant, h.symbol, true)
 	}
 }
 
 func (r *Runner) abandonCatchUp(h *holding) {
-	if h.catchUp != nil {
-		r.endCatchUp(h, false)
+	if c := h.catchUp; c != nil {
+		h.catchUp = nil
+		r.resumeAfterGap(h, c.waiting)
 	}
 }
 
-func (r *Runner) endCatchUp(h *holding, complete bool) {
-	waiting := h.catchUp.waiting
-	h.catchUp = nil
-	r.builder.Resume(r.instant, h.symbol, complete)
-	for i := range waiting {
-		r.applyTrade(h, &waiting[i], false)
+// resumeAfterGap ends an outage with a gap of unknown volume that runs to the
+// present second. The given trades are published, but those in it make no bar.
+func (r *Runner) resumeAfterGap(h *holding, trades []Trade) {
+	r.builder.Resume(r.instant, h.symbol, false)
+	end := market.TimeOf(r.builder.Clock(r.instant).UTC().Truncate(time.Second))
+	for i := range trades {
+		if t := &trades[i]; t.Time < end || !h.streamed {
+			r.publishTrade(h, t)
+		} else {
+			r.applyTrade(h, t, false)
+		}
 	}
 }
 

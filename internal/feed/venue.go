@@ -50,7 +50,7 @@ type Traits struct {
 	// Budget is what the venue passes each of its REST calls through.
 	Budget *quota.Budget
 
-	// PollBatch is how many symbols one Poll may ask for.
+	// PollBatch is how many symbols one Poll may ask for: 1 if ByTrade.
 	PollBatch int
 
 	// ByTrade says that bars are built from Update.Trades, whose stamps are
@@ -65,8 +65,8 @@ type Update struct {
 	Books  []market.Book // whose levels are never changed afterwards
 	Losses []Loss
 
-	// More says that a Poll stopped at a full page of trades.
-	More bool
+	More    bool // a Poll stopped at a full page of trades
+	Skipped bool // trades between a Poll's cursor and its page are missing
 }
 
 // Reset empties the update and keeps its memory.

@@ -1,0 +1,131 @@
+package feed_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/market"
+)
+
+func TestOnlyChangedQuotesArePublished(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		r.want(held, symA)
+		var volumes []string
+		for _, total := range []int64{700, 700, 693, 707} {
+			time.Sleep(time.Second)
+			s.with(func() { s.totals[symA] = total - 10 })
+			s.trade(symA)
+		}
+		for _, quote := range r.seen().quotes {
+			volumes = append(volumes, quote.Volume.String())
+		}
+		equalLists(t, "volumes", volumes, "0", "700", "707")
+		equal(t, "ticks", r.Stats().Ticks, 5)
+		equal(t, "last tick", r.Stats().LastTick, s.stamp())
+	})
+}
+
+func TestABarClosesOnTimeWithNoFurtherTick(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		r.want(held, symA)
+		time.Sleep(1300 * time.Millisecond)
+		s.trade(symA)
+		sleepUntil(wednesday(10, 0).Add(3999 * time.Millisecond))
+		equal(t, "bars within the grace", len(r.seen().entries), 0)
+		time.Sleep(time.Millisecond)
+		equal(t, "bars after it", len(r.seen().entries), 1)
+	})
+}
+
+func TestARestartCarriesOnFromTheRecording(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		r.want(held, symA)
+		s.tradeFor(10*time.Second, symA)
+		r.stop()
+		equal(t, "volume published by the stop", r.audit(symA).volume, market.Int(100))
+		s.tradeFor(10*time.Second, symA)
+
+		r.start(s, s.now)
+		_, ends := r.tape.State(symA)
+		instrument, _ := r.Lookup(t.Context(), symA)
+		equal(t, "ends", instrument.Ends, ends)
+		r.want(held, symA)
+		s.tradeFor(45*time.Second, symA)
+		r.stop()
+		sum := r.audit(symA)
+		equal(t, "volume", sum.volume, market.Int(650))
+		if len(sum.gaps) != 1 || sum.gaps[0].Reason != market.GapRestart || sum.gaps[0].Volume != market.Some(market.Int(100)) {
+			t.Errorf("gaps: %v", sum.gaps)
+		}
+		minutes := r.tape.series(symA, market.Minute1)
+		equal(t, "the minute, from both runs", minutes[len(minutes)-1].Volume, market.Int(490))
+	})
+}
+
+func TestCandlesAreClosedOnes(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		from := s.stamp()
+		time.Sleep(150 * time.Second)
+		candles, err := r.Candles(t.Context(), symA, market.Minute1, from, from.Add(time.Hour))
+		if len(candles) != 2 || err != nil {
+			t.Errorf("got %v, %v", candles, err)
+		}
+		_, err = r.Candles(t.Context(), symA, market.Second1, from, from.Add(time.Hour))
+		equal(t, "no such candles", errors.Is(err, feed.ErrNoCandles), true)
+	})
+}
+
+// counter is a Sink that does next to nothing.
+type counter struct {
+	quotes int
+	live   chan struct{}
+}
+
+func (c *counter) Publish(b *feed.Batch) { c.quotes += len(b.Quotes) }
+
+func (c *counter) SetStatus(status feed.Status) {
+	if status.State == feed.Live {
+		close(c.live)
+	}
+}
+
+func (*counter) Drop(market.Symbol, feed.Channels, feed.Refusal) {}
+
+// tickPath returns a function that delivers a trade in the next of n symbols.
+func tickPath(t testing.TB, n int) (tick func(), sink *counter) {
+	s, symbols := newScript(t, prime), stocks(n)
+	runner, sink := feed.NewRunner(s, feed.Options{Grace: 2 * time.Second}), &counter{live: make(chan struct{})}
+	for _, symbol := range symbols {
+		runner.Want([]feed.Interest{{Symbol: symbol, Channels: held}})
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { runner.Run(ctx, sink) })
+	t.Cleanup(func() { cancel(); running.Wait() })
+	<-sink.live
+	u, count := &feed.Update{Ticks: []feed.Tick{s.tick(symbols[0])}}, 0
+	return func() {
+		count++
+		q := &u.Ticks[0]
+		q.Symbol, q.Time, q.Volume = symbols[count%n], s.stamp(), market.Some(market.Int(int64(count)))
+		s.socket.deliver(u)
+	}, sink
+}
+
+func TestATickIsPublishedAtOnceWithNoAllocation(t *testing.T) {
+	tick, sink := tickPath(t, 1)
+	equal(t, "allocations", testing.AllocsPerRun(1000, tick), 0)
+	equal(t, "quotes, the snapshot's included", sink.quotes, 1002)
+}
+
+func BenchmarkTick(b *testing.B) {
+	tick, _ := tickPath(b, 5000)
+	b.ReportAllocs()
+	for b.Loop() {
+		tick()
+	}
+}
