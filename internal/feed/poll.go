@@ -135,7 +135,9 @@ func (r *Runner) finishPoll(call *pollCall, u *Update, err error) {
 	case slices.ContainsFunc(batch, r.superseded):
 		// The answer is older than the symbol's new start, so it must be asked again.
 	case err == nil && r.traits.ByTrade:
-		r.applyPage(batch[0], u, call.asked)
+		if h := r.held[batch[0].symbol]; h != nil {
+			r.applyPage(h, u, call.asked)
+		}
 	case err == nil:
 		p.sampling = true
 		r.apply(u, true)
