@@ -152,6 +152,7 @@ type Status struct {
 type Stats struct {
 	Ticks, LateTicks uint64
 	Reconnects       uint64
+	Missed           uint64      // messages that NATS did not bring to an edge
 	LastTick         market.Time // on the local clock; 0 before the first
 	Quota            []Quota
 }

@@ -39,7 +39,9 @@ type symbol struct {
 
 	holders     [topicCount][]holder
 	pinned      bool
-	lingerers   int // dropped connections that held it, less the holders that came since
+	leases      map[string]lease // by edge
+	mirrored    uint64           // messages so far
+	lingerers   int              // dropped connections that held it, less the holders that came since
 	lingerUntil time.Time
 
 	ends        series.Ends
@@ -100,7 +102,7 @@ func (s *symbol) release(c *client, set topics) topics {
 
 // inUse reports whether s is wanted for more than lingering.
 func (s *symbol) inUse() bool {
-	return s.pinned || slices.ContainsFunc(s.holders[:], func(list []holder) bool { return len(list) > 0 })
+	return s.pinned || len(s.leases) > 0 || slices.ContainsFunc(s.holders[:], func(list []holder) bool { return len(list) > 0 })
 }
 
 // settle brings what the source is asked for in line with who holds s.
@@ -114,7 +116,11 @@ func (s *symbol) settle() {
 	}
 	if len(s.holders[bookTopic]) > 0 {
 		wanted |= feed.Books
-	} else {
+	}
+	for _, l := range s.leases {
+		wanted |= l.channels
+	}
+	if wanted&feed.Books == 0 {
 		s.book = market.Book{}
 	}
 	v := s.venue
@@ -175,6 +181,7 @@ func (h *Hub) drop(v *venue, name market.Symbol, lost feed.Channels, why feed.Re
 	if whole {
 		set, s.pinned, s.lingerers = allTopics, false, 0
 	}
+	h.dropLeases(s, lost, why)
 	h.opts.Log.Warn("symbol dropped", "symbol", name, "reason", why.Reason)
 	for _, c := range h.clients {
 		message, held := wire.Dropped{Symbol: name, Code: string(why.Code), Reason: why.Reason}, s.release(c, set)

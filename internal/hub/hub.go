@@ -40,7 +40,7 @@ type Upstream struct {
 	Record func(*feed.Batch)
 }
 
-// Options configure a Hub. The last two may be left out.
+// Options configure a Hub. The last three may be left out.
 type Options struct {
 	InboxBars     int
 	QuoteInterval time.Duration
@@ -49,6 +49,7 @@ type Options struct {
 
 	Pinned   []market.Symbol // held with no client attached
 	Recorder func() *wire.RecorderStats
+	Mirror   func(Mirrored) // takes, without waiting, each message of a leased symbol
 }
 
 // Hub is a server.Handler of live data.

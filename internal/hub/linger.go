@@ -9,15 +9,19 @@ import (
 // leave releases all that a dropped connection held. Its symbols linger, and so
 // stay recorded, in case the strategy is only restarting.
 func (h *Hub) leave(c *client) {
-	until := time.Now().Add(h.opts.Linger)
+	now := time.Now()
 	for s := range c.held {
 		s.release(c, allTopics)
-		if h.opts.Linger > 0 {
-			s.lingerers, s.lingerUntil = s.lingerers+1, until
-			h.endLingeringBy(until)
-		}
-		s.settle()
+		h.linger(s, now)
 	}
+}
+
+func (h *Hub) linger(s *symbol, now time.Time) {
+	if h.opts.Linger > 0 {
+		s.lingerers, s.lingerUntil = s.lingerers+1, now.Add(h.opts.Linger)
+		h.endLingeringBy(s.lingerUntil)
+	}
+	s.settle()
 }
 
 func (h *Hub) endLingeringBy(due time.Time) {

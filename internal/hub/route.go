@@ -30,8 +30,8 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 		}
 	}
 	for i := range b.Trades {
-		if s := v.symbols[b.Trades[i].Symbol]; s != nil && len(s.holders[tradeTopic]) > 0 {
-			h.broadcast(s.holders[tradeTopic], wire.AppendTrade(h.batch.Bytes, &b.Trades[i]))
+		if s := v.symbols[b.Trades[i].Symbol]; s != nil && s.wanted&feed.Trades != 0 {
+			h.routeTrade(s, &b.Trades[i])
 		}
 	}
 	for i := range b.Quotes {
@@ -40,7 +40,7 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 		}
 	}
 	for i := range b.Books {
-		if s := v.symbols[b.Books[i].Symbol]; s != nil && len(s.holders[bookTopic]) > 0 {
+		if s := v.symbols[b.Books[i].Symbol]; s != nil && s.wanted&feed.Books != 0 {
 			h.routeBook(s, &b.Books[i])
 		}
 	}
@@ -48,6 +48,9 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 
 func (h *Hub) routeEntry(s *symbol, e *series.Entry) {
 	tf := e.Timeframe
+	if len(s.leases) > 0 {
+		h.mirror(s, Mirrored{Entry: new(*e), Previous: s.ends[tf]})
+	}
 	s.ends[tf] = e.End
 	if !e.IsGap() {
 		if s.lastBars[tf] == nil {
@@ -70,7 +73,17 @@ func (h *Hub) routeEntry(s *symbol, e *series.Entry) {
 	h.flushIfLarge()
 }
 
+func (h *Hub) routeTrade(s *symbol, t *market.Trade) {
+	if len(s.leases) > 0 {
+		h.mirror(s, Mirrored{Trade: new(*t)})
+	}
+	h.broadcast(s.holders[tradeTopic], wire.AppendTrade(h.batch.Bytes, t))
+}
+
 func (h *Hub) routeQuote(s *symbol, q *market.Quote) {
+	if len(s.leases) > 0 {
+		h.mirror(s, Mirrored{Quote: new(*q)})
+	}
 	s.quote = *q
 	if holders := s.holders[tickTopic]; len(holders) > 0 {
 		h.broadcast(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q))
@@ -104,6 +117,9 @@ func (h *Hub) sendQuotes() {
 
 // routeBook encodes the book once for each depth at which it changed.
 func (h *Hub) routeBook(s *symbol, book *market.Book) {
+	if len(s.leases) > 0 {
+		h.mirror(s, Mirrored{Book: new(*book)})
+	}
 	var frames [feed.MaxDepth + 1]struct {
 		done       bool
 		start, end int

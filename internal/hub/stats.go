@@ -23,7 +23,7 @@ func (h *Hub) Describe(stats *wire.Stats) {
 	for _, v := range h.venues {
 		counters := v.Source.Stats()
 		described := wire.VenueStats{
-			Capacity: v.Capacity, Overflow: v.inbox.overflow(),
+			Capacity: v.Capacity, Overflow: v.inbox.overflow() + counters.Missed,
 			Ticks: counters.Ticks, LateTicks: counters.LateTicks, LastTick: counters.LastTick, Reconnects: counters.Reconnects,
 		}
 		for _, q := range counters.Quota {

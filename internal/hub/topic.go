@@ -64,6 +64,15 @@ func topicsOf(set feed.Channels) (all topics) {
 	return all
 }
 
+func (set topics) sourceChannels() (all feed.Channels) {
+	for _, ch := range channels {
+		if set&ch.topics != 0 {
+			all |= ch.source
+		}
+	}
+	return all
+}
+
 // channelNames yields the name of each channel that has a topic in the set.
 func (set topics) channelNames() iter.Seq[string] {
 	return func(yield func(string) bool) {

@@ -38,11 +38,12 @@ type Handler interface {
 	Describe(stats *wire.Stats)
 }
 
-// Options configure a Server. All are required.
+// Options configure a Server. All but Replay are required.
 type Options struct {
 	MaxClients  int
 	QueueFrames int // a client further behind than this is cut
 	Log         *slog.Logger
+	Replay      bool // told to clients in the welcome
 }
 
 // Server serves one Handler over any number of listeners.

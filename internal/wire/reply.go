@@ -26,6 +26,7 @@ const (
 type Welcome struct {
 	Version int    `json:"v"`
 	Server  string `json:"server"`
+	Replay  bool   `json:"replay,omitzero"` // a recording, which waits for a slow reader
 }
 
 // Refused turns a connection away.

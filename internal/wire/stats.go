@@ -28,7 +28,7 @@ type VenueStats struct {
 	LastTick   market.Time       `json:"last_tick,omitzero"`
 	Reconnects uint64            `json:"reconnects"`
 	Gaps       map[string]uint64 `json:"gaps"`     // in the 1-second series, by reason
-	Overflow   uint64            `json:"overflow"` // messages dropped from a full inbox
+	Overflow   uint64            `json:"overflow"` // messages dropped from a full inbox, or lost on the way to an edge
 	Quota      []Quota           `json:"quota"`
 }
 

@@ -1,0 +1,192 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/hub"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	// inboxSize bounds the messages that wait to be decoded. Past it NATS drops
+	// new ones and reports that, and they are treated like any other loss.
+	inboxSize = 1 << 16
+
+	messagesPerBatch = 1024
+)
+
+// Edge is one venue of the source gateway, as a feed.Source and a hub.Past.
+type Edge struct {
+	nc    *nats.Conn
+	info  feed.Info
+	name  string // of its leases; new for each process
+	log   *slog.Logger
+	inbox chan *nats.Msg
+
+	changed chan struct{} // there are claims to send
+	behind  chan struct{} // there is a hole to fill
+
+	// publishing keeps batches in the order in which they were taken, and
+	// calls to the sink apart. It is taken before mu.
+	publishing sync.Mutex
+	batch      feed.Batch
+
+	mu       sync.Mutex
+	lookedUp map[market.Symbol]series.Ends // at most one for each instrument
+	symbols  map[market.Symbol]*remote
+	stats    feed.Stats
+	silences int // renewals in a row that had no answer
+}
+
+// remote is a symbol that is wanted, or whose release the source has yet to hear of.
+type remote struct {
+	channels feed.Channels
+	claimed  bool // the source has heard of channels as they are now
+	hasState bool // no message has been lost since the quote and book were asked for
+	data     *nats.Subscription
+	sequence uint64
+	quote    market.Quote
+
+	// ends is how far each series is published here, and known how far it goes
+	// at the source.
+	ends, known series.Ends
+}
+
+// NewEdge returns the venue that info names. The source enforces its capacity.
+func NewEdge(nc *nats.Conn, info feed.Info, log *slog.Logger) *Edge {
+	return &Edge{
+		nc: nc, info: info, name: rand.Text(), log: log, inbox: make(chan *nats.Msg, inboxSize),
+		changed: make(chan struct{}, 1), behind: make(chan struct{}, 1),
+		lookedUp: map[market.Symbol]series.Ends{}, symbols: map[market.Symbol]*remote{},
+	}
+}
+
+// Info implements feed.Source.
+func (e *Edge) Info() feed.Info { return e.info }
+
+// Stats implements feed.Source with the source gateway's counters.
+func (e *Edge) Stats() feed.Stats {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.stats
+}
+
+// Want implements feed.Source.
+func (e *Edge) Want(changes []feed.Interest) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, c := range changes {
+		r := e.symbols[c.Symbol]
+		if r == nil {
+			r = &remote{}
+			e.symbols[c.Symbol] = r
+		}
+		if r.channels == 0 {
+			r.ends, r.quote = e.lookedUp[c.Symbol], market.Quote{}
+		}
+		r.channels, r.claimed, r.hasState = c.Channels, false, false
+	}
+	signal(e.changed)
+}
+
+// Run implements feed.Source. It leaves its leases to expire, so that the source
+// keeps recording through a restart.
+func (e *Edge) Run(ctx context.Context, sink feed.Sink) {
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	parts.Go(func() { e.keepLeases(ctx, sink) })
+	parts.Go(func() { e.fillHoles(ctx, sink) })
+	for {
+		select {
+		case msg := <-e.inbox:
+			e.receive(sink, msg)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// receive publishes a message with those that wait behind it.
+func (e *Edge) receive(sink feed.Sink, msg *nats.Msg) {
+	messages := make([]hub.Mirrored, 1+min(len(e.inbox), messagesPerBatch))
+	for i := range messages {
+		if i > 0 {
+			msg = <-e.inbox
+		}
+		if err := json.Unmarshal(msg.Data, &messages[i]); err != nil {
+			e.log.Warn("unreadable message from NATS", "subject", msg.Subject, "err", err)
+			messages[i] = hub.Mirrored{}
+		}
+	}
+	e.publish(sink, func() (losses []feed.Loss) {
+		for _, m := range messages {
+			if r := e.symbols[m.Symbol]; r != nil && r.channels != 0 {
+				if e.take(r, &m); m.Loss != nil {
+					losses = append(losses, *m.Loss)
+				}
+			}
+		}
+		return losses
+	})
+}
+
+func (e *Edge) take(r *remote, m *hub.Mirrored) {
+	if r.sequence != 0 && m.Sequence != r.sequence+1 {
+		r.hasState = false
+		e.stats.Missed += max(m.Sequence-1, r.sequence) - r.sequence // a source that restarts counts anew
+	}
+	r.sequence = m.Sequence
+	switch {
+	case m.Entry != nil:
+		e.extend(r, m.Entry, m.Previous)
+	case m.Quote != nil && *m.Quote != r.quote:
+		r.quote, e.batch.Quotes = *m.Quote, append(e.batch.Quotes, *m.Quote)
+	case m.Trade != nil:
+		e.batch.Trades = append(e.batch.Trades, *m.Trade)
+	case m.Book != nil:
+		e.batch.Books = append(e.batch.Books, *m.Book)
+	}
+}
+
+// extend publishes an entry if it is the next of its series. The one before it
+// ends earlier than ours only when a crash of the source lost ours, and then
+// the entry is the gap that says so.
+func (e *Edge) extend(r *remote, entry *series.Entry, previous market.Time) {
+	tf := entry.Timeframe
+	switch r.known[tf] = max(r.known[tf], entry.End); {
+	case previous > r.ends[tf]:
+		signal(e.behind)
+	case entry.End > r.ends[tf]:
+		r.ends[tf], e.batch.Entries = entry.End, append(e.batch.Entries, *entry)
+	}
+}
+
+// publish runs fill under mu, then delivers what it put in the batch and the
+// losses that it returned.
+func (e *Edge) publish(sink feed.Sink, fill func() []feed.Loss) {
+	e.publishing.Lock()
+	defer e.publishing.Unlock()
+	e.mu.Lock()
+	losses := fill()
+	e.mu.Unlock()
+	sink.Publish(&e.batch)
+	e.batch.Reset()
+	for _, loss := range losses {
+		sink.Drop(loss.Symbol, loss.Channels, loss.Why)
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const fillsAtOnce = 16
+
+// fillHoles fetches from the source's recording whatever NATS did not bring. A
+// fetch that fails is tried again after the next renewal.
+func (e *Edge) fillHoles(ctx context.Context, sink feed.Sink) {
+	for {
+		select {
+		case <-e.behind:
+		case <-ctx.Done():
+			return
+		}
+		fills, ctx := errgroup.WithContext(ctx)
+		fills.SetLimit(fillsAtOnce)
+		for _, hole := range e.holes() {
+			fills.Go(func() error { return e.fill(ctx, sink, hole) })
+		}
+		_ = fills.Wait() // the venue's status says that the source is away
+	}
+}
+
+type hole struct {
+	pastRequest
+	known market.Time // the series had reached this before it was asked for
+}
+
+func (e *Edge) holes() (holes []hole) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for symbol, r := range e.symbols {
+		for tf := range series.Timeframes {
+			if r.channels != 0 && r.known[tf] > r.ends[tf] {
+				holes = append(holes, hole{pastRequest{Symbol: symbol, Timeframe: tf, After: r.ends[tf]}, r.known[tf]})
+			}
+		}
+	}
+	return holes
+}
+
+func (e *Edge) fill(ctx context.Context, sink feed.Sink, h hole) error {
+	a, err := e.askOnce(ctx, request{Past: &h.pastRequest})
+	if err != nil {
+		return err
+	}
+	if a.Refusal != nil {
+		// The recording is damaged somewhere in the span, so none of it is sure.
+		e.log.Warn("the source cannot read its recording", "symbol", h.Symbol, "reason", a.Refusal.Reason)
+		a.Entries = []series.Entry{series.OfGap(market.Gap{Symbol: h.Symbol, Timeframe: h.Timeframe, Start: h.After, End: h.known, Reason: market.GapStore})}
+	}
+	e.publish(sink, func() []feed.Loss {
+		r := e.symbols[h.Symbol]
+		if r == nil || r.channels == 0 {
+			return nil
+		}
+		for i := range a.Entries {
+			e.extend(r, &a.Entries[i], h.After)
+		}
+		if tf := h.Timeframe; !a.More && r.known[tf] == h.known {
+			r.known[tf] = r.ends[tf] // any more was lost in a crash of the source, whose gap will follow
+		}
+		if a.More || r.known[h.Timeframe] > r.ends[h.Timeframe] {
+			signal(e.behind)
+		}
+		return nil
+	})
+	return nil
+}

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/hub"
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// silencesAway is how many renewals must go unanswered before requests stop
+// waiting for the source. Fewer happen whenever a NATS server is lost.
+const silencesAway = 3
+
+func (e *Edge) sourceAway() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.silences >= silencesAway
+}
+
+// keepLeases tells the source of each change at once, and of everything at
+// intervals. The answers bring the venue's state and the end of each series,
+// which shows a lost bar even if no other follows it.
+func (e *Edge) keepLeases(ctx context.Context, sink feed.Sink) {
+	told := feed.Status{State: feed.Idle}
+	for renewals, all := time.Tick(renewEvery), true; ; {
+		if status := e.claim(ctx, sink, e.claims(all)); status != told && ctx.Err() == nil {
+			told = status
+			e.publishing.Lock()
+			sink.SetStatus(status)
+			e.publishing.Unlock()
+		}
+		select {
+		case <-renewals:
+			all = true
+		case <-e.changed:
+			all = false
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// claims brings the NATS subscriptions in line, and lists releases first so
+// that they make room.
+func (e *Edge) claims(all bool) (claims []hub.Claim) {
+	e.mu.Lock()
+	remotes := map[*remote]hub.Claim{}
+	for symbol, r := range e.symbols {
+		if all || !r.claimed {
+			remotes[r] = hub.Claim{Interest: feed.Interest{Symbol: symbol, Channels: r.channels}, State: !r.hasState}
+			r.claimed, r.hasState = true, true
+		}
+	}
+	e.mu.Unlock()
+	// Only this goroutine touches data. Its calls fail only on a closed connection.
+	for r, c := range remotes {
+		if claims = append(claims, c); c.Channels != 0 && r.data == nil {
+			r.data, _ = e.nc.ChanSubscribe(subjectOf(c.Symbol), e.inbox)
+		} else if c.Channels == 0 && r.data != nil {
+			_, r.data = r.data.Unsubscribe(), nil
+		}
+	}
+	slices.SortFunc(claims, func(a, b hub.Claim) int {
+		return cmp.Or(cmp.Compare(a.Channels, b.Channels), cmp.Compare(a.Symbol, b.Symbol))
+	})
+	return claims
+}
+
+func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) feed.Status {
+	for {
+		part := claims[:min(len(claims), claimsPerRequest)]
+		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{e.name, part}})
+		if err != nil {
+			e.unanswered()
+			return feed.Status{State: feed.Connecting, Detail: err.Error()}
+		}
+		e.publish(sink, func() []feed.Loss { return e.answered(part, &a) })
+		if a.Refusal != nil {
+			return feed.Status{State: feed.Idle, Detail: a.Refusal.Reason}
+		}
+		if claims = claims[len(part):]; len(claims) == 0 {
+			return a.Status
+		}
+	}
+}
+
+func (e *Edge) unanswered() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.silences++
+	for _, r := range e.symbols {
+		r.hasState = false
+	}
+}
+
+func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
+	a.Stats.Missed = e.stats.Missed
+	e.stats, e.silences = a.Stats, 0
+	for _, c := range claims {
+		r := e.symbols[c.Symbol]
+		if r.channels == 0 && r.claimed {
+			delete(e.symbols, c.Symbol)
+		}
+		for tf, end := range a.Leased.Ends[c.Symbol] {
+			if r.known[tf] = max(r.known[tf], end); end > r.ends[tf] {
+				signal(e.behind)
+			}
+		}
+	}
+	for _, no := range a.Leased.Rejected {
+		loss := feed.Loss{Symbol: market.Symbol(no.Symbol), Channels: ^feed.Channels(0), Why: feed.Refusal{Code: feed.Code(no.Code), Reason: no.Reason}}
+		if no.Channel == wire.ChannelBook {
+			loss.Channels = feed.Books
+		}
+		if loss.Why.Code != feed.Unavailable { // the next renewal tries again
+			losses = append(losses, loss)
+		}
+	}
+	return losses
+}
