@@ -5,6 +5,7 @@ import (
 	"context"
 	stdjson "encoding/json"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -69,7 +70,12 @@ func FuzzScanBar(f *testing.F) {
 // flow returns a function that sends n bars over a real socket and returns once
 // a stream's loop has had them.
 func flow(t testing.TB) func(n int) {
-	path := filepath.Join(t.TempDir(), "s")
+	dir, err := os.MkdirTemp("", "tickmux") // t.TempDir can be too long for a socket
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	path := filepath.Join(dir, "md.sock")
 	listener, err := net.Listen("unix", path)
 	if err != nil {
 		t.Fatal(err)

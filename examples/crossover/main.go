@@ -42,15 +42,14 @@ func run(ctx context.Context, c *client.Client, symbols []string, out io.Writer)
 			delete(closes, e.Gap.Symbol) // an average across a hole means nothing
 		case client.KindBar:
 			bar := e.Bar
-			window := append(closes[bar.Symbol], bar.Close.Float64())
-			if len(window) > slow {
+			closes[bar.Symbol] = append(closes[bar.Symbol], bar.Close.Float64())
+			if window := closes[bar.Symbol]; len(window) > slow {
 				was, is := trend(window[:slow]), trend(window[1:])
 				if is != was && !e.Past {
 					fmt.Fprintln(out, bar.End, is, bar.Symbol, "at", bar.Close)
 				}
-				window = window[1:]
+				closes[bar.Symbol] = window[1:]
 			}
-			closes[bar.Symbol] = window
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,7 +23,12 @@ import (
 
 // scriptedGateway serves source on a socket, which it makes the default.
 func scriptedGateway(t *testing.T, source *hubtest.Source) (socket string) {
-	socket = filepath.Join(t.TempDir(), "s")
+	dir, err := os.MkdirTemp("", "tickmux") // t.TempDir can be too long for a socket
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	socket = filepath.Join(dir, "md.sock")
 	l, err := net.Listen("unix", socket)
 	if err != nil {
 		t.Fatal(err)

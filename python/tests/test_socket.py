@@ -1,0 +1,101 @@
+"""The clients and their thread against a scripted gateway on a real socket."""
+
+import asyncio
+import gc
+import socket
+import tempfile
+import threading
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import tickmux
+from tickmux._session import BUFFER_EVENTS
+from tickmux._wire import Decoder, frame
+
+A = "NSE.A-EQ"
+PATIENCE = 120
+
+
+def bar(n):
+    return frame("bar", s=A, start=n * 1000 - 1000, end=n * 1000, o=1, h=1, l=1, c=1, v=n)
+
+
+class SocketTest(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.path = folder.name + "/md.sock"
+        self.listener = socket.create_server(self.path, family=socket.AF_UNIX)
+        self.listener.settimeout(PATIENCE)
+        self.addCleanup(self.listener.close)
+
+    def serve(self, script, rejected=(), **welcome):
+        """Accept a client and its first sub, then run script(connection, messages) on another thread."""
+
+        def read(conn):
+            decoder = Decoder(float)
+            while data := conn.recv(4096):
+                yield from decoder.messages(data)
+
+        def run():
+            conn, _ = self.listener.accept()
+            with conn:
+                conn.settimeout(PATIENCE)
+                messages = read(conn)
+                conn.sendall(frame("welcome", v=1, **welcome))
+                sub = next(m for m in messages if m["t"] == "sub")
+                conn.sendall(frame("ack", id=sub["id"], at=0, symbols=sub["symbols"], rejected=rejected))
+                return script(conn, messages)
+
+        pool = ThreadPoolExecutor()
+        self.addCleanup(pool.shutdown)
+        return pool.submit(run)
+
+    def test_heartbeats_go_on_while_the_event_loop_is_blocked_computing(self):
+        def script(conn, messages):
+            conn.sendall(bar(1))
+            pings = (m for m in messages if m["t"] == "ping")
+            computing.wait(PATIENCE)
+            return [next(pings) for _ in range(20)]
+
+        async def strategy():
+            async with tickmux.AsyncClient(self.path) as client:
+                async for _ in client.bars(A):
+                    computing.set()
+                    while not served.done():
+                        pass
+                    break
+
+        computing, served = threading.Event(), self.serve(script)
+        with mock.patch("tickmux._session.PING_EVERY", 0.01):
+            asyncio.run(strategy())
+        self.assertEqual(len(served.result()), 20)
+
+    def test_replay_longer_than_the_buffer_arrives_whole_and_ends_the_loop(self):
+        count = 2 * BUFFER_EVENTS
+        frames = b"".join(map(bar, range(1, count + 1))) + frame("bye", code="end", reason="done")
+        self.serve(lambda conn, _: conn.sendall(frames), replay=True)
+        with tickmux.Client(self.path) as client:
+            self.assertEqual([b.volume for b in client.bars(A)], list(range(1, count + 1)))
+
+    def test_retried_symbols_and_gaps_are_logged_for_a_loop_over_bars(self):
+        frames = frame("gap", s=A, start=0, end=1000, reason="upstream") + frame("bye", code="end", reason="done")
+        full = {"symbol": "NSE.B-EQ", "code": "capacity", "reason": "full"}
+        self.serve(lambda conn, _: conn.sendall(frames), rejected=[full])
+        with self.assertLogs("tickmux") as logs, tickmux.Client(self.path) as client:
+            self.assertEqual(list(client.bars([A, "NSE.B-EQ"])), [])
+        self.assertRegex("\n".join(logs.output), r"'NSE.B-EQ' is rejected \(capacity\).*\n.*NSE.A-EQ has no bars")
+
+    def test_close_ends_a_waiting_loop_and_later_calls(self):
+        client = tickmux.Client(self.path)
+        self.serve(lambda *_: client.close())
+        for call in lambda: list(client.bars(A)), lambda: list(client.bars(A)), client.stats:
+            with self.assertRaisesRegex(tickmux.Error, "closed"):
+                call()
+
+    def test_a_forgotten_client_hangs_up(self):
+        served = self.serve(lambda conn, messages: (conn.sendall(bar(1)), list(messages)))
+        self.assertEqual(next(tickmux.Client(self.path).bars(A)).volume, 1)
+        gc.collect()
+        served.result(PATIENCE)  # the script has read to the end
