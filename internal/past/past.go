@@ -1,0 +1,110 @@
+// Package past answers a subscription's history and after: from the recording,
+// with the venue's candles standing in for what history finds missing.
+package past
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/market"
+)
+
+// settle is how long after an interval ends the venue's candle is taken as final.
+const settle = 5 * time.Second
+
+// reaches are how many intervals are searched for each bar that is wanted. The
+// later ones are for instruments that trade only now and then.
+var reaches = []int{2, 8, 32}
+
+// Venue has candles. It is feed.Runner's method.
+type Venue interface {
+	Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error)
+}
+
+// Options are all required.
+type Options struct {
+	Recording *store.Reader
+	Cache     *store.Recorder // of the venue's candles
+	Venue     Venue
+	Calendar  *calendar.Calendar
+	Now       func() time.Time
+	Log       *slog.Logger
+}
+
+// Past is the hub.Past of one venue.
+type Past struct {
+	Options
+	candles candles
+}
+
+// New returns a Past whose calls to the venue end with life. They do not end
+// with the request that made them, since others may be waiting for the answer.
+func New(life context.Context, opts Options) *Past {
+	return &Past{Options: opts, candles: candles{Options: opts, life: life, asked: map[key][]question{}}}
+}
+
+// After implements hub.Past.
+func (p *Past) After(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after market.Time) iter.Seq2[series.Entry, error] {
+	return p.Recording.Read(ctx, symbol, tf, after, store.Forever)
+}
+
+// Last implements hub.Past.
+func (p *Past) Last(ctx context.Context, symbol market.Symbol, tf market.Timeframe, n int) (entries []series.Entry, short bool, err error) {
+	until := market.TimeOf(p.Now().Add(-settle))
+	mark, _ := p.Recording.State(symbol)
+	recorded, err := p.Recording.Last(ctx, symbol, tf, n)
+	if err != nil {
+		return recorded, true, err
+	}
+	entries, found, schedule := recorded, 0, p.Calendar.For(symbol)
+	for _, reach := range reaches {
+		window := sessionIntervals(schedule, tf, until, reach*n)
+		holes := missing(window, recorded, mark.Through)
+		if countBars(recorded) >= n {
+			holes = slices.DeleteFunc(holes, func(h span) bool { return h.end <= recorded[0].Start })
+		}
+		if len(holes) == 0 || ctx.Err() != nil {
+			break
+		}
+		candles, err := p.candles.find(key{symbol, tf}, holes)
+		entries = lastBars(patch(schedule, recorded, holes, candles, err == nil), n)
+		if err != nil && !errors.Is(err, feed.ErrNoCandles) {
+			short = true
+		}
+		if err != nil || len(candles) == found || countBars(entries) == n && entries[0].Start >= window[0].start {
+			break
+		}
+		found = len(candles)
+	}
+	return entries, short || countBars(entries) < n, ctx.Err()
+}
+
+func countBars(entries []series.Entry) (n int) {
+	for i := range entries {
+		if !entries[i].IsGap() {
+			n++
+		}
+	}
+	return n
+}
+
+// lastBars cuts off all that is older than the last n bars.
+func lastBars(entries []series.Entry, n int) []series.Entry {
+	for i := len(entries) - 1; i >= 0; i-- {
+		if entries[i].IsGap() {
+			continue
+		}
+		if n--; n == 0 {
+			return entries[i:]
+		}
+	}
+	return entries
+}

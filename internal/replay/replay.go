@@ -1,0 +1,80 @@
+// Package replay serves a recording over the live protocol. Each connection
+// has a playback of its own, which waits for its reader and so drops nothing.
+package replay
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/server"
+	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+const searchResults = 50
+
+// Recording is a server.Handler of the bars and gaps with From < End <= To.
+type Recording struct {
+	Readers []*store.Reader // a symbol comes from the first that has it in range
+
+	// Range returns From and To, which may depend on the symbol's time zone.
+	Range func(market.Symbol) (from, to market.Time)
+
+	Speed float64 // 0 is as fast as the client reads
+	Log   *slog.Logger
+}
+
+var status = wire.Status{Venue: "replay", State: string(feed.Live), Detail: "playing a recording"}
+
+// Serve implements server.Handler.
+func (r *Recording) Serve(conn *server.Conn) {
+	conn.Send(status)
+	requests := make(chan wire.Message)
+	var playing sync.WaitGroup
+	playing.Go(func() { newPlayer(r, conn).run(requests) })
+	for request := range conn.Requests() {
+		select {
+		case requests <- request:
+		case <-conn.Context().Done():
+		}
+	}
+	playing.Wait()
+}
+
+// Describe implements server.Handler.
+func (r *Recording) Describe(stats *wire.Stats) {
+	stats.Venues = []wire.VenueStats{{Status: status, Symbols: r.Symbols()}}
+}
+
+// Symbols returns, sorted, those that have something to play.
+func (r *Recording) Symbols() (symbols []market.Symbol) {
+	for _, reader := range r.Readers {
+		symbols = append(symbols, reader.Symbols()...)
+	}
+	slices.Sort(symbols)
+	return slices.DeleteFunc(slices.Compact(symbols), func(s market.Symbol) bool { return r.readerOf(s) == nil })
+}
+
+func (r *Recording) readerOf(symbol market.Symbol) *store.Reader {
+	from, to := r.Range(symbol)
+	for _, reader := range r.Readers {
+		if first, last := reader.Span(symbol); last > from && first < to {
+			return reader
+		}
+	}
+	return nil
+}
+
+func (r *Recording) search(request *wire.SearchRequest) wire.SearchResults {
+	reply, query := wire.SearchResults{ID: request.ID}, strings.ToUpper(strings.TrimSpace(request.Query))
+	for _, symbol := range r.Symbols() {
+		if len(reply.Results) < searchResults && strings.Contains(string(symbol), query) {
+			reply.Results = append(reply.Results, wire.Match{Symbol: symbol})
+		}
+	}
+	return reply
+}
