@@ -84,7 +84,7 @@ func (e *Exchange) admit(r *http.Request) (*Conn, int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.dials++
-	if e.closed {
+	if e.ctx.Err() != nil {
 		return nil, http.StatusServiceUnavailable
 	}
 	if e.faults.ConnectStatus != 0 {
@@ -96,7 +96,7 @@ func (e *Exchange) admit(r *http.Request) (*Conn, int) {
 	}
 	c := &Conn{Header: r.Header.Clone(), Query: r.URL.Query(), exchange: e, authenticated: valid, wake: make(chan struct{}, 1)}
 	c.snapshot, _ = strconv.Atoi(c.Query.Get("snapshot")) // absent means 0
-	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.ctx, c.cancel = context.WithCancel(e.ctx)
 	e.conns = append(e.conns, c)
 	e.wg.Add(1)
 	return c, 0

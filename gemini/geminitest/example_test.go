@@ -3,7 +3,6 @@ package geminitest_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/tickmux/tickmux/gemini"
 	"github.com/tickmux/tickmux/gemini/geminitest"
@@ -13,19 +12,19 @@ import (
 func Example() {
 	exchange, err := geminitest.Start(geminitest.Options{Keys: map[string]string{"account-bot": "secret"}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer exchange.Close()
 
 	// The bot bids for two bitcoin.
 	bot, err := gemini.New(gemini.Options{URL: exchange.WebSocketURL(), Auth: gemini.HMAC("account-bot", "secret")})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer bot.Close()
 	bid := gemini.Order{Symbol: "BTCUSD", Side: market.Buy, Price: market.Int(63000), Size: market.Int(2)}
 	if _, err := bot.PlaceOrder(context.Background(), bid); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	// Somebody sells half of one.

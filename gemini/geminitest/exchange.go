@@ -12,11 +12,11 @@ package geminitest
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -81,11 +81,12 @@ type Exchange struct {
 	started time.Time
 	markets []*listing
 	mux     *http.ServeMux
-	server  *http.Server // set by Start
+	server  *http.Server    // set by Start
+	ctx     context.Context // ends at Close, and every connection with it
+	stop    context.CancelFunc
 	wg      sync.WaitGroup
 
 	mu        sync.Mutex // guards the rest and every listing, order and Conn; never held across I/O
-	closed    bool
 	random    *rand.Rand
 	lastID    int64
 	faults    Faults
@@ -124,6 +125,7 @@ func New(opts Options) *Exchange {
 		e.markets = append(e.markets, newListing(m, e.lastID))
 	}
 	e.mux = e.routes()
+	e.ctx, e.stop = context.WithCancel(context.Background())
 	return e
 }
 
@@ -158,10 +160,7 @@ func (e *Exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) { e.mux.Ser
 // Close drops every connection, refuses new ones and waits until all have ended.
 func (e *Exchange) Close() {
 	e.mu.Lock()
-	e.closed = true
-	for _, c := range slices.Clone(e.conns) {
-		c.drop()
-	}
+	e.stop() // under the lock, so that no connection is admitted during the wait
 	e.mu.Unlock()
 	if e.server != nil {
 		_ = e.server.Close() // fails only if it is closed already

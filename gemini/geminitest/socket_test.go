@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
+
 	"github.com/tickmux/tickmux/gemini/geminitest"
 	"github.com/tickmux/tickmux/market"
 )
@@ -158,6 +160,25 @@ func TestFaults(t *testing.T) {
 		v.Conns()[0].Drop()
 		equal(t, "drop", p.closeCode(), -1)
 		equal(t, "open", len(v.Conns()), 0)
+	})
+}
+
+func TestCloseDoesNotWaitForAClientThatNeverReads(t *testing.T) {
+	withVenue(t, geminitest.Options{}, func(t *testing.T, v venue) {
+		//nolint:bodyclose // Dial owns the body
+		socket, _, err := websocket.Dial(t.Context(), "ws://gemini", &websocket.DialOptions{HTTPClient: v.client})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = socket.CloseNow() }()
+		conn := v.Conns()[0]
+		conn.Send(strings.Repeat("x", 2<<20))
+		conn.Close(1000)
+		start := time.Now()
+		v.Close()
+		equal(t, "waited", time.Since(start), 0)
+		_, status := v.tryDial("", nil)
+		equal(t, "a dial after Close", status, 503)
 	})
 }
 

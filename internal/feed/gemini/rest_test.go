@@ -3,6 +3,7 @@ package gemini
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,6 +44,15 @@ func TestPollPagesThroughEveryTradeOnce(t *testing.T) {
 			t.Errorf("got %d trades, want the %d after the first", len(got), len(want))
 		}
 		equal(t, "calls", r.calls("/"), 3)
+
+		r.instead = func(w http.ResponseWriter, request *http.Request) {
+			request.URL.RawQuery = "limit_trades=500" // the newest page, whatever the cursor
+			r.ServeHTTP(w, request)
+		}
+		u, err := r.poll(feed.Cursor{Symbol: btc, TradeID: 1<<53 + 4})
+		if err == nil || len(u.Trades) > 0 {
+			t.Errorf("a page that skips trades gave %d of them and error %v", len(u.Trades), err)
+		}
 	})
 }
 
@@ -118,7 +128,7 @@ func TestRecordedReplies(t *testing.T) {
 		equal(t, "listed", r.lookup("PAXGUSD"), "spot")
 		equal(t, "misspelt", r.lookup("LNIKUSD"), "unknown: Gemini does not list LNIKUSD; did you mean GEMINI.LINKUSD?")
 
-		pages := append(replies["/v1/trades/BTCUSD"], replies["/v1/trades/btcusd"]...)
+		pages := slices.Concat(replies["/v1/trades/BTCUSD"], replies["/v1/trades/btcusd"])
 		equal(t, "pages", len(pages), 5)
 		for _, page := range pages {
 			var rows []map[string]jsontext.Value

@@ -39,7 +39,7 @@ type rig struct {
 func withRig(t *testing.T, test func(*testing.T, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, network: memnet.New(), Exchange: geminitest.New(geminitest.Options{
-			FirstID: 1 << 53,
+			FirstID: 1<<53 + 1,
 			Markets: []geminitest.Market{
 				{Symbol: "BTCUSD", Price: dec("64000")}, {Symbol: "ETHUSD", Price: dec("3200")},
 				{Symbol: "BTCEUR"}, {Symbol: "AAVEBTC"}, {Symbol: "BTCGUSDPERP", Price: dec("64000")}, {Symbol: "GEMI-DEMO-UP"},
