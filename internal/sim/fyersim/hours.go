@@ -30,6 +30,14 @@ func (h Hours) contains(unix int64) bool {
 	return weekday != time.Saturday && weekday != time.Sunday
 }
 
+// until returns unix if the market was open up to then, or else its latest close.
+func (h Hours) until(unix int64) int64 {
+	for start := midnight(unix); !h.contains(unix - 1); start -= daySeconds {
+		unix = min(unix, start+int64(h.Close/time.Second))
+	}
+	return unix
+}
+
 // midnight returns the start of the Indian day that holds a Unix time.
 func midnight(unix int64) int64 { return floor(unix+istOffset, daySeconds) - istOffset }
 

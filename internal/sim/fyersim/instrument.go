@@ -21,6 +21,10 @@ type Instrument struct {
 	Price       market.Decimal // the last price when it is listed; 100 if 0
 	Lot         int            // 1 if 0
 
+	// Token is the exchange's number for it. If 0, each segment counts from 1,
+	// so that tokens repeat across segments as real ones do.
+	Token int
+
 	// A price on the wire is in units of 1 / (Multiplier x 10^Precision).
 	// They are 1 and 2 if 0. Multiplier is a power of ten.
 	Multiplier, Precision int
@@ -68,7 +72,6 @@ var indexNames = map[market.Symbol]string{
 type instrument struct {
 	Instrument
 	segment           segment
-	token             int
 	index, derivative bool
 	expiry            time.Time
 	places            int // of a price on the wire
@@ -116,9 +119,8 @@ func (v *Venue) list(spec Instrument, now time.Time) (*instrument, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Counting by segment makes tokens repeat across segments, as real ones do.
-	v.lastID[in.segment]++
-	in.token = v.lastID[in.segment]
+	in.Token = cmp.Or(in.Token, v.lastID[in.segment]+1)
+	v.lastID[in.segment] = max(in.Token, v.lastID[in.segment])
 	name := fnv.New64a()
 	name.Write([]byte(in.Symbol))
 	in.past = past{seed: name.Sum64() ^ v.opts.Seed, hours: v.opts.Hours, end: midnight(now.Unix()), price: price, tick: in.tick()}
@@ -128,14 +130,15 @@ func (v *Venue) list(spec Instrument, now time.Time) (*instrument, error) {
 	if in.Underway {
 		in.past.end = floor(now.Unix(), candleSeconds)
 	}
+	in.past.end = v.opts.Hours.until(in.past.end)
 	in.open(now.Unix())
 
 	if in.index {
 		key := cmp.Or(indexNames[in.Symbol], strings.TrimSuffix(in.Symbol.Name(), "-INDEX"))
 		in.quote = v.addTopic(in, "if", key, indexLayout)
 	} else {
-		in.quote = v.addTopic(in, "sf", strconv.Itoa(in.token), quoteLayout)
-		in.depth = v.addTopic(in, "dp", strconv.Itoa(in.token), depthLayout)
+		in.quote = v.addTopic(in, "sf", strconv.Itoa(in.Token), quoteLayout)
+		in.depth = v.addTopic(in, "dp", strconv.Itoa(in.Token), depthLayout)
 		in.depth.label += " depth"
 	}
 	v.listed = append(v.listed, in)
@@ -183,7 +186,7 @@ func (in *instrument) fytoken() string {
 	if in.derivative {
 		expiry = in.expiry.Format("060102")
 	}
-	return fmt.Sprintf("%d%d%s%d", in.segment.exchange, in.segment.code, expiry, in.token)
+	return fmt.Sprintf("%d%d%s%d", in.segment.exchange, in.segment.code, expiry, in.Token)
 }
 
 // tick returns the smallest step of the synthetic price, in the wire's units.

@@ -49,12 +49,12 @@ func (v *Venue) serveMaster(w http.ResponseWriter, r *http.Request) {
 // placeholder is an instrument that is in its master and nowhere else, like
 // one that was delisted today.
 func placeholder(s segment) *instrument {
-	spec := Instrument{Symbol: market.Symbol(s.master[:3] + ".DELISTED" + s.master[4:] + "-Z"), Description: "DELISTED", Lot: 1}
-	return &instrument{Instrument: spec, segment: s, token: 9999999, places: 2}
+	spec := Instrument{Symbol: market.Symbol(s.master[:3] + ".DELISTED" + s.master[4:] + "-Z"), Description: "DELISTED", Lot: 1, Token: 9999999}
+	return &instrument{Instrument: spec, segment: s, places: 2}
 }
 
 func (v *Venue) masterRow(in *instrument) []string {
-	name, token := in.Symbol.Name(), strconv.Itoa(in.token)
+	name, token := in.Symbol.Name(), strconv.Itoa(in.Token)
 	kind, expiry, option := 0, "", "XX"
 	switch {
 	case in.index:

@@ -135,7 +135,7 @@ func quoteFields(q *market.Quote) []quoteField {
 // open sets the state that an instrument is listed with.
 func (in *instrument) open(now int64) {
 	s, today := &in.state, midnight(now)
-	s[last], s[prevClose] = in.past.price, in.past.priceAt(today)
+	s[last], s[prevClose] = in.past.price, in.past.priceAt(in.past.hours.until(today))
 	s[feedTime], s[tradeTime] = int32(now), int32(today-1)
 	if !in.derivative {
 		s[openInterest] = noValue
