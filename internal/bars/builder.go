@@ -98,9 +98,7 @@ func (b *Builder) Add(name market.Symbol, past Past) {
 // gap.
 func (b *Builder) Release(now Instant, name market.Symbol) {
 	b.Advance(now)
-	if b.doubt.symbol == name {
-		b.dismissDoubt()
-	}
+	b.stopWaiting(name)
 	if s := b.held(name); s != nil {
 		b.stop(s, market.GapUnsubscribed)
 		s.forgetAt = max(b.clock.now(), s.closed).Add(keepReleased)
@@ -134,8 +132,8 @@ func (b *Builder) Advance(now Instant) {
 	if b.opts.LocalClock {
 		b.clock.set(now.Wall, now.Mono)
 	}
-	if b.doubt.symbol != "" && now.Mono >= b.doubt.arrived+doubtMax {
-		b.placeDoubted(b.clock.at(b.doubt.arrived))
+	if now.Mono >= b.doubt.arrived+doubtMax {
+		b.stopWaiting(b.doubt.symbol)
 	}
 	b.sweep()
 }
@@ -143,8 +141,8 @@ func (b *Builder) Advance(now Instant) {
 // Next returns how long from now Advance can wait, or false if nothing is due.
 func (b *Builder) Next(now Instant) (wait time.Duration, ok bool) {
 	wait = math.MaxInt64
-	if b.clock.known && b.due != never {
-		wait, ok = max(b.due, b.horizon+second).Sub(b.clock.at(now.Mono))+b.opts.Grace, true
+	if (b.clock.known || b.opts.LocalClock) && b.due != never {
+		wait, ok = max(b.due, b.horizon+second).Sub(b.Clock(now))+b.opts.Grace, true
 	}
 	if b.doubt.symbol != "" {
 		wait, ok = min(wait, b.doubt.arrived+doubtMax-now.Mono), true

@@ -22,12 +22,13 @@ type Instant struct {
 
 // clock is the venue's time, carried on from its newest stamp by monotonic time.
 type clock struct {
-	known   bool
-	base    market.Time
-	since   time.Duration // the monotonic time of base
-	newest  market.Time   // the latest stamp believed
-	heard   market.Time   // when the stream last showed life
-	present Instant
+	known    bool
+	borrowed bool // from the local clock, until the first stamp
+	base     market.Time
+	since    time.Duration // the monotonic time of base
+	newest   market.Time   // the latest stamp believed
+	heard    market.Time   // when the stream last showed life
+	present  Instant
 }
 
 func (c *clock) set(t market.Time, mono time.Duration) { c.known, c.base, c.since = true, t, mono }
@@ -37,8 +38,8 @@ func (c *clock) at(mono time.Duration) market.Time { return c.base.Add(mono - c.
 func (c *clock) now() market.Time { return c.at(c.present.Mono) }
 
 func (c *clock) believe(stamp market.Time, mono time.Duration) {
-	if stamp > c.newest || !c.known {
-		c.newest = stamp
+	if stamp > c.newest || !c.known || c.borrowed {
+		c.newest, c.borrowed = stamp, false
 		c.set(stamp, mono)
 	}
 }
@@ -76,7 +77,7 @@ func (b *Builder) hear(now Instant, stamp market.Time) (at market.Time, believed
 		b.placeDoubted(d.stamp)
 	}
 	b.dismissDoubt()
-	if b.clock.known && stamp > b.clock.now().Add(aheadMax) {
+	if b.clock.known && !b.clock.borrowed && stamp > b.clock.now().Add(aheadMax) {
 		b.doubt.stamp, b.doubt.arrived = stamp, now.Mono
 		return 0, false
 	}
@@ -90,17 +91,24 @@ func (b *Builder) hear(now Instant, stamp market.Time) (at market.Time, believed
 func (b *Builder) unstamped(now Instant) market.Time {
 	if !b.clock.known {
 		b.clock.set(now.Wall, now.Mono)
+		b.clock.borrowed = true
 		b.sweep()
 	}
 	return b.clock.now()
 }
 
-// dismissDoubt settles a doubt that nothing confirmed.
-func (b *Builder) dismissDoubt() {
-	if b.doubt.stamp != 0 {
-		b.doubt.stamp = 0
+// stopWaiting places the symbol's doubted update, if it has one, at the clock.
+// The next update can still confirm the stamp.
+func (b *Builder) stopWaiting(name market.Symbol) {
+	if name != "" && name == b.doubt.symbol {
 		b.placeDoubted(b.clock.at(b.doubt.arrived))
 	}
+}
+
+// dismissDoubt settles a doubt that nothing confirmed.
+func (b *Builder) dismissDoubt() {
+	b.stopWaiting(b.doubt.symbol)
+	b.doubt.stamp = 0
 }
 
 func (b *Builder) placeDoubted(at market.Time) {

@@ -109,7 +109,7 @@ func (b *Builder) rebase(s *symbol, c change, back comeback, at market.Time) Out
 	switch counted := s.total.value.Known(); {
 	case !s.observed:
 		outcome, s.outage.uncounted = NoBreak, true
-	case !c.rise.IsZero() || c.traded && !counted:
+	case !c.rise.IsZero() || c.traded && s.total.value.OrZero().IsZero(): // an index has only its price
 		outcome, s.outage.missed = Missed, true
 		s.outage.volume, s.outage.uncounted = s.outage.volume.Add(c.rise), s.outage.uncounted || !counted
 	}
@@ -175,9 +175,15 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 	o := &s.outage
 	b.closeTo(s, max(floor(at), floor(o.start), floor(b.through)))
 	end := max(s.closed, o.start+1, b.through+1)
+	start := o.start
+	if b.opts.ByTrade && start == floor(o.lostAt)+second {
+		// The gap may hold trades of the last bar's second, so it reaches into
+		// that bar, but not so far as to supersede it.
+		start = max(o.lostAt, floor(o.lostAt)+1)
+	}
 	for tf := range series.Timeframes {
 		gap := series.Entry{Reason: o.reason, VolumeUnknown: o.uncounted || !b.opts.ByTrade && !s.total.value.Known()}
-		gap.Symbol, gap.Timeframe, gap.Start, gap.End = s.name, tf, o.start, max(end, s.ends[tf]+1)
+		gap.Symbol, gap.Timeframe, gap.Start, gap.End = s.name, tf, start, max(end, s.ends[tf]+1)
 		if !gap.VolumeUnknown {
 			gap.Volume = o.volume
 		}

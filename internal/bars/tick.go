@@ -42,13 +42,11 @@ func (b *Builder) Tick(now Instant, t *Tick) Outcome {
 	var at market.Time
 	believed := true
 	switch {
-	case t.Snapshot && !t.Polled:
-		if b.doubt.symbol == t.Symbol {
-			b.dismissDoubt()
-		}
 	case t.Polled:
-		b.dismissDoubt()
+		b.stopWaiting(t.Symbol)
 		at = b.unstamped(now)
+	case t.Snapshot:
+		b.stopWaiting(t.Symbol)
 	default:
 		at, believed = b.hear(now, t.Time)
 	}

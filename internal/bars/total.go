@@ -74,7 +74,7 @@ func (s *symbol) observe(t *Tick, day market.Time) (c change) {
 			s.total.raise(market.Decimal{}, day)
 		}
 		return c
-	case t.TradeTime <= 0 && day > s.total.day && counted && now.volume == s.total.value:
+	case t.TradeTime <= 0 && day > s.total.day && !sent.IsZero() && now.volume == s.total.value:
 		// With no trade time to go by, an unchanged total is still yesterday's.
 		return c
 	case counted && (now.price.Known() || sent.IsZero() || !s.total.value.Known()):

@@ -33,7 +33,7 @@ func (b *Builder) Trade(now Instant, t *Trade) bool {
 	}
 	s.ids.seen = t.ID
 	if t.Polled {
-		b.dismissDoubt()
+		b.stopWaiting(t.Symbol)
 		b.placePolled(s, t, b.unstamped(now))
 	} else if at, believed := b.hear(now, t.Time); believed {
 		b.placeTrade(s, t, at)
@@ -50,7 +50,7 @@ func (b *Builder) Cursor(now Instant, name market.Symbol) (id uint64, since mark
 	if s == nil || s.link == unseen {
 		return 0, b.Clock(now)
 	}
-	return s.ids.counted, s.settled
+	return s.ids.counted, floor(s.settled)
 }
 
 // Covered reports that a poll which was sent at asked has delivered the
@@ -58,7 +58,7 @@ func (b *Builder) Cursor(now Instant, name market.Symbol) (id uint64, since mark
 func (b *Builder) Covered(now Instant, name market.Symbol, asked Instant) {
 	b.Advance(now)
 	if s := b.held(name); s != nil {
-		b.dismissDoubt()
+		b.stopWaiting(name)
 		b.unstamped(now)
 		b.cover(s, b.clock.at(asked.Mono).Add(-b.opts.Grace))
 	}
@@ -120,6 +120,9 @@ func (b *Builder) placePolled(s *symbol, t *Trade, now market.Time) {
 }
 
 func (b *Builder) count(s *symbol, t *Trade, at market.Time) {
+	if n := len(s.open); n > 0 {
+		at = max(at, s.open[n-1].start) // so that ids are published in order
+	}
 	b.trade(s, at, t.Price, t.Size, t.Polled).tradeID = t.ID
 	s.ids.counted = t.ID
 }

@@ -1,0 +1,234 @@
+package bars_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/bars"
+	"github.com/tickmux/tickmux/market"
+)
+
+const firstBar = "10:00:10-10:00:11 101 101 101 101 v=10"
+
+// trading returns a rig whose stream was last heard at 10:00:20, after one trade.
+func trading(t *testing.T) *rig {
+	r := newRig(t, "09:59:00").watch(1000)
+	r.to("10:00:10").tick(101, 1010)
+	r.waitUntil("10:00:20")
+	r.pulse()
+	return r
+}
+
+func TestStallGivesAGapOverItsFlatBars(t *testing.T) {
+	r := trading(t)
+	r.waitUntil("10:00:50")
+	r.Down(r.now())
+	r.waitUntil("10:03:30.4")
+	if got := r.snapshot(120, 7010); got != bars.Missed {
+		t.Errorf("outcome %d", got)
+	}
+	r.to("10:03:40").tick(121, 7015)
+	r.Down(r.now())
+	r.waitUntil("10:04:02")
+	const gap = "10:00:20-10:03:30 gap upstream v=6000"
+	r.want(market.Second1, firstBar, gap, "10:03:40-10:03:41 121 121 121 121 v=5 partial")
+	r.want(market.Minute1, "10:00:00-10:01:00 101 101 101 101 v=10 partial", gap, "10:03:00-10:04:00 121 121 121 121 v=5 partial")
+	r.wantFlats("10:00:11-10:00:48 at 101")
+}
+
+func TestGapEndsAfterABarThatItWouldTieWith(t *testing.T) {
+	r := trading(t)
+	r.Down(r.now())
+	r.to("10:01:00.2").snapshot(101, 1020)
+	r.want(market.Second1, firstBar, "10:00:20-10:01:00 gap upstream v=10")
+	r.want(market.Minute1, "10:00:00-10:01:00 101 101 101 101 v=10 partial", "10:00:20-10:01:00.001 gap upstream v=10")
+}
+
+func TestNoGapIfNothingTraded(t *testing.T) {
+	r := trading(t)
+	r.Down(r.now())
+	r.waitUntil("10:00:40")
+	if got := r.snapshot(101, 1010); got != bars.NothingMissed {
+		t.Errorf("outcome %d", got)
+	}
+	r.waitUntil("10:05:00")
+	r.want(market.Minute1, "10:00:00-10:01:00 101 101 101 101 v=10")
+	r.wantFlats("10:00:11-10:00:20 at 101", "10:00:40-10:02:10 at 101")
+}
+
+func TestIndexGapHasNoVolume(t *testing.T) {
+	r := newRig(t, "10:00:00")
+	index := func(when string, price int64) {
+		r.to(when).send(&bars.Tick{Quote: market.Quote{Symbol: sbin, Time: r.venue, Last: some(price)}})
+	}
+	index("10:00:00", 100)
+	index("10:00:01", 101)
+	r.Down(r.now())
+	index("10:00:30", 105)
+	r.want(market.Second1, "10:00:01-10:00:02 101 101 101 101 v=0 partial", "10:00:02-10:00:30 gap upstream v=")
+}
+
+func TestFailoverToPollingAndBack(t *testing.T) {
+	r := trading(t)
+	r.Down(r.now())
+	r.to("10:00:30").sample(100, 1005) // REST lags the socket
+	r.to("10:00:35").sample(103, 1050)
+	r.to("10:00:40").sample(103, 1050)
+	r.to("10:00:45").snapshot(104, 1070)
+	r.to("10:00:46").tick(105, 1071)
+	r.Down(r.now())
+	r.wait(time.Minute)
+	r.want(market.Second1, firstBar,
+		"10:00:35-10:00:36 103 103 103 103 v=40 polled",
+		"10:00:40-10:00:45 gap upstream v=20",
+		"10:00:46-10:00:47 105 105 105 105 v=1 partial")
+	r.wantFlats("10:00:11-10:00:20 at 101")
+}
+
+func TestGapAcrossDaysHoldsTodaysTotal(t *testing.T) {
+	r := trading(t)
+	r.Down(r.now())
+	r.to("2026-12-24 09:30:00").snapshot(90, 300)
+	r.want(market.Second1, firstBar, "10:00:20-09:30:00 gap upstream v=300")
+}
+
+func TestWakingGivesOneGap(t *testing.T) {
+	r := trading(t)
+	r.to("11:00:00").slept = at("11:00:00").Sub(at("10:00:20"))
+	r.Suspend(r.now())
+	r.snapshot(150, 9010)
+	r.to("11:00:01").tick(151, 9013)
+	r.wait(3 * time.Second)
+	r.want(market.Second1, firstBar, "10:00:20-11:00:00 gap upstream v=8000", "11:00:01-11:00:02 151 151 151 151 v=3")
+	r.wantFlats("10:00:11-10:00:20 at 101")
+}
+
+func TestReleaseAndAddAgain(t *testing.T) {
+	r := trading(t)
+	r.Release(r.now(), sbin)
+	r.to("10:00:30").tick(999, 1500)
+	r.waitUntil("10:01:02")
+	const minute = "10:00:00-10:01:00 101 101 101 101 v=10 partial"
+	r.want(market.Minute1, minute)
+
+	r.waitUntil("10:02:30")
+	r.Add(sbin, bars.Past{})
+	r.snapshot(102, 2010)
+	r.want(market.Minute1, minute, "10:00:20-10:02:30 gap unsubscribed v=1000")
+}
+
+func TestRestart(t *testing.T) {
+	for reason, stop := range map[string]func(*rig){
+		"restart":      func(*rig) {},
+		"unsubscribed": func(r *rig) { r.Release(r.now(), sbin) },
+	} {
+		r := trading(t)
+		r.to("10:20:30").tick(90, 1030)
+		r.to("10:22:07.5").tick(95, 1060)
+		stop(r)
+		r.Close(r.now())
+		r.take()
+
+		r.to("10:23:10").boot()
+		r.snapshot(96, 1160)
+		r.to("10:23:11").tick(97, 1161)
+		r.waitUntil("2026-12-24 00:00:02")
+		gap := "10:22:08-10:23:10 gap " + reason + " v=100"
+		r.want(market.Minute5, "10:00:00-10:05:00 101 101 101 101 v=10", gap, "10:20:00-10:25:00 90 97 90 97 v=51 partial")
+		r.want(market.Day1, gap, "00:00:00-00:00:00 101 101 90 97 v=61 partial")
+	}
+}
+
+func TestYesterdaysOpenBarsComeAfterARestart(t *testing.T) {
+	r := trading(t)
+	r.waitUntil("16:00:00")
+	r.Close(r.now())
+	r.take()
+	r.to("2026-12-24 09:00:00").boot()
+	stale := r.quote(101, 1010)
+	stale.Snapshot, stale.TradeTime = true, at("10:00:10")
+	r.send(stale)
+	r.pulse()
+	r.want(market.Day1, "00:00:00-00:00:00 101 101 101 101 v=10 partial", "16:00:00-09:00:00 gap restart v=0")
+}
+
+// trade sends a trade of size 1 at a price of its id.
+func (r *rig) trade(id int64, when string, polled bool) bool {
+	defer r.take()
+	return r.Trade(r.now(), &bars.Trade{Symbol: sbin, Time: at(when), ID: uint64(id), Price: market.Int(id), Size: market.Int(1), Polled: polled})
+}
+
+// streaming returns a rig that has had trades 1 to 5, and was last heard at 10:00:12.
+func streaming(t *testing.T) *rig {
+	r := newRig(t, "10:00:00", byTrade, alwaysOpen)
+	r.pulse()
+	r.Resume(r.now(), sbin, false)
+	for id := range int64(5) {
+		r.to("10:00:10").trade(id+1, "10:00:10", false)
+	}
+	r.to("10:00:12").pulse()
+	return r
+}
+
+const fiveTrades = "10:00:10-10:00:11 1 5 1 5 v=5"
+
+func TestEachTradeCountsOnceAcrossAReconnect(t *testing.T) {
+	r := streaming(t)
+	r.Down(r.now())
+	r.to("10:00:15").Resume(r.now(), sbin, false)
+	for id := int64(3); id <= 7; id++ {
+		if isNew := r.to("10:00:16").trade(id, "10:00:16", false); isNew != (id > 5) {
+			t.Errorf("trade %d: new is %t", id, isNew)
+		}
+	}
+	r.wait(2 * time.Second)
+	r.want(market.Second1, fiveTrades, "10:00:12-10:00:15 gap upstream v=", "10:00:16-10:00:17 6 7 6 7 v=2")
+}
+
+func TestBarWaitsForAPollToCoverIt(t *testing.T) {
+	r := streaming(t)
+	r.Down(r.now())
+	r.waitUntil("10:00:20.6")
+	if id, _ := r.Cursor(r.now(), sbin); id != 5 {
+		t.Errorf("cursor %d", id)
+	}
+	asked := r.now()
+	r.trade(6, "10:00:14", true)
+	r.trade(7, "10:00:20.1", true)
+	r.to("10:00:23").Covered(r.now(), sbin, asked)
+	r.waitUntil("10:01:30")
+	const sixth = "10:00:14-10:00:15 6 6 6 6 v=1 polled"
+	r.want(market.Second1, fiveTrades, sixth)
+	r.want(market.Minute1)
+
+	r.trade(8, "10:00:20.9", true)
+	r.Covered(r.now(), sbin, r.now())
+	r.take()
+	r.want(market.Second1, fiveTrades, sixth, "10:00:20-10:00:21 7 8 7 8 v=2 polled")
+	r.want(market.Minute1, "10:00:00-10:01:00 1 8 1 8 v=8 polled|partial")
+	r.wantFlats("10:00:11-10:00:12 at 5")
+}
+
+func TestGapReachesIntoTheBarThatAStallCutShort(t *testing.T) {
+	r := streaming(t)
+	r.to("10:00:20.3").trade(6, "10:00:20.3", false)
+	r.waitUntil("10:00:38.5")
+	r.Down(r.now())
+	r.trade(7, "10:00:20.8", true)
+	r.want(market.Second1, fiveTrades, "10:00:20-10:00:21 6 6 6 6 v=1")
+	r.Covered(r.now(), sbin, r.now())
+	r.take()
+	r.want(market.Second1, fiveTrades, "10:00:20-10:00:21 6 6 6 6 v=1", "10:00:20.3-10:00:38.001 gap upstream v=1")
+}
+
+func TestTradesPolledTooLateGoIntoAGap(t *testing.T) {
+	r := streaming(t)
+	r.Down(r.now())
+	r.waitUntil("10:10:00.5")
+	r.want(market.Minute1, "10:00:00-10:01:00 1 5 1 5 v=5 partial")
+	r.trade(6, "10:00:14", true)
+	r.trade(7, "10:07:00", true)
+	r.Covered(r.now(), sbin, r.now())
+	r.take()
+	r.want(market.Second1, fiveTrades, "10:00:12-10:10:00.001 gap upstream v=2")
+}
