@@ -20,9 +20,6 @@ import (
 
 func init() { commands = append(commands, historyCommand) }
 
-// defaultProviders are tried in turn: what a gateway saw, else an import.
-var defaultProviders = []string{store.FyersLive, store.GeminiLive, store.FyersImport}
-
 // history is one run of the command.
 type history struct {
 	period
@@ -53,7 +50,7 @@ func historyCommand() *cobra.Command {
 		RunE: h.run,
 	}
 	cmd.Flags().StringVar(&h.timeframe, "tf", "1s", "`timeframe` of the bars")
-	cmd.Flags().StringVar(&h.provider, "provider", "", "`name` of the source: "+strings.Join(store.Providers, ", ")+" (default: what the gateway saw, else an import)")
+	addProviderFlag(cmd, &h.provider)
 	cmd.Flags().StringVar(&h.format, "format", "csv", "csv, json (an object a line) or parquet")
 	cmd.Flags().BoolVar(&h.gaps, "gaps", false, "print the spans that were not observed, instead of the bars")
 	h.addFlags(cmd)
@@ -105,26 +102,13 @@ func (h *history) parseSymbols(args []string) (extracts []extract, err error) {
 // findReaders gives each extract the first provider that has bars for it, or
 // else the first that knows its symbol.
 func (h *history) findReaders(extracts []extract) error {
-	providers := defaultProviders
-	if h.provider != "" {
-		if providers = []string{strings.ToLower(h.provider)}; !slices.Contains(store.Providers, providers[0]) {
-			return usagef("unknown provider %.40q: use one of %s", h.provider, strings.Join(store.Providers, " "))
-		}
-	}
 	c, err := settings(h.cmd)
 	if err != nil {
 		return err
 	}
 	var readers []*store.Reader
-	for _, provider := range providers {
-		r, err := store.OpenReadOnly(string(c.DataDir), provider)
-		if err != nil {
-			return err
-		}
-		for _, damage := range r.Damage() {
-			h.damage = errors.Join(h.damage, damage)
-		}
-		readers = append(readers, r)
+	if readers, h.damage, err = openProviders(c.DataDir, h.provider); err != nil {
+		return err
 	}
 	for i := range extracts {
 		x := &extracts[i]
@@ -135,7 +119,7 @@ func (h *history) findReaders(extracts []extract) error {
 		}
 		if x.reader == nil {
 			return errors.Join(h.damage, fmt.Errorf("nothing is recorded for %s in %s (%s): check the symbol, --data-dir and --provider",
-				x.symbol, c.DataDir, strings.Join(providers, ", ")))
+				x.symbol, c.DataDir, strings.Join(providersFor(h.provider), ", ")))
 		}
 	}
 	return nil

@@ -36,8 +36,10 @@ type Upstream struct {
 	Source feed.Source
 	Past   Past
 
-	// Record, if set, is given every batch that clients are. It must not wait.
-	Record func(*feed.Batch)
+	// Record, if set, is given every batch that clients are, and Recorded says
+	// how far that has brought a symbol. Neither may wait.
+	Record   func(*feed.Batch)
+	Recorded func(market.Symbol) series.Ends
 }
 
 // Options configure a Hub. The last three may be left out.

@@ -122,7 +122,11 @@ func (c *candidate) symbol() *symbol {
 	if s := c.venue.symbols[c.name]; s != nil {
 		return s
 	}
-	return &symbol{name: c.name, venue: c.venue, offered: topicsOf(c.found.Channels), ends: c.found.Ends}
+	s := &symbol{name: c.name, venue: c.venue, offered: topicsOf(c.found.Channels), ends: c.found.Ends}
+	if c.venue.Recorded != nil {
+		s.ends = c.venue.Recorded(c.name) // a bar from an earlier hold may have closed since the look-up
+	}
+	return s
 }
 
 // search lists exact matches first, then each venue's best in turn.

@@ -78,10 +78,15 @@ func New(o Options) (v *Venue, err error) {
 	return v, nil
 }
 
+// Info names the venue and its exchanges. Its capacity depends on the plan.
+func Info() feed.Info { return feed.Info{Name: "fyers", Exchanges: []string{"NSE", "BSE", "MCX"}} }
+
 // Traits implements feed.Venue.
 func (v *Venue) Traits() feed.Traits {
+	info := Info()
+	info.Capacity = v.plan.topics
 	return feed.Traits{
-		Info:      feed.Info{Name: "fyers", Exchanges: []string{"NSE", "BSE", "MCX"}, Capacity: v.plan.topics},
+		Info:      info,
 		Calendar:  v.options.Calendar,
 		Budget:    v.budget,
 		PollBatch: pollBatch,

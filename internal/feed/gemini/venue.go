@@ -58,7 +58,7 @@ func New(o Options) (*Venue, error) {
 		return nil, err
 	}
 	v.traits = feed.Traits{
-		Info:      feed.Info{Name: "gemini", Exchanges: []string{exchange}},
+		Info:      Info(),
 		Calendar:  calendar.AlwaysOpen(time.UTC),
 		Budget:    budget,
 		PollBatch: 1,
@@ -67,6 +67,9 @@ func New(o Options) (*Venue, error) {
 	v.list.Store(v.savedList())
 	return v, nil
 }
+
+// Info names the venue and its exchange.
+func Info() feed.Info { return feed.Info{Name: "gemini", Exchanges: []string{exchange}} }
 
 // Traits implements feed.Venue.
 func (v *Venue) Traits() feed.Traits { return v.traits }
