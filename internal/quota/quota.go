@@ -23,8 +23,8 @@ const (
 	margin = 100 * time.Millisecond
 
 	// A refusal means that another program shares the limits. The first pause
-	// outlasts the minute, and each refusal in a row multiplies it, since a
-	// venue may lock out a user who keeps trying.
+	// outlasts the minute, and each refusal within pauseMax of the last pause
+	// multiplies it, since a venue may lock out a user who keeps trying.
 	pauseMin    = time.Minute + time.Second
 	pauseFactor = 4
 	pauseMax    = time.Hour
@@ -161,10 +161,11 @@ func (b *Budget) finish(err error) {
 		return // this call began before the pause, so it tells nothing new
 	}
 	if exceeded, ok := errors.AsType[*Exceeded](err); ok {
+		if time.Since(b.pausedUntil) > pauseMax {
+			b.pause = 0
+		}
 		b.pause = min(cmp.Or(b.pause*pauseFactor, pauseMin), pauseMax)
 		b.pausedUntil = time.Now().Add(max(b.pause, min(exceeded.RetryAfter, day)))
-	} else if err == nil {
-		b.pause = 0
 	}
 }
 

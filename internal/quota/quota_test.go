@@ -141,13 +141,17 @@ func TestARefusalPausesEveryCaller(t *testing.T) {
 			}
 			pauses = append(pauses, b.Paused())
 		}
-		if want := []time.Duration{pauseMin, 4 * pauseMin, 0, pauseMin, 2 * time.Hour}; !slices.Equal(pauses, want) {
+		if want := []time.Duration{pauseMin, 4 * pauseMin, 0, 16 * pauseMin, 2 * time.Hour}; !slices.Equal(pauses, want) {
 			t.Errorf("paused for %v, want %v", pauses, want)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		if _, ok := errors.AsType[*Exceeded](b.Do(ctx, nil)); !ok || ctx.Err() != nil {
 			t.Error("a caller that cannot outwait the pause was not told at once")
+		}
+		time.Sleep(4 * time.Hour)
+		if _ = b.Do(t.Context(), func() error { return &Exceeded{} }); b.Paused() != pauseMin {
+			t.Errorf("a refusal after a quiet spell paused for %v", b.Paused())
 		}
 	})
 }

@@ -1,0 +1,156 @@
+package feed_test
+
+import (
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickmux/tickmux/gemini/geminitest"
+	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/fyers"
+	"github.com/tickmux/tickmux/internal/feed/gemini"
+	"github.com/tickmux/tickmux/internal/memnet"
+	"github.com/tickmux/tickmux/internal/sim/fyersim"
+	"github.com/tickmux/tickmux/market"
+)
+
+// simulated is a real Venue and the controls of its simulator.
+type simulated struct {
+	feed.Venue
+	symbols    []market.Symbol // three that it lists
+	trade      func(symbol market.Symbol, price market.Decimal, size int64)
+	setBid     func(symbol market.Symbol, bid market.Level)
+	cut        func(refuse bool) // drops the socket
+	accept     func()            // stops refusing
+	subscribed func() []market.Symbol
+}
+
+// serve serves h as the host "venue" of an in-memory network.
+func serve(t *testing.T, h http.Handler) *http.Client {
+	network := memnet.New()
+	listener, err := network.Listen("venue:80")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := &http.Server{Handler: h}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) })
+	t.Cleanup(func() { _ = server.Close(); serving.Wait() })
+	return network.HTTPClient()
+}
+
+// fyersRig is the FYERS venue, logged in to its simulator.
+type fyersRig struct {
+	*fyers.Venue
+	sim       *fyersim.Venue
+	tokenFile string
+}
+
+func newFyers(t *testing.T, plan fyersim.Plan, instruments ...fyersim.Instrument) *fyersRig {
+	dir := t.TempDir()
+	f := &fyersRig{sim: fyersim.New(fyersim.Options{Plan: plan, Hours: fyersim.CashHours}), tokenFile: filepath.Join(dir, "token")}
+	f.sim.List(instruments...)
+	f.logIn(t)
+	var err error
+	f.Venue, err = fyers.New(fyers.Options{
+		Fyers: config.Fyers{
+			AppID: fyersim.AppID, TokenFile: config.Path(f.tokenFile), Plan: strings.ToLower(plan.Name),
+			FeedURL: "ws://venue" + fyersim.FeedPath, APIURL: "http://venue", PublicURL: "http://venue",
+		},
+		DataDir: dir, Client: serve(t, f.sim), Log: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(f.sim.Close)
+	return f
+}
+
+func (f *fyersRig) logIn(t *testing.T) {
+	if err := os.WriteFile(f.tokenFile, []byte(f.sim.NewToken()+"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func simulatedFyers(t *testing.T) simulated {
+	f := newFyers(t, fyersim.Prime, fyersim.Sample(time.Now())...)
+	return simulated{
+		Venue:   f.Venue,
+		symbols: []market.Symbol{"NSE.BAJAJ-AUTO-EQ", "NSE.M&M-EQ", "NSE.USDINR27JANFUT"},
+		trade:   f.sim.Trade,
+		setBid: func(symbol market.Symbol, bid market.Level) {
+			f.sim.PushBook(market.Book{Symbol: symbol, Bids: []market.Level{bid}})
+		},
+		cut:    func(refuse bool) { f.sim.SetFaults(fyersim.Faults{Refuse: refuse, Shuffle: true}); f.sim.Drop() },
+		accept: func() { f.sim.SetFaults(fyersim.Faults{Shuffle: true}) },
+		subscribed: func() (symbols []market.Symbol) {
+			for _, name := range f.sim.Subscribed() {
+				symbols = append(symbols, market.Symbol(name))
+			}
+			return symbols
+		},
+	}
+}
+
+func simulatedGemini(t *testing.T) simulated {
+	exchange := geminitest.New(geminitest.Options{})
+	venue, err := gemini.New(gemini.Options{
+		Gemini:  config.Gemini{WSURL: "ws://venue", RESTURL: "http://venue"},
+		DataDir: t.TempDir(), Client: serve(t, exchange), Log: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(exchange.Close)
+	return simulated{
+		Venue:   venue,
+		symbols: []market.Symbol{"GEMINI.BTCUSD", "GEMINI.ETHUSD", "GEMINI.SOLUSD"},
+		trade: func(symbol market.Symbol, price market.Decimal, size int64) {
+			exchange.Trade(symbol.Name(), market.Buy, price, market.Int(size))
+		},
+		setBid: func(symbol market.Symbol, bid market.Level) {
+			exchange.SetLevels(symbol.Name(), []market.Level{bid}, nil)
+		},
+		cut: func(refuse bool) {
+			if refuse {
+				exchange.SetFaults(geminitest.Faults{ConnectStatus: http.StatusServiceUnavailable})
+			}
+			for _, conn := range exchange.Conns() {
+				conn.Drop()
+			}
+		},
+		accept: func() { exchange.SetFaults(geminitest.Faults{}) },
+		subscribed: func() (symbols []market.Symbol) {
+			for _, conn := range exchange.Conns() {
+				for _, stream := range conn.Subscriptions() {
+					if name, ok := strings.CutSuffix(stream, "@trade"); ok {
+						symbols = append(symbols, market.Symbol("GEMINI."+strings.ToUpper(name)))
+					}
+				}
+			}
+			slices.Sort(symbols)
+			return symbols
+		},
+	}
+}
+
+// eachVenue runs a test in fake time, in market hours, against each real venue.
+func eachVenue(t *testing.T, test func(*testing.T, simulated, *rig)) {
+	for name, simulate := range map[string]func(*testing.T) simulated{"fyers": simulatedFyers, "gemini": simulatedGemini} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				sleepUntil(wednesday(11, 0))
+				v := simulate(t)
+				test(t, v, run(t, v, time.Now))
+			})
+		})
+	}
+}
