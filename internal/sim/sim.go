@@ -68,7 +68,8 @@ type Sim struct {
 // Start runs the venues until Close.
 func Start(opts Options) (*Sim, error) {
 	opts.Interval = cmp.Or(opts.Interval, defaultInterval)
-	s := &Sim{opts: opts, Gemini: geminitest.New(geminitest.Options{})}
+	// Trade ids must go on rising for a gateway that recorded an earlier run.
+	s := &Sim{opts: opts, Gemini: geminitest.New(geminitest.Options{FirstID: time.Now().UnixMilli()})}
 	load := s.synthetic
 	if opts.Ticks != "" {
 		load = s.playback

@@ -49,7 +49,10 @@ func (r rig) expect(method, path string, status int, text string) {
 	token := strings.TrimSpace(string(must(os.ReadFile(r.config.FyersTokenFile()))))
 	request.Header.Set("Authorization", r.config.Fyers.AppID+":"+token)
 	request.Close = true
-	reply := must(http.DefaultClient.Do(request))
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		r.t.Fatal(err)
+	}
 	defer reply.Body.Close()
 	if body := string(must(io.ReadAll(reply.Body))); reply.StatusCode != status || !strings.Contains(body, text) {
 		r.t.Errorf("%s %s: %s %.200s; want %d and %q", method, path, reply.Status, body, status, text)
@@ -142,7 +145,10 @@ func TestAWebPageCannotCauseFaults(t *testing.T) {
 	request := must(http.NewRequestWithContext(t.Context(), "POST", r.URL()+"/sim/fyers/refuse", nil))
 	request.Header.Set("Sec-Fetch-Site", "cross-site")
 	request.Close = true
-	reply := must(http.DefaultClient.Do(request))
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	reply.Body.Close()
 	if reply.StatusCode != http.StatusForbidden || r.Fyers.Faults().Refuse {
 		t.Errorf("answered %s", reply.Status)

@@ -60,7 +60,7 @@ func (v *Venue) serveFeed(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer ws.CloseNow()
+	defer func() { _ = ws.CloseNow() }()
 	ws.SetReadLimit(maxRequestSize)
 	v.mu.Lock()
 	c.ws = ws

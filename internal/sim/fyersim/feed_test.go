@@ -2,8 +2,11 @@ package fyersim_test
 
 import (
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -22,7 +25,7 @@ func unhex(text string) []byte { return must(hex.DecodeString(strings.ReplaceAll
 func TestBytesOfASession(t *testing.T) {
 	bubble(t, fyersim.Options{}, three, func(t *testing.T, r *rig) {
 		ws := must(r.dial(nil))
-		defer ws.CloseNow()
+		defer func() { _ = ws.CloseNow() }()
 		send := func(m []byte) { _ = ws.Write(t.Context(), websocket.MessageBinary, m) }
 		expect := func(want string) {
 			t.Helper()
@@ -224,7 +227,7 @@ func TestClientThatSendsNothingIsCutAfterTwoMinutes(t *testing.T) {
 func TestClientThatReadsNothingIsDroppedAndCounted(t *testing.T) {
 	bubble(t, fyersim.Options{}, fyersim.Stocks(1000), func(t *testing.T, r *rig) {
 		ws := must(r.dial(nil))
-		defer ws.CloseNow()
+		defer func() { _ = ws.CloseNow() }()
 		for _, m := range append([][]byte{hsm.Auth(feedKey(r.Token()), "test")}, hsm.Subscribe(stockTopics(1000))...) {
 			_ = ws.Write(t.Context(), websocket.MessageBinary, m)
 		}
@@ -250,4 +253,25 @@ func FuzzRequest(f *testing.F) {
 			equal(t, "price after the request", c.last().Last.String(), "812.5")
 		})
 	})
+}
+
+func TestSchemaAgreesWithTheRealOne(t *testing.T) {
+	root := os.Getenv("TICKMUX_REAL_DATA")
+	if root == "" {
+		t.Skip("TICKMUX_REAL_DATA does not name a folder of captures")
+	}
+	type field struct{ Fid, Fld, DataType string }
+	var ours, captured struct {
+		Fields              []field
+		Scrip, Index, Depth []string
+	}
+	equal(t, "error", json.Unmarshal(must(os.ReadFile(filepath.Join(root, "fyers", "wire", "auth_schema.json"))), &captured), nil)
+	bubble(t, fyersim.Options{}, nil, func(t *testing.T, r *rig) {
+		auth := r.connect().seen().replies[0]
+		equal(t, "error", json.Unmarshal([]byte(auth[strings.Index(auth, "{"):]), &ours), nil)
+	})
+	equal(t, "order", fmt.Sprint(ours.Scrip, ours.Index, ours.Depth), fmt.Sprint(captured.Scrip, captured.Index, captured.Depth))
+	for _, f := range ours.Fields {
+		equal(t, fmt.Sprint(f, " is real"), slices.Contains(captured.Fields, f), true)
+	}
 }

@@ -78,7 +78,10 @@ type reply struct {
 func (r *rig) call(method, path, body string) reply {
 	request := must(http.NewRequest(method, "http://fyers"+path, strings.NewReader(body)))
 	request.Header.Set("Authorization", fyersim.AppID+":"+r.Token())
-	response := must(r.http.Do(request))
+	response, err := r.http.Do(request)
+	if err != nil {
+		r.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return reply{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))}
 }
@@ -148,7 +151,7 @@ func (c *client) send(messages ...[]byte) {
 
 func (c *client) read() {
 	defer close(c.done)
-	defer c.ws.CloseNow()
+	defer func() { _ = c.ws.CloseNow() }()
 	decoder := hsm.NewDecoder(2)
 	for closed := false; !closed; {
 		_, message, err := c.ws.Read(context.Background())

@@ -225,7 +225,7 @@ func readWithDecoder(t *testing.T, origin, token string, tickers map[string]stri
 	var reader sync.WaitGroup
 	t.Cleanup(reader.Wait)
 	reader.Go(func() {
-		defer ws.CloseNow()
+		defer func() { _ = ws.CloseNow() }()
 		for {
 			_, message, err := ws.Read(t.Context())
 			if err != nil {
