@@ -2,6 +2,7 @@ package tickfile
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/csv"
 	"errors"
@@ -43,6 +44,7 @@ type listing struct {
 // source bounds the length of a row, and notices how the file ends.
 type source struct {
 	io.Reader
+	newline  byte // what ends the file's lines; it is passed on as '\n'
 	budget   int
 	size     int64
 	lastByte byte
@@ -53,6 +55,9 @@ func (s *source) Read(p []byte) (int, error) {
 		return 0, errLongRow
 	}
 	n, err := s.Reader.Read(p)
+	if s.newline != '\n' {
+		copy(p, bytes.ReplaceAll(p[:n], []byte{s.newline}, []byte{'\n'}))
+	}
 	if n > 0 {
 		s.budget, s.size, s.lastByte = s.budget-n, s.size+int64(n), p[n-1]
 	}
@@ -65,12 +70,16 @@ func newRows(r io.Reader, name string) (*rows, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	h, line, size, err := findHeader(string(beginning))
+	src := &source{Reader: buffered, newline: '\n'}
+	if !slices.Contains(beginning, '\n') {
+		src.newline = '\r' // as Excel saves "CSV (Macintosh)"
+	}
+	h, line, size, err := findHeader(strings.ReplaceAll(string(beginning), string(src.newline), "\n"))
 	if err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", name, line, err)
 	}
 	_, _ = buffered.Discard(size) // already in the buffer
-	rs := &rows{name: name, header: h, headerLine: line, line: line, source: &source{Reader: buffered}, symbols: map[string]*listing{}}
+	rs := &rows{name: name, header: h, headerLine: line, line: line, source: src, symbols: map[string]*listing{}}
 	rs.numbers.commaSeparated = h.separator == ','
 	rs.csv = newCSV(rs.source, h.separator)
 	rs.csv.ReuseRecord = true

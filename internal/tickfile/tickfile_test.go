@@ -49,6 +49,8 @@ var spellings = map[string]string{
 	"Windows":          "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 	"title and blanks": "Ticks of 23 \"Dec\n,,,\n\n" + header + ",,,\n" + first + "\n" + second + ",,,\n",
 	"other columns":    "LTP, Note , Vol Traded Today,SYMBOL,Exch-Feed-Time\n3812.50,\"a,\nb\",1000250.0, nse.m&m-eq ,1797998400.25\n3812.65,,1000400,NSE:M&M-EQ,1797998401000\n",
+	"Macintosh":        strings.ReplaceAll(clean, "\n", "\r"),
+	"day first":        header + "NSE:M&M-EQ,23.12.2026 9:30:00 am,3812.5,1000250\nNSE:M&M-EQ,23 Dec 2026 09:30:01.5,3812.65,1000400\n",
 	"tabs":             strings.ReplaceAll(clean, ",", "\t"),
 	"German":           "sep=;\nsymbol;exch_feed_time;ltp;vol_traded_today\nNSE:M&M-EQ;1797998400;3.812,50;1.000.250\nNSE:M&M-EQ;1797998401;3812,65;1000400\n",
 	"Indian":           header + "NSE:M&M-EQ,1797998400,\"₹3,812.50\",\"10,00,250\"\nNSE:M&M-EQ,1.797998401E+09,3812.65,\"1,000,400\"\n",

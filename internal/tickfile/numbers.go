@@ -3,11 +3,8 @@ package tickfile
 import (
 	"errors"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/tickmux/tickmux/internal/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -17,7 +14,6 @@ var (
 	errMixed     = errors.New("earlier rows use the other decimal mark: use one throughout")
 	errRounded   = errors.New("a spreadsheet has rounded it: format the column as whole numbers and export it again from the original")
 	errQuantity  = errors.New("not a whole number of units")
-	errTime      = errors.New("not a time: use Unix seconds, or the year first and with seconds, as in 2026-12-23 09:15:00")
 )
 
 // numbers reads a file's numbers, and learns its decimal mark from the first
@@ -101,45 +97,4 @@ func (n *numbers) decimal(text string, everyDigit bool) (market.Decimal, error) 
 		}
 	}
 	return d, nil
-}
-
-// Times are believed from 2000 to 2100, in Unix seconds.
-const timeMin, timeMax = 946_684_800, 4_102_444_800
-
-var timeLayouts = []string{
-	"2006-1-2 15:04:05Z07:00", "2006-1-2 15:04:05Z0700", "2006-1-2 15:04:05 Z07:00", "2006-1-2 15:04:05 Z0700",
-	"2006-1-2 15:04:05", "2006-1-2 3:04:05 PM", "2-Jan-2006 15:04:05", "2 Jan 2006 15:04:05",
-}
-
-var dateBreaks = strings.NewReplacer("/", "-", "T", " ")
-
-// parseTime reads Unix time in seconds or finer units, or a date and time, which
-// is Indian unless it names a zone. It returns 0 for none.
-func (n *numbers) parseTime(text string) (market.Time, error) {
-	if text == "" {
-		return 0, nil
-	}
-	if strings.Contains(text, ":") {
-		for _, layout := range timeLayouts {
-			for _, spelt := range []string{text, dateBreaks.Replace(text)} {
-				if t, err := time.ParseInLocation(layout, spelt, calendar.IST()); err == nil && timeMin <= t.Unix() && t.Unix() < timeMax {
-					return market.TimeOf(t.Truncate(time.Second)), nil
-				}
-			}
-		}
-		return 0, errTime
-	}
-	d, err := n.decimal(text, true)
-	if errors.Is(err, errRounded) || err == nil && d.IsZero() {
-		return 0, err
-	}
-	seconds, _, _ := strings.Cut(d.String(), ".")
-	for len(seconds) > len("4102444800") { // milliseconds, microseconds or nanoseconds
-		seconds = seconds[:len(seconds)-3]
-	}
-	unix, _ := strconv.ParseInt(seconds, 10, 64) // at most ten digits
-	if unix < timeMin || unix >= timeMax {
-		return 0, errTime
-	}
-	return market.TimeOf(time.Unix(unix, 0)), nil
 }
