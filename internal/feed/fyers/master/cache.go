@@ -18,7 +18,7 @@ func (t *table) save(path string) error {
 	w := gzip.NewWriter(&packed)
 	w.Comment, w.ModTime = cacheFormat, t.fetched
 	for _, b := range t.blocks {
-		if _, err := w.Write(b.lines()); err != nil {
+		if _, err := w.Write(b.unpack(nil)); err != nil {
 			return err
 		}
 	}

@@ -304,7 +304,7 @@ func FuzzReadMaster(f *testing.F) {
 		if parsed == nil {
 			return
 		}
-		for r := range parsed.rows() {
+		for r := range parsed.rows("") {
 			if found, ok := parsed.find(r.symbol); !ok || parsed.instrument(found).Segment == "" {
 				t.Errorf("cannot find %v", r)
 			}

@@ -45,7 +45,7 @@ func (c *Catalog) Search(ctx context.Context, query string, limit int) ([]Instru
 			}
 			continue
 		}
-		for r := range t.rows() {
+		for r := range t.rows("") {
 			if fuzzy.HasWords(r.symbol.Name(), r.description, words) && !seen[r.symbol] {
 				seen[r.symbol] = true
 				matches = append(matches, match{r, t, rank(r.symbol.Name(), joined), i})
@@ -97,10 +97,7 @@ func nearest(symbol market.Symbol, tables []*table) market.Symbol {
 		prefix = symbol.Exchange() + "." + typed[:1]
 	}
 	for _, t := range tables {
-		for r := range t.rows() {
-			if !strings.HasPrefix(string(r.symbol), prefix) {
-				continue
-			}
+		for r := range t.rows(prefix) {
 			name := r.symbol.Name()
 			n := fuzzy.Edits(typed, name, fewest)
 			if short := stem(name); short != name {

@@ -66,12 +66,15 @@ type block struct {
 
 func hash(symbol market.Symbol) uint32 { return uint32(maphash.String(seed, string(symbol))) }
 
-// rows yields every row, in the order of the file.
-func (t *table) rows() iter.Seq[row] {
+// rows yields the rows whose symbols start with prefix, in the order of the file.
+func (t *table) rows(prefix string) iter.Seq[row] {
 	return func(yield func(row) bool) {
+		var lines []byte
+		start := []byte(prefix)
 		for _, b := range t.blocks {
-			for line := range strings.Lines(string(b.lines())) {
-				if !yield(parseRow(line)) {
+			lines = b.unpack(lines)
+			for line := range bytes.Lines(lines) {
+				if bytes.HasPrefix(line, start) && !yield(parseRow(string(line))) {
 					return
 				}
 			}
@@ -86,7 +89,7 @@ func (t *table) find(symbol market.Symbol) (row, bool) {
 		if !slices.Contains(b.hashes, h) {
 			continue
 		}
-		for line := range bytes.Lines(b.lines()) {
+		for line := range bytes.Lines(b.unpack(nil)) {
 			if bytes.HasPrefix(line, prefix) {
 				return parseRow(string(line)), true
 			}
@@ -95,8 +98,9 @@ func (t *table) find(symbol market.Symbol) (row, bool) {
 	return row{}, false
 }
 
-func (b block) lines() []byte {
-	lines, _ := s2.Decode(nil, b.packed) // our own encoding always decodes
+// unpack returns the block's lines, in buffer if they fit.
+func (b block) unpack(buffer []byte) []byte {
+	lines, _ := s2.Decode(buffer[:cap(buffer)], b.packed) // our own encoding always decodes
 	return lines
 }
 
