@@ -165,7 +165,7 @@ func TestDiagnosticsAreClassedAndCorrelated(t *testing.T) {
 		v.peer().accept("a@trade")
 		cancel := start(t, func() error { return v.CancelAllOrders(v.ctx) })
 		v.peer().reject(v.peer().expect("order.cancel_all"), 400, -2010)
-		as[*gemini.APIError](t, cancel())
+		equal(t, as[*gemini.APIError](t, cancel()).Code, -2010)
 
 		var got []string
 		notes := v.diagnostics()

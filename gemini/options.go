@@ -16,7 +16,7 @@ const (
 	Sandbox    = "wss://ws.sandbox.gemini.com/"
 )
 
-// Unlimited, as Reconnect.Attempts, never gives up.
+// Unlimited is the Reconnect.Attempts that never gives up.
 const Unlimited = -1
 
 // Options configure a Client. Only URL is required; a zero field takes the

@@ -5,6 +5,7 @@ import (
 	"crypto/sha512"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tickmux/tickmux/gemini"
+	"github.com/tickmux/tickmux/market"
 )
 
 // captures returns the content of the captured files that match pattern.
@@ -233,4 +235,48 @@ func TestConformanceUpgrade(t *testing.T) {
 	mac.Write([]byte(header.Get("X-GEMINI-PAYLOAD")))
 	equal(t, header.Get("X-GEMINI-SIGNATURE"), hex.EncodeToString(mac.Sum(nil)))
 	equal(t, header.Get("X-GEMINI-APIKEY"), c.Credentials.APIKey)
+}
+
+// The capture is in a retired protocol, so its changes are rewritten as diffs.
+func TestRealBooksEqualANaiveModel(t *testing.T) {
+	capture := captures(t, "v2/ten_books.txt")[0]
+	script(t, func(t *testing.T, v *venue) {
+		books, last := map[string]*gemini.Book{}, map[string]int{}
+		model := map[string]map[market.Decimal]market.Decimal{} // by symbol and side
+		for line := range strings.Lines(capture) {
+			if !strings.Contains(line, `"l2_updates"`) {
+				continue
+			}
+			update := parse[struct {
+				Symbol  string
+				Changes [][3]string
+			}](line[strings.Index(line, "{"):])
+			symbol, levels := strings.ToLower(update.Symbol), map[string]string{}
+			if books[symbol] == nil {
+				books[symbol], last[symbol] = v.OrderBook(symbol), 1
+				model[symbol+"buy"], model[symbol+"sell"] = map[market.Decimal]market.Decimal{}, map[market.Decimal]market.Decimal{}
+			}
+			for _, change := range update.Changes {
+				side, price, size := change[0], change[1], change[2]
+				levels[side] += price + ":" + size + " "
+				if model[symbol+side][dec(price)] = dec(size); dec(size).IsZero() {
+					delete(model[symbol+side], dec(price))
+				}
+			}
+			v.peer().send(diff(symbol, last[symbol], last[symbol]+1, levels["buy"], levels["sell"]))
+			last[symbol]++
+		}
+		equal(t, len(books), 10)
+		for symbol, book := range books {
+			top := must(book.Top(0))
+			slices.Reverse(top.Bids)
+			for side, got := range map[string][]market.Level{"buy": top.Bids, "sell": top.Asks} {
+				var want []market.Level
+				for _, price := range slices.SortedFunc(maps.Keys(model[symbol+side]), market.Decimal.Cmp) {
+					want = append(want, market.Level{Price: price, Size: model[symbol+side][price]})
+				}
+				equal(t, fmt.Sprint(got), fmt.Sprint(want))
+			}
+		}
+	})
 }
