@@ -250,7 +250,7 @@ func TestRealBooksEqualANaiveModel(t *testing.T) {
 			update := parse[struct {
 				Symbol  string
 				Changes [][3]string
-			}](line[strings.Index(line, "{"):])
+			}](strings.TrimLeft(line, "0123456789.: ")) // after the time of arrival
 			symbol, levels := strings.ToLower(update.Symbol), map[string]string{}
 			if books[symbol] == nil {
 				books[symbol], last[symbol] = v.OrderBook(symbol), 1
