@@ -97,7 +97,7 @@ func TestWebSocketWaitsInFakeTime(t *testing.T) {
 		l := must(n.Listen("host:80"))
 		go func() { _ = server.Serve(l) }()
 		defer server.Close()
-		ws, _, err := websocket.Dial(t.Context(), "ws://host", &websocket.DialOptions{HTTPClient: n.HTTPClient()})
+		ws, _, err := websocket.Dial(t.Context(), "ws://host", &websocket.DialOptions{HTTPClient: n.HTTPClient()}) //nolint:bodyclose // Dial closes it
 		if err != nil {
 			t.Fatal(err)
 		}

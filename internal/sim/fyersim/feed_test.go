@@ -267,8 +267,8 @@ func TestSchemaAgreesWithTheRealOne(t *testing.T) {
 	}
 	equal(t, "error", json.Unmarshal(must(os.ReadFile(filepath.Join(root, "fyers", "wire", "auth_schema.json"))), &captured), nil)
 	bubble(t, fyersim.Options{}, nil, func(t *testing.T, r *rig) {
-		auth := r.connect().seen().replies[0]
-		equal(t, "error", json.Unmarshal([]byte(auth[strings.Index(auth, "{"):]), &ours), nil)
+		auth := r.connect().seen().replies[0] // the schema follows 16 bytes of header, status and ack interval
+		equal(t, "error", json.Unmarshal([]byte(auth[16:]), &ours), nil)
 	})
 	equal(t, "order", fmt.Sprint(ours.Scrip, ours.Index, ours.Depth), fmt.Sprint(captured.Scrip, captured.Index, captured.Depth))
 	for _, f := range ours.Fields {

@@ -86,8 +86,8 @@ func BenchmarkStep(b *testing.B) {
 	m := v.NewMarket()
 	for b.Loop() {
 		m.Step()
-	}
-	if v.Stats().Open != 1 {
-		b.Fatal("the reader was dropped")
+		if err := ws.Ping(b.Context()); err != nil { // keeps the reader in step
+			b.Fatal(err)
+		}
 	}
 }
