@@ -51,11 +51,9 @@ func appendPage(u *feed.Update, c feed.Cursor, page []restTrade) error {
 	}
 	slices.SortFunc(page, func(a, b restTrade) int { return cmp.Compare(a.ID, b.ID) })
 	u.More = len(page) >= tradesPage
-	if u.More && c.TradeID != 0 && uint64(page[0].ID) > c.TradeID {
-		// The venue has been seen to give the oldest page, but its documentation
-		// suggests the newest. Bars built across the hole would be short.
-		return errors.New("a page of Gemini's trades does not join on to the last one seen")
-	}
+	// The venue has been seen to give the oldest page after a cursor, but its
+	// documentation suggests the newest.
+	u.Skipped = u.More && c.TradeID != 0 && uint64(page[0].ID) > c.TradeID
 	for _, t := range page {
 		if uint64(t.ID) <= c.TradeID || c.TradeID == 0 && t.Time <= c.Since {
 			continue

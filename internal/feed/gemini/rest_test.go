@@ -39,6 +39,7 @@ func TestPollPagesThroughEveryTradeOnce(t *testing.T) {
 				got, c.TradeID = append(got, trade.Trade), trade.Number
 			}
 			more = u.More
+			equal(t, "skipped", u.Skipped, false)
 		}
 		if want := r.Trades("BTCUSD")[1:]; !slices.Equal(got, want) {
 			t.Errorf("got %d trades, want the %d after the first", len(got), len(want))
@@ -50,9 +51,8 @@ func TestPollPagesThroughEveryTradeOnce(t *testing.T) {
 			r.ServeHTTP(w, request)
 		}
 		u, err := r.poll(feed.Cursor{Symbol: btc, TradeID: 1<<53 + 4})
-		if err == nil || len(u.Trades) > 0 {
-			t.Errorf("a page that skips trades gave %d of them and error %v", len(u.Trades), err)
-		}
+		must(t, err)
+		equal(t, "the newest page skipped trades", u.Skipped, true)
 	})
 }
 

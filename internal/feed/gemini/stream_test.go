@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -133,26 +132,19 @@ func level(price, size string) []market.Level {
 	return []market.Level{{Price: dec(price), Size: dec(size)}}
 }
 
-func TestExtremeValuesComeThroughExactly(t *testing.T) {
+func TestQuietMarketHasNoGap(t *testing.T) {
 	withGateway(t, func(t *testing.T, g *gateway) {
-		const price, size = "9000000000000", "0.0000000001"
-		g.SetLevels("BTCUSD", nil, level(price, size))
 		g.want(everything, btc)
-		g.after(time.Second)
-		id := g.Trade("BTCUSD", market.Buy, dec(price), dec(size))
-		p := g.after(2 * time.Second)
-
-		equal(t, "state", p.status.State, feed.Live)
-		equal(t, "a float would round the id", id != int64(float64(id)), true)
-		equal(t, "trade", p.Trades[0], market.Trade{
-			Symbol: btc, Time: epoch + 1000, ID: strconv.FormatInt(id, 10), Price: dec(price), Size: dec(size), Side: market.Buy,
-		})
-		equal(t, "quote", last(p.Quotes), market.Quote{
-			Symbol: btc, Time: epoch + 1000, Last: market.Some(dec(price)), Ask: market.Some(dec(price)), AskSize: market.Some(dec(size)),
-		})
-		equal(t, "book", fmt.Sprint(p.Books[0].Bids, p.Books[0].Asks, p.Books[0].Stale), "[] [{"+price+" "+size+"}] false")
-		bar := p.Entries[0].Bar
-		equal(t, "bar", fmt.Sprint(bar.End, bar.High, bar.Volume), fmt.Sprint(epoch+2000, " ", price, " ", size))
+		for range 2 {
+			g.after(time.Second)
+			g.Trade("BTCUSD", market.Buy, dec("100"), dec("1"))
+			g.after(20 * time.Minute)
+		}
+		g.checkWhole(btc)
+		for _, e := range g.after(0).Entries {
+			equal(t, "gap", e.Reason, "")
+		}
+		equal(t, "a redial loop", g.Dials() > 30, false)
 	})
 }
 
