@@ -10,7 +10,6 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/series"
@@ -76,33 +75,27 @@ func (x *exchange) bar(i int, tf market.Timeframe, end market.Time) market.Bar {
 	return b
 }
 
-// play records some seconds as fast as the store seals them, and calls each
-// after every one. It ends with the merge of the day after.
-func (x *exchange) play(tb testing.TB, dir string, seconds int, each func()) {
+// play records some seconds, and ends with the merge of the day after. It takes
+// the steps of the recorder's goroutines itself, so as not to wait for timers.
+func (x *exchange) play(tb testing.TB, dir string, seconds int) {
 	s, r := openStore(tb, dir, Options{Now: opening.UTC})
-	for range seconds {
+	r.stop()
+	for second := 1; second <= seconds; second++ {
 		r.Append(x.next())
-		for each(); r.behind(); {
-			time.Sleep(10 * time.Millisecond)
+		if len(r.inbox.entries) > 4000 {
+			check(tb, r.flush())
 		}
-	}
-	if health := s.Health(); health.Dropped > 0 {
-		tb.Fatalf("%+v", health)
+		if r.active.tail.bytes >= r.opts.sealBytes() || second%int(sealAge.Seconds()) == 0 {
+			check(tb, r.flush())
+			r.freeze()
+			check(tb, r.keep(tb.Context()))
+		}
 	}
 	check(tb, s.Close())
-	for _, shelf := range []shelf{barShelf, timeframeShelf} {
-		for more := true; more; each() {
-			var err error
-			more, err = r.folder.mergeOnce(tb.Context(), shelf.partitionAt(opening), true)
-			check(tb, err)
-		}
+	r.opts.Now, r.untidy = (opening + day).UTC, nil
+	if check(tb, r.keep(tb.Context())); s.Health().Dropped > 0 {
+		tb.Fatalf("%+v", s.Health())
 	}
-}
-
-func (r *Recorder) behind() bool {
-	r.lock()
-	defer r.mu.Unlock()
-	return r.active.tail.bytes >= r.opts.sealBytes()
 }
 
 func bytesPerRow(tb testing.TB, dir string) float64 {
@@ -116,15 +109,11 @@ func bytesPerRow(tb testing.TB, dir string) float64 {
 }
 
 func TestABarTakesAtMostTenBytes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		newExchange(20).play(t, dir, 3600, func() {})
-		size := bytesPerRow(t, dir)
-		t.Logf("%.1f bytes a bar; %.1f a one-second bar", size, bytesPerRow(t, filepath.Join(dir, "bars")))
-		if size > 10 {
-			t.Errorf("%.1f bytes a bar", size)
-		}
-	})
+	dir := t.TempDir()
+	newExchange(20).play(t, dir, 3600)
+	if size := bytesPerRow(t, dir); size > 10 {
+		t.Errorf("%.1f bytes a bar", size)
+	}
 }
 
 // BenchmarkAppend is what recording adds to the fan-out of a second's 5,000 bars.
@@ -143,7 +132,7 @@ func BenchmarkAppend(b *testing.B) {
 // BenchmarkDay reads a whole session of 400 symbols.
 func BenchmarkDay(b *testing.B) {
 	dir, x := b.TempDir(), newExchange(400)
-	x.play(b, dir, sessionSeconds, func() {})
+	x.play(b, dir, sessionSeconds)
 	b.Run("warm-up", func(b *testing.B) {
 		for b.Loop() {
 			r := readOnly(b, dir, FyersLive)
@@ -173,18 +162,21 @@ func BenchmarkDay(b *testing.B) {
 	})
 }
 
-// peakHeap returns the most megabytes that a garbage collection found in use
-// during work, which calls sample often.
-func peakHeap(work func(sample func())) float64 {
-	var peak uint64
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+// peakHeap returns the most megabytes that a garbage collection found in use.
+func peakHeap(work func()) float64 {
 	runtime.GC()
 	runtime.GC() // which empties the pools
-	work(func() {
-		metrics.Read(live)
-		peak = max(peak, live[0].Value.Uint64())
-	})
-	return float64(peak) / 1e6
+	done := make(chan struct{})
+	go func() { defer close(done); work() }()
+	var peak uint64
+	for live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}; ; peak = max(peak, live[0].Value.Uint64()) {
+		select {
+		case <-done:
+			return float64(peak) / 1e6
+		case <-time.After(5 * time.Millisecond):
+			metrics.Read(live)
+		}
+	}
 }
 
 // BenchmarkMemory records, and then exports, days of different lengths.
@@ -193,15 +185,15 @@ func BenchmarkMemory(b *testing.B) {
 		b.Run(fmt.Sprintf("%d symbols for %d minutes", size.symbols, size.minutes), func(b *testing.B) {
 			for b.Loop() {
 				dir, x := b.TempDir(), newExchange(size.symbols)
-				b.ReportMetric(peakHeap(func(sample func()) { x.play(b, dir, size.minutes*60, sample) }), "recording-MB")
-				b.ReportMetric(peakHeap(func(sample func()) { export(b, readOnly(b, dir, FyersLive), sample) }), "export-MB")
+				b.ReportMetric(peakHeap(func() { x.play(b, dir, size.minutes*60) }), "recording-MB")
+				b.ReportMetric(peakHeap(func() { export(b, readOnly(b, dir, FyersLive)) }), "export-MB")
 				check(b, os.RemoveAll(dir))
 			}
 		})
 	}
 }
 
-func export(b *testing.B, r *Reader, sample func()) {
+func export(b *testing.B, r *Reader) {
 	check(b, WriteParquet(io.Discard, func(yield func(series.Entry, error) bool) {
 		for _, symbol := range r.Symbols() {
 			for e, err := range r.Read(b.Context(), symbol, market.Second1, 0, Forever) {
@@ -209,7 +201,6 @@ func export(b *testing.B, r *Reader, sample func()) {
 					return
 				}
 			}
-			sample()
 		}
 	}))
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -175,8 +176,8 @@ func (f folder) writeAt(path string, offset int64, fill func(io.Writer) error) e
 	if err != nil {
 		return err
 	}
-	err = fill(io.NewOffsetWriter(file, offset))
-	if err = cmp.Or(err, f.check("sync", path)); err == nil {
+	out := bufio.NewWriter(io.NewOffsetWriter(file, offset))
+	if err = cmp.Or(fill(out), out.Flush(), f.check("sync", path)); err == nil {
 		err = file.Sync()
 	}
 	if err == nil && offset == 0 {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"iter"
 	"math/rand/v2"
@@ -124,6 +125,8 @@ func files(t failer, dir, suffix string) (paths []string) {
 	check(t, filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() && strings.HasSuffix(path, suffix) {
 			paths = append(paths, path)
+		} else if errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
 		return err
 	}))

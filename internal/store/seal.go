@@ -92,7 +92,7 @@ func (t *tail) writeQuotes(w io.Writer, p partition) error {
 			}
 		}
 	}
-	return out.writer.Close()
+	return out.close()
 }
 
 // mergeOnce merges some neighbouring files of p, if any are worth it. While p is

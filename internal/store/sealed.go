@@ -76,6 +76,9 @@ func openSealed(path string) (f *sealedFile, err error) {
 	}
 	f = &sealedFile{path: path}
 	defer f.guard(&err)
+	if err := checkTrailer(f, info.Size()); err != nil {
+		return f, err
+	}
 	if f.file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.FileCompressionCodecs(codec{})); err != nil {
 		return f, err
 	}

@@ -22,6 +22,9 @@ const (
 	// memory, compressed.
 	blockRows = 4096
 	groupRows = 32 * blockRows
+	batchRows = blockRows / 64 // handed to the library at a time
+
+	decimalBytes = 16
 
 	versionKey = "tickmux.version"
 	indexKey   = "tickmux.index"
@@ -48,7 +51,7 @@ var (
 
 	// Every file has the one type that holds any market.Decimal, because DuckDB
 	// and pandas cast all the files of a query to the type of the first.
-	decimalNode = parquet.Optional(parquet.Encoded(parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(16)), &parquet.RLEDictionary))
+	decimalNode = parquet.Optional(parquet.Encoded(parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(decimalBytes)), &parquet.RLEDictionary))
 
 	entrySchema = parquet.NewSchema("entry", new(columns).
 			add(symbolNode, "symbol").add(labelNode, "timeframe").add(timeNode, "start", "end").
@@ -94,45 +97,65 @@ type index struct {
 // table writes one Parquet file, a row at a time.
 type table struct {
 	writer *parquet.Writer
+	out    diverter
 	rows   int
-	row    parquet.Row
-	units  []byte // backs the decimals of row
+
+	batch [batchRows]parquet.Row
+	held  int    // the rows of batch that are complete
+	bytes []byte // backs their values
 }
 
 func newTable(w io.Writer, schema *parquet.Schema) *table {
-	return &table{writer: parquet.NewWriter(w, schema, parquet.Compression(newCodec()), parquet.MaxRowsPerRowGroup(groupRows),
-		parquet.PageBufferSize(20*blockRows), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)))}
+	t := &table{out: diverter{w}}
+	t.writer = parquet.NewWriter(&t.out, schema, parquet.Compression(newCodec()), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
+		parquet.MaxRowsPerRowGroup(groupRows), parquet.PageBufferSize(20*blockRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
+	return t
 }
 
 func (t *table) put(v parquet.Value, definition int) {
-	t.row = append(t.row, v.Level(0, definition, len(t.row)))
+	row := t.batch[t.held]
+	t.batch[t.held] = append(row, v.Level(0, definition, len(row)))
 }
 
-func (t *table) text(s string)      { t.put(parquet.ByteArrayValue([]byte(s)), 0) }
 func (t *table) time(v market.Time) { t.put(parquet.Int64Value(int64(v)), 0) }
+
+func (t *table) text(s string) {
+	t.bytes = append(t.bytes, s...)
+	t.put(parquet.ByteArrayValue(t.bytes[len(t.bytes)-len(s):]), 0)
+}
 
 func (t *table) decimals(values []market.Optional) {
 	for i, v := range values {
-		switch start := len(t.units); {
-		case !v.Known():
+		if !v.Known() {
 			t.put(parquet.NullValue(), 0)
-		case i > 0 && v == values[i-1]:
-			t.put(t.row[len(t.row)-1], 1)
-		default:
-			t.units = appendUnits(t.units, v.OrZero())
-			t.put(parquet.FixedLenByteArrayValue(t.units[start:]), 1)
+			continue
 		}
+		if i == 0 || v != values[i-1] {
+			t.bytes = appendUnits(t.bytes, v.OrZero())
+		}
+		t.put(parquet.FixedLenByteArrayValue(t.bytes[len(t.bytes)-decimalBytes:]), 1)
 	}
 }
 
 func (t *table) endRow() error {
-	_, err := t.writer.WriteRows([]parquet.Row{t.row})
-	t.row, t.units = t.row[:0], t.units[:0]
-	if t.rows++; t.rows%blockRows == 0 {
+	if t.rows, t.held = t.rows+1, t.held+1; t.held < batchRows {
+		return nil
+	}
+	err := t.writeRows()
+	if t.rows%blockRows == 0 {
 		for _, column := range t.writer.ColumnWriters() {
 			err = cmp.Or(err, column.Flush())
 		}
 	}
+	return err
+}
+
+func (t *table) writeRows() error {
+	_, err := t.writer.WriteRows(t.batch[:t.held])
+	for i := range t.held {
+		t.batch[i] = t.batch[i][:0]
+	}
+	t.held, t.bytes = 0, t.bytes[:0]
 	return err
 }
 
@@ -164,7 +187,7 @@ func WriteParquet(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
 			return err
 		}
 	}
-	return t.writer.Close()
+	return t.close()
 }
 
 // writeIndexed writes entries that are in the order of their keys.
@@ -182,7 +205,7 @@ func writeIndexed(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
 	}
 	text, err := json.Marshal(x)
 	t.writer.SetKeyValueMetadata(indexKey, string(text))
-	return cmp.Or(err, t.writer.Close())
+	return cmp.Or(err, t.close())
 }
 
 // appendUnits adds d as Parquet has it: a big-endian, two's-complement, 128-bit

@@ -1,0 +1,255 @@
+package store
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// appendSecond appends the i-th second of sbin, with a minute's bar if one closes.
+func appendSecond(r *Recorder, i int) {
+	entries := []series.Entry{bar(sbin, market.Second1, i)}
+	if i%60 == 59 {
+		entries = append(entries, bar(sbin, market.Minute1, i/60))
+	}
+	r.Append(entries, []series.Mark{{Symbol: sbin, Through: entries[0].End, TradeID: uint64(i)}}, nil)
+}
+
+// expectCovered checks that got is want, but for stretches replaced by a store
+// gap with their volume, and returns the number of those.
+func expectCovered(t *testing.T, got, want []series.Entry) (gaps int) {
+	t.Helper()
+	var expected []series.Entry
+	for _, e := range got {
+		n := 1 + slices.IndexFunc(want, func(w series.Entry) bool { return w.End == e.End })
+		if e.IsGap() && n > 0 {
+			expected = append(expected, series.OfGap(market.Gap{
+				Symbol: e.Symbol, Timeframe: e.Timeframe, Start: want[0].Start, End: e.End, Volume: market.Some(volumeOf(want[:n])), Reason: market.GapStore,
+			}))
+			gaps++
+		} else {
+			expected = append(expected, want[:n]...)
+		}
+		want = want[n:]
+	}
+	expect(t, got, append(expected, want...))
+	return gaps
+}
+
+func TestDiskFaults(t *testing.T) {
+	for _, c := range []struct {
+		name, op, path string
+		memory         int
+		holes          bool
+	}{
+		{"a short outage loses nothing", "", "", 1 << 20, false},
+		{"full", "write", "", 4000, true},
+		{"sync fails", "sync", "", 4000, true},
+		{"only sealing fails", "rename", ".parquet", 4000, true},
+		{"only the commit fails", "rename", "state", 4000, true},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var failing atomic.Bool
+				dir := t.TempDir()
+				s, r := openStore(t, dir, Options{MemoryMax: c.memory, Fault: func(op, path string) error {
+					if failing.Load() && strings.HasPrefix(op, c.op) && strings.HasSuffix(path, c.path) {
+						return syscall.ENOSPC
+					}
+					return nil
+				}})
+				for i := range 420 {
+					failing.Store(30 <= i && i < 330)
+					appendSecond(r, i)
+					if time.Sleep(time.Second); i != 329 {
+						continue
+					}
+					if h := s.Health(); !strings.Contains(h.Error, "no space left") || (h.Dropped > 0) != c.holes || c.path == "" && h.LagMS < 299_000 {
+						t.Errorf("health during the fault: %+v", h)
+					}
+					expectCovered(t, readAll(t, r.Reader, sbin, market.Second1), bars(sbin, market.Second1, 0, 330))
+					if mark, ends := readOnly(t, dir, FyersLive).State(sbin); mark.Through != ends[market.Second1] {
+						t.Errorf("on disk the mark is at %v and the bars at %v", mark.Through, ends[market.Second1])
+					}
+				}
+				if h := s.Health(); h.Error != "" || h.LagMS != 0 {
+					t.Errorf("health afterwards: %+v", h)
+				}
+				check(t, s.Close())
+				for tf, n := range map[market.Timeframe]int{market.Second1: 420, market.Minute1: 7} {
+					got := inFiles(t, dir, seriesID{tf, sbin})
+					if gaps := expectCovered(t, got, bars(sbin, tf, 0, n)); (gaps > 0) != c.holes || got[len(got)-1].IsGap() {
+						t.Errorf("%v has %d gaps and ends with %+v", tf, gaps, got[len(got)-1])
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestHoleCountsASupersededBarOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, r := openStore(t, t.TempDir(), Options{MemoryMax: 1})
+		defer s.Close()
+		r.Append(bars(sbin, market.Second1, 0, 1), nil, nil)
+		r.State(sbin) // which fills the memory
+		r.Append(append(bars(sbin, market.Second1, 1, 3), gap(sbin, 1, 9, market.Some(market.Int(5000)), market.GapUpstream)), nil, nil)
+		r.Append([]series.Entry{bar(tcs, market.Second1, 1), gap(tcs, 2, 9, market.Optional{}, market.GapUpstream)}, nil, nil)
+		time.Sleep(time.Minute)
+		expect(t, readAll(t, r.Reader, sbin, market.Second1)[1:], []series.Entry{gap(sbin, 1, 9, market.Some(market.Int(5000)), market.GapStore)})
+		expect(t, readAll(t, r.Reader, tcs, market.Second1), []series.Entry{gap(tcs, 1, 9, market.Optional{}, market.GapStore)})
+	})
+}
+
+func TestStuckDiskHoldsUpNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stuck := make(chan struct{})
+		s, r := openStore(t, t.TempDir(), Options{MemoryMax: 100_000, Fault: func(string, string) error { <-stuck; return nil }})
+		const n = 2 * inboxMax
+		for i := range n {
+			appendSecond(r, i)
+			time.Sleep(time.Millisecond)
+		}
+		if held := cap(r.inbox.entries); held > inboxMax {
+			t.Errorf("the inbox grew to %d entries", held)
+		}
+		if h := s.Health(); h.Dropped == 0 || h.Error == "" || h.LagMS == 0 {
+			t.Errorf("health: %+v", h)
+		}
+		close(stuck)
+		check(t, s.Close())
+		expectCovered(t, readAll(t, r.Reader, sbin, market.Second1), bars(sbin, market.Second1, 0, n))
+	})
+}
+
+// crashed returns a folder as a crash leaves it: ten seconds sealed, and ten in a log.
+func crashed(t *testing.T) string {
+	dir, copied := t.TempDir(), t.TempDir()
+	record(t, dir, bars(sbin, market.Second1, 0, 10)...)
+	s, r := openStore(t, dir, Options{})
+	for i := 10; i < 20; i++ {
+		appendSecond(r, i)
+		time.Sleep(time.Second)
+	}
+	check(t, os.CopyFS(copied, os.DirFS(dir)))
+	check(t, s.Close())
+	return copied
+}
+
+func change(t *testing.T, path string, edit func([]byte) []byte) string {
+	b, err := os.ReadFile(path)
+	check(t, err)
+	b = edit(b)
+	check(t, os.WriteFile(path, b, 0o600))
+	return string(b)
+}
+
+func TestDamagedFileIsSetAsideAndNamed(t *testing.T) {
+	flip := func(percent int) func([]byte) []byte {
+		return func(b []byte) []byte { b[len(b)*percent/100] ^= 0x10; return b }
+	}
+	halve := func(b []byte) []byte { return b[:len(b)/2] }
+	for _, c := range []struct {
+		name, file string
+		edit       func([]byte) []byte
+		from, to   int // the seconds that are left
+	}{
+		{"log", ".log", flip(55), 0, 15},
+		{"state", "state", flip(50), 0, 20},
+		{"empty state", "state", func([]byte) []byte { return nil }, 0, 20},
+		{"footer", ".parquet", halve, 10, 20},
+		{"page", ".parquet", func(b []byte) []byte { b[strings.Index(string(b), "SBIN")] = 'X'; return b }, 10, 20},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				dir, want := crashed(t), bars(sbin, market.Second1, c.from, c.to)
+				path := files(t, dir, c.file)[0]
+				damaged := change(t, path, c.edit)
+
+				before, reader := contents(t, dir), readOnly(t, dir, FyersLive)
+				got, err := collect(reader.Read(t.Context(), sbin, market.Second1, 0, Forever))
+				expect(t, got, want)
+				named := reader.Damage()
+				if damage, ok := errors.AsType[*DamageError](err); ok {
+					named = append(named, damage)
+				}
+				if len(named) != 1 || named[0].Path != path || !maps.Equal(before, contents(t, dir)) {
+					t.Errorf("a reader named %v, or changed a file", named)
+				}
+
+				for range 2 { // the name outlasts a restart
+					s, r := openStore(t, dir, Options{})
+					got, _ = r.Last(t.Context(), sbin, market.Second1, 100)
+					expect(t, got, want)
+					synctest.Wait()
+					expect(t, readAll(t, r.Reader, sbin, market.Second1), want)
+					if h := s.Health(); len(h.Damaged) != 1 || h.Error != "" || contents(t, filepath.Join(dir, "damaged"))[h.Damaged[0]] != damaged {
+						t.Errorf("health: %+v", h)
+					}
+					check(t, s.Close())
+				}
+			})
+		})
+	}
+}
+
+func TestTornLogLosesOnlyItsLastBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := crashed(t)
+		change(t, files(t, dir, ".log")[0], func(b []byte) []byte { return b[:len(b)-1] })
+		s, r := openStore(t, dir, Options{})
+		defer s.Close()
+		expect(t, readAll(t, r.Reader, sbin, market.Second1), bars(sbin, market.Second1, 0, 19))
+		if mark, _ := r.State(sbin); mark.TradeID != 18 || s.Health().Damaged != nil {
+			t.Errorf("mark %+v, health %+v", mark, s.Health())
+		}
+	})
+}
+
+func TestDamagedLogBeforeAnotherLeavesAGap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := crashed(t)
+		s, r := openStore(t, dir, Options{Fault: func(op, _ string) error { return map[string]error{"rename": syscall.EIO}[op] }})
+		appendSecond(r, 20)
+		appendSecond(r, 500)
+		if err := s.Close(); !errors.Is(err, syscall.EIO) {
+			t.Errorf("Close returned %v", err)
+		}
+		change(t, files(t, dir, ".log")[0], func(b []byte) []byte { b[5]++; return b })
+		expect(t, readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1), append(bars(sbin, market.Second1, 0, 10),
+			gap(sbin, 10, 20, market.Optional{}, market.GapStore), bar(sbin, market.Second1, 20), bar(sbin, market.Second1, 500)))
+	})
+}
+
+func TestParquetFilesAloneMakeAStore(t *testing.T) {
+	dir := t.TempDir()
+	record(t, dir, bars(sbin, market.Second1, 0, 10)...)
+	check(t, os.RemoveAll(filepath.Join(dir, "journal")))
+	record(t, dir, bars(sbin, market.Second1, 10, 20)...)
+	expect(t, readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1), bars(sbin, market.Second1, 0, 20))
+}
+
+func TestNoFlippedByteOfAParquetFileIsTakenForData(t *testing.T) {
+	dir, want := t.TempDir(), bars(sbin, market.Second1, 0, 10)
+	record(t, dir, want...)
+	path := files(t, dir, ".parquet")[0]
+	whole := change(t, path, slices.Clone)
+	for i := range len(whole) {
+		change(t, path, func([]byte) []byte { b := []byte(whole); b[i] ^= 1 << (i % 8); return b })
+		got, err := collect(readOnly(t, dir, FyersLive).Read(t.Context(), sbin, market.Second1, 0, Forever))
+		if err == nil && !slices.Equal(got, want) {
+			t.Errorf("byte %d of %d: got %d wrong entries and no error", i, len(whole), len(got))
+		}
+	}
+}
