@@ -70,7 +70,7 @@ func (b *Builder) lastSeen(s *symbol) market.Time {
 	if s.link == polled {
 		return max(s.sampled, s.covered)
 	}
-	return b.clock.heard
+	return max(s.sampled, b.clock.heard)
 }
 
 // lose begins an outage at the given time, unless one is under way.
@@ -112,6 +112,9 @@ func (b *Builder) rebase(s *symbol, c change, back comeback, at market.Time) Out
 	case !c.rise.IsZero() || c.traded && s.total.value.OrZero().IsZero(): // an index has only its price
 		outcome, s.outage.missed = Missed, true
 		s.outage.volume, s.outage.uncounted = s.outage.volume.Add(c.rise), s.outage.uncounted || !counted
+	case s.link == lost && s.total.day > s.outage.lostAt && s.hours.schedule.NextOpen(s.outage.lostAt) < s.total.day:
+		// Today's total says nothing of the session that was lost before today.
+		outcome, s.outage.missed = Missed, true
 	}
 	if s.link == unseen && !s.observed {
 		s.outage = outage{start: back.stamp, reason: market.GapUpstream}

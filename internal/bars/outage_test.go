@@ -92,6 +92,34 @@ func TestGapAcrossDaysHoldsTodaysTotal(t *testing.T) {
 	r.want(market.Second1, firstBar, "10:00:20-09:30:00 gap upstream v=300")
 }
 
+func TestOvernightOutageIsAGapOnlyIfItCutASessionShort(t *testing.T) {
+	for from, want := range map[string][]string{
+		"15:00:00": {firstBar, "15:00:00-08:50:00 gap upstream v=0"},
+		"16:30:00": {firstBar},
+	} {
+		r := trading(t)
+		r.to(from).pulse()
+		r.Down(r.now())
+		stale := r.to("2026-12-24 08:50:00").quote(101, 1010)
+		stale.Snapshot, stale.TradeTime = true, at("10:00:10")
+		r.send(stale)
+		r.want(market.Second1, want...)
+	}
+}
+
+func TestPolledTotalOfYesterdayIsNoVolume(t *testing.T) {
+	r := newRig(t, "09:16:00")
+	stale := r.quote(100, 9000)
+	stale.TradeTime = at("00:00:00")
+	r.send(stale)
+	r.Down(r.now())
+	r.to("09:16:10").sample(100, 9000)
+	r.to("09:16:15").sample(100, 9000)
+	r.to("09:16:20").sample(101, 12)
+	r.wait(5 * time.Second)
+	r.want(market.Second1, "09:16:20-09:16:21 101 101 101 101 v=12 polled")
+}
+
 func TestWakingGivesOneGap(t *testing.T) {
 	r := trading(t)
 	r.to("11:00:00").slept = at("11:00:00").Sub(at("10:00:20"))

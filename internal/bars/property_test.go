@@ -203,6 +203,9 @@ func TestInvariants(t *testing.T) {
 	} {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			start := rapid.SampledFrom([]string{"09:13:30", "11:14:00", "15:28:00"}).Draw(t, "start")
+			if name == "trades" { // a total starts again at midnight, but trades go on
+				start = rapid.SampledFrom([]string{start, "23:58:30"}).Draw(t, "or midnight")
+			}
 			day := steps.Draw(t, "day")
 			x := playDay(t, start, day, option)
 			x.check(t)

@@ -36,7 +36,7 @@ type symbol struct {
 	// What was seen.
 	link     link
 	seenFrom market.Time // bars that start earlier are partial
-	sampled  market.Time // of the latest poll
+	sampled  market.Time // when it last had a tick of its own
 	outage   outage
 	back     comeback
 

@@ -67,14 +67,18 @@ func (s *symbol) observe(t *Tick, day market.Time) (c change) {
 	differs := now.price != before.price || now.volume != before.volume
 
 	sent, counted := now.volume.Get()
+	tradeTime := t.TradeTime
+	if tradeTime <= 0 && !sent.IsZero() && now.volume == before.volume {
+		tradeTime = now.tradeTime // a REST sample of the same total is as old
+	}
 	switch {
-	case t.TradeTime > 0 && t.TradeTime <= day:
+	case tradeTime > 0 && tradeTime <= day:
 		// The total is stale: nothing has traded today.
 		if counted {
 			s.total.raise(market.Decimal{}, day)
 		}
 		return c
-	case t.TradeTime <= 0 && day > s.total.day && !sent.IsZero() && now.volume == s.total.value:
+	case tradeTime <= 0 && day > s.total.day && !sent.IsZero() && now.volume == s.total.value:
 		// With no trade time to go by, an unchanged total is still yesterday's.
 		return c
 	case counted && (now.price.Known() || sent.IsZero() || !s.total.value.Known()):

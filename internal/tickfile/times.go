@@ -58,7 +58,8 @@ var (
 
 // parseDateTime takes a time that names no zone as Indian.
 func parseDateTime(text string) (unix int64, err error) {
-	cut := strings.LastIndexAny(text[:strings.Index(text, ":")], " T")
+	toHour, _, _ := strings.Cut(text, ":")
+	cut := strings.LastIndexAny(toHour, " T")
 	if cut < 0 {
 		return 0, errTime
 	}
