@@ -27,11 +27,6 @@ func typeOf(frame []byte) (string, error) {
 	return wire.TypeOf(frame)
 }
 
-type welcomeMessage struct {
-	Server string `json:"server"`
-	Replay bool   `json:"replay"`
-}
-
 type snapshotMessage struct {
 	ID     int64          `json:"id"`
 	Quotes []quoteMessage `json:"quotes"`

@@ -115,7 +115,7 @@ func (c *Client) onBook(book bookMessage) {
 	}
 }
 
-func (c *Client) onWelcome(m welcomeMessage) {
+func (c *Client) onWelcome(m wire.Welcome) {
 	c.link = link{up: true, replay: m.Replay, requests: map[int64]*request{}}
 	c.setStatus(Status{State: Connected, Detail: m.Server})
 	c.wakeWriter()

@@ -1,0 +1,213 @@
+"""The clients against the real gateway and its simulated venues. `go test ./python` builds it and runs these."""
+
+import asyncio
+import faulthandler
+import importlib.util
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from contextlib import ExitStack
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from unittest import mock
+
+import tickmux
+
+SBIN, BTC = "NSE.SBIN-EQ", "GEMINI.BTCUSD"
+HAS_PANDAS = importlib.util.find_spec("pandas") is not None
+
+
+class Gateway:
+    def __init__(self):
+        self.folder = tempfile.TemporaryDirectory()
+        self.socket = self.folder.name + "/md.sock"
+        self.process = None
+
+    def start(self, *command):
+        home = self.folder.name
+        self.process = subprocess.Popen(
+            [os.environ["TICKMUX_BINARY"], *command, "--socket", self.socket, "--data-dir", home + "/data"],
+            env={"HOME": home, "TMPDIR": home, "TICKMUX_HTTP_LISTEN": ""},
+            stdout=subprocess.DEVNULL,
+        )
+
+    def stop(self):
+        if self.process:
+            self.process.terminate()
+            self.process.wait()
+
+    def close(self):
+        self.stop()
+        self.folder.cleanup()
+
+
+gateway = None
+
+
+def setUpModule():
+    global gateway
+    faulthandler.dump_traceback_later(480)  # shows where a test hangs, before go test gives up
+    gateway = Gateway()
+    unittest.addModuleCleanup(gateway.close)
+    gateway.start("serve", "--demo")
+
+
+def first(kind, events):
+    return next(event for event in events if isinstance(event, kind))
+
+
+def series(events):
+    return (event for event in events if isinstance(event, tickmux.Bar | tickmux.Gap))
+
+
+def spans(entries):
+    """What must match between two views of a series: all but whether it came as past."""
+    return [(type(e), e.start, e.end, e.volume, getattr(e, "close", None), getattr(e, "flags", None)) for e in entries]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        if time.monotonic() > deadline:
+            raise AssertionError("it never happened")
+        time.sleep(0.05)
+
+
+class GatewayTest(unittest.TestCase):
+    def client(self, socket=None, **options):
+        client = tickmux.Client(socket or gateway.socket, **options)
+        self.addCleanup(client.close)
+        return client
+
+    def test_history_joins_live(self):
+        bars = []
+        for bar in self.client().bars(BTC, history=1):
+            bars.append(bar)
+            if len(bars) > 1 and not bar.past:
+                break
+        self.assertIs(type(bar.close), float)
+        self.assertEqual(bars[-2].end, bar.start)
+        [last] = self.client(number=Decimal).history(BTC.lower(), 1)
+        self.assertEqual((last.past, type(last.close), last.end >= bar.end), (True, Decimal, True))
+
+    def test_opens_before_the_gateway_resumes_across_its_restart_and_agrees_with_a_replay(self):
+        own = Gateway()
+        self.addCleanup(own.close)
+        client = self.client(own.socket)
+        with self.assertRaisesRegex(tickmux.Error, "tickmux serve"):
+            client.stats()
+        events = client.stream(BTC, "bar")
+        self.assertEqual(next(events).state, "connecting")
+        own.start("serve", "--demo")
+        seen = list(islice(series(events), 2))
+        own.stop()
+        own.start("serve", "--demo")
+        while getattr(seen[-2], "reason", None) != "restart":
+            seen.append(next(series(events)))
+        recorded = islice(series(client.stream(BTC, "bar", after=seen[0].end)), len(seen) - 1)
+        self.assertEqual(spans(seen[1:]), spans(recorded))
+
+        own.stop()
+        own.start("replay", "--from", seen[0].start.isoformat(), "--to", seen[-1].end.isoformat())
+        self.assertEqual(spans(seen), spans(series(self.client(own.socket).stream(BTC, "bar"))))
+
+    def test_lagging_loop_stalls_no_other_and_loses_no_bar(self):
+        client = self.client()
+        with mock.patch("tickmux._session.BUFFER_EVENTS", 2):
+            slow = client.stream(BTC, "bar")
+            start = first(tickmux.Bar, slow).end
+            want = list(islice(series(client.stream(BTC, "bar", after=start)), 4))
+            got = []
+            for event in slow:
+                got.append(event)
+                if getattr(event, "end", None) == want[-1].end:
+                    break
+        self.assertIn(tickmux.Lagged(0), got)
+        self.assertEqual(spans(series(got)), spans(want))
+
+    def test_closing_one_of_two_streams_leaves_the_other_and_closing_both_unsubscribes(self):
+        client = self.client(name="two streams")
+        one, other = client.bars(SBIN), client.bars(SBIN)
+        next(one)
+        next(other)
+        one.close()
+        self.assertEqual([bar.past for bar in islice(other, 2)], [False, False])
+        other.close()
+        wait_for(lambda: [c["symbols"] for c in client.stats()["clients"] if c["name"] == "two streams"] == [[]])
+
+    def test_rejected_symbol_raises(self):
+        client = self.client()
+        with self.assertRaises(tickmux.RejectedError) as caught:
+            next(client.bars([SBIN, "nse:nope-eq"]))
+        self.assertEqual((caught.exception.symbol, caught.exception.code), ("NSE.NOPE-EQ", "unknown"))
+        told = []
+        self.assertEqual(list(client.bars(["SBIN", "é"], on_reject=told.append)), [])
+        self.assertEqual([error.symbol for error in told], ["SBIN", "É"])
+
+    def test_asyncio(self):
+        async def main():
+            async with tickmux.AsyncClient(gateway.socket) as client:
+                bar, book = await asyncio.gather(anext(client.bars(SBIN)), first_book(client))
+                self.assertEqual((bar.symbol, len(book.bids)), (SBIN, 2))
+                self.assertEqual(len(await client.history(SBIN, 3, tf="1m")), 3)
+                self.assertIn(SBIN, await client.search("sbin"))
+                self.assertRegex((await client.stats())["server"], "^tickmux")
+                with self.assertRaisesRegex(tickmux.Error, "1 to 100 characters"):
+                    await client.search("")
+                with self.assertRaises(tickmux.RejectedError):
+                    await client.history("NSE.NOPE-EQ", 1)
+
+        async def first_book(client):
+            async for event in client.stream(BTC, "book", depth=2):
+                if isinstance(event, tickmux.Book) and event.bids:
+                    return event
+
+        asyncio.run(main())
+
+    @unittest.skipUnless(HAS_PANDAS, "pandas is not installed")
+    def test_dataframe(self):
+        bars = self.client().history(SBIN, 30, tf="1m")
+        frame = tickmux.dataframe(bars)
+        self.assertEqual((len(frame), str(frame.close.dtype), str(frame.index.tz)), (30, "float64", "UTC"))
+        self.assertEqual((frame.index[0], frame.close.iloc[-1]), (bars[0].start, bars[-1].close))
+        self.assertEqual(str(tickmux.dataframe([]).index.tz), "UTC")
+
+    def test_the_manuals_examples_run_and_ctrl_c_stops_them(self):
+        manual = Path(__file__).parents[2] / "docs/python-client.md"
+        examples = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
+        # What each prints, and how many lines that takes.
+        outputs = [("(.* warm-up\n){200}", 200), ("(.*\n)*spread", 30), ("'NSE.NOPE-EQ' is rejected.*\nNSE.SBIN-EQ", 2)]
+        outputs += [(r"\d{4}-.* \d", 2), ("start\n", 1)]
+        with ExitStack() as stack:
+            runs = [
+                (code, self.run_example(stack, code), *output)
+                for code, output in zip(examples, outputs, strict=True)
+                if HAS_PANDAS or "dataframe" not in code
+            ]
+            for code, process, pattern, lines in runs:
+                with self.subTest(code):
+                    self.assertRegex("".join(islice(process.stdout, lines)), "^" + pattern)
+                    if "dataframe" not in code:
+                        process.send_signal(signal.SIGINT)
+                        self.assertIn("KeyboardInterrupt", process.communicate(timeout=120)[1])
+
+    def run_example(self, stack, code):
+        # A test run in the background may have inherited an ignored SIGINT.
+        listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        process = subprocess.Popen(
+            [sys.executable, "-B", "-u", "-c", listen + code],
+            cwd=stack.enter_context(tempfile.TemporaryDirectory()),
+            env={**os.environ, "TICKMUX_SOCKET": gateway.socket},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        stack.enter_context(process)
+        stack.callback(process.kill)
+        return process
