@@ -43,11 +43,10 @@ var (
 	nseCash     = segment{10, 10, "nse_cm", "NSE_CM"}
 	nseFO       = segment{10, 11, "nse_fo", "NSE_FO"}
 	nseCurrency = segment{10, 12, "cde_fo", "NSE_CD"}
-	nseGoods    = segment{10, 20, "nse_com", "NSE_COM"}
 	mcxGoods    = segment{11, 20, "mcx_fo", "MCX_COM"}
 	bseCash     = segment{12, 10, "bse_cm", "BSE_CM"}
 	bseFO       = segment{12, 11, "bse_fo", "BSE_FO"}
-	segments    = []segment{nseCash, nseFO, nseCurrency, nseGoods, mcxGoods, bseCash, bseFO}
+	segments    = []segment{nseCash, nseFO, nseCurrency, mcxGoods, bseCash, bseFO}
 
 	derivativeName = regexp.MustCompile(`\d.*(FUT|\dCE|\dPE)$`)
 	currencyName   = regexp.MustCompile(`^(USD|EUR|GBP|JPY)INR`)

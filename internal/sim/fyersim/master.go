@@ -34,12 +34,14 @@ func (v *Venue) serveMaster(w http.ResponseWriter, r *http.Request) {
 		}
 		response{http.StatusOK, names}.write(w)
 	default:
-		// A real master is never empty, and a client may distrust one that is.
-		rows := [][]string{v.masterRow(placeholder(segments[at]))}
+		var rows [][]string
 		for _, in := range listed {
 			if in.segment == segments[at] {
 				rows = append(rows, v.masterRow(in))
 			}
+		}
+		if rows == nil { // a real master is never empty, and a client may distrust one that is
+			rows = append(rows, v.masterRow(placeholder(segments[at])))
 		}
 		w.Header().Set("Content-Type", "text/csv")
 		_ = csv.NewWriter(w).WriteAll(rows) // fails only if the caller has left
