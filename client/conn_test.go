@@ -135,7 +135,21 @@ func TestReplayIsPacedByTheSlowestLoopAndEndsCleanly(t *testing.T) {
 		slow.ends()
 		time.Sleep(time.Minute)
 		equal(r, "waits", r.waits(), "[0.5]")
-		r.stream(sub).ends()
+		r.stream(sub).fails("the replay is over")
+	})
+}
+
+func TestReplayThatFailsDoesNotEndCleanly(t *testing.T) {
+	bubble(t, func(r *rig) {
+		listener := r.listen()
+		defer listener.Close()
+		l := r.stream(client.Subscription{Symbols: []string{sbin}})
+		l.status(client.Connecting, "")
+		p := r.accept(listener)
+		p.Send(`{"t":"welcome","v":1,"replay":true}`)
+		p.Send(`{"t":"error","id":0,"reason":"damaged file"}`)
+		p.Send(`{"t":"bye","code":"end"}`)
+		l.fails("damaged file")
 	})
 }
 

@@ -210,4 +210,9 @@ func (c *Client) onError(m wire.Error) {
 	if r := c.link.requests[m.ID]; r != nil {
 		r.stream.end(err)
 	}
+	if m.ID == 0 && c.link.replay { // it has failed, which must not pass for its end
+		for _, s := range c.streams {
+			s.end(err)
+		}
+	}
 }

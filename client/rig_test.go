@@ -223,6 +223,15 @@ func (l *loop) ends() {
 	}
 }
 
+// fails expects an error with the given text as the last thing yielded.
+func (l *loop) fails(text string) {
+	l.Helper()
+	if e, err := l.next(client.KindStatus); err == nil || !strings.Contains(err.Error(), text) {
+		l.Fatalf("got %+v, %v; want the error %q", e, err, text)
+	}
+	l.ends()
+}
+
 // status reads up to the status whose detail contains the given text.
 func (l *loop) status(state, detail string) {
 	l.Helper()

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -106,7 +105,7 @@ func (c *Client) open(sub Subscription) *stream {
 	for _, status := range c.states {
 		s.push(&Event{Kind: KindStatus, Status: &status})
 	}
-	if s.served = len(s.members); s.served == 0 || errors.Is(c.over, errReplayOver) {
+	if s.served = len(s.members); s.served == 0 {
 		s.end(nil)
 	} else if c.over != nil {
 		s.end(c.over)

@@ -3,7 +3,6 @@ package client_test
 import (
 	"fmt"
 	"reflect"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -216,11 +215,7 @@ func TestBadSubscriptionIsTheOnlyThingYielded(t *testing.T) {
 			"only bars":           {Symbols: one, History: 1, Channels: client.Quotes},
 			"up to 50 levels":     {Symbols: one, Channels: client.Books, Depth: 51},
 		} {
-			l := r.stream(sub)
-			if _, err := l.next(client.KindStatus); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v, want %q", err, want)
-			}
-			l.ends()
+			r.stream(sub).fails(want)
 		}
 	})
 }

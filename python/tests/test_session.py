@@ -225,7 +225,14 @@ class SessionTest(unittest.TestCase):
         with self.assertRaises(Disconnect):
             self.say("bye", code="end", reason="done")
         self.assertEqual(self.session.disconnected("done"), inf)
-        self.assertEqual([s.buffer[-1] for s in (slow, quick, self.open())], [End(None)] * 3)
+        self.assertEqual([s.buffer[-1] for s in (slow, quick)], [End(None)] * 2)
+        self.assertRaisesRegex(Error, "the replay is over", self.open().buffer[-1].raise_error)
+
+    def test_replay_that_fails_does_not_end_cleanly(self):
+        self.connect(replay=True)
+        stream = self.live()
+        self.say("error", id=0, code="bad_request", reason="damaged file")
+        self.assertRaisesRegex(Error, "damaged file", stream.buffer[-1].raise_error)
 
     def test_request_in_flight_fails_with_the_connection(self):
         answer = Future()

@@ -27,6 +27,8 @@ PATIENCE = 0.1  # how long a full stream may hold up the connection before it is
 LOOK_EVERY = 0.02  # at the buffer of a stream that is full or parked
 SYMBOLS_PER_REQUEST = 4000  # keeps a sub within the gateway's limit on a frame
 
+REPLAY_OVER = "the replay is over"
+
 log = logging.getLogger("tickmux")
 T = TypeVar("T")
 
@@ -75,7 +77,7 @@ class Session:
         for status in self._states.values():
             stream.push(status)
         if self.over:
-            stream.end()
+            stream.end(Error(REPLAY_OVER))
 
     def release(self, stream: Stream, now: float) -> None:
         link = self._link
@@ -96,7 +98,7 @@ class Session:
             self._calls[self._last_id] = answer
             self._unsent_calls += frame(kind, id=self._last_id, **members)
         if self.over:
-            self._fail_calls("the replay is over")
+            self._fail_calls(REPLAY_OVER)
 
     def connected(self, now: float) -> bytes:
         """Begin a connection, and return the first bytes to send."""
@@ -285,6 +287,9 @@ class Session:
                 self._calls.pop(m["id"]).set_exception(Error(m.get("reason")))
             case "error" if m["id"] in link.requests:
                 link.requests[m["id"]].stream.end(Error(m["reason"]))
+            case "error" if link.replay and not m["id"]:  # it has failed, which must not pass for its end
+                for stream in self.streams:
+                    stream.end(Error(m["reason"]))
             case "ping":
                 link.pong_due = True
             case "refused":
