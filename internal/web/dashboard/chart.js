@@ -43,7 +43,7 @@ export function drawChart(series, note) {
   };
   const last = shown.findLast(isBar).c;
   svg.replaceChildren(
-    ...gridPrices(low, high, places).filter((price) => scale.y(price) > 6).map((price) => level(price, "grid")),
+    ...gridPrices(low, high, places).filter((price) => scale.y(price) > 6 && Math.abs(scale.y(price) - scale.y(last)) > 14).map((price) => level(price, "grid")),
     ...timeLabels(scale),
     ...shown.map((entry, i) => slot(entry, scale.x(i), scale)),
     level(last, "last", shape("rect", { x: right + 2, y: scale.y(last) - 9, width: width - right - 2, height: 18, rx: 3 })));

@@ -42,14 +42,14 @@ function venueCard(venue, now) {
     el("dl", {},
       figure("Last tick", venue.last_tick ? `${duration(now - venue.last_tick)} ago` : "none"),
       venue.capacity ? limited("Symbols", venue.topics, venue.capacity, venue.topics) : figure("Symbols", number(venue.symbols.length)),
-      quota && limited(`Calls left this ${quota.per}`, quota.left, quota.limit, quota.limit - quota.left),
+      quota && limited(`Calls left ${quota.per === "day" ? "today" : `this ${quota.per}`}`, quota.left, quota.limit, quota.limit - quota.left),
       figure("Gaps", number(Object.values(venue.gaps).reduce((sum, n) => sum + n, 0))),
       figure("Late ticks", number(venue.late_ticks)),
       figure("Reconnects", number(venue.reconnects))));
 }
 
 function recorderCard({ error, lag_ms, dropped, damaged }) {
-  return el("article", { class: "card recorder" },
+  return el("article", { class: "card" },
     el("h2", {}, "recorder", el("span", { class: `pill ${error ? "bad" : "good"}` }, error ? "failing" : "writing")),
     error && el("p", { class: "bad" }, error),
     damaged && el("p", { class: "warn" }, `Set aside as damaged: ${damaged.join(", ")}`),

@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"net"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tickmux/tickmux/client"
+	"github.com/tickmux/tickmux/internal/sim"
+	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/wire/wiretest"
+	"github.com/tickmux/tickmux/market"
+)
+
+func (m *machine) expectFailure(want string, args ...string) {
+	m.t.Helper()
+	p := m.start(args...)
+	if _ = p.wait(); p.ProcessState.ExitCode() != 1 || !strings.Contains(p.stderr.String(), want) {
+		m.t.Errorf("%v exited with %d, want 1 and %q", args, p.ProcessState.ExitCode(), want)
+	}
+}
+
+func TestSignalsStopItInOrder(t *testing.T) {
+	t.Parallel()
+	m, symbols := newMachine(t, startVenues(t, sim.Options{}), "TICKMUX_RECORD=nse.sbin-eq"), []market.Symbol{"NSE.SBIN-EQ"}
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		before, gateway := len(m.recording(symbols[0], market.Second1)), m.serve()
+		eventually(t, "it records with no client", func() bool { return len(m.recording(symbols[0], market.Second1)) > before+1 })
+		nc, err := net.Dial("unix", m.socket)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p := wiretest.New(t, nc).Hello("p")
+		p.Sub(`"symbols":["NSE.SBIN-EQ"],"ch":["bar"]`)
+		last := p.Expect(`"t":"bar"`)
+		_ = gateway.Process.Signal(signal)
+		frame := p.Next()
+		for ; strings.Contains(frame, `"s":"NSE.SBIN-EQ"`); frame = p.Next() {
+			last = frame
+		}
+		recorded := m.recording(symbols[0], market.Second1)
+		if want := wire.AppendEntry(nil, &recorded[len(recorded)-1])[wire.HeaderSize:]; last != string(want) || !strings.Contains(frame, `"shutdown"`) {
+			t.Errorf("%v: the client got %s and %s, and the recording ends with %s", signal, last, frame, want)
+		}
+		if err := gateway.wait(); err != nil {
+			t.Errorf("%v: %v", signal, err)
+		}
+	}
+}
+
+func TestASecondGatewayIsRefusedAndATakenPortIsNot(t *testing.T) {
+	t.Parallel()
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer port.Close()
+	m := newMachine(t, startVenues(t, sim.Options{}), "TICKMUX_HTTP_LISTEN="+port.Addr().String())
+	if log := m.serve().stderr.String(); !strings.Contains(log, "no dashboard") {
+		t.Errorf("nothing is said of the port in %s", log)
+	}
+	m.expectFailure("already running on the socket", "serve", "--data-dir", t.TempDir())
+	m.expectFailure("already recording into", "serve", "--socket", wiretest.SocketPath(t))
+	symbols := []market.Symbol{"NSE.SBIN-EQ"}
+	awaitNewBars(t, symbols, follow(t, m.socket, client.Subscription{Symbols: names(symbols)}))
+	m.expectFailure("may hold a real recording", "serve", "--demo", "--data-dir", m.dataDir)
+}
+
+func TestTheDemosOwnAdviceWorksAndItTouchesNothingReal(t *testing.T) {
+	t.Parallel()
+	configured := startVenues(t, sim.Options{})
+	m := newMachine(t, configured)
+	demo := m.serve("--demo")
+	var advice []string
+	eventually(t, "the demo says what to try", func() bool {
+		_, rest, _ := strings.Cut(demo.stdout.String(), "cmd/tickmux ")
+		line, _, whole := strings.Cut(rest, "\n")
+		advice = strings.Fields(line)
+		return whole
+	})
+	watch := m.start(append(advice, "--ch", "bar", "--count", "5")...)
+	if err := watch.wait(); err != nil || strings.Count(watch.stdout.String(), "NSE.SBIN-EQ") != 5 {
+		t.Errorf("%v gave %v and\n%s", advice, err, &watch.stdout)
+	}
+	if _, err := os.Stat(m.dataDir); err == nil || configured.Fyers.Stats().Dials > 0 {
+		t.Error("the demo used the configured venue or data folder")
+	}
+	m.expectFailure("made-up prices", "serve", "--data-dir", m.dataDir+"-demo")
+}

@@ -1,0 +1,78 @@
+package web_test
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/hub/hubtest"
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/wire/wiretest"
+	"github.com/tickmux/tickmux/market"
+)
+
+func TestDashboard(t *testing.T) {
+	const (
+		name   = "<img src=x onerror=alert(1)>"
+		symbol = "NSE.<B>M&M-EQ"
+	)
+	b, source := openBrowser(t), &hubtest.Source{}
+	settings := config.HTTP{TokenFile: file(t, []byte(token))}
+	s := serve(t, source, settings)
+	b.call("Page.navigate", params{"url": s.url})
+	shows := func(part, text string) {
+		t.Helper()
+		b.until(fmt.Sprintf("$(%q).textContent.includes(%q)", part, text))
+	}
+
+	shows("#link", "token needed")
+	b.eval(`$("#token").value = "` + token + `"; $("#login button").click()`)
+	shows("#link", "all is well")
+
+	nc, err := net.Dial("tcp", s.socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wiretest.New(t, nc).Hello(name).Sub(`"symbols":[%q,"NSE.SBIN-EQ"]`, symbol)
+	late := hubtest.Bar(symbol, 9)
+	late.Flags = market.Late
+	s.Bars(symbol, 1, 5)
+	s.Publish(&feed.Batch{
+		Entries: []series.Entry{series.OfGap(market.Gap{Symbol: symbol, Start: 4000, End: 8000, Reason: market.GapUpstream}), late},
+		Quotes:  []market.Quote{{Symbol: symbol, Last: market.Some(market.MustDecimal("0.0000000001"))}},
+	})
+	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: feed.LoginNeeded, Detail: "log in again"}) })
+	shows("#link", "test: login needed")
+	shows("#venues", "log in again")
+	shows("#clients", name)
+	shows("#quotes", symbol+"0.0000000001")
+
+	b.eval(`$("#quotes input").value = "m&m"; $("#quotes input").dispatchEvent(new Event("input"))`)
+	b.until(`!$("#quotes").textContent.includes("SBIN") && $("#quotes").textContent.includes("NSE.M&M-EQ")`)
+	b.eval(`$("#quotes a").click()`)
+	shows("#market", "No bar has closed yet")
+	b.eval(`$("#market nav button").click()`)
+	const chart = `[...document.querySelectorAll("svg > :is(.bar, .gap)")].map((g) => g.classList[2] ?? g.classList[0]).join()`
+	b.until(chart + ` == "bar,bar,bar,bar,gap,late" && $("svg .late circle")`)
+	s.Publish(&feed.Batch{Books: []market.Book{{Symbol: symbol, Asks: []market.Level{{Price: market.Int(9e12), Size: market.Int(1)}}}}})
+	shows("#book", "9,000,000,000,000")
+	b.until(`!$("main img, main b") && performance.getEntriesByType("resource").every((r) => r.name.startsWith(origin))`)
+
+	b.call("Emulation.setDeviceMetricsOverride", params{"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": false})
+	b.until(`innerWidth == 360 && document.documentElement.scrollWidth <= 360`)
+	for scheme, colour := range map[string]string{"dark": "rgb(14, 17, 22)", "light": "rgb(243, 244, 247)"} {
+		b.call("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": scheme}}})
+		b.until(fmt.Sprintf("getComputedStyle(document.body).backgroundColor == %q", colour))
+	}
+
+	s.stop()
+	shows("#link", "retrying")
+	source.Bars(symbol, 10, 10)
+	settings.Listen = strings.TrimPrefix(s.url, "http://")
+	serve(t, source, settings)
+	shows("#link", "all is well")
+	b.until(chart + ` == "bar,bar,bar,bar,gap,late,bar"`)
+}
