@@ -66,6 +66,7 @@ func (r *Recorder) finish() error {
 		return err
 	}
 	r.lock()
+	r.closed = true
 	if r.closeHoles(); r.active.logBytes > 0 || r.active.memory() > 0 {
 		r.freeze()
 	}
@@ -145,7 +146,11 @@ func (r *Recorder) tidy(ctx context.Context, now market.Time) error {
 		r.suspect(damage)
 		return nil
 	}
-	if err == nil && !merged {
+	if merged {
+		r.mu.Lock()
+		clear(r.footers)
+		r.mu.Unlock()
+	} else if err == nil {
 		if delete(r.untidy, p); p.to > now {
 			r.unfinished[p] = true
 		}

@@ -17,8 +17,9 @@ import (
 // Forever is later than any entry.
 const Forever market.Time = math.MaxInt64
 
-// footersMax bounds the files whose footers a Reader remembers.
-const footersMax = 64
+// footerGroupsMax bounds the footers that a Reader remembers, by the row groups
+// that they describe. Each takes about 15 KB.
+const footerGroupsMax = 1024
 
 // Reader reads one provider. It is safe for concurrent use.
 type Reader struct {
@@ -268,7 +269,7 @@ func (c *cursor) readParts(p partition, parts []part) (entries []series.Entry, h
 			return nil, 0, err
 		}
 		if len(found) > 0 {
-			entries, horizon = append(entries, found...), found[len(found)-1].End
+			entries, horizon = append(found, entries...), found[len(found)-1].End
 		}
 	}
 	return entries, horizon, nil
@@ -287,8 +288,9 @@ func (r *Reader) open(path string) (*sealedFile, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for other := range r.footers { // in random order, which suits a scan
-		if len(r.footers) >= footersMax {
+	groups := len(file.file.RowGroups())
+	for other, known := range r.footers { // in random order, which suits a scan
+		if groups += len(known.file.RowGroups()); groups > footerGroupsMax {
 			delete(r.footers, other)
 		}
 	}

@@ -63,9 +63,22 @@ func entryValues(e *series.Entry) [6]market.Optional {
 	}
 }
 
-func setEntryValues(e *series.Entry, v *[6]market.Optional) {
-	e.Open, e.High, e.Low, e.Close = v[0].OrZero(), v[1].OrZero(), v[2].OrZero(), v[3].OrZero()
-	e.Volume, e.VolumeUnknown, e.OpenInterest = v[4].OrZero(), !v[4].Known(), v[5]
+// setEntryValue sets the i-th of the entryDecimals.
+func setEntryValue(e *series.Entry, i int, v market.Optional) {
+	switch i {
+	case 0:
+		e.Open = v.OrZero()
+	case 1:
+		e.High = v.OrZero()
+	case 2:
+		e.Low = v.OrZero()
+	case 3:
+		e.Close = v.OrZero()
+	case 4:
+		e.Volume, e.VolumeUnknown = v.OrZero(), !v.Known()
+	default:
+		e.OpenInterest = v
+	}
 }
 
 // quoteValues returns the decimals of q in the order of quoteDecimals.
@@ -172,7 +185,9 @@ func (d *decoder) entry(symbol market.Symbol) (e series.Entry) {
 	e.End, e.Reason = e.Start+d.time(), market.GapReason(d.text())
 	var values [6]market.Optional
 	d.decimals(values[:])
-	setEntryValues(&e, &values)
+	for i, v := range values {
+		setEntryValue(&e, i, v)
+	}
 	if e.Timeframe >= series.Timeframes {
 		d.fail()
 	}

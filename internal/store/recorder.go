@@ -17,7 +17,10 @@ import (
 // packs them, which takes longer but still does not wait for the disk.
 const inboxMax = 16_384
 
-var errBehind = errors.New("the recording is too far behind the disk")
+var (
+	errBehind = errors.New("the disk is not keeping up with the recording")
+	errClosed = errors.New("the recording is closed")
+)
 
 // inbox is what has been appended since anyone last looked.
 type inbox struct {
@@ -43,6 +46,7 @@ type Recorder struct {
 	logErr    error
 	sealErr   error
 	dropped   uint64
+	closed    bool
 	suspects  map[string]*DamageError // to be set aside
 	setAsides []string
 
@@ -100,6 +104,9 @@ func (r *Recorder) Put(ctx context.Context, entries []series.Entry) error {
 func (r *Recorder) put(entries []series.Entry) error {
 	r.lock()
 	defer r.mu.Unlock()
+	if r.closed {
+		return errClosed
+	}
 	if r.full() {
 		return errBehind
 	}
@@ -163,9 +170,13 @@ func (r *Recorder) absorbInbox() {
 	for i := range in.quotes {
 		if full {
 			r.dropped++
-		} else {
-			r.active.addQuote(&in.quotes[i])
+			continue
 		}
+		q := &in.quotes[i]
+		if q.Time == 0 { // it would belong to no date
+			q.Time = market.TimeOf(r.opts.Now())
+		}
+		r.active.addQuote(q)
 	}
 	if len(r.active.unlogged) > 0 {
 		r.startWaiting()

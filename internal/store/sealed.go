@@ -121,9 +121,11 @@ type rowRange struct {
 }
 
 func (f *sealedFile) block(i int) *rowRange {
-	first := i * blockRows
-	group := f.file.RowGroups()[first/groupRows]
-	return &rowRange{columns: group.ColumnChunks(), first: first % groupRows, n: min(blockRows, int(f.file.NumRows())-first)}
+	first, groups := i*blockRows, f.file.RowGroups()
+	for first >= int(groups[0].NumRows()) {
+		first, groups = first-int(groups[0].NumRows()), groups[1:]
+	}
+	return &rowRange{columns: groups[0].ColumnChunks(), first: first, n: min(blockRows, int(groups[0].NumRows())-first)}
 }
 
 // narrow keeps the rows whose value matches, which the order makes neighbours.
@@ -139,7 +141,6 @@ func (r *rowRange) narrow(column int, match func(parquet.Value) bool) {
 
 func (r *rowRange) entries() ([]series.Entry, error) {
 	entries := make([]series.Entry, r.n)
-	values := make([][len(entryDecimals)]market.Optional, r.n)
 	eachLabel(r, symbolColumn, func(s string) market.Symbol { return market.Symbol(s) }, func(i int, s market.Symbol) { entries[i].Symbol = s })
 	eachLabel(r, timeframeColumn, r.timeframe, func(i int, tf market.Timeframe) { entries[i].Timeframe = tf })
 	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })
@@ -148,13 +149,12 @@ func (r *rowRange) entries() ([]series.Entry, error) {
 	r.each(endColumn, func(i int, v parquet.Value) { entries[i].End = market.Time(v.Int64()) })
 	for d := range entryDecimals {
 		r.each(decimalsColumn+d, func(i int, v parquet.Value) {
+			var value market.Optional
 			if !v.IsNull() {
-				values[i][d] = market.Some(parseUnits(v.ByteArray()))
+				value = market.Some(parseUnits(v.ByteArray()))
 			}
+			setEntryValue(&entries[i], d, value)
 		})
-	}
-	for i := range entries {
-		setEntryValues(&entries[i], &values[i])
 	}
 	return entries, r.err
 }

@@ -44,10 +44,6 @@ func (s *segment) addEntry(e *series.Entry) {
 }
 
 func (s *segment) addQuote(q *market.Quote) {
-	if q.Time == 0 { // it would belong to no date
-		stamped := *q
-		stamped.Time, q = market.TimeOf(time.Now()), &stamped
-	}
 	head := appendHead(s.unlogged, recordQuote, q.Symbol)
 	s.unlogged = appendQuote(head, q)
 	s.tail.addQuote(q.Symbol, s.unlogged[len(head):])

@@ -108,8 +108,8 @@ func (s *Store) Health() (all wire.RecorderStats) {
 	return all
 }
 
-// Close writes and seals everything that was appended. Nothing may be appended
-// once it has begun.
+// Close writes and seals everything that was appended. Reading goes on working,
+// but what is appended after it is not recorded, and Put fails.
 func (s *Store) Close() (err error) {
 	for _, r := range s.recorders {
 		r.stop() // every log is on disk before the slower sealing starts

@@ -83,18 +83,23 @@ func TestReadsAgreeWithWhatWasAppended(outer *testing.T) {
 }
 
 func TestSeriesAcrossBlocksAndRowGroups(t *testing.T) {
+	testBlocks(t, market.Second1, blockRows, 1, groupRows/2-7, groupRows/2, 3)
+	testBlocks(t, market.Minute1, 1000, 1100, 1200, 1000, 1100, 1200, 1000, 1100, 1200)
+}
+
+func testBlocks(t *testing.T, tf market.Timeframe, lengths ...int) {
 	dir, want := t.TempDir(), map[market.Symbol][]series.Entry{}
 	var all []series.Entry
-	for i, n := range []int{blockRows, 1, groupRows/2 - 7, groupRows / 2, 3} {
+	for i, n := range lengths {
 		symbol := market.Symbol(fmt.Sprintf("NSE.%s%d", strings.Repeat("LONG", 20), i))
-		want[symbol] = bars(symbol, market.Second1, 0, n)
+		want[symbol] = bars(symbol, tf, 0, n)
 		all = append(all, want[symbol]...)
 	}
 	record(t, dir, all...)
 	r := readOnly(t, dir, FyersLive)
 	for symbol, entries := range want {
-		expect(t, readAll(t, r, symbol, market.Second1), entries)
-		last, err := r.Last(t.Context(), symbol, market.Second1, 5000)
+		expect(t, readAll(t, r, symbol, tf), entries)
+		last, err := r.Last(t.Context(), symbol, tf, 5000)
 		check(t, err)
 		expect(t, last, entries[max(0, len(entries)-5000):])
 	}
@@ -248,6 +253,28 @@ func TestReadOutlivesTheFilesThatItBeganWith(t *testing.T) {
 			t.Errorf("no merge took place: %v", left)
 		}
 	})
+}
+
+func TestReadingAndPuttingMayRaceWithClose(t *testing.T) {
+	dir := t.TempDir()
+	s, _ := openStore(t, dir, Options{})
+	r, closed := s.Provider(FyersCandles), make(chan error, 1)
+	var want []series.Entry
+	for i := 0; ; i++ {
+		if i == 10 {
+			go func() { closed <- s.Close() }()
+		}
+		err := r.Put(t.Context(), bars(sbin, market.Second1, i, i+1))
+		if errors.Is(err, errClosed) {
+			break
+		}
+		check(t, err)
+		want = append(want, bar(sbin, market.Second1, i))
+		expect(t, readAll(t, r.Reader, sbin, market.Second1), want)
+	}
+	check(t, <-closed)
+	expect(t, readAll(t, r.Reader, sbin, market.Second1), want)
+	expect(t, inFiles(t, dir, idOf(&want[0])), want)
 }
 
 func TestCancelledReadEnds(t *testing.T) {

@@ -21,7 +21,7 @@ const (
 	// decodes. groupRows is the rows in a row group, which a writer holds in
 	// memory, compressed.
 	blockRows = 4096
-	groupRows = 32 * blockRows
+	groupRows = 8 * blockRows
 	batchRows = blockRows / 64 // handed to the library at a time
 
 	decimalBytes = 16
@@ -199,7 +199,14 @@ func writeIndexed(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
 		}
 		x.FirstEnd, x.LastEnd = min(x.FirstEnd, e.End), max(x.LastEnd, e.End)
 		x.Blocks = append(x.Blocks[:t.rows/blockRows], keyOf(&e))
-		if err := t.entry(&e); err != nil {
+		err = t.entry(&e)
+		// Reading a block decodes the dictionaries of its whole row group. Long
+		// bars are few, share few values and are what a warm-up reads, so each
+		// block of them is a row group.
+		if t.rows%blockRows == 0 && e.Timeframe >= market.Minute1 {
+			err = cmp.Or(err, t.writer.Flush())
+		}
+		if err != nil {
 			return err
 		}
 	}
