@@ -189,7 +189,9 @@ func (x extract) read(ctx context.Context, tf market.Timeframe) iter.Seq2[series
 				e.Volume = x.ownVolume(ctx, e)
 				yield(e, nil)
 			}
-			return
+			if !e.Flags.Has(market.Flat) { // which a gap may yet supersede
+				return
+			}
 		}
 	}
 }
