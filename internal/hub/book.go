@@ -70,9 +70,14 @@ func (s *symbol) hold(t topic, add holder) {
 		c.names, s.lingerers = nil, max(s.lingerers-1, 0)
 	}
 	c.held[s] |= 1 << t
-	if i := s.liveHolder(t, c); i >= 0 && add.seam == nil {
-		s.holders[t][i].depth = max(s.holders[t][i].depth, add.depth)
-		return
+	if i := s.liveHolder(t, c); i >= 0 {
+		old := &s.holders[t][i]
+		if j := old.seam; j != nil { // an "after" in the future must not starve this request too
+			j.sent = min(j.sent, max(s.ends[t], j.backfilled))
+		}
+		if old.depth = max(old.depth, add.depth); add.seam == nil {
+			return
+		}
 	}
 	s.holders[t] = append(s.holders[t], add)
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 
@@ -56,6 +57,7 @@ type seam struct {
 	catchUp    *catchUp    // nil once it is done; guarded by Hub.mu
 	sent       market.Time // the end of the last entry that the client has
 	backfilled market.Time // the end of the last of the venue's candles among them
+	brandNew   bool        // nothing was recorded of the series when it was asked for
 	cancelled  atomic.Bool
 }
 
@@ -68,12 +70,21 @@ func newCatchUp(h *Hub, c *client, r *wire.Sub, tf market.Timeframe) *catchUp {
 }
 
 func (u *catchUp) add(s *symbol) *seam {
-	j := &seam{symbol: s, catchUp: u, sent: s.ends[u.tf]}
+	j := &seam{symbol: s, catchUp: u, sent: s.ends[u.tf], brandNew: s.ends[u.tf] == 0}
 	if after, ok := u.resume(s.name); ok {
 		j.sent = after
 	}
 	u.seams = append(u.seams, j)
 	return j
+}
+
+// bridge returns the gap, if any, between the last of the venue's candles and e,
+// the first bar ever recorded. Any later hole has its gap in the series.
+func (j *seam) bridge(e *series.Entry) *series.Entry {
+	if !j.brandNew || j.backfilled == 0 || j.sent != j.backfilled || e.Start <= j.sent || e.IsGap() || e.Flags.Has(market.Backfill) {
+		return nil
+	}
+	return new(series.OfGap(market.Gap{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: j.sent, End: e.Start, Reason: market.GapUnsubscribed}))
 }
 
 // pass returns e as the client should get it, or nil if it has had it. A gap is
@@ -104,13 +115,15 @@ func (h *Hub) crossSeam(holder *holder, e *series.Entry) bool {
 		}
 		return false
 	}
+	gap := j.bridge(e)
 	passed := j.pass(e)
+	if own := cmp.Or(gap, passed); own != nil && own != e {
+		start := len(h.batch.Bytes)
+		h.batch.Bytes = wire.AppendEntry(h.batch.Bytes, own)
+		h.give(holder.client, start, len(h.batch.Bytes))
+	}
 	if passed == e {
 		holder.seam = nil
-	} else if passed != nil {
-		start := len(h.batch.Bytes)
-		h.batch.Bytes = wire.AppendEntry(h.batch.Bytes, passed)
-		h.give(holder.client, start, len(h.batch.Bytes))
 	}
 	return passed == e
 }
@@ -198,8 +211,10 @@ func (u *catchUp) send(j *seam, e *series.Entry) bool {
 }
 
 func (u *catchUp) encode(j *seam, e *series.Entry) {
-	if e = j.pass(e); e != nil && !j.cancelled.Load() {
-		u.chunk = wire.AppendPast(u.chunk, e, u.id)
+	for _, next := range []*series.Entry{j.bridge(e), j.pass(e)} {
+		if next != nil && !j.cancelled.Load() {
+			u.chunk = wire.AppendPast(u.chunk, next, u.id)
+		}
 	}
 }
 

@@ -7,8 +7,11 @@ import (
 	"testing/synctest"
 
 	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub/hubtest"
+	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/internal/wire/wiretest"
+	"github.com/tickmux/tickmux/market"
 )
 
 func TestHistoryThenLive(t *testing.T) {
@@ -101,4 +104,36 @@ func TestHistoryOfASeriesAlreadyHeldRepeatsNoLiveBar(t *testing.T) {
 		expectBars(p, a, 3, 4, "")
 		p.Stats()
 	})
+}
+
+func TestAnAfterInTheFutureStarvesNoLaterSub(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		p := r.client("p")
+		p.Sub(`"symbols":[%q],"after":9000`, a)
+		p.Expect(`"t":"live"`)
+		r.Bars(a, 1, 1)
+		p.Sub(`"symbols":[%q]`, a)
+		r.Bars(a, 2, 2)
+		expectBars(p, a, 2, 2, "")
+	})
+}
+
+func TestTheSeamAfterCandlesHasNoSilentHoleAndNoOverlap(t *testing.T) {
+	candle := hubtest.Bar(a, 5)
+	candle.Flags = market.Backfill
+	outage := series.OfGap(market.Gap{Symbol: a, Start: 1000, End: 7000, Volume: market.Some(market.Int(9)), Reason: market.GapRestart})
+	for reason, next := range map[string]*feed.Batch{
+		"unsubscribed": batchOf(hubtest.Bar(a, 5), hubtest.Bar(a, 8)),
+		"restart":      batchOf(outage, hubtest.Bar(a, 8)),
+	} {
+		inFakeTime(t, &hubtest.Source{Candles: []series.Entry{candle}}, config.Limits{}, func(r *rig) {
+			p := r.client("p")
+			p.Sub(`"symbols":[%q],"history":1`, a)
+			p.Expect(`"backfill"`)
+			p.Expect(`"t":"live"`)
+			r.Publish(next)
+			p.Expect(`{"t":"gap","s":"NSE.A-EQ","start":5000,"end":7000,"reason":"` + reason)
+			expectBars(p, a, 8, 8, "")
+		})
+	}
 }

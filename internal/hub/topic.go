@@ -37,7 +37,8 @@ func (set topics) has(t topic) bool { return set&(1<<t) != 0 }
 
 func (set topics) all() iter.Seq[topic] {
 	return func(yield func(topic) bool) {
-		for ; set != 0 && yield(topic(bits.TrailingZeros32(uint32(set)))); set &= set - 1 {
+		for set != 0 && yield(topic(bits.TrailingZeros32(uint32(set)))) {
+			set &= set - 1
 		}
 	}
 }

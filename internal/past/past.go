@@ -18,7 +18,7 @@ import (
 )
 
 // settle is how long after an interval ends the venue's candle is taken as final.
-const settle = 5 * time.Second
+func settle(tf market.Timeframe) time.Duration { return min(5*time.Second, tf.Duration()/3) }
 
 // reaches are how many intervals are searched for each bar that is wanted. The
 // later ones are for instruments that trade only now and then.
@@ -58,13 +58,15 @@ func (p *Past) After(ctx context.Context, symbol market.Symbol, tf market.Timefr
 
 // Last implements hub.Past.
 func (p *Past) Last(ctx context.Context, symbol market.Symbol, tf market.Timeframe, n int) (entries []series.Entry, short bool, err error) {
-	until := market.TimeOf(p.Now().Add(-settle))
+	schedule := p.Calendar.For(symbol)
+	p.awaitCandle(ctx, schedule, symbol, tf)
+	until := market.TimeOf(p.Now().Add(-settle(tf)))
 	mark, _ := p.Recording.State(symbol)
 	recorded, err := p.Recording.Last(ctx, symbol, tf, n)
 	if err != nil {
 		return recorded, true, err
 	}
-	entries, found, schedule := recorded, 0, p.Calendar.For(symbol)
+	entries, found := recorded, 0
 	for _, reach := range reaches {
 		window := sessionIntervals(schedule, tf, until, reach*n)
 		holes := missing(window, recorded, mark.Through)
@@ -85,6 +87,21 @@ func (p *Past) Last(ctx context.Context, symbol market.Symbol, tf market.Timefra
 		found = len(candles)
 	}
 	return entries, short || countBars(entries) < n, ctx.Err()
+}
+
+// awaitCandle waits until an interval that has only just ended has settled, if
+// none of it was watched. It would otherwise be in neither the past nor the live series.
+func (p *Past) awaitCandle(ctx context.Context, schedule *calendar.Schedule, symbol market.Symbol, tf market.Timeframe) {
+	now := market.TimeOf(p.Now())
+	_, ends := p.Recording.State(symbol)
+	for _, last := range sessionIntervals(schedule, tf, now, 1) {
+		if wait := last.end.Add(settle(tf)).Sub(now); wait > 0 && tf != market.Second1 && ends[market.Second1] <= last.start {
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done():
+			}
+		}
+	}
 }
 
 func countBars(entries []series.Entry) (n int) {

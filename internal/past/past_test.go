@@ -127,6 +127,13 @@ func TestNeverTheCandleStillForming(t *testing.T) {
 	run(t, func(r *rig) { r.expect(2, "21 11:30 x2 backfill", 1) })
 }
 
+func TestTheMinuteThatJustEndedIsNotSkipped(t *testing.T) {
+	run(t, func(r *rig) {
+		time.Sleep(30500 * time.Millisecond)
+		r.expect(2, "21 11:31 x2 backfill", 1)
+	})
+}
+
 func TestCandlesStandInForGapsAndPartialBars(t *testing.T) {
 	for _, c := range []struct {
 		err  error

@@ -14,8 +14,9 @@ import (
 
 const (
 	// gathering is the pause after a sub, so that a strategy which opens
-	// several streams gets all of them from the same moment.
-	gathering = 250 * time.Millisecond
+	// several streams gets all of them from the same moment, and one that only
+	// wanted history has let go.
+	gathering = time.Second
 
 	windowEntries = 50_000   // about as many as are read ahead
 	chunkBytes    = 32 << 10 // sent at a time, when there is no waiting between
@@ -45,7 +46,7 @@ func newPlayer(r *Recording, conn *server.Conn) *player { return &player{Recordi
 func (p *player) run(requests <-chan wire.Message) {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
-	var next <-chan time.Time // nil until the first sub
+	var next <-chan time.Time // nil while nothing is held
 	for {
 		select {
 		case <-p.conn.Context().Done():
@@ -54,6 +55,8 @@ func (p *player) run(requests <-chan wire.Message) {
 			if p.answer(request) {
 				p.ahead, p.due, next = nil, time.Now().Add(gathering), timer.C
 				timer.Reset(gathering)
+			} else if len(p.tracks) == 0 {
+				next = nil
 			}
 		case <-next:
 			if err := p.step(); err != nil {

@@ -99,3 +99,17 @@ func TestHistoryAndAfter(t *testing.T) {
 		p.Expect(`"code":"end"`)
 	})
 }
+
+func TestFetchingHistoryAloneStartsNothing(t *testing.T) {
+	play(t, []int{5, 6}, 0, func(_ *testing.T, p *wiretest.Peer) {
+		p.Sub(`"symbols":[%q],"history":1`, a)
+		expectBar(p, a, 5, `,"id":1`)
+		p.Expect(`"t":"live"`)
+		time.Sleep(300 * time.Millisecond) // as the client libraries do
+		p.Send(`{"t":"unsub","id":2,"symbols":[%q]}`, a)
+		p.Expect(`"t":"ack"`)
+		time.Sleep(10 * time.Second)
+		p.Sub(`"symbols":[%q]`, a)
+		expectBar(p, a, 6, "")
+	})
+}

@@ -1,5 +1,5 @@
-// Package seeded, imported by a test, makes its properties try the same cases
-// on every run. RAPID_SEED or -rapid.seed picks others, and 0 random ones.
+// Package seeded makes the properties of a test that imports it try the same
+// cases on every run. RAPID_SEED or -rapid.seed picks others, and 0 random ones.
 package seeded
 
 import (

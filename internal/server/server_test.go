@@ -26,18 +26,19 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // gateway runs on a real Unix socket.
 type gateway struct {
 	hubtest.Gateway
-	hubtest.Source
+	*hubtest.Source
 	t    *testing.T
 	path string
 }
 
 func start(t *testing.T, limits config.Limits) *gateway {
-	g := &gateway{t: t, path: wiretest.SocketPath(t)}
+	source := &hubtest.Source{}
+	g := &gateway{Source: source, t: t, path: wiretest.SocketPath(t)}
 	l, err := server.ListenUnix(g.path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	g.Gateway = g.Source.Serve(l, limits)
+	g.Gateway = source.Serve(l, limits)
 	t.Cleanup(g.Stop)
 	return g
 }

@@ -19,10 +19,10 @@ import (
 // memory. Every symbol exists unless its name starts with NOPE, and has every
 // channel, but an -INDEX has no book. It outlives the gateways that serve it.
 type Source struct {
-	// Capacity and OnLookup may be set before the source is served. An error
-	// from OnLookup fails the look-up.
+	// These may be set before the source is served.
 	Capacity int
-	OnLookup func(context.Context, market.Symbol) error
+	OnLookup func(context.Context, market.Symbol) error // an error fails the look-up
+	Candles  []series.Entry                             // history from before the recording
 
 	publishing sync.Mutex // a sink takes one call at a time
 	sink       feed.Sink  // nil while no gateway runs
@@ -181,7 +181,7 @@ func (s *Source) After(_ context.Context, symbol market.Symbol, tf market.Timefr
 
 // Last implements hub.Past.
 func (s *Source) Last(_ context.Context, symbol market.Symbol, tf market.Timeframe, n int) (last []series.Entry, short bool, err error) {
-	for _, e := range slices.Backward(s.entries(symbol)) {
+	for _, e := range slices.Backward(slices.Concat(s.Candles, s.entries(symbol))) {
 		if e.Timeframe != tf || n == 0 {
 			continue
 		}
