@@ -39,6 +39,7 @@ type faults struct {
 	dialErr    error
 	mute       bool
 	pollErr    error
+	latency    time.Duration // of a poll's reply
 	badEntry   market.Symbol
 	badCall    market.Symbol
 	newestPage bool // a full page has the newest trades, not the oldest
@@ -155,6 +156,7 @@ func (s *script) tick(symbol market.Symbol) feed.Tick {
 func (s *script) Poll(ctx context.Context, cursors []feed.Cursor, u *feed.Update) error {
 	return s.traits.Budget.Do(ctx, func() error {
 		s.mu.Lock()
+		defer time.Sleep(s.latency)
 		defer s.mu.Unlock()
 		s.polls = append(s.polls, scriptPoll{time.Now(), cursors})
 		if s.pollErr != nil {
@@ -248,8 +250,9 @@ func (s *script) tradeFor(span time.Duration, symbols ...market.Symbol) {
 // drop ends the connection. Later dials fail with err, unless that is nil.
 func (s *script) drop(err error) {
 	s.with(func() {
-		s.dialErr = err
-		close(s.socket.dropped)
+		if s.dialErr = err; s.socket != nil {
+			close(s.socket.dropped)
+		}
 	})
 	synctest.Wait()
 }
