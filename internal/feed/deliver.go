@@ -99,6 +99,7 @@ func (r *Runner) interruptAll() {
 func (r *Runner) publish() {
 	b, built := &r.batch, r.builder.Take()
 	b.Entries, b.Marks, b.Through = built.Entries, built.Marks, built.Through
+	r.latest.note(b.Entries)
 	r.counts.late.Store(r.builder.LateTicks())
 	if len(b.Entries)+len(b.Marks)+len(b.Quotes)+len(b.Trades)+len(b.Books) > 0 {
 		r.sink.Publish(b)

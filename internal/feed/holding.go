@@ -3,12 +3,18 @@ package feed
 import (
 	"context"
 	"iter"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/bars"
 	"github.com/tickmux/tickmux/internal/calendar"
 	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
+
+// recordingLag is far longer than an entry takes to reach the recording.
+const recordingLag = time.Hour
 
 // holding is a symbol from when it is wanted until it is released.
 type holding struct {
@@ -26,6 +32,31 @@ type holding struct {
 	catchUp   *catchUp // set from a reconnect until a poll has brought what was missed
 }
 
+// latest remembers where the series stand that were published lately, since the
+// recording may not have them yet.
+type latest struct {
+	ends   map[market.Symbol]*series.Ends
+	pruned market.Time
+}
+
+func (l *latest) note(entries []series.Entry) {
+	for i := range entries {
+		e := &entries[i]
+		if e.End.Sub(l.pruned) > recordingLag {
+			l.pruned = e.End
+			maps.DeleteFunc(l.ends, func(_ market.Symbol, ends *series.Ends) bool {
+				return e.End.Sub(slices.Max(ends[:])) > recordingLag
+			})
+		}
+		ends := l.ends[e.Symbol]
+		if ends == nil {
+			ends = new(series.Ends)
+			l.ends[e.Symbol] = ends
+		}
+		ends[e.Timeframe] = e.End
+	}
+}
+
 // Lookup implements Source.
 func (r *Runner) Lookup(ctx context.Context, symbol market.Symbol) (Instrument, error) {
 	instrument, err := r.venue.Lookup(ctx, symbol)
@@ -38,7 +69,18 @@ func (r *Runner) Lookup(ctx context.Context, symbol market.Symbol) (Instrument, 
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.sink != nil { // a release that is still pending publishes its last bars
+		r.readClocks()
+		r.applyWants()
+		r.publish()
+	}
 	instrument.Ends = past.Ends
+	if ends := r.latest.ends[symbol]; ends != nil {
+		for tf, end := range ends {
+			instrument.Ends[tf] = max(instrument.Ends[tf], end)
+		}
+	}
+	delete(r.pasts, symbol)
 	if past.Mark.Through != 0 || past.Ends != (series.Ends{}) {
 		r.pasts[symbol] = &past
 	}

@@ -105,7 +105,8 @@ func expectEachTradeInItsBarOrAGap(t *testing.T, s *script, r *rig, symbol marke
 		}
 	}
 	for second, left := range unmatched {
-		if left.Sign() > 0 && !slices.ContainsFunc(gaps, func(g market.Gap) bool { return g.Start < second+1000 && second < g.End }) {
+		// A gap ends with the start of the second in which the feed came back.
+		if left.Sign() > 0 && !slices.ContainsFunc(gaps, func(g market.Gap) bool { return g.Start < second+1000 && second <= g.End }) {
 			t.Errorf("%v of %s at %v is in no bar and no gap", left, symbol, second)
 		}
 	}

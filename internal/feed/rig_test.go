@@ -105,13 +105,15 @@ func (p *tape) series(symbol market.Symbol, tf market.Timeframe) (entries []seri
 // rig is a running Runner and what it has delivered. It lives in fake time.
 type rig struct {
 	*feed.Runner
-	t    *testing.T
-	tape *tape
-	stop func()
+	t         *testing.T
+	tape      *tape
+	recording feed.Recording
+	stop      func()
 }
 
 func run(t *testing.T, venue feed.Venue, now func() time.Time) *rig {
 	r := &rig{t: t, tape: &tape{marks: map[market.Symbol]series.Mark{}}}
+	r.recording = r.tape
 	r.start(venue, now)
 	t.Cleanup(func() { r.stop() })
 	return r
@@ -119,7 +121,7 @@ func run(t *testing.T, venue feed.Venue, now func() time.Time) *rig {
 
 // start may be called again after stop, for a restart on the same recording.
 func (r *rig) start(venue feed.Venue, now func() time.Time) {
-	runner := feed.NewRunner(venue, feed.Options{Recording: r.tape, Grace: 2 * time.Second, Now: now})
+	runner := feed.NewRunner(venue, feed.Options{Recording: r.recording, Grace: 2 * time.Second, Now: now})
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { runner.Run(ctx, r.tape) })

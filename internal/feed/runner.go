@@ -75,6 +75,7 @@ type Runner struct {
 	held      map[market.Symbol]*holding
 	pasts     map[market.Symbol]*bars.Past // of recorded symbols that were looked up and are not held yet
 	schedules map[*calendar.Schedule]int   // how many held symbols follow each
+	latest    latest
 	login     login
 	socket    socket
 	poller    poller
@@ -101,6 +102,7 @@ func NewRunner(venue Venue, opts Options) *Runner {
 		held:      map[market.Symbol]*holding{},
 		pasts:     map[market.Symbol]*bars.Past{},
 		schedules: map[*calendar.Schedule]int{},
+		latest:    latest{ends: map[market.Symbol]*series.Ends{}},
 		status:    Status{State: Idle},
 	}
 }

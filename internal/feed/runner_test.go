@@ -3,11 +3,14 @@ package feed_test
 import (
 	"context"
 	"errors"
+	"io"
+	"iter"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -63,6 +66,42 @@ func TestARestartCarriesOnFromTheRecording(t *testing.T) {
 		}
 		minutes := r.tape.series(symA, market.Minute1)
 		equal(t, "the minute, from both runs", minutes[len(minutes)-1].Volume, market.Int(490))
+	})
+}
+
+func TestLookupKnowsOfBarsThatAreNotRecordedYet(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		r.stop()
+		r.recording = nil
+		r.start(s, s.now)
+		r.want(held, symA)
+		s.tradeFor(7*time.Second, symA)
+		r.Want([]feed.Interest{{Symbol: symA}})
+		instrument, _ := r.Lookup(t.Context(), symA)
+		_, ends := r.tape.State(symA)
+		equal(t, "ends", instrument.Ends, ends)
+		equal(t, "the last second", ends[market.Second1], s.stamp().Add(time.Second))
+	})
+}
+
+// unreadable is a Recording whose disk has failed.
+type unreadable struct{ *tape }
+
+func (unreadable) Read(context.Context, market.Symbol, market.Timeframe, market.Time, market.Time) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) { yield(series.Entry{}, io.ErrUnexpectedEOF) }
+}
+
+func TestAnUnreadableRecordingStopsNoSymbol(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		r.recording = unreadable{r.tape}
+		for range 2 {
+			r.want(held, symA)
+			s.tradeFor(10*time.Second, symA)
+			r.stop()
+			s.tradeFor(10*time.Second, symA)
+			r.start(s, s.now)
+		}
+		equal(t, "volume", r.audit(symA).volume, market.Int(300))
 	})
 }
 

@@ -116,6 +116,23 @@ func TestATornFileKeepsItsWholeStamps(t *testing.T) {
 	}
 }
 
+func TestAFailingDiskStopsNoCallAndLosesNoCount(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "venue")
+	o := Options{Limits: Limits{PerDay: 10}, File: filepath.Join(folder, "calls")}
+	b := open(t, o)
+	if err := os.WriteFile(folder, nil, 0o600); err != nil { // in the folder's way
+		t.Fatal(err)
+	}
+	spend(t, b, 2)
+	if err := os.Remove(folder); err != nil {
+		t.Fatal(err)
+	}
+	spend(t, b, 1)
+	if left := open(t, o).Left().PerDay; left != 7 {
+		t.Errorf("%d calls are left, want 7", left)
+	}
+}
+
 func TestAClockStepOpensNoWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var step time.Duration
