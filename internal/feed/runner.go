@@ -65,7 +65,7 @@ type Runner struct {
 	counts struct{ ticks, late, reconnects, lastTick atomic.Uint64 }
 
 	mu        sync.Mutex
-	sink      Sink
+	sink      Sink // nil unless Run is running
 	timer     *time.Timer
 	wakeAt    time.Time    // when timer fires; zero if it is stopped
 	wall      time.Time    // the latest reading of the wall clock
@@ -162,6 +162,7 @@ func (r *Runner) Run(ctx context.Context, sink Sink) {
 	}
 	r.builder.Close(r.instant)
 	r.publish()
+	r.sink = nil
 }
 
 // tend does whatever is due and sets the timer for the next time.

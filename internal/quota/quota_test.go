@@ -43,13 +43,15 @@ func TestNoWindowIsBreachedWhateverTheLatency(t *testing.T) {
 		for seed := range uint64(12) {
 			callers.Go(func() {
 				r := rand.New(rand.NewPCG(seed, 0))
-				for b.Do(t.Context(), func() error {
+				call := func() error {
 					time.Sleep(time.Duration(r.IntN(1500)) * time.Millisecond)
 					mu.Lock()
 					defer mu.Unlock()
 					arrivals = append(arrivals, time.Now())
 					return nil
-				}) == nil {
+				}
+				for err := error(nil); err == nil; {
+					err = b.Do(t.Context(), call)
 				}
 			})
 		}
