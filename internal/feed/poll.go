@@ -133,7 +133,7 @@ func (r *Runner) finishPoll(call *pollCall, u *Update, err error) {
 	p.err = nil
 	switch {
 	case slices.ContainsFunc(batch, r.superseded):
-		// The answer is older than the symbol's new start, so it must be asked again.
+		// The answer is from before the symbol's new start.
 	case err == nil && r.traits.ByTrade:
 		if h := r.held[batch[0].symbol]; h != nil {
 			r.applyPage(h, u, call.asked)

@@ -60,7 +60,11 @@ func misbehave(random *rand.Rand, s *script, r *rig, symbols []market.Symbol) {
 }
 
 func TestRandomFaultsLoseNothingUnlabelled(t *testing.T) {
+	list := []uint64{1019} // a page comes after its symbol's catch-up was given up
 	for seed := range *seeds {
+		list = append(list, seed)
+	}
+	for _, seed := range list {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				sleepUntil(wednesday(10, 0))

@@ -104,6 +104,19 @@ func TestASymbolWantedAgainAtOnceStartsFromANewSnapshot(t *testing.T) {
 	})
 }
 
+func TestWhatAGivenUpConnectionStillDeliversIsIgnored(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		r.want(held, symA)
+		var old *scriptSocket
+		s.with(func() { old, s.mute = s.socket, true })
+		s.drop(nil)
+		s.tradeFor(2*time.Second, symA)
+		old.deliver(&feed.Update{Ticks: []feed.Tick{s.tick(symA)}})
+		r.expect(feed.Connecting, "EOF")
+		equal(t, "quotes", len(r.seen().quotes), 1)
+	})
+}
+
 func TestAMuteSocketIsNeverLive(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
 		s.with(func() { s.mute = true })
