@@ -3,6 +3,7 @@ package cli_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -32,7 +33,7 @@ func TestHistory(t *testing.T) {
 				}](ts.MkAbs(args[0]))
 				ts.Check(err)
 				for _, row := range rows {
-					ts.Stdout().Write([]byte(row.Symbol + ";"))
+					fmt.Fprint(ts.Stdout(), row.Symbol, ";")
 				}
 			},
 			"truncate": func(ts *testscript.TestScript, _ bool, args []string) { ts.Check(os.Truncate(ts.MkAbs(args[0]), 100)) },

@@ -116,7 +116,7 @@ func TestStuckDiskHoldsUpNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := make(chan struct{})
 		s, r := openStore(t, t.TempDir(), Options{MemoryMax: 100_000, Fault: func(string, string) error { <-stuck; return nil }})
-		const n = 2 * inboxMax
+		const n = inboxMax * 6 / 5
 		for i := range n {
 			appendSecond(r, i)
 			time.Sleep(time.Millisecond)
@@ -202,6 +202,19 @@ func TestDamagedFileIsSetAsideAndNamed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFileThatTheSystemCannotReadIsNotDamaged(t *testing.T) {
+	dir, want := t.TempDir(), bars(sbin, market.Second1, 0, 10)
+	record(t, dir, want...)
+	r, path := readOnly(t, dir, FyersLive), files(t, dir, ".parquet")[0]
+	expect(t, readAll(t, r, sbin, market.Second1), want)
+	check(t, errors.Join(os.Rename(path, path+".kept"), os.Mkdir(path, 0o700)))
+	if _, err := collect(r.Read(t.Context(), sbin, market.Second1, 0, Forever)); !errors.Is(err, syscall.EISDIR) {
+		t.Errorf("got %v", err)
+	}
+	check(t, errors.Join(os.Remove(path), os.Rename(path+".kept", path)))
+	expect(t, readAll(t, r, sbin, market.Second1), want)
 }
 
 func TestTornLogLosesOnlyItsLastBatch(t *testing.T) {

@@ -151,7 +151,7 @@ func inFiles(t failer, dir string, id seriesID) (entries []series.Entry) {
 		file, err := openSealed(path)
 		check(t, err)
 		for i := range file.Blocks {
-			block, err := file.readBlock(i)
+			block, err := file.readBlock(i, nil)
 			check(t, err)
 			entries = append(entries, slices.DeleteFunc(block, func(e series.Entry) bool { return idOf(&e) != id })...)
 		}

@@ -13,9 +13,10 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// inboxMax bounds the values that Append has only copied. Past it, Append itself
-// packs them, which takes longer but still does not wait for the disk.
-const inboxMax = 16_384
+// inboxMax bounds the values that Append has only copied. It has room for 5,000
+// symbols to close every timeframe at once. Past it, Append itself packs them,
+// which takes longer but still does not wait for the disk.
+const inboxMax = 70_000
 
 var (
 	errBehind = errors.New("the disk is not keeping up with the recording")

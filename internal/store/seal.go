@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"iter"
@@ -115,13 +116,13 @@ func (f folder) mergeOnce(ctx context.Context, p partition, finished bool) (merg
 	if from == to {
 		return false, nil
 	}
-	var sources []*sealedFile
+	var sources []*source
 	for _, name := range parts[from:to] {
 		file, err := openSealed(f.partPath(p, name))
 		if err != nil {
 			return false, err
 		}
-		sources = append(sources, file)
+		sources = append(sources, &source{file: file})
 	}
 	path := f.partPath(p, part{parts[from].first, parts[to-1].last})
 	if err := f.create(path, func(w io.Writer) error { return writeIndexed(w, interleave(ctx, sources)) }); err != nil {
@@ -160,36 +161,46 @@ func chooseMerge(rows []int64, finished bool) (from, to int) {
 	return from, to
 }
 
-// interleave yields the entries of the files in the order of their keys, each key once.
-func interleave(ctx context.Context, files []*sealedFile) iter.Seq2[series.Entry, error] {
+// source is a file that is being merged.
+type source struct {
+	file       *sealedFile
+	blocks     int // read so far
+	read, rest []series.Entry
+}
+
+// refill reads the next block, if there is one and the last is used up.
+func (s *source) refill(ctx context.Context) (err error) {
+	if len(s.rest) > 0 || s.blocks == len(s.file.Blocks) {
+		return nil
+	}
+	s.read, err = s.file.readBlock(s.blocks, s.read)
+	s.rest, s.blocks = s.read, s.blocks+1
+	return cmp.Or(err, ctx.Err())
+}
+
+// interleave yields the entries of the sources in the order of their keys, each key once.
+func interleave(ctx context.Context, sources []*source) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		heads, blocks := make([][]series.Entry, len(files)), make([]int, len(files))
 		var last rowKey
 		for {
-			least := -1
-			for i, file := range files {
-				if len(heads[i]) == 0 && blocks[i] < len(file.Blocks) {
-					err := ctx.Err()
-					if err == nil {
-						heads[i], err = file.readBlock(blocks[i])
-					}
-					if blocks[i]++; err != nil {
-						yield(series.Entry{}, err)
-						return
-					}
+			var least *source
+			for _, s := range sources {
+				if err := s.refill(ctx); err != nil {
+					yield(series.Entry{}, err)
+					return
 				}
-				if len(heads[i]) > 0 && (least < 0 || keyOf(&heads[i][0]).compare(keyOf(&heads[least][0])) < 0) {
-					least = i
+				if len(s.rest) > 0 && (least == nil || keyOf(&s.rest[0]).compare(keyOf(&least.rest[0])) < 0) {
+					least = s
 				}
 			}
-			if least < 0 {
+			if least == nil {
 				return
 			}
-			e := &heads[least][0]
+			e := &least.rest[0]
 			if keyOf(e) != last && !yield(*e, nil) {
 				return
 			}
-			last, heads[least] = keyOf(e), heads[least][1:]
+			last, least.rest = keyOf(e), least.rest[1:]
 		}
 	}
 }

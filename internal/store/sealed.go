@@ -7,9 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -44,16 +46,23 @@ type sealedFile struct {
 	path string
 	file *parquet.File
 	index
+
+	// fault is the last failure of the system, such as too many open files. The
+	// library may report one as bad data, which would have a good file set aside.
+	fault atomic.Pointer[fs.PathError]
 }
 
 // ReadAt implements io.ReaderAt.
-func (f *sealedFile) ReadAt(b []byte, offset int64) (int, error) {
+func (f *sealedFile) ReadAt(b []byte, offset int64) (n int, err error) {
 	file, err := os.Open(f.path)
-	if err != nil {
-		return 0, err
+	if err == nil {
+		defer file.Close()
+		n, err = file.ReadAt(b, offset)
 	}
-	defer file.Close()
-	return file.ReadAt(b, offset)
+	if fault, ok := errors.AsType[*fs.PathError](err); ok {
+		f.fault.Store(fault)
+	}
+	return n, err
 }
 
 // guard is deferred around the Parquet library, which may panic on a damaged file.
@@ -61,10 +70,8 @@ func (f *sealedFile) guard(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("%v", cause)
 	}
-	if *err != nil {
-		if _, gone := os.Stat(f.path); gone != nil {
-			*err = gone
-		}
+	if fault := f.fault.Load(); *err != nil && fault != nil {
+		*err = fault
 	}
 	*err = blame(f.path, *err)
 }
@@ -105,12 +112,13 @@ func (f *sealedFile) next(id seriesID, after, until market.Time) (entries []seri
 	rows.narrow(timeframeColumn, func(v parquet.Value) bool { return string(v.ByteArray()) == timeframe })
 	rows.narrow(symbolColumn, func(v parquet.Value) bool { return string(v.ByteArray()) == string(id.Symbol) })
 	rows.narrow(endColumn, func(v parquet.Value) bool { return int64(after) < v.Int64() && v.Int64() <= int64(until) })
-	return rows.entries()
+	return rows.entries(nil)
 }
 
-func (f *sealedFile) readBlock(i int) (entries []series.Entry, err error) {
+// readBlock returns the entries of a block, in buffer if they fit.
+func (f *sealedFile) readBlock(i int, buffer []series.Entry) (entries []series.Entry, err error) {
 	defer f.guard(&err)
-	return f.block(i).entries()
+	return f.block(i).entries(buffer)
 }
 
 // rowRange is some neighbouring rows of one row group. It keeps its first error.
@@ -139,8 +147,8 @@ func (r *rowRange) narrow(column int, match func(parquet.Value) bool) {
 	r.first, r.n = r.first+last+1-n, n
 }
 
-func (r *rowRange) entries() ([]series.Entry, error) {
-	entries := make([]series.Entry, r.n)
+func (r *rowRange) entries(buffer []series.Entry) ([]series.Entry, error) {
+	entries := slices.Grow(buffer[:0], r.n)[:r.n]
 	eachLabel(r, symbolColumn, func(s string) market.Symbol { return market.Symbol(s) }, func(i int, s market.Symbol) { entries[i].Symbol = s })
 	eachLabel(r, timeframeColumn, r.timeframe, func(i int, tf market.Timeframe) { entries[i].Timeframe = tf })
 	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })

@@ -211,7 +211,7 @@ func (j *journal) noteFile(path string) error {
 		return err
 	}
 	for block := range file.Blocks {
-		entries, err := file.readBlock(block)
+		entries, err := file.readBlock(block, nil)
 		if err != nil {
 			return err
 		}

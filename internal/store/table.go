@@ -96,7 +96,7 @@ type index struct {
 
 // table writes one Parquet file, a row at a time.
 type table struct {
-	writer *parquet.Writer
+	writer *parquet.GenericWriter[any]
 	out    diverter
 	rows   int
 
@@ -107,7 +107,7 @@ type table struct {
 
 func newTable(w io.Writer, schema *parquet.Schema) *table {
 	t := &table{out: diverter{w}}
-	t.writer = parquet.NewWriter(&t.out, schema, parquet.Compression(newCodec()), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
+	t.writer = parquet.NewGenericWriter[any](&t.out, schema, parquet.Compression(newCodec()), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
 		parquet.MaxRowsPerRowGroup(groupRows), parquet.PageBufferSize(20*blockRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
 	return t
 }
