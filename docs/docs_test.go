@@ -1,0 +1,93 @@
+// Package docs holds the manual to the product: its links and its settings.
+package docs
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/internal/config"
+)
+
+func pages(t *testing.T) map[string]string {
+	files, _ := filepath.Glob("*.md")
+	all := map[string]string{}
+	for _, file := range append(files, "../README.md") {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all[file] = string(text)
+	}
+	return all
+}
+
+func matches(pattern, text string) [][]string {
+	return regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1)
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	all, anchors := pages(t), map[string]bool{}
+	for file, text := range all {
+		for _, heading := range matches(`(?m)^#+ (.*)`, text) {
+			slug := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+			anchors[file+"#"+strings.ReplaceAll(slug, " ", "-")] = true
+		}
+		if file != "../README.md" && !strings.Contains(all["../README.md"], "(docs/"+file+")") {
+			t.Errorf("the README does not list %s", file)
+		}
+	}
+	for file, text := range all {
+		for _, link := range matches(`\]\(([\w./-]*)(#[\w-]+)?\)`, text) {
+			target := file
+			if link[1] != "" {
+				target = strings.TrimPrefix(filepath.Join(filepath.Dir(file), link[1]), "../docs/")
+			}
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !anchors[target+link[2]] {
+				t.Errorf("%s links to %s%s, which is not there", file, link[1], link[2])
+			}
+		}
+	}
+}
+
+func TestEverySettingIsListed(t *testing.T) {
+	page := pages(t)["settings.md"]
+	for field := range reflect.TypeFor[config.Config]().Fields() {
+		keys := []string{field.Tag.Get("toml")}
+		if field.Type.Kind() == reflect.Struct {
+			keys = nil
+			for inner := range field.Type.Fields() {
+				keys = append(keys, field.Tag.Get("toml")+"."+inner.Tag.Get("toml"))
+			}
+		}
+		for _, key := range keys {
+			if !strings.Contains(page, "`"+key+"`") {
+				t.Errorf("settings.md lacks %s", key)
+			}
+		}
+	}
+}
+
+func TestExampleSettingsLoad(t *testing.T) {
+	for file, text := range pages(t) {
+		for _, block := range matches("(?s)```toml\n(.*?)```", text) {
+			path := filepath.Join(t.TempDir(), "example.toml")
+			err := os.WriteFile(path, []byte(block[1]), 0o600)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if file == "bars.md" {
+				_, err = calendar.Load(path)
+			} else {
+				_, err = config.Load(path)
+			}
+			if err != nil {
+				t.Errorf("%s: %v", file, err)
+			}
+		}
+	}
+}
