@@ -169,6 +169,9 @@ func (r *Runner) Run(ctx context.Context, sink Sink) {
 func (r *Runner) tend(ctx context.Context, credential Credential) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if ctx.Err() != nil {
+		return // a connection that ended with ctx is no outage
+	}
 	now := r.readClocks()
 	r.applyWants()
 	r.useCredential(credential)
