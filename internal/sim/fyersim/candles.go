@@ -74,7 +74,8 @@ func (p past) candles(from, to int64) iter.Seq[candle] {
 			}
 			c.high, c.low, closed = max(c.open, c.close), min(c.open, c.close), c.close
 			// About what a Market trades in the same time, with busy and slow minutes.
-			c.volume = p.lot * int64(300*(1.1+p.noise(start, 0))*(1.3+p.noise(start/60, 1)))
+			// Busier than a Market, so that the total does not fall when a demo restarts.
+			c.volume = p.lot * int64(120*(1.5+p.noise(start, 0))*(3.5+p.noise(start/60, 1)))
 			if !yield(c) {
 				return
 			}
