@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tickmux/tickmux/client"
+	"github.com/tickmux/tickmux/internal/sim"
+	"github.com/tickmux/tickmux/internal/wire"
+)
+
+// product is a workload of `tickmux serve` as it is shipped, fed by the
+// simulated FYERS. Each client holds every symbol, on bar and on tick.
+type product struct {
+	name, title string
+	share       int // it has one in so many of the symbols
+	clients     int
+	quiet       bool // nothing trades
+	long        bool // it runs for the time that -long gives
+}
+
+var products = []product{
+	{name: "full", title: "5,000 symbols, 64 clients", share: 1, clients: 64, long: true},
+	{name: "fewer-symbols", title: "500 symbols, 64 clients", share: 10, clients: 64},
+	{name: "fewer-clients", title: "5,000 symbols, 7 clients", share: 1, clients: 7},
+	{name: "small", title: "100 symbols, 64 clients", share: 50, clients: 64},
+	{name: "quiet", title: "100 symbols, 64 clients, no ticks", share: 50, clients: 64, quiet: true},
+	{name: "idle", title: "No client", share: 50, quiet: true},
+}
+
+const memorySamples = 90 // in a run
+
+func (p product) run(ctx context.Context, o options, dir string) (figures, error) {
+	symbols := o.symbols / p.share
+	venues, err := sim.Start(sim.Options{Dir: dir, Stocks: symbols, Interval: 1000 * time.Hour}) // only our ticks move it
+	if err != nil {
+		return nil, err
+	}
+	defer venues.Close()
+	socket, profile := filepath.Join(dir, "md.sock"), o.profilePrefix(p.name)
+	gateway, err := startProduct(ctx, venues, o, socket, profile)
+	if err != nil {
+		return nil, err
+	}
+	length := o.short
+	if p.long {
+		length = o.long
+	}
+	m := newTicker(newAudience(ctx), venues.Fyers, symbols, p.quiet, length)
+	var found figures
+	if err = m.open(endpoint{framed{ticks: true}, "unix", socket}, p.clients); err == nil {
+		found, err = measureProduct(gateway, m, o.warmUp, length)
+	}
+	if err == nil {
+		err = cmp.Or(gateway.askForHeapProfile(ctx, profile), checkStats(ctx, socket))
+	}
+	return found, gateway.stop(cmp.Or(m.leave(), err))
+}
+
+func startProduct(ctx context.Context, venues *sim.Sim, o options, socket, profile string) (*process, error) {
+	settings, err := venues.Settings()
+	if err != nil {
+		return nil, err
+	}
+	settings = append(settings, "[http]\nlisten = '127.0.0.1:0'\n[limits]\nmax_clients = 65\n"...) // one more, to ask for the stats
+	file := filepath.Join(filepath.Dir(socket), "config.toml")
+	if err := os.WriteFile(file, settings, 0o600); err != nil {
+		return nil, err
+	}
+	args := []string{"serve", "--config", file, "--socket", socket}
+	if profile != "" {
+		return startRole(ctx, cliRole, "", profile, args...)
+	}
+	return start(ctx, nil, o.binary(), args...)
+}
+
+func buildProduct(ctx context.Context, binary string) error {
+	_, err := goTool(ctx, "build", "-o", binary, "./cmd/tickmux")
+	return err
+}
+
+// goTool runs the go command in the product's module, which is the folder above.
+func goTool(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir, cmd.Env = "..", append(os.Environ(), "CGO_ENABLED=0")
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s (run the benchmarks from the bench folder): %w\n%s", cmd, err, out)
+	}
+	return string(out), nil
+}
+
+func measureProduct(gateway *process, m *ticker, warmUp, length time.Duration) (figures, error) {
+	if err := m.play(warmUp, false); err != nil {
+		return nil, err
+	}
+	var resident []float64
+	began := time.Now()
+	cpu, err := gateway.cpuDuring(func() error {
+		for range memorySamples {
+			played := m.play(length/memorySamples, true)
+			now, err := gateway.megabytes("VmRSS")
+			if err := cmp.Or(played, err); err != nil {
+				return err
+			}
+			resident = append(resident, now)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	found := figures{
+		core:       100 * float64(cpu) / float64(time.Since(began)),
+		middlePeak: slices.Max(resident[memorySamples/3 : 2*memorySamples/3]),
+		lastPeak:   slices.Max(resident[2*memorySamples/3:]),
+	}
+	took, err := m.settle()
+	if err != nil {
+		return nil, err
+	}
+	if len(took) > 0 {
+		found[latencyP50], found[latencyP99] = quantile(took, 0.5), quantile(took, 0.99)
+	}
+	found[peak], err = gateway.megabytes("VmHWM")
+	return found, err
+}
+
+// checkStats fails a run in which the gateway saved itself work.
+func checkStats(ctx context.Context, socket string) error {
+	c := client.Open(client.Options{Socket: socket})
+	defer c.Close()
+	stats, err := c.Stats(ctx)
+	if err != nil {
+		return err
+	}
+	for _, v := range stats.Venues {
+		if v.Overflow > 0 || v.Reconnects > 0 {
+			return fmt.Errorf("%s dropped %d messages and reconnected %d times", v.Venue, v.Overflow, v.Reconnects)
+		}
+	}
+	return checkRecorder(*stats.Recorder)
+}
+
+func checkRecorder(health wire.RecorderStats) error {
+	if health.Dropped > 0 || health.Error != "" {
+		return fmt.Errorf("the recording is not whole: %+v", health)
+	}
+	return nil
+}

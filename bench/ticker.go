@@ -1,0 +1,148 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/sim/fyersim"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	// Each beat, one in so many of the symbols trades: four ticks a second each.
+	beat, beatsPerRound = 10 * time.Millisecond, 25
+
+	// A tick that counts has a bid size of stampBase plus the microseconds at which
+	// it was made, modulo stampBase. That fits the venue's 32 bits.
+	stampBase = 1_000_000_000
+
+	timedPerClient = 10_000 // about how many ticks each client keeps the latency of
+)
+
+// ticker makes the venue trade, and accounts for each tick at each client.
+type ticker struct {
+	*audience
+	venue  *fyersim.Venue
+	quiet  bool
+	random *rand.Rand
+	stocks []stock
+
+	began   time.Time
+	beats   int
+	stamped int64 // ticks so far
+	stride  int64 // a client times one in so many
+	clients []*tally
+}
+
+type stock struct {
+	symbol       market.Symbol
+	paise, total int64
+}
+
+type tally struct {
+	stamped atomic.Int64
+	took    []float64 // µs
+}
+
+func newTicker(a *audience, venue *fyersim.Venue, symbols int, quiet bool, length time.Duration) *ticker {
+	t := &ticker{audience: a, venue: venue, quiet: quiet, random: rand.New(rand.NewPCG(1, 1))}
+	for _, listed := range fyersim.Stocks(symbols) {
+		paise, _ := listed.Price.Scaled(2)
+		t.stocks = append(t.stocks, stock{symbol: listed.Symbol, paise: paise})
+	}
+	t.stride = int64(length/beat)*int64(symbols)/beatsPerRound/timedPerClient + 1
+	return t
+}
+
+// open returns once the clients hold every symbol and the venue has heard of each.
+func (t *ticker) open(gateway endpoint, clients int) error {
+	var symbols []string
+	for _, s := range t.stocks {
+		symbols = append(symbols, string(s.symbol))
+	}
+	for range clients {
+		c := &tally{}
+		t.clients = append(t.clients, c)
+		if err := t.join(gateway, symbols, true, func(body []byte, at time.Time) error { return t.receive(c, body, at) }); err != nil {
+			return err
+		}
+	}
+	return await(t.ctx, func() error {
+		if held := len(t.venue.Stats().Subscribes); clients > 0 && held < len(symbols) {
+			return fmt.Errorf("the gateway subscribed to %d symbols of %d", held, len(symbols))
+		}
+		conn, err := gateway.dial(t.ctx)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+}
+
+// play trades for the given time, on from where it last stopped.
+func (t *ticker) play(length time.Duration, stamp bool) error {
+	if t.beats == 0 {
+		t.began = time.Now()
+	}
+	for range max(length/beat, 1) {
+		time.Sleep(time.Until(t.began.Add(time.Duration(t.beats) * beat)))
+		for i := t.beats % beatsPerRound; i < len(t.stocks) && !t.quiet; i += beatsPerRound {
+			t.trade(&t.stocks[i], stamp)
+		}
+		t.beats++
+	}
+	return context.Cause(t.ctx)
+}
+
+func (t *ticker) trade(s *stock, stamp bool) {
+	s.paise, s.total = max(s.paise+5*(t.random.Int64N(5)-2), 100), s.total+1+int64(25*t.random.ExpFloat64())
+	now, bidSize := time.Now(), int64(1)
+	if stamp {
+		bidSize = stampBase + now.UnixMicro()%stampBase
+		t.stamped++
+	}
+	price := func(paise int64) market.Optional { return market.Some(market.NewDecimal(paise, 2)) }
+	t.venue.Push(market.Quote{
+		Symbol: s.symbol, Last: price(s.paise), Bid: price(s.paise), Ask: price(s.paise + 5),
+		BidSize: market.Some(market.Int(bidSize)), Volume: market.Some(market.Int(s.total)),
+	}, market.TimeOf(now))
+}
+
+func (t *ticker) receive(c *tally, body []byte, at time.Time) error {
+	const digits = len("1000000000")
+	_, size, _ := bytes.Cut(body, []byte(`_size":`))
+	if bytes.IndexByte(size, ',') != digits {
+		return nil // a bar, or a tick of the warm-up
+	}
+	if (c.stamped.Load()+1)%t.stride == 0 {
+		stamp, err := strconv.ParseInt(string(size[:digits]), 10, 64)
+		if err != nil {
+			return err
+		}
+		c.took = append(c.took, float64((at.UnixMicro()-stamp)%stampBase))
+	}
+	c.stamped.Add(1)
+	return nil
+}
+
+// settle waits until each client has had every stamped tick, and returns the latencies.
+func (t *ticker) settle() (took []float64, err error) {
+	for _, c := range t.clients {
+		err := await(t.ctx, func() error {
+			if got := c.stamped.Load(); got != t.stamped {
+				return fmt.Errorf("a client got %d ticks of %d", got, t.stamped)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		took = append(took, c.took...)
+	}
+	return took, nil
+}
