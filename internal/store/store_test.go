@@ -233,6 +233,24 @@ func TestReadersSeeOneSeriesAtEveryStepOfSealingAndMerging(t *testing.T) {
 	})
 }
 
+func TestReadersRaceWithTheRecorder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const seconds = 200
+		dir, want := t.TempDir(), bars(sbin, market.Second1, 0, seconds)
+		s, r := openStore(t, dir, Options{MemoryMax: 1000})
+		defer s.Close()
+		for i := range seconds {
+			r.Append(want[i:i+1], nil, nil)
+			for range 2 { // each wakes at the same instant as the logger
+				time.Sleep(logDelay)
+				expect(t, readAll(t, r.Reader, sbin, market.Second1), want[:i+1])
+				got := readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1)
+				expect(t, got, want[:max(i, len(got))])
+			}
+		}
+	})
+}
+
 func TestReadOutlivesTheFilesThatItBeganWith(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
