@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,15 +29,31 @@ import (
 )
 
 const (
-	asCommand = "E2E_AS_COMMAND"
-	patience  = 3 * time.Minute
+	asCommand  = "E2E_AS_COMMAND"
+	asStrategy = "strategy" // in place of a subcommand, runs keepJournal
+	patience   = 3 * time.Minute
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv(asCommand) != "" {
-		os.Exit(cli.Main())
+	if os.Getenv(asCommand) == "" {
+		m.Run()
+		return
 	}
-	m.Run()
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		log.Fatal("the test that started this has died")
+	}()
+	if os.Args[1] == asStrategy {
+		log.Fatal(keepJournal(os.Args[2], os.Args[3:]))
+	}
+	os.Exit(cli.Main())
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {
@@ -110,15 +128,15 @@ func (o *output) String() string {
 func (m *machine) start(args ...string) *process {
 	p := &process{Cmd: exec.Command(os.Args[0], args...)}
 	p.Env, p.Stdout, p.Stderr, p.wait = m.env, &p.stdout, &p.stderr, sync.OnceValue(p.Wait)
-	if err := p.Start(); err != nil {
-		m.t.Fatal(err)
-	}
+	_, err := p.StdinPipe() // open for as long as this process lives
+	check(m.t, err)
+	check(m.t, p.Start())
 	m.t.Cleanup(func() {
 		if _ = p.end(syscall.SIGKILL); strings.Contains(p.stderr.String(), "DATA RACE") {
 			m.t.Error("a data race")
 		}
 		if m.t.Failed() {
-			m.t.Logf("tickmux %s:\n%s", strings.Join(args, " "), &p.stderr)
+			m.t.Logf("tickmux %.200s:\n%s", strings.Join(args, " "), &p.stderr)
 		}
 	})
 	return p
@@ -165,6 +183,8 @@ type strategy struct {
 	mu     sync.Mutex
 	series map[market.Symbol][]series.Entry
 	quotes map[market.Symbol]market.Quote
+	lives  int // times that it has caught up
+	breaks int // connections lost after the first of those
 }
 
 func follow(t *testing.T, socket string, sub client.Subscription) *strategy {
@@ -189,6 +209,12 @@ func follow(t *testing.T, socket string, sub client.Subscription) *strategy {
 				s.series[e.Gap.Symbol] = append(s.series[e.Gap.Symbol], series.OfGap(*e.Gap))
 			case client.KindQuote, client.KindTick:
 				s.quotes[e.Quote.Symbol] = *e.Quote
+			case client.KindLive:
+				s.lives++
+			case client.KindStatus:
+				if s.lives > 0 && e.Status.Venue == "" && e.Status.State == client.Connecting {
+					s.breaks++
+				}
 			}
 			s.mu.Unlock()
 		}
@@ -206,6 +232,16 @@ func (s *strategy) quote(symbol market.Symbol) market.Quote {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.quotes[symbol]
+}
+
+// awaitBreaks waits until the strategy has read n connections to their end.
+func (s *strategy) awaitBreaks(t *testing.T, n int) {
+	t.Helper()
+	eventually(t, "a strategy loses its connection", func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.breaks >= n
+	})
 }
 
 // awaitNewBars waits until each strategy has, of each symbol, a bar that began after now.
@@ -239,6 +275,18 @@ func expectRun(t *testing.T, who string, seen, recorded []series.Entry) {
 	first := slices.Index(recorded, seen[0])
 	if first < 0 || first+len(seen) > len(recorded) || !slices.Equal(seen, recorded[first:first+len(seen)]) {
 		t.Errorf("%s saw\n%v\nand the recording has\n%v", who, seen, recorded)
+	}
+}
+
+// expectSame reports the first place where two series differ.
+func expectSame[T comparable](t *testing.T, who string, got, want []T) {
+	t.Helper()
+	i := 0
+	for i < min(len(got), len(want)) && got[i] == want[i] {
+		i++
+	}
+	if i < max(len(got), len(want)) {
+		t.Errorf("%s has %d entries of %d, and from number %d\n%v\nwant\n%v", who, len(got), len(want), i, got[i:min(i+3, len(got))], want[i:min(i+3, len(want))])
 	}
 }
 
