@@ -178,6 +178,11 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 	o := &s.outage
 	b.closeTo(s, max(floor(at), floor(o.start), floor(b.through)))
 	end := max(s.closed, o.start+1, b.through+1)
+	if o.reason == market.GapRestart {
+		// A run that crashed may have sent this second's bar without recording it,
+		// and a client that has that bar would drop a gap that ties with it.
+		end = max(end, s.closed+1)
+	}
 	start := o.start
 	if b.opts.ByTrade && start == floor(o.lostAt)+second {
 		// The gap may hold trades of the last bar's second, so it reaches into

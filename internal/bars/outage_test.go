@@ -1,10 +1,12 @@
 package bars_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/bars"
+	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -146,9 +148,9 @@ func TestReleaseAndAddAgain(t *testing.T) {
 }
 
 func TestRestart(t *testing.T) {
-	for reason, stop := range map[string]func(*rig){
-		"restart":      func(*rig) {},
-		"unsubscribed": func(r *rig) { r.Release(r.now(), sbin) },
+	for gap, stop := range map[string]func(*rig){
+		"10:22:08-10:23:10.001 gap restart v=100":  func(*rig) {},
+		"10:22:08-10:23:10 gap unsubscribed v=100": func(r *rig) { r.Release(r.now(), sbin) },
 	} {
 		r := trading(t)
 		r.to("10:20:30").tick(90, 1030)
@@ -161,9 +163,26 @@ func TestRestart(t *testing.T) {
 		r.snapshot(96, 1160)
 		r.to("10:23:11").tick(97, 1161)
 		r.waitUntil("2026-12-24 00:00:02")
-		gap := "10:22:08-10:23:10 gap " + reason + " v=100"
 		r.want(market.Minute5, "10:00:00-10:05:00 101 101 101 101 v=10", gap, "10:20:00-10:25:00 90 97 90 97 v=51 partial")
 		r.want(market.Day1, gap, "00:00:00-00:00:00 101 101 90 97 v=61 partial")
+	}
+}
+
+func TestGapOfAQuickCrashEndsAfterTheBarThatWasNotRecorded(t *testing.T) {
+	r := newRig(t, "09:59:00", func(o *bars.Options) { o.Grace = 250 * time.Millisecond }).watch(1000)
+	r.to("10:00:10").tick(101, 1010)
+	r.waitUntil("10:00:11.5")
+	r.tick(102, 1020)
+	r.to("10:00:12.8").Advance(r.now())
+	sent := r.Take().Entries[0]
+
+	r.boot()
+	r.snapshot(102, 1020)
+	r.to("10:00:12.9").tick(103, 1025)
+	r.wait(time.Second)
+	entries := r.series(sbin, market.Second1)
+	if gap := entries[slices.IndexFunc(entries, func(e series.Entry) bool { return e.IsGap() })]; gap.End <= sent.End {
+		t.Errorf("a client that has %s would drop %s", show(sent), show(gap))
 	}
 }
 
@@ -177,7 +196,7 @@ func TestYesterdaysOpenBarsComeAfterARestart(t *testing.T) {
 	stale.Snapshot, stale.TradeTime = true, at("10:00:10")
 	r.send(stale)
 	r.pulse()
-	r.want(market.Day1, "00:00:00-00:00:00 101 101 101 101 v=10 partial", "16:00:00-09:00:00 gap restart v=0")
+	r.want(market.Day1, "00:00:00-00:00:00 101 101 101 101 v=10 partial", "16:00:00-09:00:00.001 gap restart v=0")
 }
 
 // trade sends a trade of size 1 at a price of its id.
