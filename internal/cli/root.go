@@ -36,7 +36,9 @@ func Main() int {
 	}
 	root.PersistentFlags().String("config", "", "settings `file` (default: tickmux/config.toml in your settings folder, if it exists)")
 	for _, command := range commands {
-		root.AddCommand(command())
+		sub := command()
+		offerChoices(sub)
+		root.AddCommand(sub)
 	}
 	markFailures(root)
 
