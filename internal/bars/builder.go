@@ -49,6 +49,7 @@ type Builder struct {
 	opts     Options
 	clock    clock
 	doubt    doubt
+	witness  witness
 	symbols  map[market.Symbol]*symbol
 	ordered  []*symbol // as added, so that the output has a fixed order
 	hours    map[*calendar.Schedule]*hours

@@ -23,7 +23,7 @@ type Instant struct {
 // clock is the venue's time, carried on from its newest stamp by monotonic time.
 type clock struct {
 	known    bool
-	borrowed bool // from the local clock, until the first stamp
+	borrowed bool // from the local clock or a snapshot, until a stamp is believed
 	base     market.Time
 	since    time.Duration // the monotonic time of base
 	newest   market.Time   // the latest stamp believed
@@ -71,13 +71,17 @@ func (b *Builder) hear(now Instant, stamp market.Time) (at market.Time, believed
 		b.clock.heard = at
 		return at, true
 	}
-	if d := &b.doubt; d.stamp != 0 && stamp >= d.stamp.Add(-aheadMax) {
+	wild := b.witness.refutes(now, stamp)
+	if d := &b.doubt; !wild && d.stamp != 0 && stamp >= d.stamp.Add(-aheadMax) {
 		b.clock.believe(d.stamp, d.arrived)
 		b.clock.heard = d.stamp
 		b.placeDoubted(d.stamp)
 	}
 	b.dismissDoubt()
-	if b.clock.known && !b.clock.borrowed && stamp > b.clock.now().Add(aheadMax) {
+	if wild && !b.clock.known {
+		b.borrow(b.witness.stamp, b.witness.arrived)
+	}
+	if wild || b.clock.known && !b.clock.borrowed && stamp > b.clock.now().Add(aheadMax) {
 		b.doubt.stamp, b.doubt.arrived = stamp, now.Mono
 		return 0, false
 	}
@@ -90,11 +94,15 @@ func (b *Builder) hear(now Instant, stamp market.Time) (at market.Time, believed
 // unstamped returns the time of something that has no stamp of its own.
 func (b *Builder) unstamped(now Instant) market.Time {
 	if !b.clock.known {
-		b.clock.set(now.Wall, now.Mono)
-		b.clock.borrowed = true
-		b.sweep()
+		b.borrow(now.Wall, now.Mono)
 	}
 	return b.clock.now()
+}
+
+func (b *Builder) borrow(t market.Time, mono time.Duration) {
+	b.clock.set(t, mono)
+	b.clock.borrowed = true
+	b.sweep()
 }
 
 // stopWaiting places the symbol's doubted update, if it has one, at the clock.

@@ -55,6 +55,7 @@ func (b *Builder) Suspend(now Instant) {
 
 func (b *Builder) down() {
 	b.dismissDoubt()
+	b.witness = witness{} // a paused machine misses time on both of its clocks
 	for _, s := range b.ordered {
 		b.catchUp(s)
 		if b.opts.ByTrade && s.link == streamed {

@@ -173,6 +173,54 @@ func TestStampFarAhead(t *testing.T) {
 	}
 }
 
+// ahead sends a trade whose stamps are off by the given amount, and lets a second pass.
+func (r *rig) ahead(off time.Duration, price, total int64) {
+	t := r.quote(price, total)
+	t.Time, t.TradeTime = t.Time.Add(off), t.TradeTime.Add(off)
+	r.send(t)
+	r.wait(time.Second)
+}
+
+func TestWildStampsLeaveTheClockAlone(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	for _, first := range []bool{false, true} {
+		r := newRig(t, "10:00:00")
+		if !first {
+			r.pulse()
+		}
+		r.snapshot(100, 0)
+		r.to("10:00:01").ahead(year, 101, 5)
+		r.ahead(year, 102, 6)
+		r.tick(103, 8)
+		r.wait(10 * time.Second)
+		r.want(market.Second1,
+			"10:00:01-10:00:02 101 101 101 101 v=5", "10:00:02-10:00:03 102 102 102 102 v=1", "10:00:03-10:00:04 103 103 103 103 v=2")
+	}
+}
+
+func TestWildStampsAreBelievedOnceNothingElseHasComeForAMinute(t *testing.T) {
+	r := newRig(t, "10:00:00").watch(0)
+	for total := range int64(62) {
+		r.ahead(time.Hour, 100, total+1)
+	}
+	if got := clock(r.Clock(r.now())); got != "11:01:02" {
+		t.Fatalf("the clock says %s", got)
+	}
+}
+
+// A paused virtual machine misses the time on both of its clocks.
+func TestJumpAcrossAReconnectIsAGap(t *testing.T) {
+	r := newRig(t, "10:00:00").watch(0)
+	r.Down(r.now())
+	r.slept, r.skew = time.Hour, -time.Hour
+	r.to("11:00:00").snapshot(101, 50)
+	r.to("11:00:01").tick(102, 51)
+	r.to("11:00:02").tick(103, 53)
+	r.wait(10 * time.Second)
+	r.want(market.Second1,
+		"10:00:00-11:00:00 gap upstream v=50", "11:00:01-11:00:02 102 102 102 102 v=1", "11:00:02-11:00:03 103 103 103 103 v=2")
+}
+
 func TestLocalClockPlacesByArrival(t *testing.T) {
 	r := newRig(t, "10:00:00", func(o *bars.Options) { o.LocalClock = true }).watch(0)
 	r.skew = 7 * time.Second

@@ -46,6 +46,7 @@ func (b *Builder) Tick(now Instant, t *Tick) Outcome {
 		b.stopWaiting(t.Symbol)
 		at = b.unstamped(now)
 	case t.Snapshot:
+		b.witness.refutes(now, t.Time)
 		b.stopWaiting(t.Symbol)
 	default:
 		at, believed = b.hear(now, t.Time)
