@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -23,6 +25,10 @@ const (
 	// FYERS adds the day's new contracts at an hour that it does not state, so a
 	// miss in a copy older than this is checked against a fresh one.
 	recheckAge = time.Hour
+
+	// A suggestion takes milliseconds to find, and one request may miss 10,000
+	// times. Past this rate a miss goes without.
+	suggestionsPerSecond, suggestionBurst = 10, 100
 
 	indexNames = "index_hsm_mapping.json"
 )
@@ -57,12 +63,16 @@ type Options struct {
 
 // Catalog is every instrument that FYERS lists. Its methods may run concurrently.
 type Catalog struct {
-	files map[string]*file
+	files       map[string]*file
+	suggestions *rate.Limiter
 }
 
 // New returns a Catalog that has read nothing yet.
 func New(o Options) *Catalog {
-	c := &Catalog{files: map[string]*file{indexNames: {Options: &o, name: indexNames, read: readIndexNames, turn: make(chan struct{}, 1)}}}
+	c := &Catalog{
+		files:       map[string]*file{indexNames: {Options: &o, name: indexNames, read: readIndexNames, turn: make(chan struct{}, 1)}},
+		suggestions: rate.NewLimiter(suggestionsPerSecond, suggestionBurst),
+	}
 	for _, name := range masters {
 		c.files[name] = &file{Options: &o, name: name, read: readMaster, turn: make(chan struct{}, 1)}
 	}
@@ -105,6 +115,9 @@ func (c *Catalog) Find(ctx context.Context, symbol market.Symbol) (Instrument, e
 	}
 	if failure != nil {
 		return Instrument{}, failure
+	}
+	if !c.suggestions.Allow() {
+		return Instrument{}, &NotListedError{Symbol: symbol}
 	}
 	return Instrument{}, &NotListedError{symbol, nearest(symbol, searched)}
 }

@@ -135,6 +135,18 @@ func TestFindDownloadsOnlyWhatItNeeds(t *testing.T) {
 	})
 }
 
+func TestSuggestionsAreRationed(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		c := New(s.options)
+		for range 100 {
+			expectFind(t, c, "NSE.SBNI-EQ", "did you mean NSE.SBIN-EQ?")
+		}
+		expectFind(t, c, "NSE.SBNI-EQ", "search with `tickmux symbols`")
+		time.Sleep(time.Second)
+		expectFind(t, c, "NSE.SBNI-EQ", "did you mean NSE.SBIN-EQ?")
+	})
+}
+
 func TestOneDownloadHoweverManyAsk(t *testing.T) {
 	withSite(t, func(t *testing.T, s *site) {
 		c := New(s.options)
