@@ -79,6 +79,8 @@ func (c *Conn) Requests() iter.Seq[wire.Message] {
 				c.Fail(0, fmt.Errorf("this connection has already said %s", r.Type()))
 			case *wire.Unknown:
 				c.Fail(r.ID, fmt.Errorf("unknown message type %.40q", r.Kind))
+			case *wire.Overlong:
+				c.Fail(r.ID, fmt.Errorf("too many values in one request: the limit is %d symbols", wire.MaxSymbols))
 			case *wire.StatsRequest:
 				if allow(r.ID) {
 					stats := c.server.Stats()

@@ -106,6 +106,21 @@ func TestMalformedInputEndsOnlyItsOwnConnection(t *testing.T) {
 	other.Expect(`"t":"bar"`)
 }
 
+func TestOverlongListIsRefusedUndecoded(t *testing.T) {
+	p := start(t, config.Limits{}).dial().Hello("p")
+	request := wiretest.Frame(`{"t":"sub","id":7,"symbols":[` + strings.Repeat(`"",`, 340_000) + `""]}`)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	if _, err := p.Write(request); err != nil {
+		t.Fatal(err)
+	}
+	p.Expect(`"t":"error","id":7`, "10000")
+	runtime.ReadMemStats(&after)
+	if spent := after.TotalAlloc - before.TotalAlloc; spent > 8<<20 {
+		t.Errorf("refusing 1 MB took %d bytes", spent)
+	}
+}
+
 func TestStalledClientIsCutAndTheOtherNineMissNothing(t *testing.T) {
 	g := start(t, config.Limits{})
 	stalled := g.subscriber("stalled")

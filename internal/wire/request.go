@@ -102,6 +102,15 @@ type Unknown struct {
 	ID   int64
 }
 
+// Overlong is a request with far more values than any may have. It is left
+// undecoded, since as Go values they would take many times the frame's size.
+type Overlong struct {
+	ID int64
+}
+
+// maxCommas leaves room for MaxSymbols symbols, each with a time to resume from.
+const maxCommas = 3 * MaxSymbols
+
 // ParseRequest decodes a client's frame into a pointer to one of the types
 // above. An error means that the frame is malformed.
 func ParseRequest(frame []byte) (Message, error) {
@@ -109,14 +118,21 @@ func ParseRequest(frame []byte) (Message, error) {
 	if err != nil {
 		return nil, err
 	}
+	if bytes.Count(frame, []byte(",")) > maxCommas {
+		return &Overlong{idOf(frame)}, nil
+	}
 	for _, m := range []Message{new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest), new(Peek)} {
 		if m.Type() == kind {
 			return m, json.Unmarshal(frame, m)
 		}
 	}
+	return &Unknown{kind, idOf(frame)}, nil
+}
+
+func idOf(frame []byte) int64 {
 	var withID StatsRequest
 	_ = json.Unmarshal(frame, &withID) // a later version's id may be of any type
-	return &Unknown{kind, withID.ID}, nil
+	return withID.ID
 }
 
 // TypeOf checks that a frame is one JSON object and returns its "t".

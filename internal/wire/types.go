@@ -21,4 +21,5 @@ func (Error) Type() string         { return "error" }
 func (Bye) Type() string           { return "bye" }
 func (SearchResults) Type() string { return "search" }
 func (Stats) Type() string         { return "stats" }
+func (Overlong) Type() string      { return "" }
 func (u Unknown) Type() string     { return u.Kind }
