@@ -37,10 +37,8 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// This command's own visits would crowd out what it is there to show.
 			own := cmd.CommandPath()
 			stats.Clients = slices.DeleteFunc(stats.Clients, func(c wire.ClientStats) bool { return c.Name == own && c.SymbolCount == 0 })
-			stats.Disconnects = slices.DeleteFunc(stats.Disconnects, func(d wire.Disconnect) bool { return d.Name == own })
 			if asJSON {
 				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", wire.Frame(stats)[wire.HeaderSize:])
 				return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -42,6 +43,7 @@ type Conn struct {
 	id        uint64
 	name      string // guarded by server.mu
 	since     market.Time
+	hasSubbed atomic.Bool
 	out       *queue
 	requests  chan wire.Message
 	heard     chan bool // from the reader: true for a frame, false while the handler holds it up

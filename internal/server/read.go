@@ -20,6 +20,9 @@ func (c *Conn) read(authorize func(string) bool, onWelcome func()) {
 		case *wire.Ping:
 			c.Send(wire.Pong{})
 		case *wire.Pong:
+		case *wire.Sub:
+			c.hasSubbed.Store(true)
+			c.enqueue(request)
 		default:
 			c.enqueue(request)
 		}

@@ -129,12 +129,14 @@ func (s *Server) admit(c *Conn, name string) bool {
 func (s *Server) depart(c *Conn, why ending) {
 	s.mu.Lock()
 	remove(&s.greeting, c)
-	wasClient, name := remove(&s.clients, c), c.name
+	remove(&s.clients, c)
+	name := c.name
 	s.leaving = s.addSpare(s.leaving, c)
 	if why != closedByClient {
 		s.cuts[why.code]++
 	}
-	if wasClient || why != closedByClient {
+	// A monitor that calls every second would soon be all that the list shows.
+	if c.hasSubbed.Load() || why != closedByClient {
 		record := wire.Disconnect{Name: name, At: market.TimeOf(time.Now()), Code: why.code, Reason: why.reason}
 		s.disconnects = slices.Insert(s.disconnects[:min(len(s.disconnects), disconnectsKept-1)], 0, record)
 	}

@@ -121,6 +121,22 @@ func TestOverlongListIsRefusedUndecoded(t *testing.T) {
 	}
 }
 
+func TestVisitsDoNotPushOutTheDisconnectsThatMatter(t *testing.T) {
+	g := start(t, config.Limits{})
+	observer := g.dial().Hello("observer")
+	g.subscriber("strategy").Close()
+	for range 60 {
+		g.dial().Hello("visitor").Close()
+	}
+	stats := observer.Stats()
+	for deadline := time.Now().Add(time.Minute); len(stats.Clients) > 1 && time.Now().Before(deadline); stats = observer.Stats() {
+		time.Sleep(20 * time.Millisecond)
+	}
+	if len(stats.Disconnects) != 1 || stats.Disconnects[0].Name != "strategy" {
+		t.Errorf("%d disconnects, want only the strategy's", len(stats.Disconnects))
+	}
+}
+
 func TestStalledClientIsCutAndTheOtherNineMissNothing(t *testing.T) {
 	g := start(t, config.Limits{})
 	stalled := g.subscriber("stalled")
