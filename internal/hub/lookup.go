@@ -129,7 +129,7 @@ func (c *candidate) symbol() *symbol {
 	return s
 }
 
-// search lists exact matches first, then each venue's best in turn.
+// search merges the venues' results, each of which comes best first.
 func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 	query := strings.TrimSpace(r.Query)
 	if query == "" || len(query) > searchQueryMax {
@@ -145,12 +145,25 @@ func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 			reply.Warnings = append(reply.Warnings, fmt.Sprintf("%s: %v", v.Name, err))
 		}
 		for _, instrument := range found {
-			at := len(reply.Results)
-			if strings.EqualFold(instrument.Symbol.Name(), query) {
-				at = 0
-			}
-			reply.Results = slices.Insert(reply.Results, at, wire.Match{Symbol: instrument.Symbol, Description: instrument.Description})
+			reply.Results = append(reply.Results, wire.Match{Symbol: instrument.Symbol, Description: instrument.Description})
 		}
 	}
+	sortMatches(reply.Results, query)
 	conn.Send(reply)
+}
+
+// sortMatches puts the name that was typed first, then those that begin with it,
+// so that one venue's loose matches do not bury another's close ones.
+func sortMatches(matches []wire.Match, query string) {
+	query = strings.ToUpper(query)
+	distance := func(m wire.Match) int {
+		switch name := m.Symbol.Name(); {
+		case name == query:
+			return 0
+		case strings.HasPrefix(name, query):
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(matches, func(a, b wire.Match) int { return distance(a) - distance(b) })
 }

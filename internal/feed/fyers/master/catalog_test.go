@@ -256,6 +256,9 @@ func TestSearch(t *testing.T) {
 		search("sbin 800 ce", 9, "NSE.SBIN00JAN800CE")
 		search("m, and", 9, "NSE.M&M-EQ")
 		search("nothing", 9, "")
+		s.set(nseCash, line("101000000011", "", "NSE:NIFTY1-EQ")+line("101000000012", "", "NSE:NIFTY50-INDEX"))
+		time.Sleep(wholeDay)
+		search("nifty", 9, "NSE.NIFTY50-INDEX NSE.NIFTY1-EQ")
 	})
 }
 

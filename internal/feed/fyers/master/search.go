@@ -86,7 +86,7 @@ func stem(name string) string {
 }
 
 // nearest returns the listed symbol that takes the fewest edits to reach, with or
-// without its series. Among equals, an ordinary share wins.
+// without its series. Among equals, seriesRank decides.
 func nearest(symbol market.Symbol, tables []*table) market.Symbol {
 	typed := symbol.Name()
 	var best market.Symbol
@@ -111,10 +111,15 @@ func nearest(symbol market.Symbol, tables []*table) market.Symbol {
 	return best
 }
 
-// seriesRank puts ordinary shares before the other series of one company.
+// seriesRank puts an index before the funds named after it, and ordinary shares
+// before the other series of one company.
 func seriesRank(symbol market.Symbol) int {
-	if strings.HasSuffix(string(symbol), "-EQ") {
+	switch {
+	case IsIndex(symbol):
 		return 0
+	case strings.HasSuffix(string(symbol), "-EQ"):
+		return 1
+	default:
+		return 2
 	}
-	return 1
 }
