@@ -189,10 +189,11 @@ func TestStatsAndSearch(t *testing.T) {
 		r.live(sbin)
 		stats, err := r.Stats(r.Context())
 		equal(r, "error", err, nil)
-		equal(r, "client", fmt.Sprint(stats.Clients[0].Name, stats.Clients[0].Symbols), "rig[NSE.SBIN-EQ]")
+		describe := func(c client.ConnectionStats) string { return fmt.Sprint(c.Name, c.Symbols) }
+		equal(r, "client", describe(stats.Clients[0]), "rig[NSE.SBIN-EQ]")
 		found, err := r.Search(r.Context(), "tcs")
 		equal(r, "error", err, nil)
-		equal(r, "match", found.Results[0].Symbol, tcs)
+		equal(r, "match", found.Results[0], client.Match{Symbol: tcs, Description: "tcs"})
 		if _, err := r.Search(r.Context(), " "); err == nil || !strings.Contains(err.Error(), "1 to 100 characters") {
 			t.Errorf("an empty query: got %v", err)
 		}

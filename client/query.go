@@ -6,15 +6,33 @@ import (
 	"github.com/tickmux/tickmux/internal/wire"
 )
 
-// The answers to Stats and Search are the protocol's own messages, described
-// in docs/protocol.md.
+// The answers to Stats and Search are the protocol's own messages, and as stable
+// as it is: later releases only add fields.
 type (
 	// Stats describes a gateway: its Venues, Clients, Disconnects and Recorder.
 	Stats = wire.Stats
 
-	// SearchResults holds Results, best first, each a Symbol with its Description,
-	// and Warnings about venues that could not be searched.
+	// VenueStats is a Venue's State, the Symbols held of it, its counters and its Quota.
+	VenueStats = wire.VenueStats
+
+	// Quota is how many REST calls are Left of a Limit Per second, minute or day.
+	Quota = wire.Quota
+
+	// ConnectionStats is a connected client's Name, Symbols and Backlog.
+	ConnectionStats = wire.ClientStats
+
+	// Disconnect is the Name of a client that has gone, At what time, and the Code and Reason.
+	Disconnect = wire.Disconnect
+
+	// RecorderStats is the recording's Error, if it is failing, its lag and its losses.
+	RecorderStats = wire.RecorderStats
+
+	// SearchResults holds Results, best first, and Warnings about venues that
+	// could not be searched.
 	SearchResults = wire.SearchResults
+
+	// Match is a Symbol that was found, with its Description.
+	Match = wire.Match
 )
 
 // Stats returns what `tickmux status` shows. Unlike a stream, it fails if the

@@ -93,7 +93,7 @@ type Bye struct {
 	Reason string `json:"reason"`
 }
 
-// SearchResults answers a SearchRequest.
+// SearchResults answers a SearchRequest. Package client exports it and Match.
 type SearchResults struct {
 	ID       int64    `json:"id"`
 	Results  []Match  `json:"results"`

@@ -2,30 +2,32 @@ package wire
 
 import "github.com/tickmux/tickmux/market"
 
+// Package client exports the types in this file, so a field is for good.
+
 // Stats answers a StatsRequest. Counters run from the gateway's start.
 type Stats struct {
 	ID          int64             `json:"id"`
-	Server      string            `json:"server"`
+	Server      string            `json:"server"` // its name and version
 	Now         market.Time       `json:"now"`
 	Started     market.Time       `json:"started"`
 	Venues      []VenueStats      `json:"venues"`
 	Clients     []ClientStats     `json:"clients"`
-	Disconnects []Disconnect      `json:"disconnects"` // the latest first
-	Cuts        map[string]uint64 `json:"cuts"`        // connections that the gateway ended or refused, by code
-	QueueLimit  int               `json:"queue_frames"`
-	Recorder    *RecorderStats    `json:"recorder,omitzero"`
+	Disconnects []Disconnect      `json:"disconnects"`       // the latest first
+	Cuts        map[string]uint64 `json:"cuts"`              // connections that the gateway ended or refused, by code
+	QueueLimit  int               `json:"queue_frames"`      // the Backlog past which a client is cut
+	Recorder    *RecorderStats    `json:"recorder,omitzero"` // nil where nothing is recorded, as in a replay
 }
 
 // VenueStats describes one upstream.
 type VenueStats struct {
 	Status     `json:",inline"`
-	Symbols    []market.Symbol   `json:"symbols"` // held, lingering ones included
-	Lingering  int               `json:"lingering"`
-	Topics     int               `json:"topics"`
-	Capacity   int               `json:"capacity,omitzero"` // in topics
+	Symbols    []market.Symbol   `json:"symbols"`           // held, lingering ones included
+	Lingering  int               `json:"lingering"`         // held only for clients that have gone
+	Topics     int               `json:"topics"`            // one for each symbol, and one more for its book
+	Capacity   int               `json:"capacity,omitzero"` // in topics; 0 if there is no limit
 	Ticks      uint64            `json:"ticks"`
-	LateTicks  uint64            `json:"late_ticks"`
-	LastTick   market.Time       `json:"last_tick,omitzero"`
+	LateTicks  uint64            `json:"late_ticks"`         // that came after their bar had closed
+	LastTick   market.Time       `json:"last_tick,omitzero"` // on the gateway's clock; 0 before the first
 	Reconnects uint64            `json:"reconnects"`
 	Gaps       map[string]uint64 `json:"gaps"`     // in the 1-second series, by reason
 	Overflow   uint64            `json:"overflow"` // messages dropped from a full inbox, or lost on the way to an edge
@@ -34,7 +36,7 @@ type VenueStats struct {
 
 // Quota is what is left of one limit on REST calls.
 type Quota struct {
-	Per   string `json:"per"`
+	Per   string `json:"per"` // "second", "minute" or "day"
 	Limit int    `json:"limit"`
 	Left  int    `json:"left"`
 }
@@ -60,8 +62,8 @@ type Disconnect struct {
 
 // RecorderStats describes the recording.
 type RecorderStats struct {
-	Error   string   `json:"error,omitzero"`
-	LagMS   int64    `json:"lag_ms"`
-	Dropped uint64   `json:"dropped"`
+	Error   string   `json:"error,omitzero"`    // "" while it works
+	LagMS   int64    `json:"lag_ms"`            // how long the oldest unwritten entry has waited
+	Dropped uint64   `json:"dropped"`           // entries not recorded
 	Damaged []string `json:"damaged,omitempty"` // files set aside
 }
