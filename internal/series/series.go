@@ -14,6 +14,9 @@ type Entry struct {
 	market.Bar
 	Reason        market.GapReason
 	VolumeUnknown bool // gaps only
+
+	// Overdue says that an edge got it too late to be traded on. It is not stored.
+	Overdue bool `json:"-"`
 }
 
 // OfGap returns g as an Entry.
