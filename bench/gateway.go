@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/daemon"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub"
 	"github.com/tickmux/tickmux/internal/series"
@@ -20,6 +21,7 @@ import (
 // serveGateway runs the hub and the server at their default limits, with the
 // publisher for a venue.
 func serveGateway(ctx context.Context, dir string, record bool) error {
+	daemon.TuneGC()
 	readers, publisher, err := listenTwice("unix", dir)
 	if err != nil {
 		return err

@@ -53,6 +53,7 @@ func serveCommand() *cobra.Command {
 
 func serve(cmd *cobra.Command, c config.Config, announce func(*daemon.Gateway)) error {
 	log := logger(cmd)
+	daemon.TuneGC()
 	g, err := daemon.Start(c, daemon.Options{Log: log})
 	if err != nil {
 		return err

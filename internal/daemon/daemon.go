@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -64,6 +65,17 @@ func (s *stage) begin() { s.ctx, s.cancel = context.WithCancel(context.Backgroun
 func (s *stage) end() {
 	s.cancel()
 	s.parts.Wait()
+}
+
+// gcPercent is how far the heap grows between collections. Go's 100 would double
+// the memory of a gateway, which holds much and makes little garbage.
+const gcPercent = 25
+
+// TuneGC sets the garbage collector of a process that is a gateway, unless GOGC does.
+func TuneGC() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 }
 
 // Start returns once the gateway accepts clients.

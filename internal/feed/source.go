@@ -127,7 +127,7 @@ const MaxDepth = 50
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
-	*b = Batch{Entries: b.Entries[:0], Marks: b.Marks[:0], Quotes: b.Quotes[:0], Trades: b.Trades[:0], Books: b.Books[:0]}
+	*b = Batch{Entries: series.Emptied(b.Entries), Marks: b.Marks[:0], Quotes: b.Quotes[:0], Trades: b.Trades[:0], Books: b.Books[:0]}
 }
 
 // State is the health of a Source. The values are the protocol's.

@@ -18,6 +18,7 @@ type client struct {
 	conn     *server.Conn
 	share    server.Share
 	held     map[*symbol]topics
+	depths   map[*symbol]int // of the books among them
 	names    sortedNames
 	catching int // subs that have not reached live
 
@@ -26,7 +27,7 @@ type client struct {
 }
 
 func newClient(conn *server.Conn) *client {
-	return &client{conn: conn, held: map[*symbol]topics{}, turns: make(chan struct{}, catchUpsAtOnce)}
+	return &client{conn: conn, held: map[*symbol]topics{}, depths: map[*symbol]int{}, turns: make(chan struct{}, catchUpsAtOnce)}
 }
 
 // symbol is the book by symbol, with the state that a snapshot needs. It exists
@@ -51,11 +52,10 @@ type symbol struct {
 	book        market.Book
 }
 
-// holder is one client's hold on one topic.
+// holder is one client's hold on one topic. There are very many, so it is small.
 type holder struct {
 	client *client
 	seam   *seam // set while the series is joining its past
-	depth  int
 }
 
 // change is what a source was and is to be asked for.
@@ -63,7 +63,7 @@ type change struct{ from, to feed.Channels }
 
 const baseChannels = feed.Bars | feed.Quotes | feed.Ticks
 
-// hold gives c a topic of s. Holding it again changes nothing but the depth.
+// hold gives c a topic of s. Holding it again changes nothing.
 func (s *symbol) hold(t topic, add holder) {
 	c := add.client
 	if c.held[s] == 0 {
@@ -71,11 +71,10 @@ func (s *symbol) hold(t topic, add holder) {
 	}
 	c.held[s] |= 1 << t
 	if i := s.liveHolder(t, c); i >= 0 {
-		old := &s.holders[t][i]
-		if j := old.seam; j != nil { // an "after" in the future must not starve this request too
+		if j := s.holders[t][i].seam; j != nil { // an "after" in the future must not starve this request too
 			j.sent = min(j.sent, max(s.ends[t], j.backfilled))
 		}
-		if old.depth = max(old.depth, add.depth); add.seam == nil {
+		if add.seam == nil {
 			return
 		}
 	}
@@ -97,6 +96,9 @@ func (s *symbol) release(c *client, set topics) topics {
 			}
 			return h.client == c
 		})
+	}
+	if set.has(bookTopic) {
+		delete(c.depths, s)
 	}
 	if c.held[s] &^= set; c.held[s] == 0 {
 		delete(c.held, s)

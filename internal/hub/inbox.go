@@ -60,7 +60,7 @@ func (s sink) post(add func(*inbox)) {
 // bars among them become a gap.
 type inbox struct {
 	limit int
-	spare feed.Batch // the memory of the last batch taken; the hub's owner guards it
+	taken mail // the last, whose memory is used again; the hub's owner guards it
 
 	mu      sync.Mutex
 	filled  bool
@@ -144,29 +144,29 @@ func (in *inbox) widenHole(e *series.Entry) {
 	hole.Volume, hole.VolumeUnknown = hole.Volume.Add(e.Volume), hole.VolumeUnknown || e.VolumeUnknown
 }
 
-// take empties the inbox. What it returns is valid until the next take.
-func (in *inbox) take() (mail, bool) {
+// take returns nil if the inbox is empty. Its mail is valid until the next take.
+func (in *inbox) take() *mail {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if !in.filled {
-		return mail{}, false
+		return nil
 	}
-	taken := in.mail
-	in.spare.Reset()
-	in.mail, in.spare, in.filled = mail{batch: in.spare}, taken.batch, false
+	taken := &in.taken
+	taken.batch.Reset()
+	in.mail, *taken, in.filled = mail{batch: taken.batch}, in.mail, false
 	if taken.holes != nil {
 		taken.batch.Entries = slices.Concat(taken.holes, taken.batch.Entries)
 	}
 	if taken.oldMarks != nil {
 		taken.batch.Marks = slices.Concat(slices.Collect(maps.Values(taken.oldMarks)), taken.batch.Marks)
 	}
-	return taken, true
+	return taken
 }
 
 func (h *Hub) emptyInboxes() {
 	for _, v := range h.venues {
-		m, ok := v.inbox.take()
-		if !ok {
+		m := v.inbox.take()
+		if m == nil {
 			continue
 		}
 		for _, v.status = range m.statuses {

@@ -125,10 +125,11 @@ func (h *Hub) routeBook(s *symbol, book *market.Book) {
 		start, end int
 	}
 	for _, holder := range s.holders[bookTopic] {
-		f := &frames[holder.depth]
-		if !f.done && !sameTop(&s.book, book, holder.depth) {
+		depth := holder.client.depths[s]
+		f := &frames[depth]
+		if !f.done && !sameTop(&s.book, book, depth) {
 			f.start = len(h.batch.Bytes)
-			h.batch.Bytes = wire.AppendBook(h.batch.Bytes, book, holder.depth)
+			h.batch.Bytes = wire.AppendBook(h.batch.Bytes, book, depth)
 			f.end = len(h.batch.Bytes)
 		}
 		if f.done = true; f.end > 0 {

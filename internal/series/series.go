@@ -40,6 +40,18 @@ func (e *Entry) Gap() market.Gap {
 	return g
 }
 
+// keptEntries is room for the bars that 5,000 symbols close in most seconds.
+const keptEntries = 12_000
+
+// Emptied returns a buffer for reuse. It gives up the memory of a rare large
+// one, such as that of an hour's end, when every timeframe closes at once.
+func Emptied(entries []Entry) []Entry {
+	if cap(entries) > keptEntries {
+		return nil
+	}
+	return entries[:0]
+}
+
 // Ends holds the End of a symbol's latest entry in each timeframe, or 0.
 type Ends [Timeframes]market.Time
 

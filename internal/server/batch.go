@@ -1,61 +1,109 @@
 package server
 
-import "bytes"
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+)
 
 // Batch holds frames that are encoded once and delivered to many clients. Its
 // owner appends to Bytes, gives each client a Share of them, and resets it.
 type Batch struct {
 	Bytes  []byte
-	frozen []byte
+	frozen *frozen
 }
 
 // Reset empties the batch for reuse.
-func (b *Batch) Reset() { b.Bytes, b.frozen = b.Bytes[:0], nil }
+func (b *Batch) Reset() {
+	b.frozen.release()
+	b.Bytes, b.frozen = b.Bytes[:0], nil
+}
 
-// freeze returns a copy that never changes, made once and only if some client
-// has to queue.
-func (b *Batch) freeze() []byte {
+// freeze returns a copy for the caller to release. It is made once, and only if
+// some client has to queue.
+func (b *Batch) freeze() *frozen {
 	if b.frozen == nil {
-		b.frozen = bytes.Clone(b.Bytes)
+		b.frozen = newFrozen(b.Bytes)
 	}
+	b.frozen.users.Add(1)
 	return b.frozen
+}
+
+// frozen is a copy of a batch that does not change while it has users. One that
+// is never released is left to the garbage collector.
+type frozen struct {
+	bytes []byte
+	users atomic.Int32
+}
+
+// thawed keeps unused copies by the power of two that is their capacity. They
+// would otherwise be most of a busy gateway's garbage.
+var thawed [bits.UintSize]sync.Pool
+
+func sizeClass(bytes int) int { return bits.Len(uint(bytes - 1)) }
+
+func newFrozen(batch []byte) *frozen {
+	class := sizeClass(len(batch))
+	f, ok := thawed[class].Get().(*frozen)
+	if !ok {
+		f = &frozen{bytes: make([]byte, 0, 1<<class)}
+	}
+	f.bytes = append(f.bytes[:0], batch...)
+	f.users.Store(1)
+	return f
+}
+
+func (f *frozen) release() {
+	if f != nil && f.users.Add(-1) == 0 {
+		thawed[sizeClass(len(f.bytes))].Put(f)
+	}
 }
 
 // Share is one client's part of a Batch.
 type Share struct {
-	spans []span
+	last   span // kept apart from the rest, since most frames only extend it
+	frames int
+	spans  []span
 }
 
 // span is a run of neighbouring frames.
-type span struct{ start, end, frames int32 }
+type span struct{ start, end int32 }
+
+const spanBytes = 8 // the memory that one takes
 
 // Add includes the frame at Bytes[start:end].
 func (s *Share) Add(start, end int) {
-	if n := len(s.spans) - 1; n >= 0 && s.spans[n].end == int32(start) {
-		s.spans[n].end = int32(end)
-		s.spans[n].frames++
-		return
+	if s.last.end != int32(start) {
+		s.endSpan()
+		s.last.start = int32(start)
 	}
-	s.spans = append(s.spans, span{int32(start), int32(end), 1})
+	s.last.end = int32(end)
+	s.frames++
 }
 
 // Empty reports whether nothing was added.
-func (s *Share) Empty() bool { return len(s.spans) == 0 }
+func (s *Share) Empty() bool { return s.frames == 0 }
 
 // Reset empties the share for reuse.
-func (s *Share) Reset() { s.spans = s.spans[:0] }
+func (s *Share) Reset() { *s = Share{spans: s.spans[:0]} }
 
-func (s *Share) size() (frames, bytes int) {
-	for _, span := range s.spans {
-		frames += int(span.frames)
-		bytes += int(span.end - span.start)
+// endSpan moves the last span to the rest.
+func (s *Share) endSpan() {
+	if s.last.end > s.last.start {
+		s.spans, s.last.start = append(s.spans, s.last), s.last.end
 	}
-	return frames, bytes
 }
 
-// gather appends the share's frames to dst.
-func (s *Share) gather(dst, batch []byte) []byte {
-	for _, span := range s.spans {
+func sizeOf(spans []span) (bytes int) {
+	for _, span := range spans {
+		bytes += int(span.end - span.start)
+	}
+	return bytes
+}
+
+// gather appends the spans of batch to dst.
+func gather(dst, batch []byte, spans []span) []byte {
+	for _, span := range spans {
 		dst = append(dst, batch[span.start:span.end]...)
 	}
 	return dst

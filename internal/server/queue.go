@@ -2,7 +2,7 @@ package server
 
 import (
 	"context"
-	"net"
+	"slices"
 	"sync"
 )
 
@@ -12,7 +12,6 @@ const (
 	queueBytes = 64 << 20
 
 	directBytes = 4 << 10   // less than this is written at once to a client with no backlog
-	copyBytes   = 2 << 10   // pieces shorter than this are cheaper to copy than to writev
 	writeBytes  = 256 << 10 // the most that one write takes from the queue, give or take a piece
 	pacedBytes  = 128 << 10 // a paced sender waits while the backlog is above this
 	sparseShare = 8         // a share under 1/8 of its batch is copied rather than pin the batch
@@ -21,8 +20,17 @@ const (
 // piece is a run of whole frames, or the rest of one that was written in part.
 type piece struct {
 	bytes  []byte
-	frames int // that count toward the limit
-	pinned int // bytes freed once it is written
+	spans  []span  // if not nil, the parts of bytes that are meant
+	from   *frozen // if not nil, what to release once it is written
+	frames int     // that count toward the limit
+	pinned int     // bytes freed once it is written
+}
+
+func (p *piece) size() int {
+	if p.spans != nil {
+		return sizeOf(p.spans)
+	}
+	return len(p.bytes)
 }
 
 // queue is what a client has yet to be sent. Anyone may add to it without
@@ -69,28 +77,27 @@ func (q *queue) push(p piece) bool {
 }
 
 func (q *queue) deliver(batch *Batch, share *Share) bool {
-	frames, size := share.size()
+	share.endSpan()
+	frames, spans, size := share.frames, share.spans, sizeOf(share.spans)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
 	case q.closed || q.full():
 		return q.closed
 	case q.bytes == 0 && size < directBytes:
-		q.direct = share.gather(q.direct[:0], batch.Bytes)
+		q.direct = gather(q.direct[:0], batch.Bytes, spans)
 		if n := q.transport.TryWrite(q.direct); n < size {
 			q.torn = n > 0
-			q.add(piece{append([]byte(nil), q.direct[n:]...), frames, size})
+			q.add(piece{bytes: slices.Clone(q.direct[n:]), frames: frames, pinned: size})
 		}
 	case size*sparseShare < len(batch.Bytes):
-		q.add(piece{share.gather(make([]byte, 0, size), batch.Bytes), frames, size})
+		q.add(piece{bytes: gather(make([]byte, 0, size), batch.Bytes, spans), frames: frames, pinned: size})
+	case len(spans) == 1:
+		f := batch.freeze()
+		q.add(piece{from: f, bytes: f.bytes[spans[0].start:spans[0].end], frames: frames, pinned: cap(f.bytes)})
 	default:
-		shared := batch.freeze()
-		q.signal()
-		for _, span := range share.spans {
-			q.pieces = append(q.pieces, piece{bytes: shared[span.start:span.end], frames: int(span.frames)})
-		}
-		q.pieces[len(q.pieces)-1].pinned = len(shared)
-		q.frames, q.bytes, q.pinned = q.frames+frames, q.bytes+size, q.pinned+len(shared)
+		f := batch.freeze()
+		q.add(piece{from: f, bytes: f.bytes, spans: slices.Clone(spans), frames: frames, pinned: cap(f.bytes) + len(spans)*spanBytes})
 	}
 	return true
 }
@@ -136,7 +143,7 @@ func (q *queue) close(last []byte, discard bool) {
 
 func (q *queue) add(p piece) {
 	q.pieces = append(q.pieces, p)
-	q.frames, q.bytes, q.pinned = q.frames+p.frames, q.bytes+len(p.bytes), q.pinned+p.pinned
+	q.frames, q.bytes, q.pinned = q.frames+p.frames, q.bytes+p.size(), q.pinned+p.pinned
 	q.signal()
 }
 
@@ -149,7 +156,7 @@ func (q *queue) signal() {
 
 // drain writes until the last frame is out or the transport fails.
 func (q *queue) drain() error {
-	var w write
+	w := write{transport: q.transport}
 	for {
 		if closed := q.take(&w); len(w.pieces) == 0 {
 			if closed {
@@ -158,7 +165,7 @@ func (q *queue) drain() error {
 			<-q.wake
 			continue
 		}
-		if err := w.to(q.transport); err != nil {
+		if err := w.send(); err != nil {
 			return err
 		}
 	}
@@ -169,7 +176,8 @@ func (q *queue) take(w *write) (closed bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, p := range w.pieces {
-		q.frames, q.bytes, q.pinned = q.frames-p.frames, q.bytes-len(p.bytes), q.pinned-p.pinned
+		q.frames, q.bytes, q.pinned = q.frames-p.frames, q.bytes-p.size(), q.pinned-p.pinned
+		p.from.release()
 	}
 	if q.room != nil && q.bytes <= pacedBytes {
 		close(q.room)
@@ -177,7 +185,7 @@ func (q *queue) take(w *write) (closed bool) {
 	}
 	first := q.next
 	for size := 0; q.next < len(q.pieces) && size < writeBytes; q.next++ {
-		size += len(q.pieces[q.next].bytes)
+		size += q.pieces[q.next].size()
 	}
 	clear(w.pieces)
 	w.pieces, q.torn = append(w.pieces[:0], q.pieces[first:q.next]...), false
@@ -187,37 +195,4 @@ func (q *queue) take(w *write) (closed bool) {
 		clear(rest)
 	}
 	return q.closed
-}
-
-// write is one call to the transport, and the memory reused between calls.
-type write struct {
-	pieces  []piece
-	buffers net.Buffers
-}
-
-// joinBuffers lends a write the room to join its short pieces in, so that idle
-// connections hold none.
-var joinBuffers = sync.Pool{New: func() any { return new([writeBytes + copyBytes]byte) }}
-
-func (w *write) to(t Transport) error {
-	w.buffers = w.buffers[:0]
-	defer func() { clear(w.buffers) }()
-	if len(w.pieces) == 1 {
-		w.buffers = append(w.buffers, w.pieces[0].bytes)
-		return t.Write(w.buffers)
-	}
-	room := joinBuffers.Get().(*[writeBytes + copyBytes]byte)
-	defer joinBuffers.Put(room)
-	joined := room[:0]
-	for i, p := range w.pieces {
-		if len(p.bytes) >= copyBytes {
-			w.buffers = append(w.buffers, p.bytes)
-			continue
-		}
-		joined = append(joined, p.bytes...)
-		if i+1 == len(w.pieces) || len(w.pieces[i+1].bytes) >= copyBytes {
-			w.buffers, joined = append(w.buffers, joined), joined[len(joined):]
-		}
-	}
-	return t.Write(w.buffers)
 }

@@ -37,6 +37,7 @@ type Transport interface {
 type stream struct {
 	net.Conn
 	frames *wire.Reader
+	unsent net.Buffers // Write's argument, kept here so that it does not allocate
 
 	// TryWrite's system call and its argument and result, kept here so that
 	// the call does not allocate.
@@ -59,7 +60,10 @@ func NewStream(nc net.Conn) Transport {
 	return s
 }
 
-func (s *stream) ReadFrame() ([]byte, error) { return s.frames.Next() }
+func (s *stream) ReadFrame() ([]byte, error) {
+	s.frames.Shrink() // a client sends one long request, and then only pongs
+	return s.frames.Next()
+}
 
 func (s *stream) Discard() {
 	s.frames = nil
@@ -67,7 +71,8 @@ func (s *stream) Discard() {
 }
 
 func (s *stream) Write(frames net.Buffers) error {
-	_, err := frames.WriteTo(s.Conn)
+	s.unsent = frames
+	_, err := s.unsent.WriteTo(s.Conn)
 	return err
 }
 

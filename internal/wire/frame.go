@@ -44,6 +44,8 @@ func DefaultSocket() string {
 	return filepath.Join(os.TempDir(), fmt.Sprintf("tickmux-%d", os.Getuid()), "md.sock")
 }
 
+const firstBuffer = 4 << 10 // bytes that a Reader starts with
+
 // Reader splits a byte stream into frames.
 type Reader struct {
 	src        io.Reader
@@ -54,7 +56,14 @@ type Reader struct {
 
 // NewReader returns a Reader that refuses frames of over limit bytes.
 func NewReader(src io.Reader, limit int) *Reader {
-	return &Reader{src: src, limit: limit, buf: make([]byte, 4096)}
+	return &Reader{src: src, limit: limit, buf: make([]byte, firstBuffer)}
+}
+
+// Shrink gives back the memory that long frames took, unless some of it is unread.
+func (r *Reader) Shrink() {
+	if r.start == r.end && len(r.buf) > firstBuffer {
+		r.buf, r.start, r.end = make([]byte, firstBuffer), 0, 0
+	}
 }
 
 // Next returns the JSON of the next frame, valid until the next call. After an

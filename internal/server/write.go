@@ -1,0 +1,74 @@
+package server
+
+import (
+	"net"
+	"sync"
+)
+
+const (
+	copyBytes = 2 << 10  // runs shorter than this are cheaper to copy than to writev
+	joinBytes = 64 << 10 // of such runs in one call to the transport
+)
+
+// joinBuffers lends a write the room to join its short runs in, so that idle
+// connections hold none.
+var joinBuffers = sync.Pool{New: func() any { return new([joinBytes]byte) }}
+
+// write is some pieces on their way to a transport, and the memory reused between them.
+type write struct {
+	transport Transport
+	pieces    []piece
+
+	buffers net.Buffers
+	room    *[joinBytes]byte // borrowed when first needed
+	joined  []byte           // in room: the short runs that follow buffers
+	err     error
+}
+
+func (w *write) send() error {
+	for _, p := range w.pieces {
+		if p.spans == nil {
+			w.add(p.bytes)
+		}
+		for _, span := range p.spans {
+			w.add(p.bytes[span.start:span.end])
+		}
+	}
+	w.flush()
+	return w.err
+}
+
+// add takes a run of whole frames.
+func (w *write) add(run []byte) {
+	if len(run) >= copyBytes {
+		w.endJoin()
+		w.buffers = append(w.buffers, run)
+		return
+	}
+	if len(w.joined)+len(run) > cap(w.joined) {
+		if w.room != nil {
+			w.flush()
+		}
+		w.room = joinBuffers.Get().(*[joinBytes]byte)
+		w.joined = w.room[:0]
+	}
+	w.joined = append(w.joined, run...)
+}
+
+func (w *write) endJoin() {
+	if len(w.joined) > 0 {
+		w.buffers, w.joined = append(w.buffers, w.joined), w.joined[len(w.joined):]
+	}
+}
+
+// flush writes nothing after an error.
+func (w *write) flush() {
+	if w.endJoin(); w.err == nil {
+		w.err = w.transport.Write(w.buffers)
+	}
+	if w.room != nil {
+		joinBuffers.Put(w.room)
+	}
+	clear(w.buffers)
+	w.buffers, w.room, w.joined = w.buffers[:0], nil, nil
+}
