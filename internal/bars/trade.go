@@ -74,8 +74,8 @@ func (b *Builder) Resume(now Instant, name market.Symbol, complete bool) {
 	case s == nil || s.link == streamed:
 	case complete && b.clock.known && s.link != unseen:
 		b.cover(s, s.closed)
-		s.covered = 0
 		s.carryOn(streamed, b.clock.now())
+		s.sampled, s.covered = s.covered, 0 // the stream may be dead already
 		b.catchUp(s)
 	default:
 		b.skipTrades(s)

@@ -60,7 +60,10 @@ func misbehave(random *rand.Rand, s *script, r *rig, symbols []market.Symbol) {
 }
 
 func TestRandomFaultsLoseNothingUnlabelled(t *testing.T) {
-	list := []uint64{1019} // a page comes after its symbol's catch-up was given up
+	list := []uint64{
+		643,  // the stream dies while its catch-up is under way
+		1019, // a page comes after its symbol's catch-up was given up
+	}
 	for seed := range *seeds {
 		list = append(list, seed)
 	}
