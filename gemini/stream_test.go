@@ -151,6 +151,25 @@ func TestRateLimitedSubscribeIsDeferred(t *testing.T) {
 	})
 }
 
+// Until it is through, the other scope would get each update twice.
+func TestRateLimitedUnsubscribeIsSentAgain(t *testing.T) {
+	script(t, func(t *testing.T, v *venue) {
+		old := v.Orders(gemini.AccountScope)
+		p := v.peer()
+		p.accept("orders@account")
+		closed := start(t, func() error { return old.Close(v.ctx) })
+		p.reject(p.expect(unsubscribe("orders@account")), 429, -1003)
+		equal(t, as[*gemini.APIError](t, closed()).Code, -1003)
+
+		s := v.Orders(gemini.SessionScope)
+		p.expectNothing()
+		time.Sleep(10 * time.Second)
+		p.ack(p.expect(unsubscribe("orders@account")))
+		p.accept("orders@session")
+		wantEvents(t, s, "subscribed")
+	})
+}
+
 func TestCancelledContextEndsOnlyTheLoop(t *testing.T) {
 	script(t, func(t *testing.T, v *venue) {
 		s := v.trades("a")

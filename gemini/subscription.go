@@ -87,13 +87,13 @@ func (s *session) subscribe(sub *subscription) {
 
 // answered acts on the outcome of a SUBSCRIBE.
 func (s *session) answered(sub *subscription, err error) {
-	refusal, refused := errors.AsType[*APIError](err)
+	_, refused := errors.AsType[*APIError](err)
 	switch {
 	case err == nil && sub.book != nil:
 		s.awaitSnapshot(sub)
 	case err == nil:
 		s.activate(sub)
-	case refused && refusal.Status == http.StatusTooManyRequests:
+	case rateLimited(err):
 		sub.unwire()
 		s.note(slog.LevelWarn, TrafficControl, "subscribe deferred", sub.label, err)
 		s.after(sub, rateLimitWindow, func() { s.subscribe(sub) })
@@ -136,17 +136,39 @@ func (s *session) unsubscribe(sub *subscription) <-chan error {
 		return outcome
 	}
 	l.leaving[sub.route] = true
+	s.sendUnsubscribe(sub, outcome)
+	return outcome
+}
+
+// sendUnsubscribe gives outcome the first answer. One that meets the rate limit
+// leaves the name subscribed, so it is sent again.
+func (s *session) sendUnsubscribe(sub *subscription, outcome chan<- error) {
+	l := s.link
 	r := newRequest(s.client.lastID.Add(1), "UNSUBSCRIBE", []string{sub.name})
 	r.done = func(_ object, err error) {
-		if s.link != l {
+		switch {
+		case s.link != l:
 			err = nil // the subscription ended with the socket
-		} else {
+		case rateLimited(err):
+			s.note(slog.LevelWarn, TrafficControl, "unsubscribe deferred", sub.label, err)
+			time.AfterFunc(rateLimitWindow, func() {
+				s.mu.Lock()
+				defer s.unlock()
+				if s.link == l {
+					s.sendUnsubscribe(sub, make(chan error, 1))
+				}
+			})
+		default:
 			s.unsubscribed(sub, err)
 		}
 		outcome <- err
 	}
 	s.send(r, s.opts.RequestTimeout)
-	return outcome
+}
+
+func rateLimited(err error) bool {
+	refusal, refused := errors.AsType[*APIError](err)
+	return refused && refusal.Status == http.StatusTooManyRequests
 }
 
 func (s *session) unsubscribed(sub *subscription, err error) {

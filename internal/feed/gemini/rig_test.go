@@ -36,14 +36,14 @@ type rig struct {
 	instead http.HandlerFunc // if set, it answers in place of the exchange
 }
 
-func withRig(t *testing.T, test func(*testing.T, *rig)) {
+func withRig(t *testing.T, test func(*testing.T, *rig), more ...geminitest.Market) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{t: t, network: memnet.New(), Exchange: geminitest.New(geminitest.Options{
 			FirstID: 1<<53 + 1,
-			Markets: []geminitest.Market{
+			Markets: append([]geminitest.Market{
 				{Symbol: "BTCUSD", Price: dec("64000")}, {Symbol: "ETHUSD", Price: dec("3200")},
 				{Symbol: "BTCEUR"}, {Symbol: "AAVEBTC"}, {Symbol: "BTCGUSDPERP", Price: dec("64000")}, {Symbol: "GEMI-DEMO-UP"},
-			},
+			}, more...),
 		})}
 		listener, err := r.network.Listen("gemini:80")
 		must(t, err)

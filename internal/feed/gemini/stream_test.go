@@ -38,7 +38,7 @@ type published struct {
 	drops  []string
 }
 
-func withGateway(t *testing.T, test func(*testing.T, *gateway)) {
+func withGateway(t *testing.T, test func(*testing.T, *gateway), more ...geminitest.Market) {
 	withRig(t, func(t *testing.T, r *rig) {
 		g := &gateway{rig: r, runner: feed.NewRunner(r.venue, feed.Options{Grace: 2 * time.Second})}
 		ctx, cancel := context.WithCancel(t.Context())
@@ -47,7 +47,7 @@ func withGateway(t *testing.T, test func(*testing.T, *gateway)) {
 		defer wg.Wait()
 		defer cancel()
 		test(t, g)
-	})
+	}, more...)
 }
 
 func (g *gateway) Publish(b *feed.Batch) {
