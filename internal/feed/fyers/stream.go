@@ -10,6 +10,7 @@ import (
 
 	"github.com/coder/websocket"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/fyers/hsm"
@@ -23,6 +24,10 @@ const (
 	overdueInterval = 5 * time.Second
 	subscribePause  = 500 * time.Millisecond // between full messages of topics, as in FYERS's Python client
 	maxMessageBytes = 4 << 20                // the largest seen is the auth reply, of 26 KB
+
+	// A strategy that subscribes in a loop must not get the account blocked. Changes
+	// that come faster wait with the sender, which merges them.
+	changesPerSecond, changeBurst = 10, 100
 
 	clientName      = "tickmux"
 	noticeSymbolCap = 51001
@@ -114,7 +119,7 @@ func (s *stream) read(decoder *hsm.Decoder) error {
 	for damaged := 0; ; {
 		_, reader, err := s.conn.Reader(context.Background())
 		if err != nil {
-			return err
+			return fmt.Errorf("the connection to FYERS ended: %w", err)
 		}
 		message.Reset()
 		if _, err := message.ReadFrom(reader); err != nil {
@@ -162,6 +167,7 @@ func (s *stream) control(message []byte) {
 func (s *stream) subscribe(ctx context.Context, changes <-chan []feed.Interest) error {
 	check := time.NewTicker(overdueInterval)
 	defer check.Stop()
+	pace := rate.NewLimiter(changesPerSecond, changeBurst)
 	for {
 		var losses []feed.Loss
 		select {
@@ -176,6 +182,7 @@ func (s *stream) subscribe(ctx context.Context, changes <-chan []feed.Interest) 
 			if err := s.change(ctx, release, add); err != nil {
 				return err
 			}
+			_ = pace.Wait(ctx) // the next turn sees that it has ended
 		}
 		if len(losses) > 0 {
 			s.deliver(&feed.Update{Losses: losses})

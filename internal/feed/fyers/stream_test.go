@@ -94,6 +94,20 @@ func TestVenueHoldsExactlyWhatIsWanted(t *testing.T) {
 	})
 }
 
+func TestChurnReachesTheVenueAtALimitedRate(t *testing.T) {
+	inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
+		c := r.connect(quotes, sbin)
+		for began := time.Now(); time.Since(began) < 10*time.Second; time.Sleep(10 * time.Millisecond) {
+			r.expectTicks(c, 1, true)
+			c.changes <- []feed.Interest{{Symbol: sbin}}
+			c.changes <- []feed.Interest{{Symbol: sbin, Channels: quotes}}
+		}
+		if n := r.sim.Stats().Subscribes["NSE.SBIN-EQ"]; n < 50 || n > 110 {
+			t.Errorf("the venue was asked %d times in 10 s", n)
+		}
+	})
+}
+
 func TestMoreTopicsThanFitOneMessage(t *testing.T) {
 	inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
 		r.symbols, r.options.DataDir = nil, t.TempDir()
