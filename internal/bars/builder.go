@@ -169,7 +169,7 @@ func (b *Builder) Take() Output {
 		b.marks, s.moved = append(b.marks, s.mark()), false
 	}
 	out := Output{b.entries, b.marks, b.through}
-	b.entries, b.moved = b.entries[:0], b.moved[:0]
+	b.entries, b.moved = series.Emptied(b.entries), b.moved[:0]
 	return out
 }
 

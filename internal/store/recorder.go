@@ -152,7 +152,7 @@ func (r *Recorder) absorbInbox() {
 	in := r.inbox
 	r.inbox = r.spare
 	r.inboxMu.Unlock()
-	r.spare = inbox{in.entries[:0], in.marks[:0], in.quotes[:0]}
+	r.spare = inbox{series.Emptied(in.entries), in.marks[:0], in.quotes[:0]}
 
 	full := r.full()
 	if !full {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/series"
@@ -16,6 +17,9 @@ const (
 	// A log is sealed at this age or size, if its tail has not filled first.
 	sealAge      = 10 * time.Minute
 	sealLogBytes = 64 << 20
+
+	// keptLogBytes is the largest buffer that is used again. An outage grows larger ones.
+	keptLogBytes = 2 << 20
 )
 
 // segment is a log and its tail: what one seal turns into Parquet.
@@ -143,7 +147,9 @@ func (r *Recorder) writeLog(s *segment) error {
 		s.since = time.Now()
 	}
 	s.logBytes += batchHeader + int64(len(records))
-	s.unlogged = append([]byte(nil), s.unlogged[len(records):]...) // lets go of a buffer that an outage grew
+	if s.unlogged = slices.Delete(s.unlogged, 0, len(records)); cap(s.unlogged) > keptLogBytes {
+		s.unlogged = append([]byte(nil), s.unlogged...)
+	}
 	return nil
 }
 
