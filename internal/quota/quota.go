@@ -6,7 +6,6 @@
 package quota
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,12 +21,7 @@ const (
 	// arrives, and for a venue whose clock runs slow.
 	margin = 100 * time.Millisecond
 
-	// A refusal means that another program shares the limits. The first pause
-	// outlasts the minute, and each refusal within pauseMax of the last pause
-	// multiplies it, since a venue may lock out a user who keeps trying.
-	pauseMin    = time.Minute + time.Second
-	pauseFactor = 4
-	pauseMax    = time.Hour
+	pauseSuffix = ".pause" // after Options.File
 )
 
 // Limits are numbers of calls. In Options, 0 means no limit.
@@ -42,6 +36,7 @@ var ErrSpent = errors.New("the day's REST quota is spent")
 type Exceeded struct {
 	Message    string        // the venue's own
 	RetryAfter time.Duration // 0 if it did not say
+	Breach     bool          // the venue counts it towards locking the user out
 }
 
 func (e *Exceeded) Error() string { return "rate limit: " + e.Message }
@@ -59,15 +54,15 @@ type Budget struct {
 	now    func() time.Time
 	turn   chan struct{} // held by the caller that goes next, so that callers go in order
 
-	mu          sync.Mutex
-	today       ledger
-	running     int
-	returned    []time.Time // within the last minute, oldest first, on the monotonic clock
-	pause       time.Duration
-	pausedUntil time.Time
+	mu       sync.Mutex
+	today    ledger
+	running  int
+	returned []time.Time // within the last minute, oldest first, on the monotonic clock
+	pause    pause
 }
 
-// Open returns a Budget that counts the calls already noted in o.File.
+// Open returns a Budget that counts the calls already noted in o.File, and
+// carries on with a pause that an earlier run began.
 func Open(o Options) (*Budget, error) {
 	b := &Budget{limits: o.Limits, now: o.Now, turn: make(chan struct{}, 1), today: ledger{path: o.File}}
 	if b.now == nil {
@@ -76,6 +71,12 @@ func Open(o Options) (*Budget, error) {
 	wall := b.now()
 	if err := b.today.load(wall); err != nil {
 		return nil, fmt.Errorf("cannot read the count of REST calls: %w", err)
+	}
+	if o.File != "" {
+		var err error
+		if b.pause, err = loadPause(o.File+pauseSuffix, wall); err != nil {
+			return nil, fmt.Errorf("cannot read the pause of REST calls: %w; delete %s", err, o.File+pauseSuffix)
+		}
 	}
 	// The ledger knows only when calls began, so allow each a second to arrive.
 	for _, began := range b.today.since(wall.Add(-time.Minute - time.Second - margin)) {
@@ -126,7 +127,7 @@ func (b *Budget) take() (time.Duration, error) {
 	if b.limits.PerDay > 0 && b.leftToday() == 0 {
 		return 0, ErrSpent
 	}
-	wait := max(time.Until(b.pausedUntil), b.wait(time.Second, b.limits.PerSecond), b.wait(time.Minute, b.limits.PerMinute))
+	wait := max(time.Until(b.pause.until), b.wait(time.Second, b.limits.PerSecond), b.wait(time.Minute, b.limits.PerMinute))
 	if wait <= 0 {
 		b.running++
 		b.today.note(b.now())
@@ -157,15 +158,13 @@ func (b *Budget) finish(err error) {
 	defer b.mu.Unlock()
 	b.running--
 	b.returned = append(b.within(time.Minute), time.Now())
-	if time.Now().Before(b.pausedUntil) {
+	if time.Now().Before(b.pause.until) {
 		return // this call began before the pause, so it tells nothing new
 	}
 	if exceeded, ok := errors.AsType[*Exceeded](err); ok {
-		if time.Since(b.pausedUntil) > pauseMax {
-			b.pause = 0
+		if b.pause.begin(exceeded); b.today.path != "" {
+			b.pause.save(b.today.path+pauseSuffix, b.now())
 		}
-		b.pause = min(cmp.Or(b.pause*pauseFactor, pauseMin), pauseMax)
-		b.pausedUntil = time.Now().Add(max(b.pause, min(exceeded.RetryAfter, day)))
 	}
 }
 
@@ -191,7 +190,7 @@ func (b *Budget) leftToday() int {
 func (b *Budget) Paused() time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return max(0, time.Until(b.pausedUntil))
+	return max(0, time.Until(b.pause.until))
 }
 
 // Pace returns the shortest steady interval between calls that can be kept up

@@ -175,6 +175,37 @@ func TestARefusalPausesEveryCaller(t *testing.T) {
 	})
 }
 
+func TestAPauseAndItsGrowthSurviveRestarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := Options{Limits: standard, File: filepath.Join(t.TempDir(), "calls")}
+		for _, want := range []time.Duration{pauseMin, 4 * pauseMin, 16 * pauseMin} {
+			_ = open(t, o).Do(t.Context(), func() error { return &Exceeded{} })
+			time.Sleep(time.Second)
+			if got := open(t, o).Paused(); got != want-time.Second {
+				t.Errorf("a second into a pause of %v, a restart has %v left", want, got)
+			}
+		}
+	})
+}
+
+func TestNoDayHasAFourthBreach(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := Options{Limits: standard, File: filepath.Join(t.TempDir(), "calls")}
+		for range 2 {
+			start, breaches := time.Now(), 0
+			for ; time.Since(start) < 10*time.Hour; time.Sleep(90 * time.Minute) {
+				if b := open(t, o); b.Paused() == 0 {
+					_ = b.Do(t.Context(), func() error { breaches++; return &Exceeded{Breach: true} })
+				}
+			}
+			if breaches != 3 {
+				t.Errorf("%d breaches in a day, want 3", breaches)
+			}
+			time.Sleep(day - time.Since(start))
+		}
+	})
+}
+
 func TestACallerThatGivesUpSpendsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := open(t, Options{Limits: standard})

@@ -116,7 +116,7 @@ func classify(err error) error {
 		if strings.Contains(e.Message, "/day") { // only the text tells which limit it was
 			e.retryAfter = cmp.Or(e.retryAfter, spentDayPause)
 		}
-		return &quota.Exceeded{Message: e.Error(), RetryAfter: e.retryAfter}
+		return &quota.Exceeded{Message: e.Error(), RetryAfter: e.retryAfter, Breach: strings.Contains(e.Message, "/minute")}
 	case e.Code == codeBadAppID:
 		return fmt.Errorf("%w: %w: check the setting fyers.app_id", feed.ErrToken, e)
 	case e.httpStatus == http.StatusForbidden && e.Status == "error":

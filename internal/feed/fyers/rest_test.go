@@ -122,6 +122,18 @@ func TestErrorsAreToldApart(t *testing.T) {
 	})
 }
 
+func TestTheMinutesLimitIsNotBreachedAFourthTime(t *testing.T) {
+	inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
+		r.sim.SetFaults(fyersim.Faults{Throttle: true})
+		for range 3 {
+			_, _ = r.poll(sbin)
+		}
+		if pause := r.Traits().Budget.Paused(); pause != 12*time.Hour {
+			t.Errorf("paused for %v", pause)
+		}
+	})
+}
+
 func TestCapturedErrors(t *testing.T) {
 	dir := os.Getenv("TICKMUX_REAL_DATA")
 	if dir == "" {
