@@ -100,8 +100,8 @@ type Balance struct {
 	Available, Total market.Decimal
 }
 
-// Balances streams the account's balances. The exchange sends all of them on
-// subscribing, which a second stream that joins the first later does not get.
+// Balances streams the account's balances. The first message, and the first
+// after each reconnect, has all of them.
 func (c *Client) Balances(cadence Cadence) *Stream[BalanceUpdate] {
 	return openStream[BalanceUpdate](c.private, "balances@account"+string(cadence), route{kind: kindBalance}, cadence.check())
 }

@@ -92,6 +92,27 @@ func TestStreamsOfOneNameShareASubscription(t *testing.T) {
 	})
 }
 
+func TestLaterStreamStartsWithTheCurrentState(t *testing.T) {
+	script(t, func(t *testing.T, v *venue) {
+		balances := func(rows string) string { return `{"e":"balanceUpdate","E":1,"u":1,"B":[` + rows + `]}` }
+		first := v.Balances(gemini.OnChange)
+		v.peer().send(balances(`{"a":"USD","f":"5","c":"5"},{"a":"BTC","f":"1","c":"1"}`))
+		early := v.Balances(gemini.OnChange)
+		v.peer().send(balances(`{"a":"USD","f":"2","c":"3"},{"a":"ETH","f":"7","c":"7"}`))
+		equal(t, fmt.Sprint(until(v.ctx, t, v.Balances(gemini.OnChange), anything).Balances), "[{USD 2 3} {BTC 1 1} {ETH 7 7}]")
+		equal(t, fmt.Sprint(until(v.ctx, t, early, anything).Balances), "[{USD 5 5} {BTC 1 1}]")
+		wantEvents(t, first, "subscribed data data")
+
+		v.peer().drop()
+		v.peer().accept("balances@account")
+		wantEvents(t, v.Balances(gemini.OnChange), "subscribed") // nothing from before the drop
+
+		v.BookTicker("a")
+		v.peer().send(`{"u":1,"E":1,"s":"a","b":"1","B":"1","a":"","A":""}`, `{"u":2,"E":1,"s":"a","b":"2","B":"1","a":"","A":""}`)
+		equal(t, until(v.ctx, t, v.BookTicker("a"), anything).UpdateID, 2)
+	})
+}
+
 func TestCloseCleansUpWithoutAnAnswer(t *testing.T) {
 	script(t, func(t *testing.T, v *venue) {
 		a, b, c, p := v.trades("a"), v.trades("b"), v.trades("c"), v.peer()

@@ -26,8 +26,9 @@ type subscription struct {
 	seen  bool // it has been active
 
 	// On the current link:
-	request *request    // the SUBSCRIBE; nil while frames are not ours
-	timer   *time.Timer // a next step that is due; see after
+	request  *request    // the SUBSCRIBE; nil while frames are not ours
+	timer    *time.Timer // a next step that is due; see after
+	standing any         // the message that a later stream starts with, if any
 }
 
 // listener is a Stream or a Book. It is called under the session's lock.
@@ -65,6 +66,9 @@ func (s *session) join(name string, at route, who listener) (*subscription, erro
 	}
 	sub.listeners = append(sub.listeners, who)
 	who.setState(sub.state, sub.err)
+	if sub.standing != nil {
+		who.(receiver).push(frame{value: sub.standing}, 0)
+	}
 	return sub, nil
 }
 
@@ -259,6 +263,9 @@ func (s *session) deliver(f frame, size int) {
 	if update, ok := f.value.(*DepthUpdate); ok {
 		f.value = update.clone() // the decoder reuses it
 	}
+	if f.err == nil {
+		sub.remember(f)
+	}
 	for i, who := range slices.Backward(sub.listeners) {
 		if stream := who.(receiver); stream.push(f, size) {
 			s.note(slog.LevelWarn, TrafficStream, "overflow", sub.label, ErrOverflow)
@@ -297,7 +304,7 @@ func (sub *subscription) stopTimer() {
 
 // unwire forgets all that tied the subscription to the current link.
 func (sub *subscription) unwire() {
-	sub.request = nil
+	sub.request, sub.standing = nil, nil
 	sub.stopTimer()
 	if sub.book != nil {
 		sub.book.clear()
