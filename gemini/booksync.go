@@ -110,17 +110,6 @@ func (s *session) resync(sub *subscription, cause error) {
 	s.after(sub, wait, func() { s.subscribe(sub) })
 }
 
-// unattributed reports a malformed frame that names no subscription. It may
-// have been any book's snapshot or diff, so none can be trusted.
-func (s *session) unattributed(err error) {
-	s.note(slog.LevelWarn, TrafficStream, "malformed frame", label{}, err)
-	for _, sub := range s.subs {
-		if sub.book != nil && sub.request != nil {
-			s.resync(sub, err)
-		}
-	}
-}
-
 // side is half of a book, sorted worst first: most changes are near the best
 // price, where they move little memory.
 type side struct {

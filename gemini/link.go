@@ -132,7 +132,7 @@ func (s *session) receive(l *link, f frame, size int) {
 				l.finish(r, nil, f.err)
 			}
 		}
-		s.unattributed(f.err)
+		s.unattributed(f)
 	default:
 		s.deliver(f, size)
 	}

@@ -222,7 +222,7 @@ func TestInvalidJSONFailsRequestsAndKeepsTheSocket(t *testing.T) {
 		_, result := queries[0].begin(t, v)
 		p.send(`{"id":`, trade("a", 1))
 		is(t, result(), gemini.ErrMalformed)
-		wantEvents(t, s, "1")
+		wantEvents(t, s, "lost:1 1")
 		equal(t, v.peer(), p)
 	})
 }

@@ -316,6 +316,23 @@ func TestMalformedFramesAreCountedOnTheirOwnStream(t *testing.T) {
 	})
 }
 
+func TestFrameOfUnknownOwnerIsLostToAllWhoMayOwnIt(t *testing.T) {
+	script(t, func(t *testing.T, v *venue) {
+		a, b, tickers := v.trades("a"), v.trades("b"), v.BookTicker("a")
+		v.peer().accept("a@bookTicker")
+		v.peer().send(strings.Replace(trade("a", 1), `"s":"a",`, "", 1))
+		wantEvents(t, a, "lost:1")
+		wantEvents(t, b, "lost:1")
+		wantEvents(t, tickers, "subscribed")
+
+		orders := v.Orders(gemini.AccountScope)
+		v.peer().accept("orders@account")
+		v.peer().send(`{"e":"orderUpdate","X":"FILL`)
+		wantEvents(t, orders, "subscribed lost:1")
+		wantEvents(t, a, "")
+	})
+}
+
 func TestRepeatedRFQDeliveryIsDropped(t *testing.T) {
 	script(t, func(t *testing.T, v *venue) {
 		delivery := func(id string) string {

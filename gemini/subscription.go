@@ -36,13 +36,6 @@ type listener interface {
 	setState(state State, err error)
 }
 
-// receiver is a listener that queues messages: a Stream of any type.
-type receiver interface {
-	State() State
-	// push queues a frame of size bytes, and reports whether an overflow began.
-	push(f frame, size int) bool
-}
-
 // join adds a listener to the subscription of that name, making it if need be.
 func (s *session) join(name string, at route, who listener) (*subscription, error) {
 	if err := s.start(); err != nil {
@@ -232,51 +225,6 @@ func (s *session) leave(ctx context.Context, sub *subscription, who listener) (e
 		s.unlock()
 	}
 	return err
-}
-
-// deliver passes a stream's frame to its subscription.
-func (s *session) deliver(f frame, size int) {
-	if depth, ok := f.value.(Depth); ok && depth.Symbol == "" {
-		// The symbol is not promised, which is why such a stream is alone here.
-		for at := range s.subs {
-			depth.Symbol, f.route.symbol = at.symbol, at.symbol
-		}
-		f.value = depth
-	}
-	sub := s.subs[f.route]
-	switch {
-	case sub == nil && f.err != nil && f.route.symbol == "":
-		s.unattributed(f.err)
-		return
-	case sub == nil || sub.request == nil || !sub.request.sent:
-		return // left over from an earlier subscription
-	case f.err != nil:
-		s.note(slog.LevelWarn, TrafficStream, "malformed frame", sub.label, f.err)
-	default:
-		s.note(slog.LevelDebug, TrafficStream, "frame", sub.label, nil)
-	}
-	if sub.book != nil {
-		s.updateBook(sub, f)
-		return
-	}
-	s.activate(sub)
-	if update, ok := f.value.(*DepthUpdate); ok {
-		f.value = update.clone() // the decoder reuses it
-	}
-	if f.err == nil {
-		sub.remember(f)
-	}
-	for i, who := range slices.Backward(sub.listeners) {
-		if stream := who.(receiver); stream.push(f, size) {
-			s.note(slog.LevelWarn, TrafficStream, "overflow", sub.label, ErrOverflow)
-			if stream.State() == Failed {
-				sub.listeners = slices.Delete(sub.listeners, i, i+1)
-			}
-		}
-	}
-	if len(sub.listeners) == 0 {
-		s.fail(sub, ErrOverflow)
-	}
 }
 
 // after runs step under the lock in d, unless the subscription is unwired or

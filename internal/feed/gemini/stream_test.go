@@ -287,6 +287,7 @@ func TestBarsStayExactThroughFaults(t *testing.T) {
 		"terminal code":   {func(g *gateway) { g.conn(false).Close(1008) }, feed.Live},
 		"oversized frame": {func(g *gateway) { g.conn(false).Send(strings.Repeat(" ", 2<<20)) }, feed.Live},
 		"malformed trade": {func(g *gateway) { g.conn(false).Send(`{"E":1,"s":"btcusd","t":1,"p":"NaN","q":"1","m":true}`) }, feed.Live},
+		"garbled frame":   {func(g *gateway) { g.conn(false).Send(`{"E":1,"s":"btcu`) }, feed.Live},
 		"socket down": {func(g *gateway) {
 			g.SetFaults(geminitest.Faults{ConnectStatus: 503})
 			g.conn(false).Drop()
