@@ -77,7 +77,7 @@ func (h *history) run(cmd *cobra.Command, args []string) (err error) {
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	err = write(out, h.entries(cmd.Context(), extracts), h.gaps)
 	if err = cmp.Or(err, out.Flush()); err == nil && h.damage != nil {
-		err = fmt.Errorf("%w\nWhat it held is left out. Restore it from a backup, or move it out of the data folder", h.damage)
+		err = fmt.Errorf("%w\nWhat it held is left out. Restore it from a backup, import its ticks again, or let a gateway meet it and record a gap in its place", h.damage)
 	}
 	return err
 }

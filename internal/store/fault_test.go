@@ -188,6 +188,9 @@ func TestDamagedFileIsSetAsideAndNamed(t *testing.T) {
 					t.Errorf("a reader named %v, or changed a file", named)
 				}
 
+				if c.file == ".parquet" {
+					want = slices.Insert(want, 0, gap(sbin, 0, 10, market.Optional{}, market.GapStore))
+				}
 				for range 2 { // the name outlasts a restart
 					s, r := openStore(t, dir, Options{})
 					got, _ = r.Last(t.Context(), sbin, market.Second1, 100)
@@ -202,6 +205,37 @@ func TestDamagedFileIsSetAsideAndNamed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestGapsTakeThePlaceOfADamagedFile(t *testing.T) {
+	const nextDay = 24 * 3600
+	lost := func(symbol market.Symbol, from, to int) []series.Entry {
+		return []series.Entry{gap(symbol, from, to, market.Optional{}, market.GapStore)}
+	}
+	synctest.Test(t, func(t *testing.T) {
+		dir, away := t.TempDir(), []series.Entry{gap(tcs, 5, nextDay+20, market.Optional{}, market.GapUnsubscribed)}
+		record(t, dir, slices.Concat(bars(sbin, market.Second1, 0, blockRows), bars(tcs, market.Second1, 0, 5))...)
+		record(t, dir, slices.Concat(lost(sbin, blockRows, nextDay), bars(sbin, market.Second1, nextDay, nextDay+10))...)
+		record(t, dir, slices.Concat(bars(sbin, market.Second1, nextDay+10, nextDay+20), away)...)
+		path := files(t, dir, "2-0000000002.parquet")[0]
+		change(t, path, func(b []byte) []byte { b[strings.Index(string(b), "SBIN")] = 'X'; return b })
+		want := slices.Concat(bars(sbin, market.Second1, 0, blockRows), lost(sbin, blockRows, nextDay+10), bars(sbin, market.Second1, nextDay+10, nextDay+20))
+
+		var full atomic.Bool
+		full.Store(true)
+		s, r := openStore(t, dir, Options{Fault: func(op, _ string) error { return map[bool]error{true: syscall.ENOSPC}[full.Load() && op == "write"] }})
+		if _, err := collect(r.Read(t.Context(), sbin, market.Second1, 0, Forever)); err == nil || !strings.Contains(err.Error(), path) {
+			t.Errorf("with no room for the gaps, the read ended with %v", err)
+		}
+		full.Store(false)
+		expect(t, readAll(t, r.Reader, sbin, market.Second1), want)
+		if aside := files(t, filepath.Join(dir, "damaged"), ""); len(aside) != 1 {
+			t.Errorf("set aside: %v", aside)
+		}
+		check(t, errors.Join(s.Close(), os.RemoveAll(filepath.Join(dir, "damaged"))))
+		expect(t, inFiles(t, dir, seriesID{market.Second1, sbin}), want)
+		expect(t, inFiles(t, dir, seriesID{market.Second1, tcs}), append(bars(tcs, market.Second1, 0, 5), away...))
+	})
 }
 
 func TestFileThatTheSystemCannotReadIsNotDamaged(t *testing.T) {

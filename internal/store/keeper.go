@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -27,10 +26,10 @@ func openRecorder(f folder, opts Options) (*Recorder, error) {
 	}
 	r := &Recorder{
 		Reader: newReader(f, j), opts: opts,
-		unmarked: map[market.Symbol]bool{}, suspects: map[string]*DamageError{},
+		unmarked: map[market.Symbol]bool{}, suspects: map[string]suspect{},
 		logWake: make(chan struct{}, 1), keepWake: make(chan struct{}, 1),
 	}
-	r.absorb, r.damaged = r.absorbInbox, r.suspect
+	r.absorb, r.mend = r.absorbInbox, r.awaitMend
 	dir := filepath.Join(f.root, "damaged")
 	r.setAsides, err = list(dir, func(name string) (string, bool) {
 		return filepath.Join(dir, name), strings.Contains(name, "="+f.provider+"_")
@@ -39,7 +38,7 @@ func openRecorder(f folder, opts Options) (*Recorder, error) {
 		return nil, err
 	}
 	for _, damage := range j.damage {
-		r.suspects[damage.Path] = damage
+		r.suspect(damage)
 	}
 	r.active = &segment{part: part{j.sealed + 1, j.sealed + 1}, tail: j.tail}
 	if j.last > j.sealed || len(j.damage) > 0 {
@@ -48,7 +47,7 @@ func openRecorder(f folder, opts Options) (*Recorder, error) {
 	}
 	wake(r.keepWake)
 	ctx, cancel := context.WithCancel(context.Background())
-	r.cancel = cancel
+	r.cancel, r.stopped = cancel, ctx.Done()
 	r.running.Go(func() { r.runLogger(ctx) })
 	r.running.Go(func() { r.runKeeper(ctx) })
 	return r, nil
@@ -213,36 +212,6 @@ func (r *Recorder) removeSealedLogs() error {
 		}
 	}
 	return err
-}
-
-func (r *Recorder) suspect(damage *DamageError) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.suspects[damage.Path] = damage
-	wake(r.keepWake)
-}
-
-// setAside moves damaged files to a folder of their own.
-func (r *Recorder) setAside() error {
-	r.mu.Lock()
-	suspects := maps.Clone(r.suspects)
-	r.mu.Unlock()
-	for path, damage := range suspects {
-		aside := r.folder.asidePath(path)
-		err := r.folder.rename(path, aside)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		r.mu.Lock()
-		if delete(r.suspects, path); err == nil {
-			r.setAsides = append(r.setAsides, aside)
-		}
-		r.mu.Unlock()
-		if err == nil {
-			r.opts.Log.Warn("set a damaged file aside", "file", path, "cause", damage.Cause, "now", aside)
-		}
-	}
-	return nil
 }
 
 // expire deletes the partitions that are wholly older than the retention, and

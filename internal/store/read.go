@@ -21,14 +21,17 @@ const Forever market.Time = math.MaxInt64
 // that they describe. Each takes about 15 KB.
 const footerGroupsMax = 1024
 
+// readAttempts lets a read try a damaged file again, once it may have been replaced.
+const readAttempts = 2
+
 // Reader reads one provider. It is safe for concurrent use.
 type Reader struct {
 	folder folder
 
 	// A Recorder sets these: absorb brings memory up to date, with mu held, and
-	// damaged is told of a file that cannot be read.
-	absorb  func()
-	damaged func(*DamageError)
+	// mend waits for a file that cannot be read to be replaced.
+	absorb func()
+	mend   func(context.Context, *DamageError)
 
 	mu      sync.Mutex
 	state   state
@@ -57,7 +60,7 @@ func OpenReadOnly(dir, provider string) (*Reader, error) {
 
 func newReader(f folder, j *journal) *Reader {
 	return &Reader{
-		folder: f, absorb: func() {}, damaged: func(*DamageError) {},
+		folder: f, absorb: func() {}, mend: func(context.Context, *DamageError) {},
 		state: j.state, sealed: j.sealed, tails: []*tail{j.tail},
 		holes: map[seriesID]series.Entry{}, footers: map[string]*sealedFile{},
 	}
@@ -109,8 +112,8 @@ func (r *Reader) Symbols() (symbols []market.Symbol) {
 }
 
 // Read yields the entries of a series with after < End <= until, oldest first,
-// that were there when the loop began. It reads on past a damaged file, and then
-// ends with its DamageError.
+// that were there when the loop began. It reads on past a damaged file that no
+// gap has replaced, and then ends with its DamageError.
 func (r *Reader) Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
 		c, err := r.newCursor(seriesID{tf, symbol}, after, until)
@@ -172,14 +175,14 @@ type cursor struct {
 	sealed       int64
 	partitions   []partition
 	recent       []series.Entry // from memory
-	skip         map[string]bool
+	failures     map[string]int // by file
 	damage       error
 }
 
 // newCursor looks in memory before it looks for files, as sealing moves entries
 // the same way.
 func (r *Reader) newCursor(id seriesID, after, until market.Time) (c *cursor, err error) {
-	c = &cursor{reader: r, id: id, after: after, until: after, skip: map[string]bool{}}
+	c = &cursor{reader: r, id: id, after: after, until: after, failures: map[string]int{}}
 	var runs [][]byte
 	r.lock()
 	if known := r.state[id.Symbol]; known != nil && id.Timeframe < series.Timeframes {
@@ -221,8 +224,11 @@ func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
 		entries, horizon, err = c.readPartition(c.partitions[0])
 	}
 	if damage, ok := errors.AsType[*DamageError](err); ok {
-		c.damage, c.skip[damage.Path] = damage, true
-		c.reader.damaged(damage)
+		if c.failures[damage.Path]++; c.failures[damage.Path] < readAttempts {
+			c.reader.mend(ctx, damage)
+		} else {
+			c.damage = damage
+		}
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -254,7 +260,7 @@ func (c *cursor) readParts(p partition, parts []part) (entries []series.Entry, h
 	horizon = min(c.until, p.to)
 	for _, name := range parts {
 		path := c.reader.folder.partPath(p, name)
-		if name.first > c.sealed || c.skip[path] {
+		if name.first > c.sealed || c.failures[path] == readAttempts {
 			continue
 		}
 		file, err := c.reader.open(path)

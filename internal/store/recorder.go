@@ -48,7 +48,7 @@ type Recorder struct {
 	sealErr   error
 	dropped   uint64
 	closed    bool
-	suspects  map[string]*DamageError // to be set aside
+	suspects  map[string]suspect
 	setAsides []string
 
 	// Owned by the keeper: the partitions that may have files to merge now (nil
@@ -57,6 +57,7 @@ type Recorder struct {
 
 	logWake, keepWake chan struct{}
 	cancel            context.CancelFunc
+	stopped           <-chan struct{}
 	running           sync.WaitGroup
 }
 

@@ -115,6 +115,34 @@ func (f *sealedFile) next(id seriesID, after, until market.Time) (entries []seri
 	return rows.entries(nil)
 }
 
+// last returns the last few entries of a series.
+func (f *sealedFile) last(id seriesID) ([]series.Entry, error) {
+	var after market.Time
+	for _, key := range f.Blocks {
+		if key.seriesID == id {
+			after = key.End
+		}
+	}
+	entries, err := f.next(id, after, Forever)
+	if err != nil || len(entries) > 0 || after == 0 {
+		return entries, err
+	}
+	return f.next(id, after-1, Forever) // the series ends with a block
+}
+
+// scanFile calls use with every entry of a file.
+func scanFile(path string, use func(*series.Entry)) error {
+	file, err := openSealed(path)
+	var entries []series.Entry
+	for block := 0; err == nil && block < len(file.Blocks); block++ {
+		entries, err = file.readBlock(block, entries)
+		for i := 0; err == nil && i < len(entries); i++ {
+			use(&entries[i])
+		}
+	}
+	return err
+}
+
 // readBlock returns the entries of a block, in buffer if they fit.
 func (f *sealedFile) readBlock(i int, buffer []series.Entry) (entries []series.Entry, err error) {
 	defer f.guard(&err)

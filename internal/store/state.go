@@ -194,7 +194,7 @@ func (j *journal) rebuild(f folder, logs []int64) error {
 			if j.sealed = max(j.sealed, file.last); p.shelf == quoteShelf {
 				continue
 			}
-			if err := j.excuse(j.noteFile(f.partPath(p, file))); err != nil {
+			if err := j.excuse(scanFile(f.partPath(p, file), func(e *series.Entry) { j.state.of(e.Symbol).note(e) })); err != nil {
 				return err
 			}
 		}
@@ -203,21 +203,4 @@ func (j *journal) rebuild(f folder, logs []int64) error {
 		known.mark.Through = known.ends[market.Second1]
 	}
 	return err
-}
-
-func (j *journal) noteFile(path string) error {
-	file, err := openSealed(path)
-	if err != nil {
-		return err
-	}
-	for block := range file.Blocks {
-		entries, err := file.readBlock(block, nil)
-		if err != nil {
-			return err
-		}
-		for i := range entries {
-			j.state.of(entries[i].Symbol).note(&entries[i])
-		}
-	}
-	return nil
 }
