@@ -89,8 +89,10 @@ func (b *Builder) stop(s *symbol, reason market.GapReason) {
 	if s.back.waiting && b.clock.known {
 		b.resume(s, b.comebackTime(s))
 	}
+	// In session the stream may have stalled unnoticed, so the gap to come starts
+	// at its last sign of life.
 	at := b.lastSeen(s)
-	if s.link == streamed {
+	if s.link == streamed && !s.hours.schedule.InSession(b.clock.now()) {
 		at = b.clock.now()
 	}
 	b.lose(s, at, reason)
@@ -183,6 +185,9 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 		// A run that crashed may have sent this second's bar without recording it,
 		// and a client that has that bar would drop a gap that ties with it.
 		end = max(end, s.closed+1)
+	}
+	if b.opts.ByTrade && o.uncounted {
+		end = max(end, at) // the second's earlier trades were not seen either
 	}
 	start := o.start
 	if b.opts.ByTrade && start == floor(o.lostAt)+second {

@@ -63,6 +63,9 @@ func (s *symbol) restore(p *Past) {
 	if start == 0 {
 		return
 	}
+	if p.Mark.Through != 0 && p.Mark.Through < floor(start) {
+		start = p.Mark.Through // the later bars are the flat ones of a stall
+	}
 	s.link, s.outage = lost, outage{lostAt: start, start: start, reason: market.GapRestart}
 	if p.Mark.Released {
 		s.outage.reason = market.GapUnsubscribed

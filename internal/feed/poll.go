@@ -141,6 +141,8 @@ func (r *Runner) finishPoll(call *pollCall, u *Update, err error) {
 	case err == nil:
 		p.sampling = true
 		r.apply(u, true)
+	case errors.Is(err, ErrBadBatch) && batch[0].streamed:
+		r.abandonCatchUp(batch[0]) // the socket knows the symbol, whatever REST says
 	case errors.Is(err, ErrBadBatch) && len(batch) == 1:
 		r.drop(Loss{Symbol: batch[0].symbol, Why: Refusal{Unknown, err.Error()}})
 	case errors.Is(err, ErrBadBatch):

@@ -31,12 +31,8 @@ func misbehave(random *rand.Rand, s *script, r *rig, symbols []market.Symbol) {
 		func() { s.with(func() { s.latency = time.Duration(random.IntN(3000)) * time.Millisecond }) },
 		func() { s.with(func() { s.slept += time.Minute }) },
 		func() {
-			// With no total to go by, a release hides a stall that has not shown yet.
-			var hidden bool
-			if s.with(func() { hidden = s.traits.ByTrade && s.socket != nil && s.socket.stalled }); !hidden {
-				r.want(0, symbols[1])
-				r.want(everything, symbols[1])
-			}
+			r.want(0, symbols[1])
+			r.want(everything, symbols[1])
 		},
 		func() {
 			s.with(func() {
@@ -112,8 +108,7 @@ func expectEachTradeInItsBarOrAGap(t *testing.T, s *script, r *rig, symbol marke
 		}
 	}
 	for second, left := range unmatched {
-		// A gap ends with the start of the second in which the feed came back.
-		if left.Sign() > 0 && !slices.ContainsFunc(gaps, func(g market.Gap) bool { return g.Start < second+1000 && second <= g.End }) {
+		if left.Sign() > 0 && !slices.ContainsFunc(gaps, func(g market.Gap) bool { return g.Start < second+1000 && second < g.End }) {
 			t.Errorf("%v of %s at %v is in no bar and no gap", left, symbol, second)
 		}
 	}

@@ -143,3 +143,48 @@ func TestAQuoteCarriesTheLastTradePrice(t *testing.T) {
 		equalLists(t, "quotes after the first trade's", r.seen().quotes[1:], quote)
 	})
 }
+
+func TestAStallThatNobodyNoticedIsInTheNextGap(t *testing.T) {
+	for name, leave := range map[string]func(*script, *rig){
+		"release": func(_ *script, r *rig) { r.want(0, coin) },
+		"restart": func(s *script, r *rig) { r.stop(); r.start(s, s.now) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			byTrade(t, func(t *testing.T, s *script, r *rig) {
+				s.with(func() { s.socket.stalled = true })
+				s.tradeFor(8*time.Second, coin)
+				leave(s, r)
+				time.Sleep(time.Minute)
+				r.want(everything, coin)
+				s.tradeFor(3*time.Second, coin)
+				r.stop()
+				expectOneUnknownGap(t, s, r)
+			})
+		})
+	}
+}
+
+func TestAGapOfUnknownVolumeRunsToTheReconnect(t *testing.T) {
+	byTrade(t, func(t *testing.T, s *script, r *rig) {
+		r.want(0, coin)
+		time.Sleep(3200 * time.Millisecond)
+		s.trade(coin)
+		time.Sleep(500 * time.Millisecond)
+		r.want(everything, coin)
+		s.tradeFor(3*time.Second, coin)
+		r.stop()
+		expectOneUnknownGap(t, s, r)
+	})
+}
+
+func TestRESTsRefusalDropsNoSymbolThatIsStreaming(t *testing.T) {
+	byTrade(t, func(t *testing.T, s *script, r *rig) {
+		s.with(func() { s.badCall = coin })
+		s.drop(nil)
+		s.tradeFor(15*time.Second, coin)
+		r.stop()
+		equalLists(t, "losses", r.seen().losses)
+		equal(t, "polls", len(s.polled()), 1)
+		expectOneUnknownGap(t, s, r)
+	})
+}
