@@ -56,11 +56,15 @@ func (v *intervals) of(tf market.Timeframe) *candle { return &v[tf-1] }
 // that bar's end.
 func (v *intervals) add(tf market.Timeframe, day *calendar.Day, part *candle) market.Time {
 	bar := v.of(tf)
+	before := bar.flags
 	if bar.end == 0 {
-		*bar = *part
+		*bar, before = *part, 0
 		bar.start, bar.end = day.Interval(tf, part.start)
 	} else {
 		bar.extend(part)
+	}
+	if tf == market.Day1 && !day.Closed && part.flags.Has(market.OffSession) {
+		bar.flags = bar.flags&^market.Partial | before&market.Partial // only its session counts
 	}
 	return bar.end
 }

@@ -155,7 +155,8 @@ func (b *Builder) resume(s *symbol, at market.Time) {
 	switch {
 	case s.link == unseen && o.volume.IsZero():
 		s.closed = max(s.closed, b.through)
-		s.seenFrom, s.settled = floor(at)+1, floor(at)
+		s.settled = floor(at)
+		s.see(0, floor(at)+1)
 	case o.missed || o.reason != market.GapUpstream:
 		if s.link == unseen {
 			o.start = floor(min(o.start, at))
@@ -207,5 +208,6 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 		s.ids.counted = 0
 	}
 	s.ids.published = s.ids.counted
-	s.seenFrom, s.settled, s.flatUntil = s.closed+1, s.ends[market.Second1], 0
+	s.settled, s.flatUntil = s.ends[market.Second1], 0
+	s.see(o.lostAt, s.closed+1)
 }

@@ -279,3 +279,45 @@ func TestTradesPolledTooLateGoIntoAGap(t *testing.T) {
 	r.take()
 	r.want(market.Second1, fiveTrades, "10:00:12-10:10:00.001 gap upstream v=2")
 }
+
+func TestADayIsWholeIfItsSessionWasSeen(t *testing.T) {
+	for _, c := range []struct {
+		name, from string
+		runs       []string // when each ends, and the next begins
+		partial    bool
+	}{
+		{"never stopped", "09:00:00", nil, false},
+		{"stopped for the night", "09:00:00", []string{"16:00:00", "2026-12-24 09:00:00"}, false},
+		{"restarted in the evening", "09:00:00", []string{"15:35:00", "15:45:00", "16:00:00", "17:00:00"}, false},
+		{"restarted before the open", "08:00:00", []string{"09:05:00", "09:10:00"}, false},
+		{"joined late", "10:15:00", nil, true},
+		{"joined late, and stopped for the night", "10:15:00", []string{"16:00:00", "2026-12-24 09:00:00"}, true},
+		{"stopped early", "09:00:00", []string{"15:20:00", "2026-12-24 09:00:00"}, true},
+		{"restarted at noon and in the evening", "09:00:00", []string{"12:20:00", "12:30:00", "16:00:00", "17:00:00"}, true},
+	} {
+		r, total := newRig(t, c.from).watch(1000), int64(1000)
+		trade := func(until market.Time) { // in every other hour, so that no hour's flag tells
+			for _, when := range []string{"09:01:00", "11:20:00", "13:20:00", "15:50:00"} {
+				if r.venue < at(when) && at(when) < until {
+					r.waitUntil(when)
+					total++
+					r.tick(100, total)
+				}
+			}
+			r.wait(until.Sub(r.venue))
+			r.pulse()
+		}
+		for run := range slices.Chunk(c.runs, 2) {
+			trade(at(run[0]))
+			r.Close(r.now())
+			r.take()
+			r.to(run[1]).boot()
+			r.watch(total)
+		}
+		trade(at("2026-12-24 09:05:00"))
+		days := slices.DeleteFunc(r.series(sbin, market.Day1), func(e series.Entry) bool { return e.IsGap() })
+		if len(days) != 1 || days[0].Flags.Has(market.Partial) != c.partial {
+			t.Errorf("%s: %v", c.name, days)
+		}
+	}
+}

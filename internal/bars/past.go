@@ -16,11 +16,12 @@ type Past struct {
 	Ends series.Ends
 
 	longer intervals
+	missed market.Time // as in symbol
 }
 
 // Recall returns a symbol's Past, with the longer bars that were open at its
 // mark rebuilt from the recording. read yields the symbol's recorded entries
-// that end in (after, until], oldest first; it is asked for at most 150.
+// that end in (after, until], oldest first; it is asked for at most 150 bars.
 func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 	read func(tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error],
 ) (Past, error) {
@@ -29,6 +30,14 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 		return past, nil
 	}
 	day := cal.For(mark.Symbol).Day(mark.Through)
+	// A series that began during the session has no gap to show what it missed.
+	early, broken := 0 < ends[market.Day1] && ends[market.Day1] <= day.Open, false
+	for e, err := range read(market.Day1, day.Open, day.End) {
+		if err != nil {
+			return Past{}, err
+		}
+		broken = broken || e.Start < day.Close
+	}
 	after := day.Start
 	for _, part := range []market.Timeframe{market.Hour1, market.Minute1, market.Second1} {
 		until, _ := day.Interval(part, mark.Through)
@@ -39,13 +48,22 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 			if err != nil {
 				return Past{}, err
 			}
-			if !e.IsGap() {
+			if early = early || e.Start <= day.Open; !e.IsGap() {
 				past.add(&day, &e.Bar)
 			}
 		}
 		after = until
 	}
+	if day.Open < mark.Through && (broken || !early) {
+		past.missed = day.Start
+	}
 	return past, nil
+}
+
+// PastOf returns where Close has left a symbol, for another Builder to go on from.
+func (b *Builder) PastOf(name market.Symbol) Past {
+	s := b.symbols[name]
+	return Past{Mark: s.mark(), Ends: s.ends, longer: s.longer, missed: s.missed}
 }
 
 // add adds a recorded bar to each open one that it is part of.
@@ -71,7 +89,7 @@ func (s *symbol) restore(p *Past) {
 		s.outage.reason = market.GapUnsubscribed
 	}
 	s.ends, s.settled, s.closed = p.Ends, start, floor(max(start, slices.Max(p.Ends[:])))
-	s.longer, s.longerDue = p.longer, s.closed
+	s.longer, s.longerDue, s.missed = p.longer, s.closed, p.missed
 	s.total, s.observed = total{p.Mark.Total, p.Mark.Day}, p.Mark.Total.Known()
 	s.ids = tradeIDs{p.Mark.TradeID, p.Mark.TradeID, p.Mark.TradeID}
 }

@@ -36,6 +36,7 @@ type symbol struct {
 	// What was seen.
 	link     link
 	seenFrom market.Time // bars that start earlier are partial
+	missed   market.Time // the start of the latest day whose session was not seen whole
 	sampled  market.Time // when it last had a tick of its own
 	outage   outage
 	back     comeback
@@ -154,7 +155,7 @@ func (b *Builder) closeLonger(s *symbol, to market.Time) {
 }
 
 func (b *Builder) publish(s *symbol, tf market.Timeframe, c *candle) {
-	if c.start < s.seenFrom || s.link == lost && c.end > s.outage.lostAt {
+	if s.partial(tf, c) {
 		c.flags |= market.Partial
 	}
 	b.entries = append(b.entries, series.Entry{Bar: market.Bar{
@@ -163,6 +164,26 @@ func (b *Builder) publish(s *symbol, tf market.Timeframe, c *candle) {
 	}})
 	s.ends[tf] = c.end
 	b.noteMoved(s)
+}
+
+// partial reports whether some of a bar went unseen. Of a trading day, only the
+// session counts: few gateways watch an exchange all night.
+func (s *symbol) partial(tf market.Timeframe, c *candle) bool {
+	unseen, end := c.start < s.seenFrom, c.end
+	if tf == market.Day1 {
+		if day := s.hours.schedule.Day(c.start); !day.Closed {
+			unseen, end = s.missed == day.Start, day.Close
+		}
+	}
+	return unseen || s.link == lost && end > s.outage.lostAt
+}
+
+// see notes that the symbol is watched from the given time, and was not since lostAt.
+func (s *symbol) see(lostAt, from market.Time) {
+	s.seenFrom = from
+	if day := s.hours.schedule.Day(from); lostAt < day.Close && day.Open < from {
+		s.missed = day.Start
+	}
 }
 
 func (b *Builder) noteMoved(s *symbol) {
