@@ -50,5 +50,8 @@ func runImport(cmd *cobra.Command, files []string) error {
 	if skipped > 0 {
 		report(fmt.Sprintf("left out %d whose span was imported before", skipped))
 	}
+	if skipped > 0 && added > 0 {
+		report("longer bars that an earlier import began stay partial: the files of one day belong in one command")
+	}
 	return nil
 }

@@ -3,12 +3,14 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/bars"
@@ -41,28 +43,91 @@ func Import(ctx context.Context, files []string, opts Options) (added, skipped i
 		return 0, 0, err
 	}
 	defer func() { err = errors.Join(err, tx.Close()) }()
-	for _, file := range files {
-		if err := importFile(ctx, tx, file, &opts); err != nil {
+	job := job{Options: opts, tx: tx, unfinished: map[market.Symbol]unfinished{}}
+	for _, file := range inOrder(files, opts.Calendar) {
+		if err := job.importFile(ctx, file); err != nil {
 			return 0, 0, fmt.Errorf("%w; nothing was imported", err)
+		}
+	}
+	for symbol := range job.unfinished {
+		if err := job.finish(ctx, symbol); err != nil {
+			return 0, 0, err
 		}
 	}
 	return tx.Commit(ctx)
 }
 
-func importFile(ctx context.Context, tx *store.Import, name string, opts *Options) error {
+// inOrder sorts files by when they begin, unless one can be read only once.
+func inOrder(files []string, cal *calendar.Calendar) []string {
+	pipe := func(name string) bool {
+		info, err := os.Stat(name)
+		return err != nil || !info.Mode().IsRegular()
+	}
+	if len(files) == 1 || slices.ContainsFunc(files, pipe) {
+		return files
+	}
+	begins := map[string]market.Time{}
+	for _, name := range files {
+		begins[name] = beginning(name, cal)
+	}
+	return slices.SortedStableFunc(slices.Values(files), func(a, b string) int { return cmp.Compare(begins[a], begins[b]) })
+}
+
+// beginning returns the time of a file's first row that is no snapshot, or 0. A
+// fault in the file is reported when it is imported.
+func beginning(name string, cal *calendar.Calendar) market.Time {
+	file, err := os.Open(name)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	ticks, err := tickfile.NewReader(file, name, cal)
+	for err == nil {
+		var t *tickfile.Tick
+		if t, err = ticks.Next(); err == nil && !t.First {
+			return t.At
+		}
+	}
+	return 0
+}
+
+// job is one import.
+type job struct {
+	Options
+	tx         *store.Import
+	unfinished map[market.Symbol]unfinished
+}
+
+// unfinished is where a file left a symbol. Its longer bars stay open, as a
+// later file may hold more of that day.
+type unfinished struct {
+	bars.Past
+	from, to market.Time // what has been played of it
+}
+
+// finish closes the bars that a file left open.
+func (j *job) finish(ctx context.Context, symbol market.Symbol) error {
+	builder := bars.New(bars.Options{Calendar: j.Calendar})
+	builder.Add(symbol, j.unfinished[symbol].Past)
+	builder.Finish(bars.Instant{})
+	delete(j.unfinished, symbol)
+	return j.tx.Append(ctx, builder.Take().Entries)
+}
+
+func (j *job) importFile(ctx context.Context, name string) error {
 	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	ticks, err := tickfile.NewReader(file, name, opts.Calendar)
+	ticks, err := tickfile.NewReader(file, name, j.Calendar)
 	if err != nil {
 		return err
 	}
-	p := player{tx: tx, builder: bars.New(bars.Options{
-		Calendar: opts.Calendar,
-		Grace:    opts.Grace,
-		Warn:     func(warning string) { opts.Report(name + ": " + warning) },
+	p := player{job: j, since: map[market.Symbol]market.Time{}, builder: bars.New(bars.Options{
+		Calendar: j.Calendar,
+		Grace:    j.Grace,
+		Warn:     func(warning string) { j.Report(name + ": " + warning) },
 	})}
 	for {
 		t, err := ticks.Next()
@@ -72,22 +137,27 @@ func importFile(ctx context.Context, tx *store.Import, name string, opts *Option
 		if err != nil {
 			return err
 		}
-		p.play(t)
-		if err := p.save(ctx); err != nil {
+		if err := p.play(ctx, t); err != nil {
 			return err
 		}
 		if p.ticks%progressTicks == 0 {
-			opts.Report(fmt.Sprintf("%s: %d ticks so far%s", name, p.ticks, share(file)))
+			j.Report(fmt.Sprintf("%s: %d ticks so far%s", name, p.ticks, share(file)))
 		}
 	}
-	p.builder.Finish(p.now)
+	p.builder.Close(p.now)
+	for symbol, from := range p.since {
+		j.unfinished[symbol] = unfinished{p.builder.PastOf(symbol), from, p.now.Wall}
+	}
 	if err := p.save(ctx); err != nil {
 		return err
 	}
 	for _, note := range ticks.Notes() {
-		opts.Report(note)
+		j.Report(note)
 	}
-	opts.Report(fmt.Sprintf("%s: ticks %d, symbols %d, one-second bars %d, gaps %d", name, p.ticks, p.symbols, p.bars, p.gaps))
+	if p.repeated > 0 {
+		j.Report(fmt.Sprintf("%s: left out rows whose time an earlier file covers: %d", name, p.repeated))
+	}
+	j.Report(fmt.Sprintf("%s: ticks %d, symbols %d, one-second bars %d, gaps %d", name, p.ticks, len(p.since), p.bars, p.gaps))
 	return nil
 }
 
@@ -103,24 +173,42 @@ func share(file *os.File) string {
 
 // player gives one file's ticks to a builder, each as if it came at its stamp.
 type player struct {
-	tx      *store.Import
+	*job
 	builder *bars.Builder
+	since   map[market.Symbol]market.Time // for each symbol of the builder
 	now     bars.Instant
 
-	ticks, symbols, bars, gaps int
+	ticks, repeated, bars, gaps int
 }
 
-func (p *player) play(t *tickfile.Tick) {
+func (p *player) play(ctx context.Context, t *tickfile.Tick) (err error) {
 	if t.AfterOutage {
 		p.builder.Down(p.now)
 	}
-	if t.First {
-		p.builder.Add(t.Symbol, bars.Past{})
-		p.symbols++
+	snapshot := t.First
+	if _, added := p.since[t.Symbol]; !added {
+		snapshot, err = p.add(ctx, t)
 	}
 	p.now = bars.Instant{Wall: t.At, Mono: t.At.Sub(0)}
-	p.builder.Tick(p.now, &bars.Tick{Quote: t.Quote, TradeTime: t.TradeTime, Snapshot: t.First})
+	p.builder.Tick(p.now, &bars.Tick{Quote: t.Quote, TradeTime: t.TradeTime, Snapshot: snapshot || t.First})
 	p.ticks++
+	return cmp.Or(err, p.save(ctx))
+}
+
+// add starts a symbol at t, unless an earlier file has covered that time. If one
+// stopped earlier in the day, the symbol goes on as it would after a restart.
+func (p *player) add(ctx context.Context, t *tickfile.Tick) (added bool, err error) {
+	left, known := p.unfinished[t.Symbol]
+	if known && left.from <= t.At && t.At <= left.to {
+		p.repeated++
+		return false, nil
+	}
+	if !known || t.At < left.from || !p.Calendar.For(t.Symbol).Day(left.to).Holds(t.At) {
+		left, err = unfinished{from: t.At}, p.finish(ctx, t.Symbol)
+	}
+	p.builder.Add(t.Symbol, left.Past)
+	p.since[t.Symbol] = left.from
+	return true, err
 }
 
 func (p *player) save(ctx context.Context) error {

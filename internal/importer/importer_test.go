@@ -110,6 +110,28 @@ func TestImportingTwiceChangesNothing(t *testing.T) {
 	}
 }
 
+func TestADaySplitOverFilesIsOneDay(t *testing.T) {
+	lines := slices.Collect(strings.Lines(ticks(100)))
+	part := func(from, to int) string { return write(t, lines[0]+strings.Join(lines[from:to], "")) }
+	whole := read(t, imported(t, part(1, 201)), "NSE.SBIN-EQ", market.Hour1)
+	for name, files := range map[string][]string{
+		"end to end":   {part(1, 50), part(50, 150), part(150, 201)},
+		"out of order": {part(150, 201), part(1, 50), part(50, 150)},
+		"overlapping":  {part(1, 70), part(30, 201), part(40, 60)},
+	} {
+		r := imported(t, files...)
+		for tf := range series.Timeframes {
+			if got := volume(read(t, r, "NSE.SBIN-EQ", tf)); got != market.Int(1990) {
+				t.Errorf("%s, %s: volume %s, want 1990", name, tf, got)
+			}
+		}
+		hours := read(t, r, "NSE.SBIN-EQ", market.Hour1)
+		if got, want := hours[len(hours)-1], whole[len(whole)-1]; got.Open != want.Open || got.Close != want.Close {
+			t.Errorf("%s: the hour is %v, want %v", name, got, want)
+		}
+	}
+}
+
 func TestABadFileLeavesNothingBehind(t *testing.T) {
 	dir, good := t.TempDir(), write(t, ticks(100))
 	_, err := run(t, dir, good, write(t, ticks(2)+"NSE:SBIN-EQ,1797999999,oops,5000\n"))
