@@ -50,9 +50,9 @@ type Edge struct {
 type remote struct {
 	channels feed.Channels
 	claimed  bool // the source has heard of channels as they are now
-	hasState bool // no message has been lost since the quote and book were asked for
 	data     *nats.Subscription
-	sequence uint64
+	sequence uint64 // of the latest message
+	seen     uint64 // the same, but it stops at a lost message; see hub.Claim
 	quote    market.Quote
 
 	// ends is how far each series is published here, and known how far it goes
@@ -90,9 +90,9 @@ func (e *Edge) Want(changes []feed.Interest) {
 			e.symbols[c.Symbol] = r
 		}
 		if r.channels == 0 {
-			r.ends, r.quote = e.lookedUp[c.Symbol], market.Quote{}
+			r.ends, r.quote, r.sequence = e.lookedUp[c.Symbol], market.Quote{}, 0
 		}
-		r.channels, r.claimed, r.hasState = c.Channels, false, false
+		r.channels, r.claimed, r.seen = c.Channels, false, 0
 	}
 	signal(e.changed)
 }
@@ -139,19 +139,26 @@ func (e *Edge) receive(sink feed.Sink, msg *nats.Msg) {
 }
 
 func (e *Edge) take(r *remote, m *hub.Mirrored) {
-	if r.sequence != 0 && m.Sequence != r.sequence+1 {
-		r.hasState = false
-		e.stats.Missed += max(m.Sequence-1, r.sequence) - r.sequence // a source that restarts counts anew
-	}
-	r.sequence = m.Sequence
-	switch {
-	case m.Entry != nil:
+	if m.Entry != nil {
 		e.extend(r, m.Entry, m.Previous)
-	case m.Quote != nil && *m.Quote != r.quote:
+	}
+	// A source that restarts counts anew, from a State.
+	if m.Sequence <= r.sequence && !m.State {
+		return // overtaken, and counted as lost then
+	}
+	if r.sequence != 0 && m.Sequence > r.sequence {
+		e.stats.Missed += m.Sequence - r.sequence - 1
+	}
+	if r.sequence = m.Sequence; m.State || r.seen != 0 && m.Sequence == r.seen+1 {
+		r.seen = m.Sequence
+	}
+	if m.Quote != nil && *m.Quote != r.quote {
 		r.quote, e.batch.Quotes = *m.Quote, append(e.batch.Quotes, *m.Quote)
-	case m.Trade != nil:
+	}
+	if m.Trade != nil {
 		e.batch.Trades = append(e.batch.Trades, *m.Trade)
-	case m.Book != nil:
+	}
+	if m.Book != nil {
 		e.batch.Books = append(e.batch.Books, *m.Book)
 	}
 }

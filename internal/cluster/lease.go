@@ -52,8 +52,8 @@ func (e *Edge) claims(all bool) (claims []hub.Claim) {
 	remotes := map[*remote]hub.Claim{}
 	for symbol, r := range e.symbols {
 		if all || !r.claimed {
-			remotes[r] = hub.Claim{Interest: feed.Interest{Symbol: symbol, Channels: r.channels}, State: !r.hasState}
-			r.claimed, r.hasState = true, true
+			remotes[r] = hub.Claim{Interest: feed.Interest{Symbol: symbol, Channels: r.channels}, Seen: r.seen}
+			r.claimed = true
 		}
 	}
 	e.mu.Unlock()
@@ -94,7 +94,7 @@ func (e *Edge) unanswered() {
 	defer e.mu.Unlock()
 	e.silences++
 	for _, r := range e.symbols {
-		r.hasState = false
+		r.seen = 0
 	}
 }
 

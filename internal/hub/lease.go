@@ -21,7 +21,10 @@ type lease struct {
 // Claim asks for a lease, renews it or, with no channels, gives it up.
 type Claim struct {
 	feed.Interest
-	State bool `json:",omitzero"` // mirror the latest quote and book again
+
+	// Seen is the message as of which the edge has the quote and book, or 0.
+	// Unless that is the latest, they are mirrored again.
+	Seen uint64 `json:",omitzero"`
 }
 
 // Leased answers a list of claims.
@@ -30,10 +33,12 @@ type Leased struct {
 	Rejected []wire.Rejection
 }
 
-// Mirrored is one message of a leased symbol. One of its pointers is set.
+// Mirrored is one message of a leased symbol. One of its pointers is set, except
+// that a State has the latest quote and book, where there are any.
 type Mirrored struct {
 	Symbol   market.Symbol
 	Sequence uint64
+	State    bool `json:",omitzero"`
 
 	Entry    *series.Entry `json:",omitzero"`
 	Previous market.Time   `json:",omitzero"` // the end of the entry before it
@@ -46,9 +51,9 @@ type Mirrored struct {
 // Lease applies an edge's claims. A symbol is held while any client or edge
 // wants it, so the venue sees one subscription however many machines do.
 func (h *Hub) Lease(ctx context.Context, edge string, claims []Claim) Leased {
-	groups, state := map[feed.Channels][]string{}, map[market.Symbol]bool{}
+	groups, seen := map[feed.Channels][]string{}, map[market.Symbol]uint64{}
 	for _, c := range claims {
-		groups[c.Channels], state[c.Symbol] = append(groups[c.Channels], string(c.Symbol)), c.State
+		groups[c.Channels], seen[c.Symbol] = append(groups[c.Channels], string(c.Symbol)), c.Seen
 	}
 	h.locked(func() {
 		for _, c := range h.candidates(groups[0]) {
@@ -64,7 +69,7 @@ func (h *Hub) Lease(ctx context.Context, edge string, claims []Claim) Leased {
 		list := h.candidates(groups[asked])
 		h.whenKnown(ctx, list, func() {
 			result.Rejected = append(result.Rejected, h.admit(list, topicsOf(asked), func(g grant) {
-				h.lease(g, edge, state[g.name])
+				h.lease(g, edge, seen[g.name])
 				result.Ends[g.name] = g.ends
 			})...)
 		})
@@ -72,20 +77,26 @@ func (h *Hub) Lease(ctx context.Context, edge string, claims []Claim) Leased {
 	return result
 }
 
-func (h *Hub) lease(g grant, edge string, state bool) {
+func (h *Hub) lease(g grant, edge string, seen uint64) {
 	if g.leases == nil {
 		g.leases = map[string]lease{}
 	}
-	if _, renewal := g.leases[edge]; !renewal {
+	old, renewal := g.leases[edge]
+	if !renewal {
 		g.lingerers = max(g.lingerers-1, 0)
 	}
 	g.leases[edge] = lease{g.topics.sourceChannels(), time.Now()}
-	if state && g.quote.Symbol != "" {
-		h.mirror(g.symbol, Mirrored{Quote: new(g.quote)})
+	if seen == g.mirrored && old.channels == g.leases[edge].channels {
+		return
 	}
-	if state && g.book.Symbol != "" {
-		h.mirror(g.symbol, Mirrored{Book: new(g.book)})
+	state := Mirrored{State: true}
+	if g.quote.Symbol != "" {
+		state.Quote = new(g.quote)
 	}
+	if g.book.Symbol != "" {
+		state.Book = new(g.book)
+	}
+	h.mirror(g.symbol, state)
 }
 
 // ExpireLeases treats an edge that has not renewed for the given time like a
