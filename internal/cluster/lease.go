@@ -76,7 +76,7 @@ func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) fe
 		part := claims[:min(len(claims), claimsPerRequest)]
 		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{e.name, part}})
 		if err != nil {
-			e.unanswered()
+			e.publish(sink, e.unanswered)
 			return feed.Status{State: feed.Connecting, Detail: err.Error()}
 		}
 		e.publish(sink, func() []feed.Loss { return e.answered(part, &a) })
@@ -89,13 +89,15 @@ func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) fe
 	}
 }
 
-func (e *Edge) unanswered() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+// unanswered marks the books as stale, until the next answer brings them again.
+func (e *Edge) unanswered() []feed.Loss {
 	e.silences++
-	for _, r := range e.symbols {
-		r.seen = 0
+	for symbol, r := range e.symbols {
+		if r.seen = 0; r.channels&feed.Books != 0 {
+			e.batch.Books = append(e.batch.Books, market.Book{Symbol: symbol, Stale: true})
+		}
 	}
+	return nil
 }
 
 func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
