@@ -15,15 +15,18 @@ import (
 )
 
 const (
-	replyWait  = 3 * time.Second // then the request is taken as lost
+	// A request with no reply by replyWait is taken as lost. The source may only
+	// be slow, so each repeat waits twice as long, up to replyWaitMax.
+	replyWait, replyWaitMax = 3 * time.Second, time.Minute
+
 	retryPause = 250 * time.Millisecond
 )
 
 var errNoSource = errors.New("the source gateway does not answer over NATS: check that both are running")
 
 // askOnce fails only if there is no reply.
-func (e *Edge) askOnce(ctx context.Context, r request) (a reply, err error) {
-	ctx, cancel := context.WithTimeout(ctx, replyWait)
+func (e *Edge) askOnce(ctx context.Context, r request, wait time.Duration) (a reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	r.Venue = e.info.Name
 	body, err := json.Marshal(r)
@@ -40,13 +43,16 @@ func (e *Edge) askOnce(ctx context.Context, r request) (a reply, err error) {
 // ask repeats a request until it is answered or, unless patient, the source is
 // known to be away. Every request is safe to repeat.
 func (e *Edge) ask(ctx context.Context, r request, patient bool) (reply, error) {
-	for {
-		a, err := e.askOnce(ctx, r)
+	for wait := replyWait; ; {
+		asked := time.Now()
+		a, err := e.askOnce(ctx, r, wait)
 		switch {
 		case a.Refusal != nil:
 			return a, a.Refusal
 		case !errors.Is(err, errNoSource) || !patient && e.sourceAway():
 			return a, err
+		case time.Since(asked) >= wait && !e.sourceAway():
+			wait = min(2*wait, replyWaitMax)
 		}
 		select {
 		case <-time.After(retryPause):

@@ -49,8 +49,8 @@ func (e *Edge) holes() (holes []hole) {
 }
 
 func (e *Edge) fill(ctx context.Context, sink feed.Sink, h hole) error {
-	a, err := e.askOnce(ctx, request{Past: &h.pastRequest})
-	if err != nil {
+	a, err := e.ask(ctx, request{Past: &h.pastRequest}, false)
+	if err != nil && a.Refusal == nil {
 		return err
 	}
 	if a.Refusal != nil {

@@ -74,7 +74,7 @@ func (e *Edge) claims(all bool) (claims []hub.Claim) {
 func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) feed.Status {
 	for {
 		part := claims[:min(len(claims), claimsPerRequest)]
-		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{e.name, part}})
+		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{e.name, part}}, replyWait)
 		if err != nil {
 			e.publish(sink, e.unanswered)
 			return feed.Status{State: feed.Connecting, Detail: err.Error()}
