@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
@@ -58,6 +59,10 @@ type remote struct {
 	// ends is how far each series is published here, and known how far it goes
 	// at the source.
 	ends, known series.Ends
+
+	// level is when each series was last known to lack nothing, so no entry that
+	// it lacks now is older.
+	level [series.Timeframes]time.Time
 }
 
 // NewEdge returns the venue that info names. The source enforces its capacity.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -10,7 +11,13 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-const fillsAtOnce = 16
+const (
+	fillsAtOnce = 16
+
+	// overdueAfter is how late a fetched entry may be and still pass as live. It
+	// allows for one that only the next renewal shows to be lost.
+	overdueAfter = renewEvery + time.Second
+)
 
 // fillHoles fetches from the source's recording whatever NATS did not bring. A
 // fetch that fails is tried again after the next renewal.
@@ -49,6 +56,7 @@ func (e *Edge) holes() (holes []hole) {
 }
 
 func (e *Edge) fill(ctx context.Context, sink feed.Sink, h hole) error {
+	asked := time.Now()
 	a, err := e.ask(ctx, request{Past: &h.pastRequest}, false)
 	if err != nil && a.Refusal == nil {
 		return err
@@ -63,13 +71,19 @@ func (e *Edge) fill(ctx context.Context, sink feed.Sink, h hole) error {
 		if r == nil || r.channels == 0 {
 			return nil
 		}
+		tf := h.Timeframe
+		overdue := time.Since(r.level[tf]) > overdueAfter
 		for i := range a.Entries {
+			a.Entries[i].Overdue = overdue
 			e.extend(r, &a.Entries[i], h.After)
 		}
-		if tf := h.Timeframe; !a.More && r.known[tf] == h.known {
+		if !a.More {
+			r.level[tf] = asked
+		}
+		if !a.More && r.known[tf] == h.known {
 			r.known[tf] = r.ends[tf] // any more was lost in a crash of the source, whose gap will follow
 		}
-		if a.More || r.known[h.Timeframe] > r.ends[h.Timeframe] {
+		if a.More || r.known[tf] > r.ends[tf] {
 			signal(e.behind)
 		}
 		return nil

@@ -103,14 +103,18 @@ func (e *Edge) unanswered() []feed.Loss {
 func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
 	a.Stats.Missed = e.stats.Missed
 	e.stats, e.silences = a.Stats, 0
+	now := time.Now()
 	for _, c := range claims {
 		r := e.symbols[c.Symbol]
 		if r.channels == 0 && r.claimed {
 			delete(e.symbols, c.Symbol)
 		}
-		for tf, end := range a.Leased.Ends[c.Symbol] {
+		ends, granted := a.Leased.Ends[c.Symbol]
+		for tf, end := range ends {
 			if r.known[tf] = max(r.known[tf], end); end > r.ends[tf] {
 				signal(e.behind)
+			} else if granted {
+				r.level[tf] = now
 			}
 		}
 	}
