@@ -62,7 +62,8 @@ type remote struct {
 
 	// level is when each series was last known to lack nothing, so no entry that
 	// it lacks now is older.
-	level [series.Timeframes]time.Time
+	level    [series.Timeframes]time.Time
+	compared time.Time // when the source last said where they end
 }
 
 // NewEdge returns the venue that info names. The source enforces its capacity.

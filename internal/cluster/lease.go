@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub"
+	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -103,19 +104,13 @@ func (e *Edge) unanswered() []feed.Loss {
 func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
 	a.Stats.Missed = e.stats.Missed
 	e.stats, e.silences = a.Stats, 0
-	now := time.Now()
 	for _, c := range claims {
 		r := e.symbols[c.Symbol]
 		if r.channels == 0 && r.claimed {
 			delete(e.symbols, c.Symbol)
 		}
-		ends, granted := a.Leased.Ends[c.Symbol]
-		for tf, end := range ends {
-			if r.known[tf] = max(r.known[tf], end); end > r.ends[tf] {
-				signal(e.behind)
-			} else if granted {
-				r.level[tf] = now
-			}
+		if ends, granted := a.Leased.Ends[c.Symbol]; granted {
+			e.compare(r, ends)
 		}
 	}
 	for _, no := range a.Leased.Rejected {
@@ -128,4 +123,22 @@ func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
 		}
 	}
 	return losses
+}
+
+// compare looks for holes, given where a symbol's series end at the source. An
+// answer often overtakes the latest entries, which are then only on their way.
+func (e *Edge) compare(r *remote, ends series.Ends) {
+	now := time.Now()
+	for tf, end := range ends {
+		if end <= r.ends[tf] {
+			r.level[tf] = now
+			continue
+		}
+		if r.known[tf] <= r.ends[tf] {
+			r.level[tf] = r.compared
+		}
+		r.known[tf] = max(r.known[tf], end)
+		signal(e.behind)
+	}
+	r.compared = now
 }

@@ -70,7 +70,10 @@ func (s *Source) Run(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream) 
 		case msg := <-requests:
 			answering.Go(func() error {
 				if body, err := json.Marshal(answer(ctx, h, upstreams, msg.Data)); err == nil && ctx.Err() == nil {
-					_ = msg.Respond(body) // an edge that hears nothing asks again
+					// An edge that hears nothing asks again, which cannot mend this one cause.
+					if errors.Is(msg.Respond(body), nats.ErrMaxPayload) {
+						s.log.Error("a reply to an edge is too large: set max_payload to 1MB or more on the NATS servers", "bytes", len(body))
+					}
 				}
 				return nil
 			})

@@ -84,6 +84,12 @@ class SessionTest(unittest.TestCase):
         self.connect()
         self.assertEqual(self.session.disconnected("cut"), 0.5)
 
+    def test_a_bar_that_reached_an_edge_late_is_past(self):
+        stream = self.live()
+        self.bars(1, 2, past=True)
+        self.bars(3, 3)
+        self.assertEqual(take(stream), [-1, -2, 3])
+
     def test_heartbeats_and_silence(self):
         self.say("ping")
         self.assertEqual(self.session.outgoing(0), (frame("pong"), 5))

@@ -57,6 +57,10 @@ def _stamp(m: Message) -> datetime | None:
     return from_millis(m["ts"]) if "ts" in m else None
 
 
+def _is_past(m: Message) -> bool:
+    return "id" in m or bool(m.get("past"))
+
+
 class Decoder(Generic[N]):
     """Turns bytes into messages, and messages into events whose prices and sizes have one type."""
 
@@ -99,12 +103,12 @@ class Decoder(Generic[N]):
             n(m["v"]),
             self._optional(m, "oi"),
             tuple(m.get("f", ())),
-            "id" in m,
+            _is_past(m),
         )
 
     def gap(self, m: Message) -> Gap[N]:
         start, end = from_millis(m["start"]), from_millis(m["end"])
-        return Gap(m["s"], m.get("tf", "1s"), start, end, self._optional(m, "v"), m["reason"], "id" in m)
+        return Gap(m["s"], m.get("tf", "1s"), start, end, self._optional(m, "v"), m["reason"], _is_past(m))
 
     def quote(self, m: Message, past: bool = False) -> Quote[N]:
         kind = Tick if m.get("t") == "tick" else Quote
