@@ -75,7 +75,7 @@ func TestTheDemosOwnAdviceWorksAndItTouchesNothingReal(t *testing.T) {
 	demo := m.serve("--demo")
 	var advice []string
 	eventually(t, "the demo says what to try", func() bool {
-		_, rest, _ := strings.Cut(demo.stdout.String(), "cmd/tickmux ")
+		_, rest, _ := strings.Cut(demo.stdout.String(), "tickmux ")
 		line, _, whole := strings.Cut(rest, "\n")
 		advice = strings.Fields(line)
 		return whole
