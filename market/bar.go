@@ -26,7 +26,7 @@ const (
 	Polled                       // built from REST samples
 	Partial                      // not seen whole
 	Late                         // holds a tick that missed its own bar
-	Backfill                     // the venue's own candle
+	Backfill                     // the venue's own candle, or an imported bar
 	OffSession                   // outside the calendar's hours
 )
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -50,7 +51,7 @@ func (q question) settles(s span, now market.Time) bool {
 	return q.start <= s.start && s.end <= q.end && (q.at.Sub(s.end) > freshFor || now.Sub(q.at) < freshFor)
 }
 
-// candles is the venue's candles behind their cache.
+// candles is the venue's candles behind their cache, and behind imported bars.
 type candles struct {
 	Options
 	life    context.Context
@@ -84,11 +85,16 @@ func (c *candles) gather(found map[market.Time]market.Bar, k key, holes []span) 
 	c.mu.Lock()
 	asked, paused := c.asked[k], time.Now().Before(c.pausedUntil)
 	c.mu.Unlock()
-	for e, err := range c.Cache.Read(c.life, k.symbol, k.tf, holes[0].start, holes[len(holes)-1].end) {
-		if err != nil {
-			return err
-		}
-		found[e.Start] = e.Bar
+	all := span{holes[0].start, holes[len(holes)-1].end}
+	imported, err := c.Imported()
+	if err == nil {
+		err = c.read(found, imported, k, all)
+	}
+	if err != nil {
+		c.Log.Warn("history goes without imported bars", "symbol", k.symbol, "err", err)
+	}
+	if err := c.read(found, c.Cache.Reader, k, all); err != nil {
+		return err
 	}
 	open := slices.DeleteFunc(slices.Clone(holes), func(h span) bool {
 		_, cached := found[h.start]
@@ -101,6 +107,20 @@ func (c *candles) gather(found map[market.Time]market.Bar, k key, holes []span) 
 		return errPaused
 	}
 	return c.ask(found, k, question{span{open[0].start, open[len(open)-1].end}, now})
+}
+
+// read adds the bars of s that r has whole.
+func (c *candles) read(found map[market.Time]market.Bar, r *store.Reader, k key, s span) error {
+	for e, err := range r.Read(c.life, k.symbol, k.tf, s.start, s.end) {
+		if err != nil {
+			return err
+		}
+		if !e.IsGap() && !e.Flags.Has(market.Partial) {
+			e.Flags |= market.Backfill
+			found[e.Start] = e.Bar
+		}
+	}
+	return nil
 }
 
 func (c *candles) ask(found map[market.Time]market.Bar, k key, q question) error {

@@ -90,6 +90,16 @@ func patch(s *calendar.Schedule, recorded []series.Entry, holes []span, candles 
 			mended = append(mended, h)
 		}
 	}
+	if !answered && len(patched) > 0 { // no recorded gap marks what is missing before the recording
+		first, end := patched[0], holes[len(holes)-1].end
+		if len(recorded) > 0 {
+			end = recorded[0].Start
+		}
+		if first.End < end {
+			unheld := market.Gap{Symbol: first.Symbol, Timeframe: first.Timeframe, Start: first.Start, End: end, Reason: market.GapUnsubscribed}
+			patched = append(patched, remains(s, series.OfGap(unheld), mended)...)
+		}
+	}
 	for _, e := range recorded {
 		if e.IsGap() {
 			patched = append(patched, remains(s, e, mended)...)

@@ -1,5 +1,5 @@
 // Package past answers a subscription's history and after: from the recording,
-// with the venue's candles standing in for what history finds missing.
+// with imports and the venue's candles standing in for what history finds missing.
 package past
 
 import (
@@ -33,6 +33,7 @@ type Venue interface {
 type Options struct {
 	Recording *store.Reader
 	Cache     *store.Recorder // of the venue's candles
+	Imported  func() (*store.Reader, error)
 	Venue     Venue
 	Calendar  *calendar.Calendar
 	Now       func() time.Time

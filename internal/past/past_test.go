@@ -40,6 +40,7 @@ func minute(start market.Time, flags market.Flags) market.Bar {
 type rig struct {
 	*testing.T
 	*past.Past
+	dir    string
 	store  *store.Store
 	calls  atomic.Int32
 	err    error
@@ -49,12 +50,13 @@ type rig struct {
 func run(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(at("21 11:32:30").UTC()))
-		s, err := store.Open(t.TempDir(), store.Options{})
+		dir := t.TempDir()
+		s, err := store.Open(dir, store.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer s.Close()
-		r := &rig{T: t, store: s, traded: func(market.Time) bool { return true }}
+		r := &rig{T: t, dir: dir, store: s, traded: func(market.Time) bool { return true }}
 		r.restart()
 		test(r)
 	})
@@ -63,7 +65,7 @@ func run(t *testing.T, test func(r *rig)) {
 func (r *rig) restart() {
 	r.Past = past.New(r.Context(), past.Options{
 		Recording: r.store.Provider(store.FyersLive).Reader, Cache: r.store.Provider(store.FyersCandles),
-		Venue: r, Calendar: calendar.Default(), Now: time.Now, Log: slog.New(slog.DiscardHandler),
+		Imported: r.store.Imported, Venue: r, Calendar: calendar.Default(), Now: time.Now, Log: slog.New(slog.DiscardHandler),
 	})
 }
 
@@ -82,6 +84,20 @@ func (r *rig) Candles(_ context.Context, _ market.Symbol, _ market.Timeframe, fr
 func (r *rig) record(from, to string, flags market.Flags) {
 	for t := at(from); t < at(to); t = t.Add(time.Minute) {
 		r.store.Provider(store.FyersLive).Append([]series.Entry{{Bar: minute(t, flags)}}, nil, nil)
+	}
+}
+
+func (r *rig) importBars(from, to string, flags market.Flags) {
+	tx, err := store.BeginImport(r.dir, store.FyersImport, store.Options{})
+	if err != nil {
+		r.Fatal(err)
+	}
+	for t := at(from); t < at(to); t = t.Add(time.Minute) {
+		err = errors.Join(err, tx.Append(r.Context(), []series.Entry{{Bar: minute(t, flags)}}))
+	}
+	_, _, commitErr := tx.Commit(r.Context())
+	if err := errors.Join(err, commitErr, tx.Close()); err != nil {
+		r.Fatal(err)
 	}
 }
 
@@ -120,6 +136,23 @@ func TestReachesBackOverTheWeekendAndCaches(t *testing.T) {
 		r.expect(200, "18 14:27 x63 backfill, 21 09:15 x137", 1)
 		r.restart()
 		r.expect(200, "18 14:27 x63 backfill, 21 09:15 x137", 1)
+	})
+}
+
+func TestImportedBarsSpareTheVenue(t *testing.T) {
+	run(t, func(r *rig) {
+		r.err = errors.New("down")
+		r.record("21 11:22", "21 11:32", 0)
+		r.importBars("21 10:00", "21 11:10", 0)
+		r.importBars("21 11:10", "21 11:11", market.Partial)
+		r.expect(20, "21 11:00 x10 backfill, 21 11:10 x1 unsubscribed, 21 11:22 x10, short", 1)
+	})
+	run(t, func(r *rig) {
+		r.importBars("21 11:00", "21 11:20", 0)
+		r.record("21 11:22", "21 11:32", 0)
+		r.expect(5, "21 11:27 x5", 0)
+		r.importBars("21 11:20", "21 11:30", 0)
+		r.expect(15, "21 11:17 x5 backfill, 21 11:22 x10", 0)
 	})
 }
 

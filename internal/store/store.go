@@ -7,10 +7,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/wire"
@@ -70,6 +73,10 @@ func folderOf(dir, provider string, fault func(op, path string) error) (folder, 
 type Store struct {
 	dir       string
 	recorders []*Recorder
+
+	mu          sync.Mutex
+	imported    *Reader
+	importState fs.FileInfo // the state file that imported was opened with
 }
 
 // Open recovers the store in dir and starts recording. The caller makes sure
@@ -94,6 +101,22 @@ func (s *Store) Provider(name string) *Recorder {
 		}
 	}
 	return nil
+}
+
+// Imported returns the imported bars as they are now. Another process may add to them.
+func (s *Store) Imported() (r *Reader, err error) {
+	info, _ := os.Stat(folder{root: s.dir, provider: FyersImport}.statePath()) // there may be no import
+	s.mu.Lock()
+	r, was := s.imported, s.importState
+	s.mu.Unlock()
+	if r != nil && info != nil && was != nil && os.SameFile(info, was) && info.ModTime().Equal(was.ModTime()) {
+		return r, nil
+	}
+	r, err = OpenReadOnly(s.dir, FyersImport)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.imported, s.importState = r, info
+	return r, err
 }
 
 // Health describes the recording. It does not touch the disk.
