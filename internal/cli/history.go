@@ -99,8 +99,7 @@ func (h *history) parseSymbols(args []string) (extracts []extract, err error) {
 	return extracts, nil
 }
 
-// findReaders gives each extract the first provider that has bars for it, or
-// else the first that knows its symbol.
+// findReaders gives each extract its provider.
 func (h *history) findReaders(extracts []extract) error {
 	c, err := settings(h.cmd)
 	if err != nil {
@@ -112,26 +111,12 @@ func (h *history) findReaders(extracts []extract) error {
 	}
 	for i := range extracts {
 		x := &extracts[i]
-		for _, r := range readers {
-			if _, to := r.Span(x.symbol); to != 0 && (x.reader == nil || !h.hasBars(x, x.reader) && h.hasBars(x, r)) {
-				x.reader = r
-			}
-		}
-		if x.reader == nil {
+		if x.reader = store.Choose(h.cmd.Context(), readers, x.symbol, h.tf, x.after, x.until); x.reader == nil {
 			return errors.Join(h.damage, fmt.Errorf("nothing is recorded for %s in %s (%s): check the symbol, --data-dir and --provider",
 				x.symbol, c.DataDir, strings.Join(providersFor(h.provider), ", ")))
 		}
 	}
 	return nil
-}
-
-func (h *history) hasBars(x *extract, r *store.Reader) bool {
-	for e, err := range r.Read(h.cmd.Context(), x.symbol, h.tf, x.after, x.until) {
-		if err != nil || !e.IsGap() {
-			return true // an error is reported when it is met again
-		}
-	}
-	return false
 }
 
 // entries yields the bars, or the gaps, of each extract in turn.

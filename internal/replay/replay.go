@@ -19,7 +19,7 @@ const searchResults = 50
 
 // Recording is a server.Handler of the bars and gaps with From < End <= To.
 type Recording struct {
-	Readers []*store.Reader // a symbol comes from the first that has it in range
+	Readers []*store.Reader // a symbol comes from the first that has bars of it in range
 
 	// Range returns From and To, which may depend on the symbol's time zone.
 	Range func(market.Symbol) (from, to market.Time)
@@ -56,17 +56,16 @@ func (r *Recording) Symbols() (symbols []market.Symbol) {
 		symbols = append(symbols, reader.Symbols()...)
 	}
 	slices.Sort(symbols)
-	return slices.DeleteFunc(slices.Compact(symbols), func(s market.Symbol) bool { return r.readerOf(s) == nil })
+	return slices.DeleteFunc(slices.Compact(symbols), func(s market.Symbol) bool { return len(r.readersOf(s)) == 0 })
 }
 
-func (r *Recording) readerOf(symbol market.Symbol) *store.Reader {
+// readersOf returns those whose entries of the symbol reach into the range.
+func (r *Recording) readersOf(symbol market.Symbol) []*store.Reader {
 	from, to := r.Range(symbol)
-	for _, reader := range r.Readers {
-		if first, last := reader.Span(symbol); last > from && first < to {
-			return reader
-		}
-	}
-	return nil
+	return slices.DeleteFunc(slices.Clone(r.Readers), func(reader *store.Reader) bool {
+		first, last := reader.Span(symbol)
+		return last <= from || first >= to
+	})
 }
 
 func (r *Recording) search(request *wire.SearchRequest) wire.SearchResults {

@@ -7,6 +7,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub"
 	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -36,8 +37,9 @@ func (p *player) sub(r *wire.Sub) bool {
 	var tracks []*track
 	for _, text := range r.Symbols {
 		symbol, _ := market.ParseSymbol(text) // nothing is recorded under what is no symbol
-		t := &track{symbol: symbol, tf: selected.Timeframe, reader: p.readerOf(symbol)}
-		if t.reader == nil {
+		t := &track{symbol: symbol, tf: selected.Timeframe}
+		t.sent, t.to = p.Range(symbol)
+		if t.reader = store.Choose(p.conn.Context(), p.readersOf(symbol), symbol, t.tf, t.sent, t.to); t.reader == nil {
 			ack.Rejected = append(ack.Rejected, wire.Rejection{Symbol: text, Code: string(feed.Unknown), Reason: "the recording has nothing of it in this range"})
 			continue
 		}
@@ -49,7 +51,6 @@ func (p *player) sub(r *wire.Sub) bool {
 			}
 		}
 		if _, repeated := ack.Ends[symbol]; selected.HasBars() && !repeated {
-			t.sent, t.to = p.Range(symbol)
 			t.sent = max(t.sent, p.played)
 			ack.At, ack.Ends[symbol] = min(cmp.Or(ack.At, t.sent), t.sent), t.sent
 			ack.Symbols, tracks = append(ack.Symbols, symbol), append(tracks, t)

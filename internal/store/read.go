@@ -154,6 +154,22 @@ func (r *Reader) Last(ctx context.Context, symbol market.Symbol, tf market.Timef
 	return last, damage
 }
 
+// Choose returns the first reader that has bars of a series with after < End <=
+// until, else the first that knows its symbol, else nil.
+func Choose(ctx context.Context, readers []*Reader, symbol market.Symbol, tf market.Timeframe, after, until market.Time) (chosen *Reader) {
+	for _, r := range readers {
+		if _, to := r.Span(symbol); to != 0 && chosen == nil {
+			chosen = r
+		}
+		for e, err := range r.Read(ctx, symbol, tf, after, until) {
+			if err != nil || !e.IsGap() {
+				return r // an error is reported when it is met again
+			}
+		}
+	}
+	return chosen
+}
+
 // lastBars cuts entries down to n bars, and says how many more are wanted.
 func lastBars(entries []series.Entry, n int) ([]series.Entry, int) {
 	for i := len(entries) - 1; i >= 0; i-- {
