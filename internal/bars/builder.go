@@ -166,7 +166,7 @@ type Output struct {
 func (b *Builder) Take() Output {
 	b.marks = b.marks[:0]
 	for _, s := range b.moved {
-		b.marks, s.moved = append(b.marks, s.mark()), false
+		b.marks, s.moved = append(b.marks, b.mark(s)), false
 	}
 	out := Output{b.entries, b.marks, b.through}
 	b.entries, b.moved = series.Emptied(b.entries), b.moved[:0]

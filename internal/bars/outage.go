@@ -25,6 +25,10 @@ type outage struct {
 	missed    bool // something traded
 	volume    market.Decimal
 	uncounted bool // the volume is not known
+
+	// In these timeframes the open bar could not be rebuilt whole, so the gap
+	// cannot say how much volume the series lacks.
+	lacking [series.Timeframes]bool
 }
 
 // comeback is the moment at which a symbol was seen again. It waits while the
@@ -197,7 +201,7 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 		start = max(o.lostAt, floor(o.lostAt)+1)
 	}
 	for tf := range series.Timeframes {
-		gap := series.Entry{Reason: o.reason, VolumeUnknown: o.uncounted || !b.opts.ByTrade && !s.total.value.Known()}
+		gap := series.Entry{Reason: o.reason, VolumeUnknown: o.uncounted || o.lacking[tf] || !b.opts.ByTrade && !s.total.value.Known()}
 		gap.Symbol, gap.Timeframe, gap.Start, gap.End = s.name, tf, start, max(end, s.ends[tf]+1)
 		if !gap.VolumeUnknown {
 			gap.Volume = o.volume

@@ -199,6 +199,40 @@ func TestYesterdaysOpenBarsComeAfterARestart(t *testing.T) {
 	r.want(market.Day1, "00:00:00-00:00:00 101 101 101 101 v=10 partial", "16:00:00-09:00:00.001 gap restart v=0")
 }
 
+func TestAnEndDuringAnUnnoticedStallLeavesNoFalseFlatBars(t *testing.T) {
+	for name, end := range map[string]func(*rig){
+		"crash":   (*rig).boot,
+		"stop":    func(r *rig) { r.Close(r.now()); r.take(); r.boot() },
+		"release": func(r *rig) { r.Release(r.now(), sbin); r.take(); r.add(sbin) },
+	} {
+		r := trading(t)
+		r.waitUntil("10:00:40")
+		end(r)
+		r.to("10:01:00").snapshot(102, 1020)
+		r.pulse()
+		entries := r.series(sbin, market.Second1)
+		if gap := entries[len(entries)-1]; !gap.IsGap() || gap.Start != at("10:00:20") {
+			t.Errorf("after a %s the series ends with %s, want a gap from the last sign of life", name, show(gap))
+		}
+	}
+}
+
+func TestRestartGapGivesNoVolumeWhereTheOpenBarLostSome(t *testing.T) {
+	r := trading(t)
+	r.Close(r.now())
+	r.take()
+	r.entries[slices.IndexFunc(r.entries, func(e series.Entry) bool { return !e.Volume.IsZero() })].Reason = market.GapStore
+	r.to("10:00:30").boot()
+	r.snapshot(102, 1020)
+	r.pulse()
+	for tf, unknown := range map[market.Timeframe]bool{market.Second1: false, market.Second5: false, market.Minute1: true} {
+		entries := r.series(sbin, tf)
+		if gap := entries[len(entries)-1]; !gap.IsGap() || gap.VolumeUnknown != unknown {
+			t.Errorf("the %s series ends with %s", tf, show(gap))
+		}
+	}
+}
+
 // trade sends a trade of size 1 at a price of its id.
 func (r *rig) trade(id int64, when string, polled bool) bool {
 	defer r.take()

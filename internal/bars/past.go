@@ -15,8 +15,9 @@ type Past struct {
 	Mark series.Mark
 	Ends series.Ends
 
-	longer intervals
-	missed market.Time // as in symbol
+	longer  intervals
+	lacking [series.Timeframes]bool // the recording lost part of what the open bar held
+	missed  market.Time             // as in symbol
 }
 
 // Recall returns a symbol's Past, with the longer bars that were open at its
@@ -29,7 +30,7 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 	if mark.Through == 0 {
 		return past, nil
 	}
-	day := cal.For(mark.Symbol).Day(mark.Through)
+	day := cal.For(mark.Symbol).Day(past.reached())
 	// A series that began during the session has no gap to show what it missed.
 	early, broken := 0 < ends[market.Day1] && ends[market.Day1] <= day.Open, false
 	for e, err := range read(market.Day1, day.Open, day.End) {
@@ -40,7 +41,7 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 	}
 	after := day.Start
 	for _, part := range []market.Timeframe{market.Hour1, market.Minute1, market.Second1} {
-		until, _ := day.Interval(part, mark.Through)
+		until, _ := day.Interval(part, past.reached())
 		if until == after {
 			continue
 		}
@@ -48,9 +49,8 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 			if err != nil {
 				return Past{}, err
 			}
-			if early = early || e.Start <= day.Open; !e.IsGap() {
-				past.add(&day, &e.Bar)
-			}
+			early = early || e.Start <= day.Open
+			past.add(&day, &e)
 		}
 		after = until
 	}
@@ -63,28 +63,35 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 // PastOf returns where Close has left a symbol, for another Builder to go on from.
 func (b *Builder) PastOf(name market.Symbol) Past {
 	s := b.symbols[name]
-	return Past{Mark: s.mark(), Ends: s.ends, longer: s.longer, missed: s.missed}
+	return Past{Mark: b.mark(s), Ends: s.ends, longer: s.longer, missed: s.missed}
 }
 
-// add adds a recorded bar to each open one that it is part of.
-func (p *Past) add(day *calendar.Day, bar *market.Bar) {
-	part := candle{bar.Start, bar.End, bar.Open, bar.High, bar.Low, bar.Close, bar.Volume, bar.OpenInterest, bar.Flags}
-	for tf := bar.Timeframe + 1; tf < series.Timeframes; tf++ {
-		if start, end := day.Interval(tf, p.Mark.Through); start <= bar.Start && end > p.Ends[tf] {
+// reached returns the end of what was published of the 1-second series.
+func (p *Past) reached() market.Time { return max(p.Mark.Through, p.Ends[market.Second1]) }
+
+// add adds a recorded entry to each open bar that it is part of.
+func (p *Past) add(day *calendar.Day, e *series.Entry) {
+	part := candle{e.Start, e.End, e.Open, e.High, e.Low, e.Close, e.Volume, e.OpenInterest, e.Flags}
+	for tf := e.Timeframe + 1; tf < series.Timeframes; tf++ {
+		switch start, end := day.Interval(tf, p.reached()); {
+		case e.End <= start || end <= p.Ends[tf]:
+		case !e.IsGap():
 			p.longer.add(tf, day, &part)
+		case e.Reason == market.GapStore || e.Reason == market.GapOverflow:
+			p.lacking[tf] = true
 		}
 	}
 }
 
 func (s *symbol) restore(p *Past) {
-	start := max(p.Mark.Through, p.Ends[market.Second1])
+	start := p.reached()
 	if start == 0 {
 		return
 	}
 	if p.Mark.Through != 0 && p.Mark.Through < floor(start) {
 		start = p.Mark.Through // the later bars are the flat ones of a stall
 	}
-	s.link, s.outage = lost, outage{lostAt: start, start: start, reason: market.GapRestart}
+	s.link, s.outage = lost, outage{lostAt: start, start: start, reason: market.GapRestart, lacking: p.lacking}
 	if p.Mark.Released {
 		s.outage.reason = market.GapUnsubscribed
 	}
@@ -95,10 +102,12 @@ func (s *symbol) restore(p *Past) {
 }
 
 // mark says where the symbol stands, leaving out what is not yet published.
-func (s *symbol) mark() series.Mark {
+func (b *Builder) mark(s *symbol) series.Mark {
 	m := series.Mark{Symbol: s.name, Through: s.closed, Day: s.total.day, TradeID: s.ids.published, Released: s.forgetAt != 0}
 	if s.link == lost {
 		m.Through = min(m.Through, floor(s.outage.start))
+	} else { // flat bars since the last sign of life may yet prove to be a stall
+		m.Through = min(m.Through, floor(max(s.settled, b.lastSeen(s))))
 	}
 	if sum, known := s.total.value.Get(); known {
 		sum = sum.Sub(s.outage.volume)
