@@ -47,10 +47,11 @@ type entryMessage struct {
 	OpenInterest market.Optional  `json:"oi"`
 	Flags        []string         `json:"f"`
 	Reason       market.GapReason `json:"reason"`
+	Past         bool             `json:"past"`
 }
 
 func (m *entryMessage) event(kind string) Event {
-	e := Event{Kind: KindBar, Bar: market.Bar{
+	e := Event{Kind: KindBar, Past: m.Past, Bar: market.Bar{
 		Symbol: m.Symbol, Timeframe: m.Timeframe, Start: m.Start, End: m.End,
 		Open: m.Open, High: m.High, Low: m.Low, Close: m.Close, Volume: m.Volume.OrZero(), OpenInterest: m.OpenInterest,
 	}}

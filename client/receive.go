@@ -91,7 +91,7 @@ func farewell(kind string, frame []byte) error {
 
 // routeEntry offers a bar, or a gap with its span in e.Bar, to a symbol's members.
 func routeEntry(members []*member, e *Event, id int64) {
-	e.Past = id != 0
+	e.Past = e.Past || id != 0
 	for _, m := range members {
 		e.Bar.Symbol = m.symbol
 		m.takeEntry(e, id)

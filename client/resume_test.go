@@ -30,6 +30,16 @@ func TestHistoryThenLive(t *testing.T) {
 	})
 }
 
+func TestOverdueBarIsPast(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.start()
+		l, overdue := r.live(sbin), hubtest.Bar(sbin, 1)
+		overdue.Overdue = true
+		r.source.Publish(&feed.Batch{Entries: []series.Entry{overdue, hubtest.Bar(sbin, 2)}})
+		equal(r, "past bars", l.bars(sbin, 1, 2), 1)
+	})
+}
+
 func TestRestartedProgramResumesSomeSymbolsAndWarmsUpOthers(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.source.Bars(sbin, 1, 10)

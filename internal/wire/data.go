@@ -12,6 +12,9 @@ import (
 
 // AppendEntry adds the frame of a live bar or gap to b.
 func AppendEntry(b []byte, e *series.Entry) []byte {
+	if e.Overdue {
+		return finish(append(appendEntry(b, e), `,"past":true`...), len(b))
+	}
 	return finish(appendEntry(b, e), len(b))
 }
 
