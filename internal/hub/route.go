@@ -10,8 +10,9 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// batchBytes is the size at which a batch is sent without waiting for the rest.
-const batchBytes = 1 << 20
+// batchBytes is the size at which a batch is sent without waiting for the rest. It
+// is just under a power of two, the sizes that shared copies come in.
+const batchBytes = 500 << 10
 
 // route records a batch, encodes each message of it that anyone holds, once,
 // and gives the holders their share. The caller flushes.
