@@ -91,10 +91,13 @@ func (r *Reader) Next() ([]byte, error) {
 func (r *Reader) fill() error {
 	const readAhead = 256 << 10 // as much as a busy socket gives at once
 	pending := r.buf[r.start:r.end]
-	if r.end == len(r.buf) && (r.start == 0 || len(r.buf) < readAhead) {
+	grow := r.end == len(r.buf) && (r.start == 0 || len(r.buf) < readAhead)
+	if grow {
 		r.buf = make([]byte, 2*len(r.buf))
 	}
-	r.start, r.end = 0, copy(r.buf, pending)
+	if grow || r.start > 0 {
+		r.start, r.end = 0, copy(r.buf, pending)
+	}
 	n, err := r.src.Read(r.buf[r.end:])
 	r.end += n
 	switch {
