@@ -89,7 +89,7 @@ func TestCandles(t *testing.T) {
 		for tf := range market.Day1 + 1 {
 			from := epoch.Add(-3 * tf.Duration())
 			bars, err := r.venue.Candles(t.Context(), btc, tf, from, epoch)
-			if !slices.Contains(strings.Fields("1m 5m 15m 30m 1h 1d"), tf.String()) {
+			if !slices.Contains(strings.Fields("1m 3m 5m 10m 15m 30m 1h 1d"), tf.String()) {
 				equal(t, tf.String(), errors.Is(err, feed.ErrNoCandles), true)
 				continue
 			}
@@ -106,9 +106,39 @@ func TestCandles(t *testing.T) {
 		equal(t, "idle", bars[0].Flags, market.Backfill|market.Flat)
 		equal(t, "an open below the low", fmt.Sprint(bars[1].Open, bars[1].High, bars[1].Low, bars[1].Close, bars[1].Volume), "5 7 5 6.5 0.0000000001")
 
-		r.answer(200, `[[14400000,5,5,5,5,1]]`)
-		_, err = r.venue.Candles(t.Context(), btc, market.Day1, 0, epoch)
-		equal(t, "a day from 04:00", errors.Is(err, feed.ErrNoCandles), true)
+		// Of three periods, the first lacks its start and the last its middle.
+		r.answer(200, `[[120000,1,1,1,1,1],[180000,1,1,1,1,0],[240000,5,9,5,6,1],[300000,6,7,4,7,2],[360000,7,7,7,7,1],[480000,7,7,7,7,1]]`)
+		bars, err = r.venue.Candles(t.Context(), btc, market.Minute3, 0, epoch)
+		must(t, err)
+		equal(t, "whole periods", len(bars), 1)
+		equal(t, "added up", bars[0], market.Bar{
+			Symbol: btc, Timeframe: market.Minute3, Flags: market.Backfill, Start: 180000, End: 360000,
+			Open: dec("5"), High: dec("9"), Low: dec("4"), Close: dec("7"), Volume: dec("3"),
+		})
+	})
+}
+
+func TestDaysFromAnotherZoneAreRebuiltFromHours(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		r.instead = func(w http.ResponseWriter, request *http.Request) {
+			if strings.HasSuffix(request.URL.Path, "/1day") {
+				_, _ = w.Write([]byte(`[[14400000,5,5,5,5,1]]`))
+			} else {
+				r.ServeHTTP(w, request)
+			}
+		}
+		days, err := r.venue.Candles(t.Context(), btc, market.Day1, 0, epoch)
+		must(t, err)
+		equal(t, "days", len(days), 60)
+		hours, err := r.venue.Candles(t.Context(), btc, market.Hour1, epoch.Add(-24*time.Hour), epoch)
+		must(t, err)
+		var volume market.Decimal
+		for _, hour := range hours {
+			volume = volume.Add(hour.Volume)
+		}
+		day := last(days)
+		equal(t, "yesterday", fmt.Sprint(day.Start, day.End, day.Open, day.Close, day.Volume),
+			fmt.Sprint(hours[0].Start, epoch, hours[0].Open, last(hours).Close, volume))
 	})
 }
 
