@@ -48,7 +48,7 @@ type Order struct {
 	Type        OrderType   // Limit if empty; a market order must say so
 	TimeInForce TimeInForce // GoodTillCanceled if empty
 	Size        market.Decimal
-	Price       market.Decimal // needed for Limit
+	Price       market.Decimal // for Limit only
 	StopPrice   market.Decimal
 	Outcome     Outcome // needed for a prediction-market contract
 
@@ -97,6 +97,10 @@ func (o Order) check() error {
 		return errorf(ErrInvalid, "an order needs a positive Size and no negative price")
 	case o.Type == Limit && o.Price.IsZero():
 		return errorf(ErrInvalid, "a limit order needs a Price")
+	case o.Type == Market && !o.Price.IsZero():
+		return errorf(ErrInvalid, "a market order takes no Price; for a worst price, use Limit with ImmediateOrCancel")
+	case o.Type == StopLimit || o.Type == StopMarket:
+		return errorf(ErrInvalid, "for a stop order, give a Limit or Market order a StopPrice")
 	}
 	return cmp.Or(
 		oneOf("Side", o.Side, market.Buy, market.Sell),

@@ -181,6 +181,7 @@ func TestInvalidRequestsAreNotSent(t *testing.T) {
 			func(o *gemini.Order) { o.Price = dec("0") },
 			func(o *gemini.Order) { o.StopPrice = dec("-1") },
 			func(o *gemini.Order) { o.Type = gemini.StopLimit },
+			func(o *gemini.Order) { o.Type = gemini.Market }, // its price would be no limit
 			func(o *gemini.Order) { o.TimeInForce = "DAY" },
 			func(o *gemini.Order) { o.Outcome = "MAYBE" },
 			func(o *gemini.Order) { o.ClientOrderID = strings.Repeat("x", 2048) },
