@@ -49,13 +49,14 @@ func field(frame, key string) string {
 // through sends a frame to a new stream and returns what comes out.
 func through[T any](v *venue, s *gemini.Stream[T], frame string) T {
 	v.t.Helper()
+	must(drain(s)) // the state that it may have joined at
 	for _, p := range v.open() {
 		p.send(frame)
 	}
-	events := must(drain(s))
-	equal(v.t, len(events), 2)
-	equal(v.t, events[1].Kind, gemini.Data)
-	return events[1].Data
+	events := slices.DeleteFunc(must(drain(s)), func(e gemini.Event[T]) bool { return e.Kind == gemini.Subscribed })
+	equal(v.t, len(events), 1)
+	equal(v.t, events[0].Kind, gemini.Data)
+	return events[0].Data
 }
 
 func TestRealBooksAgreeWithTheirTickers(t *testing.T) {
