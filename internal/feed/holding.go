@@ -3,7 +3,6 @@ package feed
 import (
 	"context"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
@@ -44,9 +43,11 @@ func (l *latest) note(entries []series.Entry) {
 		e := &entries[i]
 		if e.End.Sub(l.pruned) > recordingLag {
 			l.pruned = e.End
-			maps.DeleteFunc(l.ends, func(_ market.Symbol, ends *series.Ends) bool {
-				return e.End.Sub(slices.Max(ends[:])) > recordingLag
-			})
+			for symbol, ends := range l.ends { // Go 1.26 cannot compile this for fuzzing as a maps.DeleteFunc
+				if e.End.Sub(slices.Max(ends[:])) > recordingLag {
+					delete(l.ends, symbol)
+				}
+			}
 		}
 		ends := l.ends[e.Symbol]
 		if ends == nil {
