@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tickmux/tickmux/market"
 )
@@ -44,6 +45,8 @@ func (c *Config) check() error {
 	need(c.Socket != "", "socket is empty: name a file, or leave the key out")
 	need(c.DataDir != "", "data_dir is empty: name a folder, or leave the key out")
 	need(c.Limits.QuoteInterval.Duration > 0, "limits.quote_interval must be above 0; the tick channel gives every change")
+	need(c.Store.Retention.Duration == 0 || c.Store.Retention.Duration >= 24*time.Hour,
+		`store.retention is %s, under a day: m means minutes, so write months as days, such as "90d"`, c.Store.Retention.Duration)
 	oneOf("bars.clock", &c.Bars.Clock, "venue", "local")
 	oneOf("fyers.plan", &c.Fyers.Plan, "standard", "prime")
 	if c.NATS.URL != "" || c.NATS.Role != "" {

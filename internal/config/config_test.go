@@ -52,6 +52,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"[limits]\nlinger = '60'":           "with a unit",
 		"[limits]\nlinger = 60":             "with a unit",
 		"[limits]\nmax_clients = 0":         "limits.max_clients is 0",
+		"[store]\nretention = '3M'":         "m means minutes",
 		"record = ['SBIN']":                 `record has "SBIN"`,
 		"[fyers]\nplan = 'gold'":            "use standard or prime",
 		"[nats]\nrole = 'edge'":             "nats.role needs nats.url",
