@@ -1,7 +1,6 @@
 package calendar
 
 import (
-	"bytes"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/tickmux/tickmux/internal/tomlfile"
 )
 
 //go:embed india.toml
@@ -102,21 +103,11 @@ func parse(file string, text []byte) (*Calendar, error) {
 }
 
 func decode(file string, text []byte) (doc document, err error) {
-	err = toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff")))).DisallowUnknownFields().Decode(&doc)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return doc, fmt.Errorf("%s:%d: unknown key %q: a calendar has holidays at the top, then the hours and days of cash, derivatives, currency or commodity, as in [cash.days]",
-			file, line, strings.Join(unknown.Errors[0].Key(), "."))
+	hint := func([]string) string {
+		return ": a calendar has holidays at the top, then the hours and days of cash, derivatives, currency or commodity, as in [cash.days]"
 	}
-	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		return doc, fmt.Errorf(`%s:%d: %s (a calendar is UTF-8 TOML, with dates such as 2027-01-26 and hours such as "09:15-15:30")`,
-			file, line, strings.TrimPrefix(bad.Error(), "toml: "))
-	}
-	if err != nil {
-		return doc, fmt.Errorf("%s: %w", file, err)
-	}
-	return doc, nil
+	err = tomlfile.Decode(file, text, &doc, hint, `a calendar is UTF-8 TOML, with dates such as 2027-01-26 and hours such as "09:15-15:30"`)
+	return doc, err
 }
 
 // byDate merges tables of sessions, later ones over earlier ones.

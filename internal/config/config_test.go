@@ -48,7 +48,11 @@ func TestErrorsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"\n[limits]\nmax_client = 8":        `config.toml:3: unknown key "limits.max_client"; did you mean max_clients, under [limits]?`,
 		"[fyers]\nrecord = []":              "did you mean record, above the first [section]?",
-		"socket = “a”":                      "config.toml:1:",
+		"socket = “a”":                      `config.toml:1: unexpected U+201C "“"`,
+		"\nsocket =\u00a0'a'":               `config.toml:2: unexpected U+00A0`,
+		"record = 'NSE.SBIN-EQ'":            "config.toml:1: this key takes a list",
+		"[limits]\nmax_clients = '8'":       "config.toml:2: this key takes a whole number",
+		"[store]\nquotes = 'yes'":           "config.toml:2: this key takes true or false",
 		"[limits]\nlinger = '60'":           "with a unit",
 		"[limits]\nlinger = 60":             "with a unit",
 		"[limits]\nmax_clients = 0":         "limits.max_clients is 0",

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,8 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-
+	"github.com/tickmux/tickmux/internal/tomlfile"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -45,18 +43,8 @@ func (c *Config) readFile(file string) error {
 		return fmt.Errorf("reading the settings: %w", err)
 	}
 	before := *c
-	err = toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff")))).DisallowUnknownFields().Decode(c)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		first := unknown.Errors[0]
-		line, _ := first.Position()
-		return fmt.Errorf("%s:%d: unknown key %q%s", file, line, strings.Join(first.Key(), "."), c.hint(first.Key()))
-	}
-	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := bad.Position()
-		return fmt.Errorf(`%s:%d: %s (settings are UTF-8 TOML: key = "text in straight quotes")`, file, line, strings.TrimPrefix(bad.Error(), "toml: "))
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+	if err := tomlfile.Decode(file, text, c, c.hint, `settings are UTF-8 TOML: key = "text in straight quotes"`); err != nil {
+		return err
 	}
 	unset := map[string]any{}
 	for key, value := range before.settings() {
