@@ -34,7 +34,8 @@ type bubble struct {
 	log     output
 }
 
-// inBubble runs test from a time in India, such as "2026-12-23 09:15:00".
+// inBubble runs test from a time in India, such as "2026-12-23 09:15:00". Such a
+// test is not parallel: it never waits, so it would starve the others' simulators.
 func inBubble(t *testing.T, start string, plan fyersim.Plan, test func(*bubble)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bubble{t: t, network: memnet.New(), dataDir: t.TempDir()}

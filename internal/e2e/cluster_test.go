@@ -62,9 +62,13 @@ func TestEdgesKeepTheSourcesSeriesThroughEveryKill(t *testing.T) {
 		t.Errorf("for %v the venue saw %+v", symbols, stats)
 	}
 
-	warm := follow(t, edges[0].socket, client.Subscription{Symbols: []string{"NSE.M&M-EQ"}, Timeframe: market.Minute1, History: 5000})
-	eventually(t, "history comes through an edge", func() bool { return len(warm.saw("NSE.M&M-EQ")) >= 5000 })
-	warm.stop()
+	// On a busy machine the call for candles may time out, and the history be short.
+	eventually(t, "history comes through an edge", func() bool {
+		warm := follow(t, edges[0].socket, client.Subscription{Symbols: []string{"NSE.M&M-EQ"}, Timeframe: market.Minute1, History: 5000})
+		defer warm.stop()
+		warm.awaitLive(t)
+		return len(warm.saw("NSE.M&M-EQ")) >= 5000
+	})
 
 	slices.SortFunc(nodes, func(a, b *natsd.Server) int { return b.NumClients() - a.NumClients() })
 	nodes[0].Shutdown()

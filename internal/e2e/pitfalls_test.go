@@ -35,7 +35,6 @@ func (b *bubble) failOver() {
 }
 
 func TestOptionChainsRotateUnderTheVenuesCap(t *testing.T) {
-	t.Parallel()
 	plan := fyersim.Prime
 	plan.Symbols = 500
 	inBubble(t, wednesday+"10:00:00", plan, func(b *bubble) {
@@ -65,7 +64,6 @@ func TestOptionChainsRotateUnderTheVenuesCap(t *testing.T) {
 }
 
 func TestANewSocketGetsWhatIsWantedByThen(t *testing.T) {
-	t.Parallel()
 	inBubble(t, wednesday+"10:00:00", fyersim.Prime, func(b *bubble) {
 		c := b.client()
 		b.stream(c, subscription(client.Bars, market.Second1, sbin))
@@ -89,7 +87,6 @@ var awkward = []market.Symbol{"NSE.M&M-EQ", "NSE.BAJAJ-AUTO-EQ"}
 const unlisted = "NSE.NOSUCH-EQ"
 
 func TestAwkwardSymbolsWorkBySocketRESTAndCandles(t *testing.T) {
-	t.Parallel()
 	inBubble(t, wednesday+"11:00:00", fyersim.Prime, func(b *bubble) {
 		sub := subscription(client.Bars, market.Second5, append(awkward, unlisted)...)
 		sub.History = 3
@@ -137,7 +134,6 @@ NSE:BAJAJ-AUTO-EQ,11,107,1797998401
 }
 
 func TestAnIndexHasQuotesAndNoBook(t *testing.T) {
-	t.Parallel()
 	const index = "NSE.NIFTY50-INDEX"
 	for _, order := range [][]client.Channels{{client.Quotes, client.Books}, {client.Books, client.Quotes}} {
 		inBubble(t, wednesday+"10:00:00", fyersim.Prime, func(b *bubble) {
@@ -157,7 +153,6 @@ func TestAnIndexHasQuotesAndNoBook(t *testing.T) {
 }
 
 func TestACurrencyHasOnePriceBySocketAndByREST(t *testing.T) {
-	t.Parallel()
 	inBubble(t, wednesday+"10:00:00", fyersim.Prime, func(b *bubble) {
 		futures := []market.Symbol{"NSE.USDINR27JANFUT", "NSE.EURINR27JANFUT"} // each scaled in its own way
 		tp := b.stream(b.client(), subscription(client.Bars, market.Second1, futures...))
@@ -175,18 +170,17 @@ func TestACurrencyHasOnePriceBySocketAndByREST(t *testing.T) {
 }
 
 func TestYesterdaysTotalIsNotTakenFromTodays(t *testing.T) {
-	t.Parallel()
-	inBubble(t, "2026-12-22 15:29:50", fyersim.Prime, func(b *bubble) {
-		const stock = "NSE.THIN-EQ"
-		b.List(fyersim.Instrument{Symbol: stock})
-		tp := b.stream(b.client(), subscription(client.Bars, market.Minute1, stock))
+	inBubble(t, "2026-12-22 23:54:50", fyersim.Prime, func(b *bubble) {
+		const future = "MCX.GOLD27FEBFUT" // trades until 23:55
+		b.List(fyersim.Instrument{Symbol: future})
+		tp := b.stream(b.client(), subscription(client.Bars, market.Minute1, future))
 		time.Sleep(time.Second)
-		b.Trade(stock, market.Int(100), 500)
-		b.sleepUntil(wednesday + "09:15:01")
-		b.Trade(stock, market.Int(101), 800)
-		b.sleepUntil(wednesday + "09:16:05")
+		b.Trade(future, market.Int(100), 500)
+		b.sleepUntil(wednesday + "00:00:05")
+		b.Trade(future, market.Int(101), 800)
+		b.sleepUntil(wednesday + "00:01:05")
 		var volumes []string
-		for _, bar := range tp.bars(stock) {
+		for _, bar := range tp.bars(future) {
 			volumes = append(volumes, bar.Volume.String())
 		}
 		expectSame(b.t, "the volumes", volumes, []string{"500", "800"})
@@ -194,7 +188,6 @@ func TestYesterdaysTotalIsNotTakenFromTodays(t *testing.T) {
 }
 
 func TestJoiningMidMinuteGivesAPartialBar(t *testing.T) {
-	t.Parallel()
 	inBubble(t, wednesday+"11:32:00", fyersim.Prime, func(b *bubble) {
 		b.tradeFor(55, "800", sbin)
 		tp := b.stream(b.client(), subscription(client.Bars, market.Minute1, sbin))
@@ -211,7 +204,6 @@ func TestJoiningMidMinuteGivesAPartialBar(t *testing.T) {
 }
 
 func TestAnUnexpectedDayIsDeliveredAndRecordedWithOneWarning(t *testing.T) {
-	t.Parallel()
 	for day, warning := range map[string]string{"2026-12-25": "trades on 2026-12-25", "2031-01-01": "no holidays for 2031"} {
 		inBubble(t, day+" 10:00:00", fyersim.Prime, func(b *bubble) {
 			symbols := []market.Symbol{sbin, "BSE.SBIN-A"}

@@ -183,8 +183,8 @@ type strategy struct {
 	mu     sync.Mutex
 	series map[market.Symbol][]series.Entry
 	quotes map[market.Symbol]market.Quote
-	lives  int // times that it has caught up
-	breaks int // connections lost after the first of those
+	live   bool // it has caught up
+	broken bool // it has lost its connection since, and has no new one
 }
 
 func follow(t *testing.T, socket string, sub client.Subscription) *strategy {
@@ -210,10 +210,10 @@ func follow(t *testing.T, socket string, sub client.Subscription) *strategy {
 			case client.KindQuote, client.KindTick:
 				s.quotes[e.Quote.Symbol] = *e.Quote
 			case client.KindLive:
-				s.lives++
+				s.live = true
 			case client.KindStatus:
-				if s.lives > 0 && e.Status.Venue == "" && e.Status.State == client.Connecting {
-					s.breaks++
+				if s.live && e.Status.Venue == "" {
+					s.broken = e.Status.State == client.Connecting
 				}
 			}
 			s.mu.Unlock()
@@ -234,13 +234,16 @@ func (s *strategy) quote(symbol market.Symbol) market.Quote {
 	return s.quotes[symbol]
 }
 
-// awaitBreaks waits until the strategy has read n connections to their end.
-func (s *strategy) awaitBreaks(t *testing.T, n int) {
-	t.Helper()
-	eventually(t, "a strategy loses its connection", func() bool {
+func (s *strategy) awaitLive(t *testing.T) { s.await(t, "a strategy has caught up", &s.live) }
+
+// awaitBreak waits until the strategy has read a connection to its end.
+func (s *strategy) awaitBreak(t *testing.T) { s.await(t, "a strategy loses its connection", &s.broken) }
+
+func (s *strategy) await(t *testing.T, what string, happened *bool) {
+	eventually(t, what, func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return s.breaks >= n
+		return *happened
 	})
 }
 

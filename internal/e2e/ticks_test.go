@@ -89,7 +89,7 @@ func playToTenClients(t *testing.T, file tickFile) {
 	}
 	check(t, gateway.end(syscall.SIGTERM)) // which closes the last bars
 	for _, c := range clients {
-		c.awaitBreaks(t, 1)
+		c.awaitBreak(t)
 	}
 
 	stats := venues.Fyers.Stats()
