@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 from decimal import Decimal
 from math import inf
 
-from tickmux import Bar, Book, Error, Lagged, Live, Quote, RejectedError, Status, Tick, Trade
+from tickmux import Bar, Book, Client, Error, Lagged, Live, Quote, RejectedError, Status, Tick, Trade
 from tickmux._session import BUFFER_EVENTS, Disconnect, Session
 from tickmux._stream import End, Stream
 from tickmux._wire import Decoder, frame
@@ -258,10 +258,16 @@ class SessionTest(unittest.TestCase):
             "at least one symbol": {"symbols": []},
             "use any of bar": {"channels": ["candle"]},
             "use one of 1s 5s": {"tf": "2m"},
-            "up to 10000": {"history": 10_001},
-            "1 to 50 levels": {"depth": 51},
+            "from 0 to 10000": {"history": 10_001},
+            "depth is 51.*1 to 50": {"depth": 51},
             "only bars": {"channels": "quote", "history": 1},
+            "history is True": {"history": True},
+            "not a datetime": {"after": "2026-01-01"},
+            "'NSE.X+ is not a symbol": {"symbols": "NSE." + "X" * 2_000_000},
+            "udc80' is not a symbol": {"symbols": [A, "NSE.\udc80"]},
             "no time zone": {"after": datetime(2026, 1, 1)},
         }.items():
             with self.subTest(message), self.assertRaisesRegex(ValueError, message):
                 self.open(**options)
+        with self.assertRaisesRegex(ValueError, "use float or"):
+            Client("unused.sock", number=int)

@@ -12,6 +12,7 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Itera
 from concurrent.futures import Future
 from contextlib import aclosing, closing, contextmanager, suppress
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Generic, TypeVar, overload
 
 from ._connection import Connection, default_socket
@@ -49,7 +50,9 @@ def _warn_of_holes(event: Event[Any]) -> None:
 
 class _Base:
     def __init__(self, socket: Path, name: str | None, number: type[Any]) -> None:
-        session = Session(name or os.path.basename(sys.argv[0]) or "python", Decoder(number))
+        if number not in (float, Decimal):
+            raise ValueError(f"number is {number!r}: use float or decimal.Decimal")
+        session = Session(str(name or os.path.basename(sys.argv[0]) or "python"), Decoder(number))
         self._connection = Connection(os.fspath(socket or default_socket()), session)
         weakref.finalize(self, self._connection.stop)
 
@@ -174,7 +177,7 @@ class Client(_Base, Generic[N]):
 
     def search(self, query: str) -> dict[str, str]:
         """Return the description of each matching symbol, best first. It fails as stats does."""
-        return _matches(self._call("search", query=query).result())
+        return _matches(self._call("search", query=str(query)).result())
 
 
 def _latest(bars: Iterable[Bar[N]], count: int) -> list[Bar[N]]:
@@ -274,4 +277,4 @@ class AsyncClient(_Base, Generic[N]):
 
     async def search(self, query: str) -> dict[str, str]:
         """See Client.search."""
-        return _matches(await asyncio.wrap_future(self._call("search", query=query)))
+        return _matches(await asyncio.wrap_future(self._call("search", query=str(query))))

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from ._events import Bar, Event, Gap, RejectedError
@@ -30,6 +31,13 @@ class End:
             raise self.error
 
 
+def _whole(name: str, value: object, least: int, most: int) -> int:
+    """Accept numpy's integers too. The gateway would hang up on a bool, and so on every other stream."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ValueError(f"{name} is {value!r}: use a whole number from {least} to {most}")
+    return int(value)
+
+
 class Stream:
     def __init__(
         self,
@@ -44,20 +52,17 @@ class Stream:
         names = dict.fromkeys(map(canonical, [symbols] if isinstance(symbols, str) else symbols))
         listed = channels.split(",") if isinstance(channels, str) else channels
         self.channels = frozenset(name.strip().lower() for name in listed)
-        self.tf, self.history, self.depth = tf.strip().lower(), history, depth
+        self.tf = tf.strip().lower()
+        self.history, self.depth = _whole("history", history, 0, MAX_HISTORY), _whole("depth", depth, 1, MAX_DEPTH)
         if not names:
             raise ValueError("a stream needs at least one symbol")
         if not self.channels or not self.channels <= CHANNELS:
             raise ValueError(f"channels are {sorted(self.channels)}: use any of bar, quote, tick, trade and book")
         if self.tf not in TIMEFRAMES:
             raise ValueError(f"unknown timeframe {tf!r}: use one of {' '.join(TIMEFRAMES)}")
-        if not isinstance(history, int) or not 0 <= history <= MAX_HISTORY:
-            raise ValueError(f"history is {history!r}: ask for a whole number of bars, up to {MAX_HISTORY}")
-        if not isinstance(depth, int) or not 1 <= depth <= MAX_DEPTH:
-            raise ValueError(f"depth is {depth!r}: ask for 1 to {MAX_DEPTH} levels")
         if "bar" not in self.channels and (history or after):
             raise ValueError("only bars have a past: add that channel")
-        ends = dict.fromkeys(names, after) if isinstance(after, datetime) else after or {}
+        ends = {} if after is None else after if isinstance(after, Mapping) else dict.fromkeys(names, after)
         gates = {canonical(symbol): to_millis(end) for symbol, end in ends.items()}
         self.members = {name: Member(self, name, gates.get(name)) for name in names}
 

@@ -28,6 +28,7 @@ MAX_DEPTH = 50
 MAX_FRAME = (16 << 20) - 1
 
 _HEADER = 4
+_SENDABLE = re.compile(r"[^\ud800-\udfff]{0,100}")  # UTF-8 has no lone surrogates
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MILLISECOND = timedelta(milliseconds=1)
 _QUOTE_KEYS = ("last", "bid", "bid_size", "ask", "ask_size", "volume", "oi", "open", "high", "low", "prev_close")
@@ -39,11 +40,15 @@ def frame(kind: str, **members: Any) -> bytes:
 
 
 def canonical(symbol: str) -> str:
-    """Spell a symbol as the gateway answers. One that is malformed is left for the gateway to reject."""
+    """Spell a symbol as the gateway answers. It is left to reject any that is fit to be sent."""
+    if not isinstance(symbol, str) or not _SENDABLE.fullmatch(symbol.strip()):
+        raise ValueError(f"{symbol!r:.60} is not a symbol: write up to 100 ASCII characters, such as 'NSE.SBIN-EQ'")
     return re.sub("[.:]", ".", symbol.strip().upper(), count=1)
 
 
 def to_millis(time: datetime) -> int:
+    if not isinstance(time, datetime):
+        raise ValueError(f"{time!r} is not a datetime: pass the end of a bar")
     if time.utcoffset() is None:
         raise ValueError(f"{time} has no time zone: pass the end of a bar, or set tzinfo")
     return (time - _EPOCH) // _MILLISECOND
