@@ -1,9 +1,12 @@
 package web_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tickmux/tickmux/internal/config"
@@ -72,7 +75,29 @@ func TestDashboard(t *testing.T) {
 	shows("#link", "retrying")
 	source.Bars(symbol, 10, 10)
 	settings.Listen = strings.TrimPrefix(s.url, "http://")
-	serve(t, source, settings)
+	var venueBack atomic.Bool
+	source.OnLookup = func(context.Context, market.Symbol) error {
+		if !venueBack.Load() {
+			return errors.New("the venue is away")
+		}
+		return nil
+	}
+	s = serve(t, source, settings)
 	shows("#link", "all is well")
+	shows("#market", "the venue is away")
+	venueBack.Store(true)
 	b.until(chart + ` == "bar,bar,bar,bar,gap,late,bar"`)
+
+	const long = "NSE.NIFTY50 EQL WGT-INDEX"
+	if nc, err = net.Dial("tcp", s.socket); err != nil {
+		t.Fatal(err)
+	}
+	wiretest.New(t, nc).Hello("sleepy").Sub(`"symbols":[%q]`, long)
+	s.Publish(&feed.Batch{Quotes: []market.Quote{{Symbol: long, Last: market.Some(market.Int(31_000)), PrevClose: market.Some(market.Int(30_000)), Volume: market.Some(market.Int(848_000))}}})
+	b.eval(`$("#quotes input").value = ""; $("#quotes input").dispatchEvent(new Event("input"))`)
+	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1200, "height": 800, "deviceScaleFactor": 1, "mobile": false})
+	shows("#quotes", "848K")
+	b.until(`innerWidth == 1200 && $("#quotes .scroll").scrollWidth <= $("#quotes .scroll").clientWidth`)
+	s.Bars(long, 1, 150_000)
+	shows("#link", "sleepy was cut as too slow")
 }

@@ -1,6 +1,6 @@
 // Candles and volume as SVG. Each bar or gap has one slot, so nights take no room.
 
-import { $, clock, day, number, placesOf, shape } from "./dom.js";
+import { $, clock, day, el, number, placesOf, shape } from "./dom.js";
 
 const SLOT = 8; // pixels
 const TIME_AXIS = 18;
@@ -21,7 +21,7 @@ export function drawChart(series, note) {
   svg.onpointerleave = () => describe(undefined);
   describe(pointed);
   if (!shown.some(isBar)) {
-    svg.replaceChildren(shape("text", { x: width / 2, y: height / 2, "text-anchor": "middle" }, note));
+    svg.replaceChildren(shape("foreignObject", { y: height / 2 - 20, width, height: height / 2 }, el("p", { class: "dim" }, note)));
     return;
   }
 

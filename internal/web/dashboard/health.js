@@ -4,6 +4,7 @@ import { $, clock, duration, el, noteRow, number, show, withShare } from "./dom.
 
 const TONES = { live: "good", idle: "dim", connecting: "warn", degraded: "warn", login_needed: "bad" };
 const BEHIND = 0.1; // of the backlog at which a client is cut
+const CUT_NEWS_MS = 5 * 60_000; // a client that was cut has no backlog to show for it
 
 // showHealth returns the one thing that most needs saying, and its tone.
 export function showHealth(stats) {
@@ -14,10 +15,12 @@ export function showHealth(stats) {
   show($("#clients tbody"), clients.map((client) => clientRow(client, stats)));
   show($("#disconnects tbody"), stats.disconnects.length ? stats.disconnects.map(disconnectRow) : [noteRow("None since the gateway started.")]);
 
+  const cut = stats.disconnects.find(({ code, at }) => code === "too_slow" && stats.now - at < CUT_NEWS_MS);
   const worries = [
     ...stats.venues.map((venue) => [`${venue.venue}: ${stateName(venue)}`, TONES[venue.state]]),
     stats.recorder?.error && ["the recording is failing", "bad"],
     clients[0]?.backlog > BEHIND * stats.queue_frames && [`${nameOf(clients[0]).slice(0, 30)} is falling behind`, "warn"],
+    cut && [`${nameOf(cut).slice(0, 30)} was cut as too slow`, "warn"],
   ];
   const first = (tone) => worries.find((worry) => worry?.[1] === tone);
   return first("bad") ?? first("warn") ?? ["all is well", "good"];

@@ -6,6 +6,7 @@ import { $, el, noteRow, number, placesOf, show, withShare } from "./dom.js";
 
 const TIMEFRAMES = ["1s", "5s", "15s", "30s", "1m", "3m", "5m", "10m", "15m", "30m", "1h", "1d"];
 const BARS = 150;
+const RETRY_MS = 5_000; // for a symbol that is unavailable
 
 export function chosen() {
   const params = new URLSearchParams(location.hash.slice(1));
@@ -28,7 +29,9 @@ export function followMarket(gateway) {
     });
   }
 
-  function refuse({ ch, reason }) {
+  function refuse({ ch, code, reason }) {
+    const refused = view;
+    if (code === "unavailable" && !ch) setTimeout(() => view === refused && subscribe(), RETRY_MS);
     Object.assign(view, { book: undefined, bookNote: ch === "book" ? reason : "" }, ch !== "book" && { note: reason, series: [] });
     draw();
   }
