@@ -73,7 +73,7 @@ func TestOutageLongerThanALease(t *testing.T) {
 			r.venue.Bars(sbin, 2, 5)
 			equal(r, "the state", p.venue().State, "connecting")
 		})
-		p.bars(2, 5)
+		equal(r, "bars marked as past", p.bars(2, 5), 4)
 		r.venue.Bars(sbin, 6, 6)
 		equal(r, "later bars marked as past", p.bars(6, 6), 0)
 		equal(r, "changes that the venue heard", len(r.venue.Heard()), 1)
