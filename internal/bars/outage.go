@@ -1,6 +1,7 @@
 package bars
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/series"
@@ -59,6 +60,9 @@ func (b *Builder) Suspend(now Instant) {
 
 func (b *Builder) down() {
 	b.dismissDoubt()
+	if b.opts.ByTrade && slices.ContainsFunc(b.ordered, func(s *symbol) bool { return s.back.waiting }) {
+		b.unstamped(b.clock.present) // no trade has set the clock, yet polls must know where to begin
+	}
 	b.witness = witness{} // a paused machine misses time on both of its clocks
 	for _, s := range b.ordered {
 		b.catchUp(s)

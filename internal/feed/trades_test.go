@@ -188,3 +188,15 @@ func TestRESTsRefusalDropsNoSymbolThatIsStreaming(t *testing.T) {
 		expectOneUnknownGap(t, s, r)
 	})
 }
+
+func TestAnOutageBeforeTheVenuesFirstTradeLosesNothing(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		s.traits.ByTrade, s.traits.PollBatch = true, 1
+		r.stop()
+		r.start(s, s.now)
+		r.want(everything, coin)
+		s.with(func() { s.socket.stalled = true })
+		s.tradeFor(40*time.Second, coin)
+		expectExact(t, r, 40)
+	})
+}
