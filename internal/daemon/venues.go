@@ -52,7 +52,7 @@ func (g *Gateway) venueUpstreams(recording *store.Store) (upstreams []hub.Upstre
 			Source: runner,
 			Past: past.New(g.feeding.ctx, past.Options{
 				Recording: live.Reader, Cache: recording.Provider(v.candles), Imported: recording.Imported,
-				Venue: runner, Calendar: runner.Calendar(), Now: g.Now, Log: g.Log,
+				Venue: runner, Calendar: runner.Calendar(), Now: runner.Now, Log: g.Log,
 			}),
 			Record: func(b *feed.Batch) { live.Append(b.Entries, b.Marks, b.Quotes) },
 			Recorded: func(symbol market.Symbol) series.Ends {
