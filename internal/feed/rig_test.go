@@ -3,6 +3,7 @@ package feed_test
 import (
 	"context"
 	"iter"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -109,6 +110,7 @@ type rig struct {
 	tape      *tape
 	recording feed.Recording
 	stop      func()
+	log       strings.Builder // to be read after stop
 }
 
 func run(t *testing.T, venue feed.Venue, now func() time.Time) *rig {
@@ -121,7 +123,9 @@ func run(t *testing.T, venue feed.Venue, now func() time.Time) *rig {
 
 // start may be called again after stop, for a restart on the same recording.
 func (r *rig) start(venue feed.Venue, now func() time.Time) {
-	runner := feed.NewRunner(venue, feed.Options{Recording: r.recording, Grace: 2 * time.Second, Now: now})
+	runner := feed.NewRunner(venue, feed.Options{
+		Recording: r.recording, Grace: 2 * time.Second, Now: now, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
+	})
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { runner.Run(ctx, r.tape) })

@@ -17,7 +17,7 @@ import (
 
 const (
 	// checkEvery is how often the credential, the calendar and the socket's
-	// deadlines are looked at while anything is wanted.
+	// deadlines are looked at, unless the feed is idle and needs no login.
 	checkEvery = time.Second
 
 	// sleepMin is how much time must go missing to count as a suspend.
@@ -183,7 +183,7 @@ func (r *Runner) tend(ctx context.Context, credential Credential) {
 
 	r.timer.Stop()
 	r.wakeAt = time.Time{}
-	if len(r.held) > 0 || r.socket.conn != nil {
+	if len(r.held) > 0 || r.socket.conn != nil || r.login.Remedy != "" {
 		r.wakeBy(now.Add(checkEvery))
 	}
 	for _, due := range []time.Time{r.socket.redialAt, r.poller.nextAt} {

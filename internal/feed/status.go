@@ -77,6 +77,8 @@ func (r *Runner) expiryWarning() string {
 func (r *Runner) currentStatus() Status {
 	s := &r.socket
 	switch {
+	case len(r.held) == 0 && r.restProblem() != "":
+		return Status{Idle, r.restProblem() + ": " + r.login.Remedy}
 	case len(r.held) == 0:
 		return Status{State: Idle}
 	case s.live():
@@ -98,15 +100,19 @@ func (r *Runner) socketRemedy() string {
 	return "it is being retried; check the network if this lasts"
 }
 
-// report tells the sink of a change of status.
+// report tells the sink and the log of a change of status.
 func (r *Runner) report() {
 	status := r.currentStatus()
 	if status == r.status {
 		return
 	}
 	r.status = status
-	if status.State == Live && status.Detail != "" {
-		r.log.Warn(status.Detail)
+	switch {
+	case status.State == Connecting: // fail has logged why
+	case status.Detail == "":
+		r.log.Info("the feed is " + string(status.State))
+	default:
+		r.log.Warn("the feed needs attention", "state", status.State, "detail", status.Detail)
 	}
 	r.sink.SetStatus(status)
 }

@@ -2,6 +2,7 @@ package feed_test
 
 import (
 	"errors"
+	"regexp"
 	"testing"
 	"time"
 
@@ -79,5 +80,46 @@ func TestARefusalOfCandlesDoesNotCondemnTheSocket(t *testing.T) {
 		s.drop(nil)
 		time.Sleep(2 * time.Second)
 		r.expect(feed.Live, "")
+	})
+}
+
+func TestAnIdleFeedAsksForALoginBeforeAnythingIsWanted(t *testing.T) {
+	scriptedAt(t, wednesday(5, 0), prime, func(t *testing.T, s *script, r *rig) {
+		s.with(func() { s.credential.Expires = wednesday(6, 0) })
+		sleepUntil(wednesday(6, 1))
+		r.expect(feed.Idle, "the token has expired: log in")
+		s.with(func() { s.credential = feed.Credential{Version: "2", Remedy: "log in"} })
+		time.Sleep(2 * time.Second)
+		equal(t, "after a login", r.status(), feed.Status{State: feed.Idle})
+	})
+}
+
+func TestEachTroubleAndItsEndAreLogged(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		r.want(held, symA)
+		s.drop(feed.ErrRefused)
+		time.Sleep(5 * time.Second)
+		s.with(func() { s.pollErr = feed.ErrToken })
+		time.Sleep(5 * time.Second)
+		s.with(func() { s.faults = faults{credential: feed.Credential{Version: "2"}} })
+		time.Sleep(2 * time.Second)
+		r.stop()
+		want := regexp.MustCompile(`(?s)WARN[^\n]*degraded.*WARN[^\n]*login_needed[^\n]*log in.*INFO[^\n]*live`)
+		if !want.MatchString(r.log.String()) {
+			t.Errorf("the log is:\n%s", &r.log)
+		}
+	})
+}
+
+func TestAFastLocalClockMakesNoCandleFinal(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		r.stop()
+		r.start(s, func() time.Time { return s.now().Add(50 * time.Second) })
+		r.want(held, symA)
+		s.tradeFor(90*time.Second, symA)
+		s.drop(feed.ErrRefused)
+		equal(t, "now", market.TimeOf(r.Now()), s.stamp())
+		candles, _ := r.Candles(t.Context(), symA, market.Minute1, market.TimeOf(wednesday(10, 0)), market.TimeOf(wednesday(11, 0)))
+		equal(t, "closed candles", len(candles), 1)
 	})
 }

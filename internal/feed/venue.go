@@ -22,8 +22,8 @@ type Venue interface {
 	Lookup(ctx context.Context, symbol market.Symbol) (Instrument, error)
 	Search(ctx context.Context, query string, limit int) ([]Instrument, error)
 
-	// Credential reads the credential afresh. It is called every second while
-	// anything is wanted. A venue that needs none returns the zero value.
+	// Credential reads the credential afresh. It is called every second.
+	// A venue that needs none returns the zero value.
 	Credential() Credential
 
 	// Stream runs one connection until it breaks or ctx ends, and says why. It
