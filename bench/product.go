@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/tickmux/tickmux/client"
@@ -33,6 +34,17 @@ var products = []product{
 	{name: "quiet", title: "100 symbols, 64 clients, no ticks", share: 50, clients: 64, quiet: true},
 	{name: "idle", title: "No client", share: 50, quiet: true},
 }
+
+// productSettings leave room for one more client, which asks for the stats, and for
+// a hiccup of the machine: the default queue is under a second of the full load.
+const productSettings = `
+[http]
+listen = "127.0.0.1:0"
+
+[limits]
+max_clients = 65
+queue_frames = 200000
+`
 
 const memorySamples = 90 // in a run
 
@@ -68,7 +80,7 @@ func startProduct(ctx context.Context, venues *sim.Sim, o options, socket, profi
 	if err != nil {
 		return nil, err
 	}
-	settings = append(settings, "[http]\nlisten = '127.0.0.1:0'\n[limits]\nmax_clients = 65\n"...) // one more, to ask for the stats
+	settings = append(settings, productSettings...)
 	file := filepath.Join(filepath.Dir(socket), "config.toml")
 	if err := os.WriteFile(file, settings, 0o600); err != nil {
 		return nil, err
@@ -89,6 +101,8 @@ func buildProduct(ctx context.Context, binary string) error {
 func goTool(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Env = "..", append(os.Environ(), "CGO_ENABLED=0")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that a benchmark ends with the go command
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%s (run the benchmarks from the bench folder): %w\n%s", cmd, err, out)

@@ -132,6 +132,9 @@ func (t *ticker) receive(c *tally, body []byte, at time.Time) error {
 
 // settle waits until each client has had every stamped tick, and returns the latencies.
 func (t *ticker) settle() (took []float64, err error) {
+	if stats := t.venue.Stats(); stats.Connections > 1 {
+		return nil, fmt.Errorf("the gateway connected %d times, and the venue dropped it %d times for falling behind", stats.Connections, stats.Overflows)
+	}
 	for _, c := range t.clients {
 		err := await(t.ctx, func() error {
 			if got := c.stamped.Load(); got != t.stamped {
