@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -125,6 +126,10 @@ func TestLoginTakesAPastedAddress(t *testing.T) {
 		{"whole", fyersim.Secret, func(back string) string { return "\n " + back + "\r\n" }, 0, "Logged in"},
 		{"other state", fyersim.Secret, func(back string) string { return back + "X\n" }, 1, "does not belong to this login"},
 		{"no code", fyersim.Secret, func(back string) string { return strings.Replace(back, "auth_code", "x", 1) }, 1, "no auth code"},
+		{"only the code", fyersim.Secret, func(back string) string {
+			address, _ := url.Parse(back)
+			return address.Query().Get("auth_code")
+		}, 1, "only the auth code"},
 		{"nothing", fyersim.Secret, func(string) string { return "" }, 1, "no address was pasted"},
 		{"wrong secret", "wrong", func(back string) string { return back }, 1, "the app's secret"},
 	} {

@@ -44,7 +44,11 @@ func (l *Login) Page() string {
 // Finish takes the address that the browser was sent to, writes the token file and
 // returns when the token expires, which is zero if it does not say.
 func (l *Login) Finish(ctx context.Context, redirect string) (time.Time, error) {
-	address, err := url.Parse(strings.Trim(redirect, padding))
+	redirect = strings.Trim(redirect, padding)
+	if _, err := parseToken(redirect, l.settings.AppID); errors.Is(err, errAuthCode) {
+		return time.Time{}, errors.New("that is only the auth code: log in again, and paste the whole address that the page ends on")
+	}
+	address, err := url.Parse(redirect)
 	if err != nil || address.Query().Get("state") != l.state {
 		return time.Time{}, ErrOtherLogin
 	}
