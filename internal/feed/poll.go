@@ -192,6 +192,8 @@ func (r *Runner) pollDetail() string {
 		return "the market is shut, so nothing is polled"
 	case r.poller.spent:
 		return "no data: the day's REST quota is down to its reserve"
+	case r.traits.Budget.Paused() > time.Hour:
+		return "no data: REST is paused for hours, lest the account be blocked, so check the plan and what else uses it"
 	case r.traits.Budget.Paused() > 0:
 		return "no data: REST is paused after a rate-limit reply, so check what else uses this account"
 	case r.poller.err != nil:
