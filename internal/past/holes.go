@@ -76,21 +76,20 @@ func missing(window []span, recorded []series.Entry, through market.Time) (holes
 	return holes
 }
 
-// patch puts candles, keyed by their start, in the holes of a series, and cuts
-// its gaps down to what is still unknown. If the venue has answered for all the
-// holes, one with no candle had no trade, unless it is older than every candle.
-func patch(s *calendar.Schedule, recorded []series.Entry, holes []span, candles map[market.Time]market.Bar, answered bool) (patched []series.Entry) {
+// patch puts candles in the holes of a series, and cuts its gaps down to what is
+// still unknown.
+func patch(s *calendar.Schedule, recorded []series.Entry, holes []span, known answer) (patched []series.Entry) {
 	var mended []span
 	for _, h := range holes {
-		candle, ok := candles[h.start]
+		candle, ok := known.candles[h.start]
 		if ok {
 			patched = append(patched, series.Entry{Bar: candle})
 		}
-		if ok || answered && len(mended) > 0 {
+		if ok || known.quiet[h.start] {
 			mended = append(mended, h)
 		}
 	}
-	if !answered && len(patched) > 0 { // no recorded gap marks what is missing before the recording
+	if len(patched) > 0 { // no recorded gap marks what is missing before the recording
 		first, end := patched[0], holes[len(holes)-1].end
 		if len(recorded) > 0 {
 			end = recorded[0].Start
@@ -103,7 +102,7 @@ func patch(s *calendar.Schedule, recorded []series.Entry, holes []span, candles 
 	for _, e := range recorded {
 		if e.IsGap() {
 			patched = append(patched, remains(s, e, mended)...)
-		} else if _, replaced := candles[e.Start]; !replaced {
+		} else if _, replaced := known.candles[e.Start]; !replaced {
 			patched = append(patched, e)
 		}
 	}

@@ -77,15 +77,15 @@ func (p *Past) Last(ctx context.Context, symbol market.Symbol, tf market.Timefra
 		if len(holes) == 0 || ctx.Err() != nil {
 			break
 		}
-		candles, err := p.candles.find(key{symbol, tf}, holes)
-		entries = lastBars(patch(schedule, recorded, holes, candles, err == nil), n)
+		known, err := p.candles.find(key{symbol, tf}, holes)
+		entries = lastBars(patch(schedule, recorded, holes, known), n)
 		if err != nil && !errors.Is(err, feed.ErrNoCandles) {
 			short = true
 		}
-		if err != nil || len(candles) == found || countBars(entries) == n && entries[0].Start >= window[0].start {
+		if err != nil || len(known.candles) == found || countBars(entries) == n && entries[0].Start >= window[0].start {
 			break
 		}
-		found = len(candles)
+		found = len(known.candles)
 	}
 	return entries, short || countBars(entries) < n, ctx.Err()
 }

@@ -51,7 +51,7 @@ func run(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(at("21 11:32:30").UTC()))
 		dir := t.TempDir()
-		s, err := store.Open(dir, store.Options{})
+		s, err := store.Open(dir, store.Options{Retention: 24 * time.Hour})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -209,6 +209,38 @@ func TestThinContractIsSearchedFurtherBackOnce(t *testing.T) {
 		r.traded = func(t market.Time) bool { return t%300_000 == 0 }
 		r.expect(10, "21 10:45 x10 backfill", 2)
 		r.expect(10, "21 10:45 x10 backfill", 2)
+	})
+}
+
+// A venue keeps only so many candles, and is silent about older ones.
+func TestWhatTheVenueNoLongerHasStaysAGap(t *testing.T) {
+	run(t, func(r *rig) {
+		r.expect(10, "21 11:22 x10 backfill", 1)
+		time.Sleep(30 * time.Minute)
+		r.traded = func(t market.Time) bool { return t >= at("21 11:52") }
+		r.expect(20, "21 11:22 x10 backfill, 21 11:32 x1 unsubscribed, 21 11:52 x10 backfill", 2)
+	})
+}
+
+func TestQuietMinutesBetweenCachedCandlesAreNoGap(t *testing.T) {
+	run(t, func(r *rig) {
+		r.traded = func(t market.Time) bool { return t != at("21 11:25") }
+		r.expect(10, "21 11:21 x10 backfill", 1)
+		r.restart()
+		r.expect(10, "21 11:21 x10 backfill", 2)
+	})
+}
+
+func TestCandlesThatTheRetentionDeletedAreFetchedAgain(t *testing.T) {
+	run(t, func(r *rig) {
+		const want = "18 14:27 x200 backfill"
+		r.expect(200, want, 1)
+		later := time.Now()
+		time.Sleep(30 * time.Minute) // for the cache to be sealed, and swept at the next seal
+		r.store.Provider(store.FyersCandles).Append([]series.Entry{{Bar: market.Bar{Symbol: "NSE.OTHER-EQ", End: at("21 11:00")}}}, nil, nil)
+		time.Sleep(30 * time.Minute)
+		r.Now = func() time.Time { return later }
+		r.expect(200, want, 2)
 	})
 }
 

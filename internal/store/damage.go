@@ -51,6 +51,7 @@ func (r *Recorder) setAside() error {
 	r.mu.Unlock()
 	for path, s := range suspects {
 		aside := r.folder.asidePath(path)
+		r.losses.Add(1)
 		moved, err := r.replace(path, aside)
 		r.mu.Lock()
 		delete(r.footers, path)

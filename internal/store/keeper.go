@@ -224,6 +224,7 @@ func (r *Recorder) expire(now market.Time) error {
 	partitions, err := r.folder.partitions(shelves...)
 	for _, p := range partitions {
 		if err == nil && p.to <= cutoff {
+			r.losses.Add(1)
 			err = r.folder.remove(r.folder.partitionPath(p))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/series"
@@ -54,6 +55,8 @@ type Recorder struct {
 	// Owned by the keeper: the partitions that may have files to merge now (nil
 	// until it has listed them), and those that may once their day is over.
 	untidy, unfinished map[partition]bool
+
+	losses atomic.Uint64
 
 	logWake, keepWake chan struct{}
 	cancel            context.CancelFunc
@@ -120,6 +123,9 @@ func (r *Recorder) put(entries []series.Entry) error {
 	wake(r.logWake)
 	return nil
 }
+
+// Losses grows whenever the retention or damage takes entries away.
+func (r *Recorder) Losses() uint64 { return r.losses.Load() }
 
 // unseen returns those of a series' entries, which are in order, that overlap
 // none that is stored. What a damaged file held counts as unseen.
