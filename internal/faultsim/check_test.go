@@ -37,7 +37,9 @@ func (d *day) checkRecording() {
 			for _, t := range d.tapes {
 				if got := t.series[symbol]; got != nil && t.tf == tf {
 					d.report(t.name, got.entries, checkOrder(got.entries))
-					d.report(t.name, got.entries, r.checkTape(got, t.toTheEnd))
+					f := r.checkTape(got, t.toTheEnd)
+					d.report(t.name, got.entries, f)
+					d.report("the same, in the recording", r.entries, f)
 				}
 			}
 			if d.Failed() {
@@ -63,13 +65,14 @@ func (d *day) report(whose string, entries []series.Entry, f *finding) {
 	if f == nil {
 		return
 	}
+	text := f.text
 	near := slices.IndexFunc(entries, func(e series.Entry) bool { return e.End >= f.at })
 	for i := range entries {
 		if entries[i].IsGap() || near-3 <= i && i <= near+3 {
-			f.text += "\n\t" + describe(&entries[i])
+			text += "\n\t" + describe(&entries[i])
 		}
 	}
-	d.Errorf("%s: %s", whose, f.text)
+	d.Errorf("%s: %s", whose, text)
 }
 
 func describe(e *series.Entry) string {

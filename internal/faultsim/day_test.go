@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/memnet"
+	"github.com/tickmux/tickmux/market"
 )
 
 var (
@@ -100,7 +101,7 @@ func (d *day) live() {
 	auditor.follow(everything)
 	d.tradeUntil(dayEnd)
 	d.quietFor(5 * time.Second)
-	d.closeEveryBar()
+	d.closeEveryBar(auditor)
 
 	d.gateway.stop()
 	synctest.Wait()
@@ -127,11 +128,15 @@ func (d *day) quietFor(length time.Duration) {
 }
 
 // closeEveryBar sleeps the machine into the next week, which ends even the daily bars.
-func (d *day) closeEveryBar() {
+func (d *day) closeEveryBar(auditor *strategy) {
 	d.gateway.upstream.holdAll(time.Millisecond)
 	d.clock.skipped.Add(int64(afterwards.Sub(d.clock.venue())))
 	d.venues.logIn()
-	d.quietFor(5 * time.Second)
+	// Only a trade tells Gemini's time, so there is one in a symbol that is not checked.
+	auditor.follow(interest{symbols: []market.Symbol{"GEMINI.SOLUSD"}})
+	d.quietFor(3 * time.Second)
+	d.venues.gemini.Trade("SOLUSD", market.Buy, market.Int(1), market.Int(1))
+	d.quietFor(2 * time.Second)
 }
 
 func openFiles(t *testing.T) int {

@@ -35,6 +35,8 @@ func (r recorded) checkTape(got *received, toTheEnd bool) *finding {
 				return found(e, "%v traded then", traded)
 			}
 		case e.IsGap() && (i < got.past || e.Start == backfilled): // what candles left of a gap
+		case e.Reason == market.GapUnsubscribed && len(r.entries) > 0 && e.End <= r.entries[0].Start:
+			// It joins the candles to a recording that began later. Each stream of the connection gets it.
 		case !spanOf(e).overlapsAny(lost):
 			return found(e, "it is not in the recording, which has %s", describeOrNone(want))
 		}

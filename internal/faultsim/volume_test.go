@@ -34,10 +34,10 @@ func (r recorded) checkBars() *finding {
 // checkTotal adds up the gaps, and the bars that no gap supersedes. The sum must
 // be exactly what traded, but for the spans whose volume the series does not claim.
 func (r recorded) checkTotal() *finding {
-	var sum market.Decimal
+	var sum, late market.Decimal
 	var unknown, unsure []span
 	superseded := store.Forever
-	for _, e := range slices.Backward(r.entries) {
+	for i, e := range slices.Backward(r.entries) {
 		if !e.IsGap() {
 			if e.Start < superseded {
 				sum = sum.Add(e.Volume)
@@ -52,6 +52,9 @@ func (r recorded) checkTotal() *finding {
 			unsure = append(unsure, span{e.Start.Add(-r.tf.Duration()), e.End}.widened(edge))
 		case e.VolumeUnknown && atGemini(r.symbol):
 			unsure, unknown = append(unsure, spanOf(&e).widened(edge)), append(unknown, spanOf(&e).widened(-edge))
+			if i+1 < len(r.entries) && r.entries[i+1].Flags.Has(market.Late) {
+				late = late.Add(r.entries[i+1].Volume) // it may hold trades of the gap that were on their way
+			}
 		case e.VolumeUnknown:
 			return found(&e, "FYERS's total gives the volume of every gap")
 		case !atGemini(r.symbol) && e.Start < newDay && newDay <= e.End.Add(r.clockError):
@@ -59,7 +62,7 @@ func (r recorded) checkTotal() *finding {
 			unsure = append(unsure, span{e.Start.Add(-edge), newDay})
 		}
 	}
-	least, most := r.tradedOutside(unsure), r.tradedOutside(unknown)
+	least, most := r.tradedOutside(unsure), r.tradedOutside(unknown).Add(late)
 	if sum.Less(least) || most.Less(sum) {
 		return &finding{r.firstOddBar(), fmt.Sprintf("%s %v: bars and gaps add up to %v, but the venue's total is from %v to %v", r.symbol, r.tf, sum, least, most)}
 	}
