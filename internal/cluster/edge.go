@@ -145,8 +145,13 @@ func (e *Edge) receive(sink feed.Sink, msg *nats.Msg) {
 }
 
 func (e *Edge) take(r *remote, m *hub.Mirrored) {
-	if m.Entry != nil {
-		e.extend(r, m.Entry, m.Previous)
+	if entry := m.Entry; entry != nil {
+		if end := r.ends[entry.Timeframe]; m.Previous == 0 && 0 < end && end < entry.Start {
+			// The source has lost its whole recording, so it knows of no gap.
+			gap := market.Gap{Symbol: m.Symbol, Timeframe: entry.Timeframe, Start: end, End: entry.Start, Reason: market.GapRestart}
+			e.extend(r, new(series.OfGap(gap)), 0)
+		}
+		e.extend(r, entry, m.Previous)
 	}
 	// A source that restarts counts anew, from a State.
 	if m.Sequence <= r.sequence && !m.State {

@@ -150,3 +150,16 @@ func TestWhileTheSourceIsAway(t *testing.T) {
 		resumed.venue()
 	})
 }
+
+func TestSourceThatReturnsWithNoRecordingLeavesAGap(t *testing.T) {
+	bubble(t, func(r *rig) {
+		p := r.follow()
+		r.stopSource()
+		r.venue = &hubtest.Source{}
+		r.startSource()
+		p.venue()
+		r.venue.Bars(sbin, 10, 11)
+		p.Expect(`"t":"gap"`, `"start":1000,"end":9000,"reason":"restart"`)
+		p.bars(10, 11)
+	})
+}
