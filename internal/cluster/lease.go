@@ -73,6 +73,7 @@ func (e *Edge) claims(all bool) (claims []hub.Claim) {
 }
 
 func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) feed.Status {
+	var problem feed.Status
 	for {
 		part := claims[:min(len(claims), claimsPerRequest)]
 		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{e.name, part}}, replyWait)
@@ -84,8 +85,13 @@ func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) fe
 		if a.Refusal != nil {
 			return feed.Status{State: feed.Idle, Detail: a.Refusal.Reason}
 		}
+		for _, no := range a.Leased.Rejected {
+			if feed.Code(no.Code) == feed.Unavailable {
+				problem = feed.Status{State: feed.Connecting, Detail: no.Symbol + ": " + no.Reason}
+			}
+		}
 		if claims = claims[len(part):]; len(claims) == 0 {
-			return a.Status
+			return cmp.Or(problem, a.Status)
 		}
 	}
 }

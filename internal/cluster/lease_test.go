@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -137,5 +139,35 @@ func TestSymbolThatTheVenueDropsIsDroppedAtTheEdge(t *testing.T) {
 		r.venue.Tell(func(sink feed.Sink) { sink.Drop(sbin, base, feed.Refusal{Code: feed.Unknown, Reason: "expired"}) })
 		p.Expect(`"t":"dropped"`, `"code":"unknown"`, "expired")
 		equal(r, "symbols held", len(p.venue().Symbols)+len(r.venue.Wanted()), 0)
+	})
+}
+
+func TestEdgeSaysWhyARestartedSourceCannotTakeItsSymbols(t *testing.T) {
+	bubble(t, func(r *rig) {
+		p, back := r.follow(), time.Now().Add(time.Minute)
+		r.stopSource()
+		r.venue.OnLookup = func(context.Context, market.Symbol) error {
+			if time.Now().Before(back) {
+				return errors.New("no symbol list")
+			}
+			return nil
+		}
+		r.startSource()
+		v := p.venue()
+		equal(r, "the status", v.State+": "+v.Detail, "connecting: NSE.SBIN-EQ: cannot check the symbol just now: no symbol list")
+		p.idle(time.Minute)
+		equal(r, "the detail", p.venue().Detail, "")
+		r.venue.Bars(sbin, 2, 2)
+		p.bars(2, 2)
+	})
+}
+
+func TestSearchAndRefusalsComeFromTheSource(t *testing.T) {
+	bubble(t, func(r *rig) {
+		p := r.follow()
+		p.Send(`{"t":"search","id":2,"query":"tcs"}`)
+		p.Expect(`"t":"search"`, tcs)
+		equal(r, "the code", p.Sub(`"symbols":["NSE.NOPE-EQ"]`).Rejected[0].Code, "unknown")
+		equal(r, "the code", p.Sub(`"symbols":["NSE.NIFTY50-INDEX"],"ch":["book"]`).Rejected[0].Code, "unsupported")
 	})
 }
