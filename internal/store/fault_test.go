@@ -290,11 +290,25 @@ func TestParquetFilesAloneMakeAStore(t *testing.T) {
 func TestNoFlippedByteOfAParquetFileIsTakenForData(t *testing.T) {
 	dir, want := t.TempDir(), bars(sbin, market.Second1, 0, 10)
 	record(t, dir, want...)
+	expectFlipsNoticed(t, dir, want)
+}
+
+// A read that skips pages gets at their dictionary, which holds the prices, by another way.
+func TestNoFlippedByteIsTakenForDataPastTheFirstPage(t *testing.T) {
+	dir, first, want := t.TempDir(), bars(sbin, market.Second1, 0, blockRows), bars(tcs, market.Second1, 0, 10)
+	for i := range first {
+		first[i].Bar = market.Bar{Symbol: sbin, Start: first[i].Start, End: first[i].End} // which keeps the file small
+	}
+	record(t, dir, append(first, want...)...)
+	expectFlipsNoticed(t, dir, want)
+}
+
+func expectFlipsNoticed(t *testing.T, dir string, want []series.Entry) {
 	path := files(t, dir, ".parquet")[0]
 	whole := change(t, path, slices.Clone)
 	for i := range len(whole) {
 		change(t, path, func([]byte) []byte { b := []byte(whole); b[i] ^= 1 << (i % 8); return b })
-		got, err := collect(readOnly(t, dir, FyersLive).Read(t.Context(), sbin, market.Second1, 0, Forever))
+		got, err := collect(readOnly(t, dir, FyersLive).Read(t.Context(), want[0].Symbol, market.Second1, 0, Forever))
 		if err == nil && !slices.Equal(got, want) {
 			t.Errorf("byte %d of %d: got %d wrong entries and no error", i, len(whole), len(got))
 		}
