@@ -51,7 +51,7 @@ func runImport(cmd *cobra.Command, files []string) error {
 		report(fmt.Sprintf("left out %d whose span was imported before", skipped))
 	}
 	if skipped > 0 && added > 0 {
-		report("longer bars that an earlier import began stay partial: the files of one day belong in one command")
+		report("a stored bar is never extended: if a day is split over files, import them in one command")
 	}
 	return nil
 }

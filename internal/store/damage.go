@@ -92,7 +92,10 @@ func (r *Recorder) replace(path, aside string) (moved bool, err error) {
 	}
 	err = r.folder.create(path, func(w io.Writer) error {
 		return writeIndexed(w, func(yield func(series.Entry, error) bool) {
-			for i := 0; i < len(gaps) && yield(gaps[i], nil); i++ {
+			for _, gap := range gaps {
+				if !yield(gap, nil) {
+					return
+				}
 			}
 		})
 	})
