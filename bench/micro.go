@@ -20,7 +20,7 @@ var micros = []micro{
 	{name: "gemini", title: "Gemini depth frame into a 5,000-level book", pkg: "./gemini", pattern: "DepthFrame"},
 	{name: "client", title: "Go client, per bar", pkg: "./client", pattern: "DecodeBar"},
 	{name: "store-day", title: "A day of 400 symbols in the store", pkg: "./internal/store", pattern: "Day", once: true},
-	{name: "store-memory", title: "The store's memory", pkg: "./internal/store", pattern: "Memory", once: true},
+	{name: "store-memory", title: "The store's memory, with 100 symbols", pkg: "./internal/store", pattern: "Memory/^100_", once: true},
 }
 
 // resultLine matches a benchmark's name, less the count of cores, and its figures.

@@ -62,11 +62,11 @@ var targets = []target{
 
 	within("Bytes a sealed bar", cell{"store-day", "Day/scan", "B/bar"}, 10),
 	versus("Warming up 400 symbols, over a scan of the day", "store-day", nsPerOp, "Day/warm-up", "Day/scan", atMost, 0.1),
-	versus("Memory to record, 24 minutes over 6", "store-memory", "recording-MB", longDay, shortDay, atMost, flat),
-	versus("Memory to export, 24 minutes over 6", "store-memory", "export-MB", longDay, shortDay, atMost, flat),
+	versus("Memory to record, 6 hours over 90 minutes", "store-memory", "recording-MB", longDay, shortDay, atMost, flat),
+	versus("Memory to export, 6 hours over 90 minutes", "store-memory", "export-MB", longDay, shortDay, atMost, flat),
 }
 
-const shortDay, longDay = "Memory/5000_symbols_for_6_minutes", "Memory/5000_symbols_for_24_minutes"
+const shortDay, longDay = "Memory/100_symbols_for_90_minutes", "Memory/100_symbols_for_360_minutes"
 
 // value is NaN unless all that the target needs was run.
 func (t target) value(r *results) float64 {
