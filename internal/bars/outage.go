@@ -97,10 +97,10 @@ func (b *Builder) stop(s *symbol, reason market.GapReason) {
 	if s.back.waiting && b.clock.known {
 		b.resume(s, b.comebackTime(s))
 	}
-	// In session the stream may have stalled unnoticed, so the gap to come starts
-	// at its last sign of life.
+	// The stream may have stalled unnoticed, so the gap to come starts at its last
+	// sign of life, unless the market has been shut ever since.
 	at := b.lastSeen(s)
-	if s.link == streamed && !s.hours.schedule.InSession(b.clock.now()) {
+	if s.link == streamed && b.clock.now() < s.hours.schedule.NextOpen(at) {
 		at = b.clock.now()
 	}
 	b.lose(s, at, reason)

@@ -188,6 +188,8 @@ func TestGapOfAQuickCrashEndsAfterTheBarThatWasNotRecorded(t *testing.T) {
 
 func TestYesterdaysOpenBarsComeAfterARestart(t *testing.T) {
 	r := trading(t)
+	r.waitUntil("15:30:05")
+	r.pulse()
 	r.waitUntil("16:00:00")
 	r.Close(r.now())
 	r.take()
@@ -214,6 +216,32 @@ func TestAnEndDuringAnUnnoticedStallLeavesNoFalseFlatBars(t *testing.T) {
 		if gap := entries[len(entries)-1]; !gap.IsGap() || gap.Start != at("10:00:20") {
 			t.Errorf("after a %s the series ends with %s, want a gap from the last sign of life", name, show(gap))
 		}
+	}
+}
+
+func TestAStallBeforeTheCloseIsInTheGapOfAStopAfterIt(t *testing.T) {
+	r := trading(t)
+	r.waitUntil("15:31:00")
+	r.Close(r.now())
+	r.take()
+	if through := r.marks[sbin].Through; through != at("10:00:20") {
+		t.Errorf("the next gap would start at %s", clock(through))
+	}
+}
+
+func TestYesterdaysTotalIsKnownForStaleAfterARestart(t *testing.T) {
+	r := trading(t)
+	r.to("2026-12-24 09:00:00").pulse()
+	stale := r.quote(101, 1010)
+	stale.TradeTime = at("10:00:10")
+	r.send(stale)
+	r.Close(r.now())
+	r.take()
+	r.to("2026-12-24 09:15:00").boot()
+	r.sample(101, 1010)
+	r.to("2026-12-24 09:15:05").sample(102, 7)
+	if total := r.Total(sbin); total != some(7) {
+		t.Errorf("today's total is %v, want 7", total)
 	}
 }
 

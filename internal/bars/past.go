@@ -121,5 +121,10 @@ func (b *Builder) mark(s *symbol) series.Mark {
 		}
 		m.Total = market.Some(sum)
 	}
+	if stale := s.last.volume; s.total.value == market.Some(market.Decimal{}) && !stale.OrZero().IsZero() {
+		// The venue still sends an earlier day's total. A REST sample has no time
+		// to show that, so the next run must be able to recognise the number.
+		m.Total, m.Day = stale, s.hours.schedule.Day(s.total.day-1).Start
+	}
 	return m
 }

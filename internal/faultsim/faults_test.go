@@ -75,8 +75,11 @@ func (v *venues) eachGeminiConn(do func(*geminitest.Conn)) {
 	}
 }
 
+// lagMax is less than any timeout, so the socket survives it.
+const lagMax = 9 * time.Second
+
 func lag(s *script, at time.Duration) {
-	length := s.between(time.Second, 9*time.Second)
+	length := s.between(time.Second, lagMax)
 	s.add(at, fmt.Sprint("the venues' data is held up for ", length), func(d *day) {
 		d.gateway.upstream.holdAll(length)
 		d.noteBurst(length)
@@ -102,12 +105,17 @@ func suspend(s *script, at time.Duration) {
 	})
 }
 
+// unnoticed is the shortest sleep that the gateway recognises.
+const unnoticed = 10 * time.Second
+
 // sleep moves the venues on while no time passes on the machine, which finds
 // what they sent in its sockets when it wakes.
 func (d *day) sleep(count *atomic.Int64, length time.Duration) {
 	synctest.Wait()
 	d.gateway.upstream.holdAll(time.Millisecond)
-	d.noteBurst(length)
+	if d.noteBurst(length); length < unnoticed {
+		d.noteBurst(3 * time.Minute) // if the socket is down, the next stamp may take this long
+	}
 	moves := 1 + min(length/time.Second, 30)
 	for range moves {
 		d.venues.move()

@@ -46,6 +46,9 @@ func (r recorded) checkTotal() *finding {
 		}
 		sum, superseded = sum.Add(e.Volume), min(superseded, e.Start)
 		edge := time.Second + r.clockError // a gap starts after the last bar, whose second it cut short
+		if (span{e.Start, e.Start + 1}).overlapsAny(r.bursts) {
+			edge += lagMax // late ticks have moved that bar on
+		}
 		switch newDay := market.TimeOf(dayStart.Add(midnight)); {
 		case e.VolumeUnknown && r.tf > market.Second1 && r.firstStoreGap < e.End:
 			// The bar that was open at a restart is rebuilt from shorter ones, which were lost.
