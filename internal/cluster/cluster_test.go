@@ -1,11 +1,17 @@
 package cluster
 
 import (
+	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	natsd "github.com/nats-io/nats-server/v2/server"
 
 	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -31,3 +37,32 @@ func TestBadSettingsFailAtOnceAndKeepThePasswordSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestWrongPasswordIsReportedAndNotShown(t *testing.T) {
+	r := &rig{T: t}
+	node, err := natsd.NewServer(&natsd.Options{Host: "127.0.0.1", Port: -1, NoLog: true, NoSigs: true, Username: "me", Password: "right"})
+	r.must(err)
+	node.Start()
+	defer node.Shutdown()
+	equal(t, "NATS has started", node.ReadyForConnections(time.Minute), true)
+	file, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	r.must(err)
+	defer file.Close()
+	nc, err := Connect(config.NATS{URL: "nats://me:hunter2@" + node.Addr().String()}, slog.New(slog.NewTextHandler(file, nil)))
+	r.must(err)
+	defer nc.Close()
+
+	var logged []byte
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(string(logged), "Authorization Violation"); time.Sleep(10 * time.Millisecond) {
+		if logged, err = os.ReadFile(file.Name()); err != nil || time.Now().After(deadline) {
+			t.Fatalf("the log reads %s, %v", logged, err)
+		}
+	}
+	equal(t, "the password is in the log", strings.Contains(string(logged), "hunter2"), false)
+	status := NewEdge(nc, feed.Info{}, quiet).claim(t.Context(), deaf{}, nil)
+	equal(t, "the detail", status.Detail, "not connected to NATS: the gateway's log says why")
+}
+
+type deaf struct{ feed.Sink }
+
+func (deaf) Publish(*feed.Batch) {}

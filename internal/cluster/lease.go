@@ -79,6 +79,9 @@ func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) fe
 		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{e.name, part}}, replyWait)
 		if err != nil {
 			e.publish(sink, e.unanswered)
+			if !e.nc.IsConnected() {
+				return feed.Status{State: feed.Connecting, Detail: "not connected to NATS: the gateway's log says why"}
+			}
 			return feed.Status{State: feed.Connecting, Detail: err.Error()}
 		}
 		e.publish(sink, func() []feed.Loss { return e.answered(part, &a) })
