@@ -35,11 +35,14 @@ func TestDashboard(t *testing.T) {
 	b.eval(`$("#token").value = "` + token + `"; $("#login button").click()`)
 	shows("#link", "all is well")
 
-	nc, err := net.Dial("tcp", s.socket)
-	if err != nil {
-		t.Fatal(err)
+	connect := func(name string) *wiretest.Peer {
+		nc, err := net.Dial("tcp", s.socket)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return wiretest.New(t, nc).Hello(name)
 	}
-	wiretest.New(t, nc).Hello(name).Sub(`"symbols":[%q,"NSE.SBIN-EQ"]`, symbol)
+	connect(name).Sub(`"symbols":[%q,"NSE.SBIN-EQ"]`, symbol)
 	late := hubtest.Bar(symbol, 9)
 	late.Flags = market.Late
 	s.Bars(symbol, 1, 5)
@@ -89,15 +92,13 @@ func TestDashboard(t *testing.T) {
 	b.until(chart + ` == "bar,bar,bar,bar,gap,late,bar"`)
 
 	const long = "NSE.NIFTY50 EQL WGT-INDEX"
-	if nc, err = net.Dial("tcp", s.socket); err != nil {
-		t.Fatal(err)
-	}
-	wiretest.New(t, nc).Hello("sleepy").Sub(`"symbols":[%q]`, long)
+	connect("holder").Sub(`"symbols":[%q]`, long)
 	s.Publish(&feed.Batch{Quotes: []market.Quote{{Symbol: long, Last: market.Some(market.Int(31_000)), PrevClose: market.Some(market.Int(30_000)), Volume: market.Some(market.Int(848_000))}}})
 	b.eval(`$("#quotes input").value = ""; $("#quotes input").dispatchEvent(new Event("input"))`)
 	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1200, "height": 800, "deviceScaleFactor": 1, "mobile": false})
 	shows("#quotes", "848K")
 	b.until(`innerWidth == 1200 && $("#quotes .scroll").scrollWidth <= $("#quotes .scroll").clientWidth`)
-	s.Bars(long, 1, 150_000)
+	connect("sleepy").Sub(`"symbols":["NSE.TCS-EQ"]`)
+	s.Bars("NSE.TCS-EQ", 1, 150_000)
 	shows("#link", "sleepy was cut as too slow")
 }
