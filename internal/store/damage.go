@@ -15,20 +15,22 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// mendWait is how long a read waits for the gaps that replace a damaged file.
+// mendWait is how long reads wait, in all, for the gaps that replace a damaged file.
 const mendWait = time.Minute
 
 // suspect is a file that waits to be set aside.
 type suspect struct {
 	*DamageError
-	tried chan struct{} // closed once the keeper has dealt with it, or failed to
+	tried   <-chan struct{} // closed after the keeper's first attempt, or mendWait
+	release context.CancelFunc
 }
 
 func (r *Recorder) suspect(damage *DamageError) (tried <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, known := r.suspects[damage.Path]; !known {
-		r.suspects[damage.Path] = suspect{damage, make(chan struct{})}
+		ctx, release := context.WithTimeout(r.life, mendWait)
+		r.suspects[damage.Path] = suspect{damage, ctx.Done(), release}
 	}
 	wake(r.keepWake)
 	return r.suspects[damage.Path].tried
@@ -38,8 +40,6 @@ func (r *Recorder) suspect(damage *DamageError) (tried <-chan struct{}) {
 func (r *Recorder) awaitMend(ctx context.Context, damage *DamageError) {
 	select {
 	case <-r.suspect(damage):
-	case <-time.After(mendWait):
-	case <-r.stopped:
 	case <-ctx.Done():
 	}
 }
@@ -55,13 +55,14 @@ func (r *Recorder) setAside() error {
 		moved, err := r.replace(path, aside)
 		r.mu.Lock()
 		delete(r.footers, path)
-		if delete(r.suspects, path); err != nil {
-			r.suspects[path] = suspect{s.DamageError, make(chan struct{})}
-		} else if moved {
+		if err == nil {
+			delete(r.suspects, path)
+		}
+		if moved {
 			r.setAsides = append(r.setAsides, aside)
 		}
 		r.mu.Unlock()
-		if close(s.tried); err != nil {
+		if s.release(); err != nil {
 			return err
 		} else if moved {
 			r.opts.Log.Warn("set a damaged file aside", "file", path, "cause", s.Cause, "now", aside)

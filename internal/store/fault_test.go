@@ -224,10 +224,15 @@ func TestGapsTakeThePlaceOfADamagedFile(t *testing.T) {
 		var full atomic.Bool
 		full.Store(true)
 		s, r := openStore(t, dir, Options{Fault: func(op, _ string) error { return map[bool]error{true: syscall.ENOSPC}[full.Load() && op == "write"] }})
-		if _, err := collect(r.Read(t.Context(), sbin, market.Second1, 0, Forever)); err == nil || !strings.Contains(err.Error(), path) {
-			t.Errorf("with no room for the gaps, the read ended with %v", err)
+		for range 2 {
+			began := time.Now()
+			_, err := collect(r.Read(t.Context(), sbin, market.Second1, 0, Forever))
+			if err == nil || !strings.Contains(err.Error(), path) || time.Since(began) > 0 {
+				t.Errorf("with no room for the gaps, a read ended after %v with %v", time.Since(began), err)
+			}
 		}
 		full.Store(false)
+		time.Sleep(2 * keepRetry)
 		expect(t, readAll(t, r.Reader, sbin, market.Second1), want)
 		if aside := files(t, filepath.Join(dir, "damaged"), ""); len(aside) != 1 {
 			t.Errorf("set aside: %v", aside)

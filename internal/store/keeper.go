@@ -37,6 +37,7 @@ func openRecorder(f folder, opts Options) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.life, r.cancel = context.WithCancel(context.Background())
 	for _, damage := range j.damage {
 		r.suspect(damage)
 	}
@@ -46,10 +47,8 @@ func openRecorder(f folder, opts Options) (*Recorder, error) {
 		r.freeze()
 	}
 	wake(r.keepWake)
-	ctx, cancel := context.WithCancel(context.Background())
-	r.cancel, r.stopped = cancel, ctx.Done()
-	r.running.Go(func() { r.runLogger(ctx) })
-	r.running.Go(func() { r.runKeeper(ctx) })
+	r.running.Go(func() { r.runLogger(r.life) })
+	r.running.Go(func() { r.runKeeper(r.life) })
 	return r, nil
 }
 

@@ -60,7 +60,7 @@ type Recorder struct {
 
 	logWake, keepWake chan struct{}
 	cancel            context.CancelFunc
-	stopped           <-chan struct{}
+	life              context.Context
 	running           sync.WaitGroup
 }
 
