@@ -112,6 +112,21 @@ func TestHoleCountsASupersededBarOnce(t *testing.T) {
 	})
 }
 
+func TestHoleKeepsTheVolumeOfAGapInsideALongerBar(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, r := openStore(t, t.TempDir(), Options{MemoryMax: 1})
+		defer s.Close()
+		r.Append(bars(tcs, market.Second1, 0, 1), nil, nil)
+		r.State(tcs) // which fills the memory
+		inside, minute := gap(sbin, 30, 40, market.Some(market.Int(5000)), market.GapUpstream), bar(sbin, market.Minute1, 0)
+		want := gap(sbin, 0, 60, market.Some(inside.Volume.Add(minute.Volume)), market.GapStore)
+		inside.Timeframe, want.Timeframe = market.Minute1, market.Minute1
+		r.Append([]series.Entry{inside, minute}, nil, nil)
+		time.Sleep(time.Minute)
+		expect(t, readAll(t, r.Reader, sbin, market.Minute1), []series.Entry{want})
+	})
+}
+
 func TestStuckDiskHoldsUpNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stuck := make(chan struct{})

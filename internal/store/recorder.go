@@ -203,12 +203,12 @@ func (r *Recorder) absorbEntry(e *series.Entry, full bool) {
 	}
 	r.dropped++
 	hole, open := r.holes[idOf(e)]
-	if !open || e.Start <= hole.Start { // a gap that supersedes the hole has its volume too
+	if !open || e.IsGap() && e.Start <= hole.Start { // a gap that supersedes the hole has its volume too
 		hole = series.OfGap(market.Gap{
 			Symbol: e.Symbol, Timeframe: e.Timeframe, Start: e.Start, Volume: market.Some(market.Decimal{}), Reason: market.GapStore,
 		})
 	}
-	hole.End, hole.Volume = e.End, hole.Volume.Add(e.Volume)
+	hole.Start, hole.End, hole.Volume = min(hole.Start, e.Start), e.End, hole.Volume.Add(e.Volume)
 	if hole.VolumeUnknown = hole.VolumeUnknown || e.VolumeUnknown; hole.VolumeUnknown {
 		hole.Volume = market.Decimal{}
 	}
