@@ -34,8 +34,10 @@ func (d *day) checkRecording() {
 			d.report("the recording", r.entries, checkOrder(r.entries))
 			d.report("the recording", r.entries, r.checkBars())
 			d.report("the recording", r.entries, r.checkTotal())
+			d.met.add(r.entries)
 			for _, t := range d.tapes {
 				if got := t.series[symbol]; got != nil && t.tf == tf {
+					d.met.add(got.entries[:got.past])
 					d.report(t.name, got.entries, checkOrder(got.entries))
 					f := r.checkTape(got, t.toTheEnd)
 					d.report(t.name, got.entries, f)

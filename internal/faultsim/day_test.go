@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/memnet"
+	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -28,10 +29,32 @@ func TestSeededDays(t *testing.T) {
 			count = 1
 		}
 	}
+	days, met := uint64(0), tally{}
 	for seed := first; seed < first+count; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { runDay(t, newScript(seed), count == 1) })
+			days++
+			synctest.Test(t, func(t *testing.T) { runDay(t, newScript(seed), met, count == 1) })
 		})
+	}
+	t.Log(met)
+	for _, what := range []string{"upstream", "restart", "unsubscribed", "store", "too_slow", "backfill", "polled", "late"} {
+		if met[what] == 0 && days >= quickBatch {
+			t.Errorf("%q never came about in %d days, so the faults have lost their bite", what, days)
+		}
+	}
+}
+
+// tally counts the gaps, flags and cuts that came about, by their names in the protocol.
+type tally map[string]uint64
+
+func (met tally) add(entries []series.Entry) {
+	for _, e := range entries {
+		if e.IsGap() {
+			met[string(e.Reason)]++
+		}
+		for flag := range e.Flags.Names() {
+			met[flag]++
+		}
 	}
 }
 
@@ -42,6 +65,7 @@ type day struct {
 	random  *rand.Rand // of the market
 	clock   clock
 	network *memnet.Network
+	met     tally
 
 	venues     *venues
 	gateway    *gateway
@@ -50,14 +74,14 @@ type day struct {
 	bursts     []span
 }
 
-func runDay(t *testing.T, s *script, verbose bool) {
+func runDay(t *testing.T, s *script, met tally, verbose bool) {
 	defer func() {
 		if t.Failed() || verbose {
 			t.Logf("go test ./internal/faultsim -seed %d -v\n%v", s.seed, s)
 		}
 	}()
 	time.Sleep(time.Until(dayStart))
-	d := &day{T: t, script: s, random: rand.New(rand.NewPCG(s.seed, 1)), network: memnet.New()}
+	d := &day{T: t, script: s, random: rand.New(rand.NewPCG(s.seed, 1)), network: memnet.New(), met: met}
 	goroutines, files := runtime.NumGoroutine(), openFiles(t)
 
 	d.venues = newVenues(d)

@@ -104,8 +104,12 @@ func (g *gateway) stop() {
 	if g.running == nil {
 		return
 	}
+	stats := g.running.Stats()
+	for code, n := range stats.Cuts {
+		g.met[code] += n
+	}
 	// The store turns away an entry whose end repeats, so only its count shows one.
-	if dropped := g.running.Stats().Recorder.Dropped; dropped > 0 && !g.diskFailed.Load() {
+	if dropped := stats.Recorder.Dropped; dropped > 0 && !g.diskFailed.Load() {
 		g.Errorf("by %s the store had turned away %d entries, with a sound disk", stamp(g.clock.now()), dropped)
 	}
 	err := g.running.Stop()
