@@ -245,6 +245,18 @@ func TestYesterdaysTotalIsKnownForStaleAfterARestart(t *testing.T) {
 	}
 }
 
+func TestAPolledTotalThatMayBeYesterdaysWaitsForAChange(t *testing.T) {
+	r := trading(t)
+	r.Down(r.now()) // and 90 more trade before the close
+	r.to("2026-12-24 09:15:00").sample(101, 1100)
+	r.to("2026-12-24 09:15:05").sample(101, 1100)
+	r.to("2026-12-24 09:15:10").sample(102, 7)
+	entries := r.series(sbin, market.Second1)
+	if gap := entries[len(entries)-1]; !gap.IsGap() || gap.Volume != market.Int(7) || r.Total(sbin) != some(7) {
+		t.Errorf("the series ends with %s and the total is %v, want 7 for both", show(gap), r.Total(sbin))
+	}
+}
+
 func TestRestartGapGivesNoVolumeWhereTheOpenBarLostSome(t *testing.T) {
 	r := trading(t)
 	r.Close(r.now())

@@ -45,6 +45,7 @@ type symbol struct {
 	observed     bool // there is a state to compare the next tick with
 	last         quoted
 	total        total
+	undated      market.Optional // a polled total that may be of an earlier day
 	openInterest market.Optional
 	ids          tradeIDs
 }

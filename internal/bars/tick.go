@@ -82,8 +82,11 @@ func (b *Builder) placeTick(s *symbol, t *Tick, at market.Time) Outcome {
 	if at != 0 && s.total.day > at.Add(keepReleased) {
 		s.total = total{} // it came with a snapshot whose stamp was nonsense
 	}
-	before := s.last
-	change := s.observe(t, s.hours.dayOf(stamp).Start)
+	before, day := s.last, s.hours.dayOf(stamp).Start
+	if s.cannotDate(t, day) {
+		return NoBreak
+	}
+	change := s.observe(t, day)
 
 	via := streamed
 	if t.Polled {

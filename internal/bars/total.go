@@ -48,6 +48,21 @@ type change struct {
 	rise   market.Decimal // of the total
 }
 
+// cannotDate reports whether a REST sample that ends an outage on a new day may
+// still show the last total of the day before, whose end was missed. Only a
+// change proves that a total is today's, so the outage lasts until one comes.
+func (s *symbol) cannotDate(t *Tick, day market.Time) bool {
+	stored, known := s.total.value.Get()
+	if !t.Polled || s.link != lost || !known || day <= s.total.day || !stored.Less(t.Volume.OrZero()) {
+		s.undated = market.Optional{}
+		return false
+	}
+	if !s.undated.Known() {
+		s.undated = t.Volume
+	}
+	return s.undated == t.Volume
+}
+
 // observe updates the symbol's state from a tick of the given day.
 func (s *symbol) observe(t *Tick, day market.Time) (c change) {
 	if t.OpenInterest.Known() {
