@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -13,11 +14,12 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// client is the book by client.
+// client is one connection. What it holds is written in the symbols.
 type client struct {
 	conn     *server.Conn
 	share    server.Share
-	held     map[*symbol]topics
+	seat     int
+	symbols  int             // how many it holds
 	depths   map[*symbol]int // of the books among them
 	names    sortedNames
 	catching int // subs that have not reached live
@@ -27,7 +29,7 @@ type client struct {
 }
 
 func newClient(conn *server.Conn) *client {
-	return &client{conn: conn, held: map[*symbol]topics{}, depths: map[*symbol]int{}, turns: make(chan struct{}, catchUpsAtOnce)}
+	return &client{conn: conn, depths: map[*symbol]int{}, turns: make(chan struct{}, catchUpsAtOnce)}
 }
 
 // symbol is the book by symbol, with the state that a snapshot needs. It exists
@@ -38,7 +40,8 @@ type symbol struct {
 	offered topics
 	wanted  feed.Channels
 
-	holders     [topicCount][]holder
+	holders     [topicCount]seats
+	seams       []*seam // holds of bars that join holders once they have met their past
 	pinned      bool
 	leases      map[string]lease // by edge
 	mirrored    uint64           // messages so far
@@ -52,64 +55,91 @@ type symbol struct {
 	book        market.Book
 }
 
-// holder is one client's hold on one topic. There are very many, so it is small.
-type holder struct {
-	client *client
-	seam   *seam // set while the series is joining its past
-}
-
 // change is what a source was and is to be asked for.
 type change struct{ from, to feed.Channels }
 
 const baseChannels = feed.Bars | feed.Quotes | feed.Ticks
 
-// hold gives c a topic of s. Holding it again changes nothing.
-func (s *symbol) hold(t topic, add holder) {
-	c := add.client
-	if c.held[s] == 0 {
-		c.names, s.lingerers = nil, max(s.lingerers-1, 0)
-	}
-	c.held[s] |= 1 << t
-	if i := s.liveHolder(t, c); i >= 0 {
-		if j := s.holders[t][i].seam; j != nil { // an "after" in the future must not starve this request too
-			j.sent = min(j.sent, max(s.ends[t], j.backfilled))
-		}
-		if add.seam == nil {
-			return
+// heldBy returns the topics of s that c holds.
+func (s *symbol) heldBy(c *client) (held topics) {
+	for t := range topicCount {
+		if s.holders[t].has(c.seat) {
+			held |= 1 << t
 		}
 	}
-	s.holders[t] = append(s.holders[t], add)
+	for _, j := range s.seams {
+		if j.client == c {
+			held |= 1 << j.tf
+		}
+	}
+	return held
 }
 
-// liveHolder returns where c holds t, other than to catch up, or -1.
-func (s *symbol) liveHolder(t topic, c *client) int {
-	return slices.IndexFunc(s.holders[t], func(h holder) bool { return h.client == c && (h.seam == nil || h.seam.catchUp == nil) })
+func (h *Hub) symbolsOf(c *client) iter.Seq[*symbol] {
+	return func(yield func(*symbol) bool) {
+		for _, v := range h.venues {
+			for _, s := range v.symbols {
+				if c.symbols == 0 || s.heldBy(c) != 0 && !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// hold gives c a topic of s, by way of a seam if it asked for the past. Holding
+// it again changes nothing.
+func (s *symbol) hold(c *client, t topic, add *seam) {
+	if s.heldBy(c) == 0 {
+		c.symbols, c.names, s.lingerers = c.symbols+1, nil, max(s.lingerers-1, 0)
+	}
+	live := s.liveSeam(c, t)
+	if live != nil { // an "after" in the future must not starve this request too
+		live.sent = min(live.sent, max(s.ends[t], live.backfilled))
+	}
+	if add != nil {
+		s.seams = append(s.seams, add)
+	} else if live == nil {
+		s.holders[t].add(c.seat)
+	}
+}
+
+// liveSeam returns the seam by which c holds t, if it has one that has caught up.
+func (s *symbol) liveSeam(c *client, t topic) *seam {
+	for _, j := range s.seams {
+		if j.client == c && topic(j.tf) == t && j.catchUp == nil {
+			return j
+		}
+	}
+	return nil
 }
 
 // release takes the given topics of s from c, and returns those that it held.
 func (s *symbol) release(c *client, set topics) topics {
-	set &= c.held[s]
+	held := s.heldBy(c)
+	set &= held
 	for t := range set.all() {
-		s.holders[t] = slices.DeleteFunc(s.holders[t], func(h holder) bool {
-			if h.client == c && h.seam != nil {
-				h.seam.cancelled.Store(true)
-			}
-			return h.client == c
-		})
+		s.holders[t].remove(c.seat)
 	}
+	s.seams = slices.DeleteFunc(s.seams, func(j *seam) bool {
+		released := j.client == c && set.has(topic(j.tf))
+		if released {
+			j.cancelled.Store(true)
+		}
+		return released
+	})
 	if set.has(bookTopic) {
 		delete(c.depths, s)
 	}
-	if c.held[s] &^= set; c.held[s] == 0 {
-		delete(c.held, s)
-		c.names = nil
+	if held != 0 && set == held {
+		c.symbols, c.names = c.symbols-1, nil
 	}
 	return set
 }
 
 // inUse reports whether s is wanted for more than lingering.
 func (s *symbol) inUse() bool {
-	return s.pinned || len(s.leases) > 0 || slices.ContainsFunc(s.holders[:], func(list []holder) bool { return len(list) > 0 })
+	return s.pinned || len(s.leases)+len(s.seams) > 0 || slices.ContainsFunc(s.holders[:], func(set seats) bool { return len(set) > 0 })
 }
 
 // settle brings what the source is asked for in line with who holds s.

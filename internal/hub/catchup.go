@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/server"
 	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -54,6 +55,8 @@ type heldEntry struct {
 // until it is done, and the hub after.
 type seam struct {
 	symbol     *symbol
+	client     *client
+	tf         market.Timeframe
 	catchUp    *catchUp    // nil once it is done; guarded by Hub.mu
 	sent       market.Time // the end of the last entry that the client has
 	backfilled market.Time // the end of the last of the venue's candles among them
@@ -70,7 +73,7 @@ func newCatchUp(h *Hub, c *client, r *wire.Sub, tf market.Timeframe) *catchUp {
 }
 
 func (u *catchUp) add(s *symbol) *seam {
-	j := &seam{symbol: s, catchUp: u, sent: s.ends[u.tf], brandNew: s.ends[u.tf] == 0}
+	j := &seam{symbol: s, client: u.client, tf: u.tf, catchUp: u, sent: s.ends[u.tf], brandNew: s.ends[u.tf] == 0}
 	if after, ok := u.resume(s.name); ok {
 		j.sent = after
 	}
@@ -103,10 +106,9 @@ func (j *seam) pass(e *series.Entry) *series.Entry {
 	return e
 }
 
-// crossSeam deals with a new entry for a holder that has a seam, and reports
-// whether the holder should be given it like everyone else.
-func (h *Hub) crossSeam(holder *holder, e *series.Entry) bool {
-	j := holder.seam
+// crossSeam deals with a new entry, whose frame is in the batch, for a hold that
+// has a seam. It reports whether that has become a hold like any other.
+func (h *Hub) crossSeam(j *seam, e *series.Entry, frame server.Run) bool {
 	if u := j.catchUp; u != nil {
 		if u.holding = u.holding && len(u.held) < heldMax; u.holding {
 			u.held = append(u.held, heldEntry{j, *e})
@@ -118,12 +120,11 @@ func (h *Hub) crossSeam(holder *holder, e *series.Entry) bool {
 	gap := j.bridge(e)
 	passed := j.pass(e)
 	if own := cmp.Or(gap, passed); own != nil && own != e {
-		start := len(h.batch.Bytes)
-		h.batch.Bytes = wire.AppendEntry(h.batch.Bytes, own)
-		h.give(holder.client, start, len(h.batch.Bytes))
+		h.give(j.client, h.batch.Grow(wire.AppendEntry(h.batch.Bytes, own)))
 	}
 	if passed == e {
-		holder.seam = nil
+		h.give(j.client, frame)
+		j.symbol.holders[j.tf].add(j.client.seat)
 	}
 	return passed == e
 }
@@ -237,8 +238,8 @@ func (u *catchUp) handOver(held []heldEntry) {
 	t := topic(u.tf)
 	for _, j := range u.seams {
 		// An earlier Sub may hold the series live already, and one hold is enough.
-		if s := j.symbol; s.liveHolder(t, u.client) >= 0 {
-			s.holders[t] = slices.DeleteFunc(s.holders[t], func(h holder) bool { return h.seam == j })
+		if s := j.symbol; s.holders[t].has(u.client.seat) || s.liveSeam(u.client, t) != nil {
+			s.seams = slices.DeleteFunc(s.seams, func(other *seam) bool { return other == j })
 		}
 		j.catchUp = nil
 	}

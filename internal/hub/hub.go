@@ -62,8 +62,8 @@ type Hub struct {
 
 	mu      sync.Mutex
 	clients map[uint64]*client
-	batch   server.Batch
-	sharing []*client // those with a share in batch
+	seated  []*client // the same, with nil for a free seat
+	outbox
 
 	changed    []*symbol // their quotes await the next round
 	quoteRound *time.Timer
@@ -138,6 +138,7 @@ func (h *Hub) Serve(conn *server.Conn) {
 	c := newClient(conn)
 	h.locked(func() {
 		h.clients[conn.ID()] = c
+		h.seat(c)
 		for _, v := range h.venues {
 			conn.Send(v.wireStatus())
 		}

@@ -10,10 +10,11 @@ import (
 // stay recorded, in case the strategy is only restarting.
 func (h *Hub) leave(c *client) {
 	now := time.Now()
-	for s := range c.held {
+	for s := range h.symbolsOf(c) {
 		s.release(c, allTopics)
 		h.linger(s, now)
 	}
+	h.seated[c.seat] = nil
 }
 
 func (h *Hub) linger(s *symbol, now time.Time) {

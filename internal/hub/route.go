@@ -6,13 +6,10 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/server"
 	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
 )
-
-// batchBytes is the size at which a batch is sent without waiting for the rest. It
-// is just under a power of two, the sizes that shared copies come in.
-const batchBytes = 500 << 10
 
 // route records a batch, encodes each message of it that anyone holds, once,
 // and gives the holders their share. The caller flushes.
@@ -59,17 +56,14 @@ func (h *Hub) routeEntry(s *symbol, e *series.Entry) {
 		}
 		*s.lastBars[tf] = *e
 	}
-	holders := s.holders[tf]
-	if len(holders) == 0 {
+	crossing := func(j *seam) bool { return j.tf == tf }
+	if len(s.holders[tf]) == 0 && !slices.ContainsFunc(s.seams, crossing) {
 		return
 	}
-	start := len(h.batch.Bytes)
-	h.batch.Bytes = wire.AppendEntry(h.batch.Bytes, e)
-	end := len(h.batch.Bytes)
-	for i := range holders {
-		if holder := &holders[i]; holder.seam == nil || h.crossSeam(holder, e) {
-			h.give(holder.client, start, end)
-		}
+	frame := h.batch.Grow(wire.AppendEntry(h.batch.Bytes, e))
+	h.broadcast(s.holders[tf], frame)
+	if len(s.seams) > 0 {
+		s.seams = slices.DeleteFunc(s.seams, func(j *seam) bool { return crossing(j) && h.crossSeam(j, e, frame) })
 	}
 	h.flushIfLarge()
 }
@@ -78,7 +72,7 @@ func (h *Hub) routeTrade(s *symbol, t *market.Trade) {
 	if len(s.leases) > 0 {
 		h.mirror(s, Mirrored{Trade: new(*t)})
 	}
-	h.broadcast(s.holders[tradeTopic], wire.AppendTrade(h.batch.Bytes, t))
+	h.send(s.holders[tradeTopic], wire.AppendTrade(h.batch.Bytes, t))
 }
 
 func (h *Hub) routeQuote(s *symbol, q *market.Quote) {
@@ -87,7 +81,7 @@ func (h *Hub) routeQuote(s *symbol, q *market.Quote) {
 	}
 	s.quote = *q
 	if holders := s.holders[tickTopic]; len(holders) > 0 {
-		h.broadcast(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q))
+		h.send(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q))
 	}
 	if len(s.holders[quoteTopic]) == 0 {
 		s.sent.Symbol = ""
@@ -109,7 +103,7 @@ func (h *Hub) sendQuotes() {
 		s.awaitsRound, s.sent.Time = false, s.quote.Time
 		if s.sent != s.quote {
 			s.sent = s.quote
-			h.broadcast(s.holders[quoteTopic], wire.AppendQuote(h.batch.Bytes, wire.ChannelQuote, &s.quote))
+			h.send(s.holders[quoteTopic], wire.AppendQuote(h.batch.Bytes, wire.ChannelQuote, &s.quote))
 		}
 	}
 	clear(h.changed)
@@ -122,19 +116,18 @@ func (h *Hub) routeBook(s *symbol, book *market.Book) {
 		h.mirror(s, Mirrored{Book: new(*book)})
 	}
 	var frames [feed.MaxDepth + 1]struct {
-		done       bool
-		start, end int
+		done bool
+		server.Run
 	}
-	for _, holder := range s.holders[bookTopic] {
-		depth := holder.client.depths[s]
+	for seat := range s.holders[bookTopic].all() {
+		c := h.seated[seat]
+		depth := c.depths[s]
 		f := &frames[depth]
 		if !f.done && !sameTop(&s.book, book, depth) {
-			f.start = len(h.batch.Bytes)
-			h.batch.Bytes = wire.AppendBook(h.batch.Bytes, book, depth)
-			f.end = len(h.batch.Bytes)
+			f.Run = h.batch.Grow(wire.AppendBook(h.batch.Bytes, book, depth))
 		}
-		if f.done = true; f.end > 0 {
-			h.give(holder.client, f.start, f.end)
+		if f.done = true; f.Frames > 0 {
+			h.give(c, f.Run)
 		}
 	}
 	s.book = *book
@@ -146,36 +139,8 @@ func sameTop(a, b *market.Book, depth int) bool {
 	return a.Symbol == b.Symbol && a.Stale == b.Stale && same(a.Bids, b.Bids) && same(a.Asks, b.Asks)
 }
 
-// broadcast takes the batch's bytes with one more frame, for all of holders.
-func (h *Hub) broadcast(holders []holder, grown []byte) {
-	start := len(h.batch.Bytes)
-	h.batch.Bytes = grown
-	for i := range holders {
-		h.give(holders[i].client, start, len(grown))
-	}
+// send takes the batch's bytes with one more frame, for the given clients.
+func (h *Hub) send(to seats, grown []byte) {
+	h.broadcast(to, h.batch.Grow(grown))
 	h.flushIfLarge()
-}
-
-func (h *Hub) give(c *client, start, end int) {
-	if c.share.Empty() {
-		h.sharing = append(h.sharing, c)
-	}
-	c.share.Add(start, end)
-}
-
-func (h *Hub) flushIfLarge() {
-	if len(h.batch.Bytes) >= batchBytes {
-		h.flush()
-	}
-}
-
-// flush hands each client its share of the batch.
-func (h *Hub) flush() {
-	for _, c := range h.sharing {
-		c.conn.Deliver(&h.batch, &c.share)
-		c.share.Reset()
-	}
-	clear(h.sharing)
-	h.sharing = h.sharing[:0]
-	h.batch.Reset()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub/hubtest"
 	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/wire/wiretest"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -103,5 +104,36 @@ func TestPeekShowsQuotesAndHoldsNothing(t *testing.T) {
 		p.Send(`{"t":"peek","id":3,"symbols":["nse.a-eq",%q,"junk"]}`, b)
 		p.Expect(`{"t":"snapshot","id":3,"quotes":[{"t":"quote","s":"NSE.A-EQ"`, `"last":7}],"bars":[]}`)
 		r.heard(interest(held, a))
+	})
+}
+
+// More clients than one word of seats has room for, some in the seats of others who left.
+func TestEachOfManyClientsGetsOnlyItsOwn(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{MaxClients: 200}, func(r *rig) {
+		choices := [][]market.Symbol{{a}, {a, b}, {c}, {b, c}, {a, b, c}}
+		holds := map[*wiretest.Peer][]market.Symbol{}
+		for i := range 200 {
+			p := r.client("p")
+			for _, symbol := range choices[i%len(choices)] {
+				p.Sub(`"symbols":[%q]`, symbol)
+			}
+			if i%4 == 0 {
+				p.Close()
+				synctest.Wait()
+			} else {
+				holds[p] = choices[i%len(choices)]
+			}
+		}
+		var all feed.Batch
+		for _, symbol := range []market.Symbol{a, b, c} {
+			all.Entries = append(all.Entries, hubtest.Bar(symbol, 1), hubtest.Bar(symbol, 2))
+		}
+		r.Publish(&all)
+		for p, symbols := range holds {
+			for _, symbol := range symbols {
+				expectBars(p, symbol, 1, 2, "")
+			}
+			p.Sub(`"symbols":[]`) // fails if anything else comes first
+		}
 	})
 }

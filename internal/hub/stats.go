@@ -35,7 +35,7 @@ func (h *Hub) Describe(stats *wire.Stats) {
 	for i := range stats.Clients {
 		h.locked(func() {
 			if c := h.clients[stats.Clients[i].ID]; c != nil {
-				c.describe(&stats.Clients[i])
+				h.describeClient(c, &stats.Clients[i])
 			}
 		})
 	}
@@ -74,13 +74,13 @@ func (v *venue) describe(stats *wire.VenueStats) {
 	}
 }
 
-func (c *client) describe(stats *wire.ClientStats) {
+func (h *Hub) describeClient(c *client, stats *wire.ClientStats) {
 	if c.names == nil {
-		for s := range c.held {
+		for s := range h.symbolsOf(c) {
 			c.names = append(c.names, s.name)
 		}
 		slices.Sort(c.names)
 		c.names = slices.Clone(c.names[:min(len(c.names), clientSymbolsShown)])
 	}
-	stats.SymbolCount, stats.Symbols = len(c.held), c.names
+	stats.SymbolCount, stats.Symbols = c.symbols, c.names
 }

@@ -42,11 +42,11 @@ func (h *Hub) sub(c *client, r *wire.Sub) {
 		var granted []grant
 		rejected := h.admit(list, selected.topics, func(g grant) {
 			for t := range g.topics.all() {
-				add := holder{client: c}
+				var j *seam
 				if past != nil && t == topic(selected.Timeframe) {
-					add.seam = past.add(g.symbol)
+					j = past.add(g.symbol)
 				}
-				g.hold(t, add)
+				g.hold(c, t, j)
 			}
 			if g.topics.has(bookTopic) {
 				c.depths[g.symbol] = max(c.depths[g.symbol], depth)
@@ -143,9 +143,7 @@ func (h *Hub) sendState(c *client, id int64, granted []grant, tf market.Timefram
 	c.conn.SendFrames(wire.AppendSnapshot(nil, id, quotes, bars), 1)
 	for _, g := range granted {
 		if g.topics.has(bookTopic) && g.book.Symbol != "" {
-			start := len(h.batch.Bytes)
-			h.batch.Bytes = wire.AppendBook(h.batch.Bytes, &g.book, c.depths[g.symbol])
-			h.give(c, start, len(h.batch.Bytes))
+			h.give(c, h.batch.Grow(wire.AppendBook(h.batch.Bytes, &g.book, c.depths[g.symbol])))
 		}
 	}
 }

@@ -13,6 +13,16 @@ type Batch struct {
 	frozen *frozen
 }
 
+// Run is neighbouring frames of a Batch, at Bytes[Start:End].
+type Run struct{ Start, End, Frames int }
+
+// Grow takes Bytes with one more frame appended, and returns that frame.
+func (b *Batch) Grow(grown []byte) Run {
+	frame := Run{len(b.Bytes), len(grown), 1}
+	b.Bytes = grown
+	return frame
+}
+
 // Reset empties the batch for reuse.
 func (b *Batch) Reset() {
 	b.frozen.release()
@@ -61,45 +71,26 @@ func (f *frozen) release() {
 
 // Share is one client's part of a Batch.
 type Share struct {
-	last   span // kept apart from the rest, since most frames only extend it
-	frames int
-	spans  []span
+	spans         []span
+	frames, bytes int
 }
 
-// span is a run of neighbouring frames.
 type span struct{ start, end int32 }
 
 const spanBytes = 8 // the memory that one takes
 
-// Add includes the frame at Bytes[start:end].
-func (s *Share) Add(start, end int) {
-	if s.last.end != int32(start) {
-		s.endSpan()
-		s.last.start = int32(start)
+// Add includes a run, after those before it.
+func (s *Share) Add(r Run) {
+	s.frames, s.bytes = s.frames+r.Frames, s.bytes+r.End-r.Start
+	if last := len(s.spans) - 1; last >= 0 && s.spans[last].end == int32(r.Start) {
+		s.spans[last].end = int32(r.End)
+	} else {
+		s.spans = append(s.spans, span{int32(r.Start), int32(r.End)})
 	}
-	s.last.end = int32(end)
-	s.frames++
 }
 
 // Empty reports whether nothing was added.
 func (s *Share) Empty() bool { return s.frames == 0 }
-
-// Reset empties the share for reuse.
-func (s *Share) Reset() { *s = Share{spans: s.spans[:0]} }
-
-// endSpan moves the last span to the rest.
-func (s *Share) endSpan() {
-	if s.last.end > s.last.start {
-		s.spans, s.last.start = append(s.spans, s.last), s.last.end
-	}
-}
-
-func sizeOf(spans []span) (bytes int) {
-	for _, span := range spans {
-		bytes += int(span.end - span.start)
-	}
-	return bytes
-}
 
 // gather appends the spans of batch to dst.
 func gather(dst, batch []byte, spans []span) []byte {

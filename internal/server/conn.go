@@ -124,7 +124,7 @@ func (c *Conn) SendFrames(frames []byte, count int) {
 	}
 }
 
-// Deliver is Send for the client's share of a batch.
+// Deliver is Send for the client's share of a batch, which it empties.
 func (c *Conn) Deliver(batch *Batch, share *Share) {
 	if !c.out.deliver(batch, share) {
 		c.cutSlow()

@@ -15,6 +15,7 @@ const (
 	writeBytes  = 256 << 10 // the most that one write takes from the queue, give or take a piece
 	pacedBytes  = 128 << 10 // a paced sender waits while the backlog is above this
 	sparseShare = 8         // a share under 1/8 of its batch is copied rather than pin the batch
+	sparesKept  = 4         // lists of spans that a client keeps for its next shares
 )
 
 // piece is a run of whole frames, or the rest of one that was written in part.
@@ -22,15 +23,9 @@ type piece struct {
 	bytes  []byte
 	spans  []span  // if not nil, the parts of bytes that are meant
 	from   *frozen // if not nil, what to release once it is written
+	size   int     // bytes to write; set by add unless there are spans
 	frames int     // that count toward the limit
 	pinned int     // bytes freed once it is written
-}
-
-func (p *piece) size() int {
-	if p.spans != nil {
-		return sizeOf(p.spans)
-	}
-	return len(p.bytes)
 }
 
 // queue is what a client has yet to be sent. Anyone may add to it without
@@ -49,6 +44,7 @@ type queue struct {
 	closed                bool
 	room                  chan struct{} // closed when paced senders may try again
 	direct                []byte        // scratch
+	spare                 [][]span
 }
 
 func newQueue(t Transport, limit int) *queue {
@@ -77,8 +73,8 @@ func (q *queue) push(p piece) bool {
 }
 
 func (q *queue) deliver(batch *Batch, share *Share) bool {
-	share.endSpan()
-	frames, spans, size := share.frames, share.spans, sizeOf(share.spans)
+	frames, spans, size := share.frames, share.spans, share.bytes
+	*share = Share{spans: spans[:0]}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
@@ -97,9 +93,18 @@ func (q *queue) deliver(batch *Batch, share *Share) bool {
 		q.add(piece{from: f, bytes: f.bytes[spans[0].start:spans[0].end], frames: frames, pinned: cap(f.bytes)})
 	default:
 		f := batch.freeze()
-		q.add(piece{from: f, bytes: f.bytes, spans: slices.Clone(spans), frames: frames, pinned: cap(f.bytes) + len(spans)*spanBytes})
+		q.add(piece{from: f, bytes: f.bytes, spans: spans, size: size, frames: frames, pinned: cap(f.bytes) + cap(spans)*spanBytes})
+		share.spans = q.spareSpans()
 	}
 	return true
+}
+
+// spareSpans returns an empty list, with the memory of one that was written if there is any.
+func (q *queue) spareSpans() (spans []span) {
+	if last := len(q.spare) - 1; last >= 0 {
+		spans, q.spare = q.spare[last][:0], q.spare[:last]
+	}
+	return spans
 }
 
 func (q *queue) pushPaced(ctx context.Context, frames []byte) error {
@@ -142,8 +147,11 @@ func (q *queue) close(last []byte, discard bool) {
 }
 
 func (q *queue) add(p piece) {
+	if p.spans == nil {
+		p.size = len(p.bytes)
+	}
 	q.pieces = append(q.pieces, p)
-	q.frames, q.bytes, q.pinned = q.frames+p.frames, q.bytes+p.size(), q.pinned+p.pinned
+	q.frames, q.bytes, q.pinned = q.frames+p.frames, q.bytes+p.size, q.pinned+p.pinned
 	q.signal()
 }
 
@@ -176,8 +184,10 @@ func (q *queue) take(w *write) (closed bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, p := range w.pieces {
-		q.frames, q.bytes, q.pinned = q.frames-p.frames, q.bytes-p.size(), q.pinned-p.pinned
-		p.from.release()
+		q.frames, q.bytes, q.pinned = q.frames-p.frames, q.bytes-p.size, q.pinned-p.pinned
+		if p.from.release(); p.spans != nil && len(q.spare) < sparesKept {
+			q.spare = append(q.spare, p.spans)
+		}
 	}
 	if q.room != nil && q.bytes <= pacedBytes {
 		close(q.room)
@@ -185,7 +195,7 @@ func (q *queue) take(w *write) (closed bool) {
 	}
 	first := q.next
 	for size := 0; q.next < len(q.pieces) && size < writeBytes; q.next++ {
-		size += q.pieces[q.next].size()
+		size += q.pieces[q.next].size
 	}
 	clear(w.pieces)
 	w.pieces, q.torn = append(w.pieces[:0], q.pieces[first:q.next]...), false

@@ -43,7 +43,7 @@ func TestAClientIsSentExactlyItsShares(t *testing.T) {
 			for i := range rapid.SampledFrom([]int{1, 5, 50, 1000}).Draw(t, "frames") {
 				start, frame := len(batch.Bytes), bytes.Repeat([]byte{byte(i)}, sizes[i%len(sizes)])
 				if batch.Bytes = append(batch.Bytes, frame...); pattern[i%len(pattern)] {
-					share.Add(start, len(batch.Bytes))
+					share.Add(Run{start, len(batch.Bytes), 1})
 					want = append(want, frame...)
 				}
 			}
@@ -52,7 +52,6 @@ func TestAClientIsSentExactlyItsShares(t *testing.T) {
 			}
 			clear(batch.Bytes)
 			batch.Reset()
-			share.Reset()
 		}
 		q.close([]byte("bye"), false)
 		if err := q.drain(); err != nil || !bytes.Equal(out.sent, append(want, "bye"...)) {
@@ -73,7 +72,7 @@ func TestASharedCopyOutlivesItsFastestReader(t *testing.T) {
 		ahead := newQueue(fast, 1000)
 		for _, q := range []*queue{ahead, behind} {
 			var share Share
-			share.Add(0, directBytes)
+			share.Add(Run{0, directBytes, 1})
 			q.deliver(&batch, &share)
 		}
 		batch.Reset()

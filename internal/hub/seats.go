@@ -1,0 +1,49 @@
+package hub
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// seats is a set of clients, with a bit for each one's place in Hub.seated. It
+// never ends in a zero word, so equal sets are equal slices.
+type seats []uint64
+
+func (set seats) has(seat int) bool { return seat/64 < len(set) && set[seat/64]&(1<<(seat%64)) != 0 }
+
+func (set *seats) add(seat int) {
+	for len(*set) <= seat/64 {
+		*set = append(*set, 0)
+	}
+	(*set)[seat/64] |= 1 << (seat % 64)
+}
+
+func (set *seats) remove(seat int) {
+	if set.has(seat) {
+		(*set)[seat/64] &^= 1 << (seat % 64)
+	}
+	for n := len(*set); n > 0 && (*set)[n-1] == 0; n-- {
+		*set = (*set)[:n-1]
+	}
+}
+
+func (set seats) all() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, word := range set {
+			for ; word != 0; word &= word - 1 {
+				if !yield(64*i + bits.TrailingZeros64(word)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// seat gives c the first free place, which keeps the sets short.
+func (h *Hub) seat(c *client) {
+	if c.seat = slices.Index(h.seated, nil); c.seat < 0 {
+		c.seat, h.seated = len(h.seated), append(h.seated, nil)
+	}
+	h.seated[c.seat] = c
+}
