@@ -7,10 +7,12 @@ import (
 	"math/bits"
 	"strconv"
 	"strings"
+
+	"github.com/tickmux/tickmux/internal/digits"
 )
 
-// decimalTextMax is the longest text of a Decimal: a sign, 38 digits and a point.
-const decimalTextMax = 40
+// decimalTextMax is room to write any Decimal: a sign, 18 digits, a point and three groups of eight.
+const decimalTextMax = 44
 
 // ErrDecimalSyntax reports text that is not a plain decimal number.
 var ErrDecimalSyntax = errors.New("not a plain decimal number")
@@ -79,35 +81,24 @@ func (d Decimal) Append(b []byte) []byte {
 		b, d = append(b, '-'), d.Neg()
 	}
 	// 10^20 is 2^20 x 5^20: shifting out the twos leaves a divisor that fits 64 bits.
-	const five10 = 9765625
-	whole, rest := bits.Div64(uint64(d.hi)>>20, uint64(d.hi)<<44|d.lo>>20, five10*five10)
-	b = strconv.AppendUint(b, whole, 10)
+	const five12, five20 = 244140625, 95367431640625
+	whole, rest := bits.Div64(uint64(d.hi)>>20, uint64(d.hi)<<44|d.lo>>20, five20)
+	b = digits.Append(b, whole)
 	low := d.lo & (1<<20 - 1)
 	if rest|low == 0 {
 		return b
 	}
-	first := (rest<<10 | low>>10) / five10 // places 1 to 10
-	second := (rest<<20 | low) - first*1e10
-	b = appendTenDigits(append(b, '.'), first)
-	if second != 0 {
-		b = appendTenDigits(b, second)
+	b = append(b, '.')
+	first := (rest<<8 | low>>12) / five12 // places 1 to 8
+	others := (rest<<20 | low) - first*1e12
+	switch second, third := others/1e4, others%1e4*1e4; {
+	case others == 0:
+		return digits.AppendFraction(b, first)
+	case third == 0:
+		return digits.AppendFraction(digits.AppendEight(b, first), second)
+	default:
+		return digits.AppendFraction(digits.AppendEight(digits.AppendEight(b, first), second), third)
 	}
-	for b[len(b)-1] == '0' {
-		b = b[:len(b)-1]
-	}
-	return b
-}
-
-func appendTenDigits(b []byte, n uint64) []byte {
-	b = append(b, "0000000000"...)
-	i := len(b) - 1
-	if n%1e8 == 0 { // most prices have two places
-		n, i = n/1e8, i-8
-	}
-	for ; n > 0; n, i = n/10, i-1 {
-		b[i] += byte(n % 10)
-	}
-	return b
 }
 
 // String writes d exactly, with no exponent and no trailing zeros.
@@ -160,6 +151,6 @@ func movePoint(mantissa, exponent string) (string, error) {
 	unsigned := strings.TrimPrefix(mantissa, "-")
 	whole, fraction, _ := strings.Cut(unsigned, ".")
 	zeros := strings.Repeat("0", reach)
-	digits, point := zeros+whole+fraction+zeros, reach+len(whole)+shift
-	return mantissa[:len(mantissa)-len(unsigned)] + digits[:point] + "." + digits[point:], nil
+	padded, point := zeros+whole+fraction+zeros, reach+len(whole)+shift
+	return mantissa[:len(mantissa)-len(unsigned)] + padded[:point] + "." + padded[point:], nil
 }

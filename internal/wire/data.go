@@ -1,8 +1,10 @@
 package wire
 
 import (
+	"slices"
 	"strconv"
 
+	"github.com/tickmux/tickmux/internal/digits"
 	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
@@ -122,7 +124,14 @@ func appendText(b []byte, lead, text string) []byte {
 }
 
 func appendInt(b []byte, lead string, n int64) []byte {
-	return strconv.AppendInt(append(b, lead...), n, 10)
+	return appendSigned(append(b, lead...), n)
+}
+
+func appendSigned(b []byte, n int64) []byte {
+	if n < 0 {
+		return strconv.AppendInt(b, n, 10)
+	}
+	return digits.Append(b, uint64(n))
 }
 
 func appendDecimal(b []byte, lead string, d market.Decimal) []byte {
@@ -138,7 +147,9 @@ func appendKnown(b []byte, lead string, o market.Optional) []byte {
 
 // AppendSnapshot adds to b the frame that gives a Sub the latest quotes and bars.
 func AppendSnapshot(b []byte, id int64, quotes []*market.Quote, bars []*series.Entry) []byte {
+	const usualBytes = 200 // of a quote or a bar; growing step by step would allocate five times as much
 	start := len(b)
+	b = slices.Grow(b, usualBytes*(len(quotes)+len(bars)))
 	b = appendInt(begin(b, Snapshot{}.Type()), `,"id":`, id)
 	b = appendObjects(append(b, `,"quotes":[`...), quotes, func(b []byte, q *market.Quote) []byte { return AppendQuote(b, ChannelQuote, q) })
 	b = appendObjects(append(b, `,"bars":[`...), bars, AppendEntry)

@@ -111,7 +111,8 @@ func (r *Reader) fill() error {
 
 // Frame encodes one of this package's messages as a frame.
 func Frame(message Message) []byte {
-	body, err := json.Marshal(message, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	// Looking for duplicate names, which a Message cannot have, is costly in a long ack.
+	body, err := json.Marshal(message, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.Deterministic(true))
 	if err != nil {
 		panic("wire: " + err.Error()) // every Message is encodable
 	}
