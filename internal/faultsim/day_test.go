@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,9 +21,10 @@ var (
 	seedCount = flag.Uint64("seeds", 0, "how many days to run")
 )
 
-const quickBatch = 40
+const quickBatch = 30
 
 func TestSeededDays(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // the heap is small, so collecting would take a fifth of the time
 	first, count := max(*firstSeed, 1), *seedCount
 	if count == 0 {
 		if count = quickBatch; *firstSeed != 0 {

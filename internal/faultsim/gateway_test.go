@@ -77,6 +77,7 @@ func (g *gateway) start() {
 		Client: &http.Client{Transport: &http.Transport{
 			DisableKeepAlives: true,
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				time.Sleep(time.Millisecond) // as on a real network, the venue learns of an earlier close first
 				return upstream.add(g.network.Dial(ctx, network, address))
 			},
 		}},
