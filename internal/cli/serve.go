@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -53,6 +54,7 @@ func serveCommand() *cobra.Command {
 
 func serve(cmd *cobra.Command, c config.Config, announce func(*daemon.Gateway)) error {
 	log := logger(cmd)
+	slog.SetDefault(log)
 	daemon.TuneGC()
 	g, err := daemon.Start(c, daemon.Options{Log: log})
 	if err != nil {
