@@ -193,6 +193,7 @@ func (b *Builder) sweep() {
 	b.horizon = horizon
 	through := horizon
 	b.due = never
+	b.entries = slices.Grow(b.entries, b.closing())
 	b.ordered = slices.DeleteFunc(b.ordered, func(s *symbol) bool {
 		if s.due <= horizon {
 			b.catchUp(s)
@@ -208,6 +209,22 @@ func (b *Builder) sweep() {
 		return forget
 	})
 	b.through = max(b.through, through)
+}
+
+// closing returns about how many bars end by the horizon. At an hour's end that is
+// megabytes of them, and growing step by step would allocate five times as much.
+func (b *Builder) closing() (n int) {
+	for _, s := range b.ordered {
+		if s.due <= b.horizon {
+			n++
+		}
+		for i := 0; i < len(s.longer) && s.longerDue <= b.horizon; i++ {
+			if end := s.longer[i].end; end != 0 && end <= b.horizon {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // catchUp brings one symbol up to the horizon.
