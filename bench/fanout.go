@@ -128,11 +128,7 @@ func (t *trial) connect(c contender, length time.Duration) (err error) {
 		}
 	}
 	for range t.readers {
-		m := &member{holds: random.Perm(t.symbols), arrivals: make([]time.Time, 0, int(length.Seconds()*float64(t.rate))+3*t.symbols)}
-		if t.fifth {
-			m.holds = m.holds[:t.symbols/5]
-		}
-		slices.Sort(m.holds)
+		m := &member{holds: chooseSymbols(random, t.symbols, t.fifth), arrivals: make([]time.Time, 0, int(length.Seconds()*float64(t.rate))+3*t.symbols)}
 		var held []string
 		for _, symbol := range m.holds {
 			held = append(held, names[symbol])
@@ -148,6 +144,16 @@ func (t *trial) connect(c contender, length time.Duration) (err error) {
 	context.AfterFunc(t.ctx, func() { t.publisher.Close() })
 	_, err = t.publisher.Write(c.publisher.introduce())
 	return err
+}
+
+// chooseSymbols returns, in order, all of n symbols or a random fifth of them.
+func chooseSymbols(random *rand.Rand, n int, fifth bool) []int {
+	chosen := random.Perm(n)
+	if fifth {
+		chosen = chosen[:n/5]
+	}
+	slices.Sort(chosen)
+	return chosen
 }
 
 // receive checks that a bar is the one that the reader is due.

@@ -54,7 +54,7 @@ func main() {
 	chooseFlag(&o.contenders, "contenders")
 	flag.IntVar(&o.rounds, "rounds", 5, "how many times to run each fan-out and micro-benchmark")
 	flag.DurationVar(&o.trial, "trial", time.Second, "length of one fan-out run")
-	flag.DurationVar(&o.long, "long", time.Minute, "length of the whole product's run at full size")
+	flag.DurationVar(&o.long, "long", time.Minute, "length of the whole product's two runs at full size")
 	flag.DurationVar(&o.short, "short", 5*time.Second, "length of its other runs")
 	flag.StringVar(&o.profiles, "profile", "", "write CPU and heap profiles of tickmux into this `folder`")
 	if flag.Parse(); flag.NArg() > 0 || o.rounds < 1 || min(o.trial, o.short, o.long) <= 0 {

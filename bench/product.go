@@ -17,17 +17,19 @@ import (
 )
 
 // product is a workload of `tickmux serve` as it is shipped, fed by the
-// simulated FYERS. Each client holds every symbol, on bar and on tick.
+// simulated FYERS. Each client holds its symbols on bar and on tick.
 type product struct {
 	name, title string
 	share       int // it has one in so many of the symbols
 	clients     int
+	fifth       bool // each holds a random fifth rather than all, with the default queue
 	quiet       bool // nothing trades
 	long        bool // it runs for the time that -long gives
 }
 
 var products = []product{
 	{name: "full", title: "5,000 symbols, 64 clients", share: 1, clients: 64, long: true},
+	{name: "full-fifth", title: "5,000 symbols, 64 clients on a fifth each", share: 1, clients: 64, fifth: true, long: true},
 	{name: "fewer-symbols", title: "500 symbols, 64 clients", share: 10, clients: 64},
 	{name: "fewer-clients", title: "5,000 symbols, 7 clients", share: 1, clients: 7},
 	{name: "small", title: "100 symbols, 64 clients", share: 50, clients: 64},
@@ -35,16 +37,18 @@ var products = []product{
 	{name: "idle", title: "No client", share: 50, quiet: true},
 }
 
-// productSettings leave room for one more client, which asks for the stats, and for
-// a hiccup of the machine: the default queue is under a second of the full load.
+// productSettings leave room for one more client, which asks for the stats.
 const productSettings = `
 [http]
 listen = "127.0.0.1:0"
 
 [limits]
 max_clients = 65
-queue_frames = 200000
 `
+
+// longQueue allows for a hiccup of the machine: to a client of every symbol, the
+// default is under a second.
+const longQueue = "queue_frames = 200000\n"
 
 const memorySamples = 90 // in a run
 
@@ -56,7 +60,7 @@ func (p product) run(ctx context.Context, o options, dir string) (figures, error
 	}
 	defer venues.Close()
 	socket, profile := filepath.Join(dir, "md.sock"), o.profilePrefix(p.name)
-	gateway, err := startProduct(ctx, venues, o, socket, profile)
+	gateway, err := p.start(ctx, venues, o, socket, profile)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +70,7 @@ func (p product) run(ctx context.Context, o options, dir string) (figures, error
 	}
 	m := newTicker(newAudience(ctx), venues.Fyers, symbols, p.quiet, length)
 	var found figures
-	if err = m.open(endpoint{framed{ticks: true}, "unix", socket}, p.clients); err == nil {
+	if err = m.open(endpoint{framed{ticks: true}, "unix", socket}, p.clients, p.fifth); err == nil {
 		found, err = measureProduct(gateway, m, o.warmUp, length)
 	}
 	if err == nil {
@@ -75,12 +79,15 @@ func (p product) run(ctx context.Context, o options, dir string) (figures, error
 	return found, gateway.stop(cmp.Or(m.leave(), err))
 }
 
-func startProduct(ctx context.Context, venues *sim.Sim, o options, socket, profile string) (*process, error) {
+func (p product) start(ctx context.Context, venues *sim.Sim, o options, socket, profile string) (*process, error) {
 	settings, err := venues.Settings()
 	if err != nil {
 		return nil, err
 	}
 	settings = append(settings, productSettings...)
+	if !p.fifth {
+		settings = append(settings, longQueue...)
+	}
 	file := filepath.Join(filepath.Dir(socket), "config.toml")
 	if err := os.WriteFile(file, settings, 0o600); err != nil {
 		return nil, err

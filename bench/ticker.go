@@ -34,7 +34,6 @@ type ticker struct {
 
 	began   time.Time
 	beats   int
-	stamped int64 // ticks so far
 	stride  int64 // a client times one in so many
 	clients []*tally
 }
@@ -42,9 +41,11 @@ type ticker struct {
 type stock struct {
 	symbol       market.Symbol
 	paise, total int64
+	stamped      int64 // ticks so far
 }
 
 type tally struct {
+	holds   []int // of the stocks
 	stamped atomic.Int64
 	took    []float64 // µs
 }
@@ -59,22 +60,23 @@ func newTicker(a *audience, venue *fyersim.Venue, symbols int, quiet bool, lengt
 	return t
 }
 
-// open returns once the clients hold every symbol and the venue has heard of each.
-func (t *ticker) open(gateway endpoint, clients int) error {
-	var symbols []string
-	for _, s := range t.stocks {
-		symbols = append(symbols, string(s.symbol))
-	}
+// open returns once the clients hold their symbols and the venue has heard of each.
+func (t *ticker) open(gateway endpoint, clients int, fifth bool) error {
+	wanted := map[int]bool{}
 	for range clients {
-		c := &tally{}
+		c := &tally{holds: chooseSymbols(t.random, len(t.stocks), fifth)}
+		var symbols []string
+		for _, i := range c.holds {
+			symbols, wanted[i] = append(symbols, string(t.stocks[i].symbol)), true
+		}
 		t.clients = append(t.clients, c)
-		if err := t.join(gateway, symbols, true, func(body []byte, at time.Time) error { return t.receive(c, body, at) }); err != nil {
+		if err := t.join(gateway, symbols, !fifth, func(body []byte, at time.Time) error { return t.receive(c, body, at) }); err != nil {
 			return err
 		}
 	}
 	return await(t.ctx, func() error {
-		if held := len(t.venue.Stats().Subscribes); clients > 0 && held < len(symbols) {
-			return fmt.Errorf("the gateway subscribed to %d symbols of %d", held, len(symbols))
+		if held := len(t.venue.Stats().Subscribes); held < len(wanted) {
+			return fmt.Errorf("the gateway subscribed to %d symbols of %d", held, len(wanted))
 		}
 		conn, err := gateway.dial(t.ctx)
 		if err != nil {
@@ -104,7 +106,7 @@ func (t *ticker) trade(s *stock, stamp bool) {
 	now, bidSize := time.Now(), int64(1)
 	if stamp {
 		bidSize = stampBase + now.UnixMicro()%stampBase
-		t.stamped++
+		s.stamped++
 	}
 	price := func(paise int64) market.Optional { return market.Some(market.NewDecimal(paise, 2)) }
 	t.venue.Push(market.Quote{
@@ -136,9 +138,13 @@ func (t *ticker) settle() (took []float64, err error) {
 		return nil, fmt.Errorf("the gateway connected %d times, and the venue dropped it %d times for falling behind", stats.Connections, stats.Overflows)
 	}
 	for _, c := range t.clients {
+		var due int64
+		for _, i := range c.holds {
+			due += t.stocks[i].stamped
+		}
 		err := await(t.ctx, func() error {
-			if got := c.stamped.Load(); got != t.stamped {
-				return fmt.Errorf("a client got %d ticks of %d", got, t.stamped)
+			if got := c.stamped.Load(); got != due {
+				return fmt.Errorf("a client got %d ticks of %d", got, due)
 			}
 			return nil
 		})
