@@ -35,17 +35,19 @@ func newClient(conn *server.Conn) *client {
 // symbol is the book by symbol, with the state that a snapshot needs. It exists
 // while the source is asked for it.
 type symbol struct {
+	// Routing a bar reads these three, so they share a cache line.
+	leases  map[string]lease // by edge
+	seams   []*seam          // holds of bars that join holders once they have met their past
+	holders [topicCount]seats
+
 	name    market.Symbol
 	venue   *venue
 	offered topics
 	wanted  feed.Channels
 
-	holders     [topicCount]seats
-	seams       []*seam // holds of bars that join holders once they have met their past
 	pinned      bool
-	leases      map[string]lease // by edge
-	mirrored    uint64           // messages so far
-	lingerers   int              // dropped connections that held it, less the holders that came since
+	mirrored    uint64 // messages so far
+	lingerers   int    // dropped connections that held it, less the holders that came since
 	lingerUntil time.Time
 
 	ends        series.Ends

@@ -11,6 +11,8 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+const entriesAtOnce = 64
+
 // route records a batch, encodes each message of it that anyone holds, once,
 // and gives the holders their share. The caller flushes.
 func (h *Hub) route(v *venue, b *feed.Batch) {
@@ -18,14 +20,8 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 		v.Record(b)
 	}
 	v.through = max(v.through, b.Through)
-	for i := range b.Entries {
-		e := &b.Entries[i]
-		if e.IsGap() && e.Timeframe == market.Second1 {
-			v.gaps[string(e.Reason)]++
-		}
-		if s := v.symbols[e.Symbol]; s != nil {
-			h.routeEntry(s, e)
-		}
+	for entries := range slices.Chunk(b.Entries, entriesAtOnce) {
+		h.routeEntries(v, entries)
 	}
 	for i := range b.Trades {
 		if s := v.symbols[b.Trades[i].Symbol]; s != nil && s.wanted&feed.Trades != 0 {
@@ -44,7 +40,30 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 	}
 }
 
-func (h *Hub) routeEntry(s *symbol, e *series.Entry) {
+// routeEntries takes each step for all the entries before the next. A symbol is
+// seldom in the processor's cache, and in a short loop it fetches many at once.
+func (h *Hub) routeEntries(v *venue, entries []series.Entry) {
+	var symbols [entriesAtOnce]*symbol
+	for i := range entries {
+		e := &entries[i]
+		if e.IsGap() && e.Timeframe == market.Second1 {
+			v.gaps[string(e.Reason)]++
+		}
+		symbols[i] = v.symbols[e.Symbol]
+	}
+	for i, s := range symbols[:len(entries)] {
+		if s != nil {
+			h.noteEntry(s, &entries[i])
+		}
+	}
+	for i, s := range symbols[:len(entries)] {
+		if s != nil {
+			h.sendEntry(s, &entries[i])
+		}
+	}
+}
+
+func (h *Hub) noteEntry(s *symbol, e *series.Entry) {
 	tf := e.Timeframe
 	if len(s.leases) > 0 {
 		h.mirror(s, Mirrored{Entry: new(*e), Previous: s.ends[tf]})
@@ -56,6 +75,10 @@ func (h *Hub) routeEntry(s *symbol, e *series.Entry) {
 		}
 		*s.lastBars[tf] = *e
 	}
+}
+
+func (h *Hub) sendEntry(s *symbol, e *series.Entry) {
+	tf := e.Timeframe
 	crossing := func(j *seam) bool { return j.tf == tf }
 	if len(s.holders[tf]) == 0 && !slices.ContainsFunc(s.seams, crossing) {
 		return

@@ -72,3 +72,15 @@ func TestBarEncoderAgreesWithTheLibrary(t *testing.T) {
 		}
 	})
 }
+
+func BenchmarkAppendEntry(b *testing.B) {
+	d := market.MustDecimal
+	bar := series.Entry{Bar: market.Bar{
+		Symbol: "NSE.RELIANCE-EQ", Start: 1_797_998_400_000, End: 1_797_998_401_000,
+		Open: d("1412.5"), High: d("1412.65"), Low: d("1412.4"), Close: d("1412.6"), Volume: d("250"),
+	}}
+	var frame []byte
+	for b.Loop() {
+		frame = AppendEntry(frame[:0], &bar)
+	}
+}
