@@ -1,5 +1,5 @@
 // Package digits writes decimal digits eight at a time. Numbers are most of what
-// the gateway encodes, and strconv takes about twice as long over them.
+// the gateway encodes, and strconv is slower at them.
 //
 // Its functions may use up to seven bytes of spare capacity past their result.
 package digits
@@ -11,15 +11,16 @@ import (
 
 const zeros = 0x30303030_30303030 // "00000000"
 
-// spread returns the digits of n < 1e8, one to a byte, the first in the lowest.
-// Each step halves every group of digits at once, dividing by multiplication.
-func spread(n uint64) uint64 {
-	fours := n/1e4 | n%1e4<<32
-	hundreds := (fours * 10486 >> 20) & 0x0000007f_0000007f
-	twos := hundreds | (fours-100*hundreds)<<16
-	tens := (twos * 103 >> 10) & 0x000f000f_000f000f
-	return tens | (twos-10*tens)<<8
-}
+// fours has the digits of each number below 1e4, one to a byte, the first in the lowest.
+var fours = func() (table [1e4]uint32) {
+	for n := range uint32(len(table)) {
+		table[n] = n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
+	}
+	return table
+}()
+
+// spread is fours for a number below 1e8.
+func spread(n uint64) uint64 { return uint64(fours[uint32(n)/1e4]) | uint64(fours[uint32(n)%1e4])<<32 }
 
 // Append adds n to b.
 func Append(b []byte, n uint64) []byte {

@@ -11,7 +11,7 @@ import (
 	_ "github.com/tickmux/tickmux/internal/seeded"
 )
 
-// The two halves of a number are spread independently, so this tries every case of each.
+// The two halves of a number are looked up apart, so this tries every case of each.
 func TestEveryGroupOfFourDigits(t *testing.T) {
 	for four := range uint64(1e4) {
 		for _, n := range []uint64{four, four * 1e4, four*1e4 + 9999, 9999e4 + four} {
