@@ -257,6 +257,22 @@ func TestAPolledTotalThatMayBeYesterdaysWaitsForAChange(t *testing.T) {
 	}
 }
 
+func TestRestartSeesAStoreGapThatEndsAfterTheLastWholeMinute(t *testing.T) {
+	r := trading(t)
+	r.waitUntil("10:01:30")
+	r.pulse()
+	r.Close(r.now())
+	r.take()
+	minute := &r.entries[slices.IndexFunc(r.entries, func(e series.Entry) bool { return e.Timeframe == market.Minute1 })]
+	ends := r.ends[sbin]
+	minute.Reason, minute.End, ends[market.Minute1] = market.GapStore, minute.End+1, minute.End+1
+	r.ends[sbin] = ends
+	r.to("10:01:40").boot()
+	r.snapshot(102, 1020)
+	r.pulse()
+	r.want(market.Minute5, "10:01:30-10:01:40.001 gap restart v=")
+}
+
 func TestRestartGapGivesNoVolumeWhereTheOpenBarLostSome(t *testing.T) {
 	r := trading(t)
 	r.Close(r.now())

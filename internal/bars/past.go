@@ -45,12 +45,15 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 		if until == after {
 			continue
 		}
-		for e, err := range read(part, after, until) {
+		// A gap that took some of these bars may end after the last of them.
+		for e, err := range read(part, after, max(until, ends[part])) {
 			if err != nil {
 				return Past{}, err
 			}
-			early = early || e.Start <= day.Open
-			past.add(&day, &e)
+			early = early || e.End <= until && e.Start <= day.Open
+			if e.End <= until || e.IsGap() && e.Start < until {
+				past.add(&day, &e)
+			}
 		}
 		after = until
 	}
