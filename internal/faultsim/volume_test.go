@@ -37,8 +37,10 @@ func (r recorded) checkTotal() *finding {
 	var sum, late market.Decimal
 	var unknown, unsure []span
 	superseded := store.Forever
-	for i, e := range slices.Backward(r.entries) {
+	var next market.Bar
+	for _, e := range slices.Backward(r.entries) {
 		if !e.IsGap() {
+			next = e.Bar
 			if e.Start < superseded {
 				sum = sum.Add(e.Volume)
 			}
@@ -55,8 +57,8 @@ func (r recorded) checkTotal() *finding {
 			unsure = append(unsure, span{e.Start.Add(-r.tf.Duration()), e.End}.widened(edge))
 		case e.VolumeUnknown && atGemini(r.symbol):
 			unsure, unknown = append(unsure, spanOf(&e).widened(edge)), append(unknown, spanOf(&e).widened(-edge))
-			if i+1 < len(r.entries) && r.entries[i+1].Flags.Has(market.Late) {
-				late = late.Add(r.entries[i+1].Volume) // it may hold trades of the gap that were on their way
+			if next.Flags.Has(market.Late) {
+				late = late.Add(next.Volume) // it may hold trades of the gap that were on their way
 			}
 		case e.VolumeUnknown:
 			return found(&e, "FYERS's total gives the volume of every gap")
