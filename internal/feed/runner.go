@@ -23,6 +23,9 @@ const (
 	// sleepMin is how much time must go missing to count as a suspend.
 	sleepMin = 10 * time.Second
 
+	// napMin is the same for the venue's clock alone, while no stream corrects it.
+	napMin = time.Second
+
 	// exactGrace replaces a longer grace at a venue whose stamps are exact.
 	exactGrace = 250 * time.Millisecond
 )
@@ -216,6 +219,7 @@ func (r *Runner) readClocks() time.Time {
 	r.wall = r.opts.Now()
 	r.instant = bars.Instant{Wall: market.TimeOf(r.wall), Mono: now.Sub(r.started)}
 	missing := r.instant.Wall.Sub(before.Wall) - (r.instant.Mono - before.Mono)
+	napped := missing >= napMin && (r.socket.conn == nil || r.socket.conn.liveSince.IsZero() || len(r.held) == 0)
 	if !r.wakeAt.IsZero() {
 		missing = max(missing, now.Sub(r.wakeAt))
 	}
@@ -225,6 +229,10 @@ func (r *Runner) readClocks() time.Time {
 		r.stopPoll()
 		r.startOver()
 		r.wakeAt = time.Time{}
+		signal(r.wake)
+	} else if before.Wall != 0 && napped {
+		r.builder.Suspend(r.instant)
+		r.stopPoll()
 		signal(r.wake)
 	}
 	return now
