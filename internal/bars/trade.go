@@ -34,6 +34,11 @@ func (b *Builder) Trade(now Instant, t *Trade) bool {
 	s.ids.seen = t.ID
 	if t.Polled {
 		b.stopWaiting(t.Symbol)
+		// A stream whose last words were delayed leaves the clock behind, and
+		// only polls can bring it on. The local clock vouches for their stamps.
+		if t.Time > b.unstamped(now).Add(aheadMax) && t.Time <= now.Wall.Add(aheadMax) && !b.opts.LocalClock {
+			b.clock.set(t.Time, now.Mono)
+		}
 		b.placePolled(s, t, b.unstamped(now))
 	} else if at, believed := b.hear(now, t.Time); believed {
 		b.placeTrade(s, t, at)

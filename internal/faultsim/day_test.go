@@ -180,7 +180,9 @@ func must(t *testing.T, err error) {
 
 // These days once found a fault that the quick batch does not meet.
 func TestHardDays(t *testing.T) {
-	for name, seed := range map[string]uint64{"a short sleep while idle": 1377, "yesterday's total from a poll": 1341, "a store gap inside a gap": 526} {
+	for name, seed := range map[string]uint64{
+		"a store gap inside a gap": 526, "yesterday's total from a poll": 1341, "a short sleep while idle": 1377, "polls after a delayed stream": 2285,
+	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { runDay(t, newScript(seed), tally{}, false) })
 		})

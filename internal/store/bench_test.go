@@ -132,6 +132,9 @@ func BenchmarkAppend(b *testing.B) {
 // BenchmarkDay reads a whole session of 400 symbols.
 func BenchmarkDay(b *testing.B) {
 	dir, x := b.TempDir(), newExchange(400)
+	if testing.Short() {
+		x = newExchange(10)
+	}
 	x.play(b, dir, sessionSeconds)
 	b.Run("warm-up", func(b *testing.B) {
 		for b.Loop() {
@@ -182,6 +185,9 @@ func peakHeap(work func()) float64 {
 // BenchmarkMemory records, and then exports, days of different lengths.
 func BenchmarkMemory(b *testing.B) {
 	for _, size := range []struct{ symbols, minutes int }{{100, 90}, {100, 360}, {5000, 6}, {5000, 24}} {
+		if testing.Short() && size.symbols*size.minutes > 10_000 {
+			continue
+		}
 		b.Run(fmt.Sprintf("%d symbols for %d minutes", size.symbols, size.minutes), func(b *testing.B) {
 			for b.Loop() {
 				dir, x := b.TempDir(), newExchange(size.symbols)
