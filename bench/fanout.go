@@ -28,6 +28,8 @@ type fanout struct {
 	// go at once and that far apart. Otherwise they go as fast as they are read.
 	rate  int
 	pause time.Duration
+
+	longer int // if set, it runs for so many times -trial, to have enough bursts for a median
 }
 
 var (
@@ -43,7 +45,7 @@ var fanouts = []fanout{
 	{name: "latency", title: "10,000 bars a second to 10 clients", contenders: everybody, readers: 10, rate: 10_000},
 	{name: "stalled", title: "The same, with one more client that never reads", contenders: routers, readers: 10, rate: 10_000, stalled: true},
 	{name: "record-steady", title: "5,000 bars a second, evenly, to 10 clients", contenders: onAndOff, readers: 10, rate: 5000},
-	{name: "record-burst", title: "5,000 bars at once to 64 clients, five times a second", contenders: onAndOff, readers: 64, pause: 200 * time.Millisecond},
+	{name: "record-burst", title: "5,000 bars at once to 64 clients, five times a second", contenders: onAndOff, readers: 64, pause: 200 * time.Millisecond, longer: 4},
 }
 
 // passesAhead is how far a publisher at full speed runs ahead of the slowest
@@ -82,7 +84,7 @@ func (f fanout) run(ctx context.Context, name string, o options, dir string) (fi
 		return nil, err
 	}
 	t := &trial{fanout: f, audience: newAudience(ctx), symbols: o.symbols, passed: make(chan struct{}, passesAhead)}
-	found, err := t.measure(c, o.trial)
+	found, err := t.measure(c, o.trial*time.Duration(max(f.longer, 1)))
 	if err == nil {
 		err = c.askForHeapProfile(ctx, profile)
 	}
