@@ -22,10 +22,10 @@ type Flags uint16
 
 // The flags. Their values are stored, so new ones go at the end.
 const (
-	Flat       Flags = 1 << iota // no trade; the last price carried on
-	Polled                       // built from REST samples
-	Partial                      // not seen whole
-	Late                         // holds a tick that missed its own bar
+	Flat       Flags = 1 << iota // nothing traded, so it repeats the previous close
+	Polled                       // made by polling while the venue's socket was down
+	Partial                      // part of its interval was not watched
+	Late                         // includes a tick whose own bar had already closed
 	Backfill                     // the venue's own candle, or an imported bar
 	OffSession                   // outside the calendar's hours
 )

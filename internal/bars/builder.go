@@ -1,7 +1,6 @@
 // Package bars turns a venue's ticks into series of bars and gaps in every
-// timeframe. It has no clock, lock or I/O: time comes in as an argument, so the
-// same ticks at the same arrival times give the same bars. docs/bars.md states
-// the rules.
+// timeframe. It has no clock, lock or I/O: time comes in as an argument, so any
+// run can be repeated exactly. docs/bars.md states the rules.
 package bars
 
 import (

@@ -1,6 +1,6 @@
 // Package series is the vocabulary shared by everything that makes, routes or
-// stores bars. Per symbol and timeframe, bars and gaps form one series whose
-// End strictly increases.
+// stores bars. A series is all the bars and gaps of one symbol in one
+// timeframe, in order of End, and no two of them share an End.
 package series
 
 import "github.com/tickmux/tickmux/market"
