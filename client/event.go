@@ -27,8 +27,9 @@ const (
 type Event struct {
 	Kind Kind
 
-	// Past marks a bar or gap of the history or of a catch-up, and the quote of a
-	// snapshot. Update your state with it, but do not trade on it.
+	// Past marks a bar or gap of the history or of a catch-up, one that reached
+	// an edge gateway late, and the quote of a snapshot. Update your state with
+	// it, but do not trade on it.
 	Past bool
 
 	Bar    market.Bar

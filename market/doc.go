@@ -1,4 +1,3 @@
 // Package market holds the plain values that tickmux deals in: symbols, exact
-// decimals, quotes, trades, books, bars and gaps. It depends on nothing but
-// the standard library.
+// decimals, quotes, trades, books, bars and gaps. It needs no other module.
 package market
