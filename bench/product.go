@@ -122,7 +122,7 @@ func measureProduct(gateway *process, m *ticker, warmUp, length time.Duration) (
 		return nil, err
 	}
 	var resident []float64
-	began := time.Now()
+	began, before := time.Now(), m.played()
 	cpu, err := gateway.cpuDuring(func() error {
 		for range memorySamples {
 			played := m.play(length/memorySamples, true)
@@ -141,6 +141,9 @@ func measureProduct(gateway *process, m *ticker, warmUp, length time.Duration) (
 		core:       100 * float64(cpu) / float64(time.Since(began)),
 		middlePeak: slices.Max(resident[memorySamples/3 : 2*memorySamples/3]),
 		lastPeak:   slices.Max(resident[2*memorySamples/3:]),
+	}
+	if !m.quiet { // it is under four if the machine could not keep up
+		found[tickRate] = float64(m.played()-before) / float64(beat*beatsPerRound) / time.Since(began).Seconds()
 	}
 	took, err := m.settle()
 	if err != nil {

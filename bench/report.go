@@ -22,6 +22,7 @@ const (
 	latencyP50 = "p50 µs"
 	latencyP99 = "p99 µs"
 	core       = "% of a core"
+	tickRate   = "ticks/s a symbol"
 	peak       = "peak MB"
 	middlePeak = "peak MB, middle third"
 	lastPeak   = "peak MB, last third"

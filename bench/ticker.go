@@ -21,6 +21,8 @@ const (
 	// it was made, modulo stampBase. That fits the venue's 32 bits.
 	stampBase = 1_000_000_000
 
+	openSeconds = 4 // the last of a run, whose bars may not have closed
+
 	timedPerClient = 10_000 // about how many ticks each client keeps the latency of
 )
 
@@ -47,6 +49,7 @@ type stock struct {
 type tally struct {
 	holds   []int // of the stocks
 	stamped atomic.Int64
+	bars    atomic.Int64
 	took    []float64 // µs
 }
 
@@ -101,6 +104,8 @@ func (t *ticker) play(length time.Duration, stamp bool) error {
 	return context.Cause(t.ctx)
 }
 
+func (t *ticker) played() time.Duration { return time.Duration(t.beats) * beat }
+
 func (t *ticker) trade(s *stock, stamp bool) {
 	s.paise, s.total = max(s.paise+5*(t.random.Int64N(5)-2), 100), s.total+1+int64(25*t.random.ExpFloat64())
 	now, bidSize := time.Now(), int64(1)
@@ -117,9 +122,13 @@ func (t *ticker) trade(s *stock, stamp bool) {
 
 func (t *ticker) receive(c *tally, body []byte, at time.Time) error {
 	const digits = len("1000000000")
+	if bytes.HasPrefix(body, []byte(`{"t":"bar"`)) {
+		c.bars.Add(1)
+		return nil
+	}
 	_, size, _ := bytes.Cut(body, []byte(`_size":`))
 	if bytes.IndexByte(size, ',') != digits {
-		return nil // a bar, or a tick of the warm-up
+		return nil // a tick of the warm-up
 	}
 	if (c.stamped.Load()+1)%t.stride == 0 {
 		stamp, err := strconv.ParseInt(string(size[:digits]), 10, 64)
@@ -132,7 +141,7 @@ func (t *ticker) receive(c *tally, body []byte, at time.Time) error {
 	return nil
 }
 
-// settle waits until each client has had every stamped tick, and returns the latencies.
+// settle waits until each client has had every stamped tick and a bar a second, and returns the latencies.
 func (t *ticker) settle() (took []float64, err error) {
 	if stats := t.venue.Stats(); stats.Connections > 1 {
 		return nil, fmt.Errorf("the gateway connected %d times, and the venue dropped it %d times for falling behind", stats.Connections, stats.Overflows)
@@ -145,6 +154,9 @@ func (t *ticker) settle() (took []float64, err error) {
 		err := await(t.ctx, func() error {
 			if got := c.stamped.Load(); got != due {
 				return fmt.Errorf("a client got %d ticks of %d", got, due)
+			}
+			if got, due := int(c.bars.Load()), len(c.holds)*(int(t.played().Seconds())-openSeconds); got < due && !t.quiet {
+				return fmt.Errorf("a client got %d bars of at least %d", got, due)
 			}
 			return nil
 		})

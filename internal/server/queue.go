@@ -57,7 +57,7 @@ func (q *queue) backlog() (frames, bytes int) {
 	return q.frames, q.bytes
 }
 
-// full looks at the backlog before an addition, so that one large burst never
+// full looks at the backlog before an addition, so that one large batch never
 // cuts a client that was keeping up.
 func (q *queue) full() bool { return q.frames > q.limit || q.pinned > queueBytes }
 
