@@ -45,7 +45,7 @@ var fanouts = []fanout{
 	{name: "latency", title: "10,000 bars a second to 10 clients", contenders: everybody, readers: 10, rate: 10_000},
 	{name: "stalled", title: "The same, with one more client that never reads", contenders: routers, readers: 10, rate: 10_000, stalled: true},
 	{name: "record-steady", title: "5,000 bars a second, evenly, to 10 clients", contenders: onAndOff, readers: 10, rate: 5000},
-	{name: "record-burst", title: "5,000 bars at once to 64 clients, five times a second", contenders: onAndOff, readers: 64, pause: 200 * time.Millisecond, longer: 4},
+	{name: "record-burst", title: "5,000 bars at once to 64 clients, once a second", contenders: onAndOff, readers: 64, pause: time.Second, longer: 10},
 }
 
 // passesAhead is how far a publisher at full speed runs ahead of the slowest
