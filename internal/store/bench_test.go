@@ -184,7 +184,7 @@ func peakHeap(work func()) float64 {
 
 // BenchmarkMemory records, and then exports, days of different lengths.
 func BenchmarkMemory(b *testing.B) {
-	for _, size := range []struct{ symbols, minutes int }{{100, 90}, {100, 360}, {5000, 6}, {5000, 24}} {
+	for _, size := range []struct{ symbols, minutes int }{{100, 90}, {100, 360}, {1000, 90}, {1000, 360}} {
 		if testing.Short() && size.symbols*size.minutes > 10_000 {
 			continue
 		}
