@@ -57,8 +57,8 @@ func (q *queue) backlog() (frames, bytes int) {
 	return q.frames, q.bytes
 }
 
-// full looks at the backlog before an addition, so that one large batch never
-// cuts a client that was keeping up.
+// full looks at the backlog before an addition, so that the size of the
+// addition itself cuts nobody.
 func (q *queue) full() bool { return q.frames > q.limit || q.pinned > queueBytes }
 
 // push and deliver report false if the client is too far behind.
