@@ -57,6 +57,7 @@ type received struct {
 	past      int         // how many of the first entries are history
 	liveAt    market.Time // when it was told that it was live, if no entry came before
 	historyAt market.Time // when the last of its history came
+	askedAt   []market.Time
 	rejected  bool
 }
 
@@ -115,6 +116,7 @@ func (s *strategy) play(t *tape) {
 	for _, symbol := range t.symbols {
 		r := t.series[symbol]
 		sub.Symbols, r.liveAt = append(sub.Symbols, string(symbol)), 0
+		r.askedAt = append(r.askedAt, s.clock.now())
 		if n := len(r.entries); n > 0 {
 			sub.After[symbol] = r.entries[n-1].End
 		}

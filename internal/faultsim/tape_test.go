@@ -47,7 +47,7 @@ func (r recorded) checkTape(got *received, toTheEnd bool) *finding {
 			continue
 		}
 		mended := e.IsGap() && e.Start < got.historyAt // history leaves out what candles cover
-		if !mended && !r.shadowed(got.entries, e, lost) {
+		if !mended && !r.shadowed(got.entries, e, lost) && !r.forestalled(got, e) {
 			return found(e, "it was recorded and never delivered")
 		}
 	}
@@ -79,6 +79,16 @@ func (r recorded) shadowed(got []series.Entry, e *series.Entry, lost []span) boo
 	return spanOf(e).overlapsAny(lost) && slices.ContainsFunc(got, func(had series.Entry) bool {
 		want := endingAt(r.entries, had.End)
 		return had.End > e.End && (want == nil || *want != had)
+	})
+}
+
+// forestalled reports whether e is a gap that another stream may have ended, by
+// asking for the symbol just before this one went live. Fake time stands still
+// between the two, so the stamps cannot say which came first.
+func (r recorded) forestalled(got *received, e *series.Entry) bool {
+	return e.IsGap() && e.End == got.liveAt && slices.ContainsFunc(r.tapes, func(t *tape) bool {
+		other := t.series[r.symbol]
+		return other != nil && other != got && slices.Contains(other.askedAt, e.End)
 	})
 }
 
