@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	windowBytes  = 128 << 10 // holds a page
+	windowBytes  = 128 << 10 // holds a page of the store
 	pageBytesMax = 16 << 20  // more than any page unpacks to
 )
 

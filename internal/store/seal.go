@@ -80,7 +80,7 @@ func (f folder) writeQuotes(t *tail, name part) error {
 }
 
 func (t *tail) writeQuotes(w io.Writer, p partition) error {
-	out := newTable(w, quoteSchema)
+	out := newTable(w, quoteSchema, blockRows)
 	for _, symbol := range slices.Sorted(maps.Keys(t.quotes)) {
 		for d := (decoder{rest: t.quotes[symbol]}); len(d.rest) > 0; {
 			if at, values := d.quote(); p.holds(at + 1) {

@@ -83,7 +83,7 @@ func TestReadsAgreeWithWhatWasAppended(outer *testing.T) {
 }
 
 func TestSeriesAcrossBlocksAndRowGroups(t *testing.T) {
-	testBlocks(t, market.Second1, blockRows, 1, groupRows/2-7, groupRows/2, 3)
+	testBlocks(t, market.Second1, blockRows, 1, groupPages*blockRows/2-7, groupPages*blockRows/2, 3)
 	testBlocks(t, market.Minute1, 1000, 1100, 1200, 1000, 1100, 1200, 1000, 1100, 1200)
 }
 

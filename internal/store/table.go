@@ -18,11 +18,15 @@ import (
 
 const (
 	// blockRows is the rows in a page of each column: the least that a read
-	// decodes. groupRows is the rows in a row group, which a writer holds in
-	// memory, compressed.
-	blockRows = 4096
-	groupRows = 8 * blockRows
-	batchRows = blockRows / 64 // handed to the library at a time
+	// decodes. groupPages make a row group, which a writer holds in memory,
+	// compressed.
+	blockRows  = 4096
+	groupPages = 8
+	batchRows  = blockRows / 64 // handed to the library at a time
+
+	// An export may be of any length, and its footer, which lists every page,
+	// stays in memory to the end. Nobody seeks in it, so its pages are long.
+	exportPageRows = 8 * blockRows
 
 	decimalBytes = 16
 
@@ -96,19 +100,20 @@ type index struct {
 
 // table writes one Parquet file, a row at a time.
 type table struct {
-	writer *parquet.GenericWriter[any]
-	out    diverter
-	rows   int
+	writer   *parquet.GenericWriter[any]
+	out      diverter
+	rows     int
+	pageRows int
 
 	batch [batchRows]parquet.Row
 	held  int    // the rows of batch that are complete
 	bytes []byte // backs their values
 }
 
-func newTable(w io.Writer, schema *parquet.Schema) *table {
-	t := &table{out: diverter{w}}
+func newTable(w io.Writer, schema *parquet.Schema, pageRows int) *table {
+	t := &table{out: diverter{w}, pageRows: pageRows}
 	t.writer = parquet.NewGenericWriter[any](&t.out, schema, parquet.Compression(newCodec()), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
-		parquet.MaxRowsPerRowGroup(groupRows), parquet.PageBufferSize(20*blockRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
+		parquet.MaxRowsPerRowGroup(int64(groupPages*pageRows)), parquet.PageBufferSize(20*pageRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
 	return t
 }
 
@@ -142,7 +147,7 @@ func (t *table) endRow() error {
 		return nil
 	}
 	err := t.writeRows()
-	if t.rows%blockRows == 0 {
+	if t.rows%t.pageRows == 0 {
 		for _, column := range t.writer.ColumnWriters() {
 			err = cmp.Or(err, column.Flush())
 		}
@@ -178,7 +183,7 @@ func (t *table) entry(e *series.Entry) error {
 // WriteParquet writes entries, in any order, with the columns of the store's
 // own files.
 func WriteParquet(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
-	t := newTable(w, entrySchema)
+	t := newTable(w, entrySchema, exportPageRows)
 	for e, err := range entries {
 		if err != nil {
 			return err
@@ -192,7 +197,7 @@ func WriteParquet(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
 
 // writeIndexed writes entries that are in the order of their keys.
 func writeIndexed(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
-	t, x := newTable(w, entrySchema), index{FirstEnd: Forever}
+	t, x := newTable(w, entrySchema, blockRows), index{FirstEnd: Forever}
 	for e, err := range entries {
 		if err != nil {
 			return err
