@@ -48,7 +48,8 @@ type tape struct {
 	interest
 	name     string
 	series   map[market.Symbol]*received
-	toTheEnd bool // it was open when the gateway last stopped
+	askedAt  []market.Time // each time that its stream was opened
+	toTheEnd bool          // it was open when the gateway last stopped
 	stop     func()
 }
 
@@ -57,7 +58,6 @@ type received struct {
 	past      int         // how many of the first entries are history
 	liveAt    market.Time // when it was told that it was live, if no entry came before
 	historyAt market.Time // when the last of its history came
-	askedAt   []market.Time
 	rejected  bool
 }
 
@@ -116,11 +116,11 @@ func (s *strategy) play(t *tape) {
 	for _, symbol := range t.symbols {
 		r := t.series[symbol]
 		sub.Symbols, r.liveAt = append(sub.Symbols, string(symbol)), 0
-		r.askedAt = append(r.askedAt, s.clock.now())
 		if n := len(r.entries); n > 0 {
 			sub.After[symbol] = r.entries[n-1].End
 		}
 	}
+	t.askedAt = append(t.askedAt, s.clock.now())
 	ctx, cancel := context.WithCancel(context.Background())
 	events := s.client.Stream(ctx, sub)
 	var loop sync.WaitGroup

@@ -84,11 +84,12 @@ func (r recorded) shadowed(got []series.Entry, e *series.Entry, lost []span) boo
 
 // forestalled reports whether e is a gap that another stream may have ended, by
 // asking for the symbol just before this one went live. Fake time stands still
-// between the two, so the stamps cannot say which came first.
+// between the two, so the stamps cannot say which came first. If the other is of
+// the same timeframe, it must have been sent the gap.
 func (r recorded) forestalled(got *received, e *series.Entry) bool {
 	return e.IsGap() && e.End == got.liveAt && slices.ContainsFunc(r.tapes, func(t *tape) bool {
 		other := t.series[r.symbol]
-		return other != nil && other != got && slices.Contains(other.askedAt, e.End)
+		return other != nil && slices.Contains(t.askedAt, e.End) && (t.tf != r.tf || endingAt(other.entries, e.End) != nil)
 	})
 }
 
