@@ -102,6 +102,23 @@ func (d Day) Holds(t market.Time) bool { return d.Start <= t && t < d.End }
 // InSession reports whether t falls in this day's session.
 func (d Day) InSession(t market.Time) bool { return !d.Closed && d.Open <= t && t < d.Close }
 
+// NextOpen returns the first moment of this day, at or after t, at which the
+// market is open, or End if there is none.
+func (d Day) NextOpen(t market.Time) market.Time {
+	if d.Closed || t >= d.Close {
+		return d.End
+	}
+	return max(t, d.Open)
+}
+
+// SessionEnd returns the close of the session that holds t, or t if none does.
+func (d Day) SessionEnd(t market.Time) market.Time {
+	if !d.InSession(t) {
+		return t
+	}
+	return d.Close
+}
+
 // Interval returns the bounds of the bar of timeframe tf that holds t, which
 // must fall on this day. Bars are counted from the open, backwards too, and
 // again from the close. None crosses the close or midnight.

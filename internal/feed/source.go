@@ -62,6 +62,10 @@ const (
 type Interest struct {
 	Symbol   market.Symbol
 	Channels Channels
+
+	// Lingering says that it is held only for a client that has gone, so it
+	// gives way to the others when the polling quota is short.
+	Lingering bool
 }
 
 // Instrument is a symbol that a Source can serve.
@@ -139,6 +143,7 @@ const (
 	Connecting  State = "connecting"
 	Live        State = "live"
 	Degraded    State = "degraded"
+	Down        State = "down"
 	LoginNeeded State = "login_needed"
 )
 
@@ -151,10 +156,12 @@ type Status struct {
 // Stats are a Source's counters since it started.
 type Stats struct {
 	Ticks, LateTicks uint64
+	SetAside         uint64 // readings that were not believed
 	Reconnects       uint64
 	Missed           uint64      // messages that NATS did not bring to an edge
 	LastTick         market.Time // on the local clock; 0 before the first
 	Quota            []Quota
+	Warnings         []string // what a person should see to, though the feed works
 }
 
 // Quota is what is left of one limit on REST calls.

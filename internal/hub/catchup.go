@@ -193,7 +193,7 @@ func (u *catchUp) readSeries(j *seam) (short bool, err error) {
 		}
 		return false, nil
 	}
-	entries, short, err := past.Last(ctx, j.symbol.name, u.tf, u.history)
+	entries, short, err := past.Last(ctx, series.Recent{Symbol: j.symbol.name, Timeframe: u.tf, Bars: u.history})
 	if len(entries) > 0 {
 		j.sent = 0
 	}

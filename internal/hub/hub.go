@@ -26,9 +26,9 @@ type Past interface {
 	// After yields every entry that ends after the given time, as first sent.
 	After(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after market.Time) iter.Seq2[series.Entry, error]
 
-	// Last returns up to n closed bars and the gaps among them, oldest first,
+	// Last returns the closed bars that are wanted and the gaps among them, oldest first,
 	// and whether that is less than was asked for.
-	Last(ctx context.Context, symbol market.Symbol, tf market.Timeframe, n int) (entries []series.Entry, short bool, err error)
+	Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error)
 }
 
 // Upstream is a source with its recording.

@@ -25,6 +25,7 @@ func (h *Hub) Describe(stats *wire.Stats) {
 		described := wire.VenueStats{
 			Capacity: v.Capacity, Overflow: v.inbox.overflow() + counters.Missed,
 			Ticks: counters.Ticks, LateTicks: counters.LateTicks, LastTick: counters.LastTick, Reconnects: counters.Reconnects,
+			SetAside: counters.SetAside, Warnings: counters.Warnings,
 		}
 		for _, q := range counters.Quota {
 			described.Quota = append(described.Quota, wire.Quota(q))

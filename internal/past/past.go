@@ -58,12 +58,13 @@ func (p *Past) After(ctx context.Context, symbol market.Symbol, tf market.Timefr
 }
 
 // Last implements hub.Past.
-func (p *Past) Last(ctx context.Context, symbol market.Symbol, tf market.Timeframe, n int) (entries []series.Entry, short bool, err error) {
+func (p *Past) Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error) {
+	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
 	schedule := p.Calendar.For(symbol)
 	p.awaitCandle(ctx, schedule, symbol, tf)
 	until := market.TimeOf(p.Now().Add(-settle(tf)))
 	mark, _ := p.Recording.State(symbol)
-	recorded, err := p.Recording.Last(ctx, symbol, tf, n)
+	recorded, err := p.Recording.Last(ctx, want)
 	if err != nil {
 		return recorded, true, err
 	}

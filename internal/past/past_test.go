@@ -109,7 +109,7 @@ func (r *rig) gap(from, to string) {
 // expect describes the last n bars as runs of one kind, each with its first start.
 func (r *rig) expect(n int, want string, calls int32) {
 	r.Helper()
-	entries, short, err := r.Last(r.Context(), sbin, market.Minute1, n)
+	entries, short, err := r.Last(r.Context(), series.Recent{Symbol: sbin, Timeframe: market.Minute1, Bars: n})
 	kind := func(e series.Entry) string { return strings.TrimSpace(e.Flags.String() + " " + string(e.Reason)) }
 	var runs []string
 	for i, first := 0, 0; i < len(entries); i++ {
@@ -255,7 +255,7 @@ func TestTenRequestsCostOneCallThoughTheFirstLeaves(t *testing.T) {
 	run(t, func(r *rig) {
 		var callers sync.WaitGroup
 		ctx, leave := context.WithCancel(r.Context())
-		callers.Go(func() { _, _, _ = r.Last(ctx, sbin, market.Minute1, 50) })
+		callers.Go(func() { _, _, _ = r.Last(ctx, series.Recent{Symbol: sbin, Timeframe: market.Minute1, Bars: 50}) })
 		synctest.Wait()
 		for range 9 {
 			callers.Go(func() { r.expect(50, "21 10:42 x50 backfill", 1) })

@@ -40,6 +40,18 @@ func (e *Entry) Gap() market.Gap {
 	return g
 }
 
+// InSession reports whether a strategy that wants only session bars gets e. It
+// gets every gap, since a gap may reach into a session.
+func (e *Entry) InSession() bool { return !e.Flags.Has(market.OffSession) }
+
+// Recent asks for the last bars of a series, and the gaps among and after them.
+type Recent struct {
+	Symbol      market.Symbol
+	Timeframe   market.Timeframe
+	Bars        int
+	SessionOnly bool // bars flagged off_session are left out, and do not count
+}
+
 // keptEntries is room for the bars that 5,000 symbols close in most seconds.
 const keptEntries = 12_000
 

@@ -88,6 +88,6 @@ func (c *Conn) greet(first wire.Message, authorize func(string) bool) bool {
 	case !c.server.admit(c, fmt.Sprintf("%.100s", hello.Name)):
 		return refuse(wire.CodeFull, "the gateway has its %d clients: close one, or raise limits.max_clients", c.server.opts.MaxClients)
 	}
-	c.Send(wire.Welcome{Version: wire.Version, Server: version.Server(), Replay: c.server.opts.Replay})
+	c.Send(wire.Welcome{Version: wire.Version, Server: version.Server(), Replay: c.server.opts.Replay, Simulated: c.server.opts.Simulated})
 	return true
 }

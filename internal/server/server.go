@@ -38,12 +38,15 @@ type Handler interface {
 	Describe(stats *wire.Stats)
 }
 
-// Options configure a Server. All but Replay are required.
+// Options configure a Server. The first three are required.
 type Options struct {
 	MaxClients  int
 	QueueFrames int // a client further behind than this is cut
 	Log         *slog.Logger
-	Replay      bool // told to clients in the welcome
+
+	// Clients are told these in the welcome.
+	Replay    bool
+	Simulated bool
 }
 
 // Server serves one Handler over any number of listeners.

@@ -134,7 +134,8 @@ func (r *Reader) Read(ctx context.Context, symbol market.Symbol, tf market.Timef
 
 // Last returns the last n bars of a series and the gaps among and after them,
 // oldest first. With a DamageError it still returns what could be read.
-func (r *Reader) Last(ctx context.Context, symbol market.Symbol, tf market.Timeframe, n int) (last []series.Entry, damage error) {
+func (r *Reader) Last(ctx context.Context, want series.Recent) (last []series.Entry, damage error) {
+	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
 	known := r.known(symbol)
 	until, reach := known.ends[tf], market.Time(n)*market.Time(tf.Duration().Milliseconds())
 	for ; n > 0 && until > known.first; until, reach = until-reach, 2*reach {
@@ -144,7 +145,10 @@ func (r *Reader) Last(ctx context.Context, symbol market.Symbol, tf market.Timef
 				damage = err
 			} else if err != nil {
 				return nil, err
-			} else if found = append(found, e); len(found)%blockRows == 0 {
+			} else if e.InSession() || !want.SessionOnly {
+				found = append(found, e)
+			}
+			if len(found)%blockRows == 0 {
 				found, _ = lastBars(found, n)
 			}
 		}

@@ -75,7 +75,7 @@ func TestReadsAgreeWithWhatWasAppended(outer *testing.T) {
 			if len(starts) >= n {
 				want = want[starts[len(starts)-n]:]
 			}
-			got, err = r.Last(t.Context(), id.Symbol, id.Timeframe, n)
+			got, err = r.Last(t.Context(), series.Recent{Symbol: id.Symbol, Timeframe: id.Timeframe, Bars: n})
 			check(t, err)
 			expect(t, got, want)
 		}
@@ -99,7 +99,7 @@ func testBlocks(t *testing.T, tf market.Timeframe, lengths ...int) {
 	r := readOnly(t, dir, FyersLive)
 	for symbol, entries := range want {
 		expect(t, readAll(t, r, symbol, tf), entries)
-		last, err := r.Last(t.Context(), symbol, tf, 5000)
+		last, err := r.Last(t.Context(), series.Recent{Symbol: symbol, Timeframe: tf, Bars: 5000})
 		check(t, err)
 		expect(t, last, entries[max(0, len(entries)-5000):])
 	}

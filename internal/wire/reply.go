@@ -24,9 +24,10 @@ const (
 
 // Welcome accepts a Hello.
 type Welcome struct {
-	Version int    `json:"v"`
-	Server  string `json:"server"`
-	Replay  bool   `json:"replay,omitzero"` // a recording, which waits for a slow reader
+	Version   int    `json:"v"`
+	Server    string `json:"server"`
+	Replay    bool   `json:"replay,omitzero"`    // a recording, which waits for a slow reader
+	Simulated bool   `json:"simulated,omitzero"` // the prices are made up
 }
 
 // Refused turns a connection away.

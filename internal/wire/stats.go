@@ -27,11 +27,13 @@ type VenueStats struct {
 	Capacity   int               `json:"capacity,omitzero"` // in topics; 0 if there is no limit
 	Ticks      uint64            `json:"ticks"`
 	LateTicks  uint64            `json:"late_ticks"`         // that came after their bar had closed
+	SetAside   uint64            `json:"set_aside"`          // stamps, totals, ids, prices and sizes that were not believed
 	LastTick   market.Time       `json:"last_tick,omitzero"` // on the gateway's clock; 0 before the first
 	Reconnects uint64            `json:"reconnects"`
 	Gaps       map[string]uint64 `json:"gaps"`     // in the 1-second series, by reason
 	Overflow   uint64            `json:"overflow"` // messages dropped from a full inbox, or lost on the way to an edge
 	Quota      []Quota           `json:"quota"`
+	Warnings   []string          `json:"warnings,omitempty"` // what a person should see to, though the feed works
 }
 
 // Quota is what is left of one limit on REST calls.
@@ -63,6 +65,7 @@ type Disconnect struct {
 // RecorderStats describes the recording.
 type RecorderStats struct {
 	Error   string   `json:"error,omitzero"`    // "" while it works
+	Warning string   `json:"warning,omitzero"`  // what will stop it if nobody acts
 	LagMS   int64    `json:"lag_ms"`            // how long the oldest unwritten entry has waited
 	Dropped uint64   `json:"dropped"`           // entries not recorded
 	Damaged []string `json:"damaged,omitempty"` // files set aside

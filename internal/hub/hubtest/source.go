@@ -180,7 +180,8 @@ func (s *Source) After(_ context.Context, symbol market.Symbol, tf market.Timefr
 }
 
 // Last implements hub.Past.
-func (s *Source) Last(_ context.Context, symbol market.Symbol, tf market.Timeframe, n int) (last []series.Entry, short bool, err error) {
+func (s *Source) Last(_ context.Context, want series.Recent) (last []series.Entry, short bool, err error) {
+	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
 	for _, e := range slices.Backward(slices.Concat(s.Candles, s.entries(symbol))) {
 		if e.Timeframe != tf || n == 0 {
 			continue
