@@ -35,6 +35,10 @@ type Options struct {
 	// Name is how `tickmux status` shows this client. The default is the program's.
 	Name string
 
+	// Monitor is for a client that only calls Stats and Search. It gets in when
+	// the gateway has all the clients that it allows, and its streams fail.
+	Monitor bool
+
 	// Dial, if set, replaces the system's dialer. It is given "unix" and Socket.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }

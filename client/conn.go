@@ -102,7 +102,7 @@ func (s silenceLimited) Read(b []byte) (int, error) {
 func (c *Client) write(ctx context.Context, conn net.Conn) {
 	pings := time.NewTicker(wire.PingEvery)
 	defer pings.Stop()
-	frames := wire.Frame(wire.Hello{Version: wire.Version, Name: c.opts.Name})
+	frames := wire.Frame(wire.Hello{Version: wire.Version, Name: c.opts.Name, Monitor: c.opts.Monitor})
 	var alarm <-chan time.Time
 	for {
 		if len(frames) > 0 {

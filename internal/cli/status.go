@@ -37,8 +37,6 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			own := cmd.CommandPath()
-			stats.Clients = slices.DeleteFunc(stats.Clients, func(c wire.ClientStats) bool { return c.Name == own && c.SymbolCount == 0 })
 			if asJSON {
 				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", wire.Frame(stats)[wire.HeaderSize:])
 				return err
@@ -51,13 +49,13 @@ func statusCommand() *cobra.Command {
 	return cmd
 }
 
-// openClient returns a client of the gateway that the settings name.
+// openClient returns a monitor of the gateway that the settings name.
 func openClient(cmd *cobra.Command) (*client.Client, error) {
 	c, err := settings(cmd)
 	if err != nil {
 		return nil, err
 	}
-	return client.Open(client.Options{Socket: string(c.Socket), Name: cmd.CommandPath()}), nil
+	return client.Open(client.Options{Socket: string(c.Socket), Name: cmd.CommandPath(), Monitor: true}), nil
 }
 
 func printStatus(out io.Writer, s client.Stats) error {

@@ -76,10 +76,11 @@ func watch(cmd *cobra.Command, symbols []string, f watchFlags) error {
 	if err != nil {
 		return err
 	}
-	c, err := openClient(cmd)
+	conf, err := settings(cmd)
 	if err != nil {
 		return err
 	}
+	c := client.Open(client.Options{Socket: string(conf.Socket), Name: cmd.CommandPath()})
 	defer c.Close()
 
 	width := 0

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"sync"
@@ -42,6 +43,7 @@ type Conn struct {
 	transport Transport
 	id        uint64
 	name      string // guarded by server.mu
+	monitor   bool   // it may not subscribe; set before the welcome
 	since     market.Time
 	hasSubbed atomic.Bool
 	out       *queue
@@ -89,6 +91,12 @@ func (c *Conn) Requests() iter.Seq[wire.Message] {
 					stats.ID = r.ID
 					c.Send(stats)
 				}
+			case *wire.Sub:
+				if c.monitor {
+					c.Fail(r.ID, errors.New("a monitor cannot subscribe: connect as an ordinary client"))
+					continue
+				}
+				more = yield(r)
 			case *wire.SearchRequest:
 				more = !allow(r.ID) || yield(r)
 			case *wire.Peek:

@@ -85,8 +85,9 @@ func (c *Conn) greet(first wire.Message, authorize func(string) bool) bool {
 		return refuse(wire.CodeVersion, "this gateway speaks protocol version %d, not %d", wire.Version, hello.Version)
 	case authorize != nil && !authorize(hello.Token):
 		return refuse(wire.CodeAuth, "this listener needs the token from http.token_file in the hello")
-	case !c.server.admit(c, fmt.Sprintf("%.100s", hello.Name)):
-		return refuse(wire.CodeFull, "the gateway has its %d clients: close one, or raise limits.max_clients", c.server.opts.MaxClients)
+	}
+	if err := c.server.admit(c, hello); err != nil {
+		return refuse(wire.CodeFull, "%v", err)
 	}
 	c.Send(wire.Welcome{Version: wire.Version, Server: version.Server(), Replay: c.server.opts.Replay, Simulated: c.server.opts.Simulated})
 	return true

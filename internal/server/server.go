@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net"
@@ -24,6 +25,11 @@ const (
 	// those that wait to read their bye. Past it the oldest is closed, so
 	// neither kind can crowd out a real client.
 	spareConns = 128
+
+	// maxMonitors bounds the connections that only ask, and take no client's seat.
+	maxMonitors = 64
+
+	crowdedOut = "too many connections are waiting to say hello"
 
 	disconnectsKept = 50
 	acceptPause     = 100 * time.Millisecond
@@ -59,6 +65,7 @@ type Server struct {
 	lastID      uint64
 	greeting    []*Conn // each list is oldest first
 	clients     []*Conn
+	monitors    []*Conn
 	leaving     []*Conn
 	disconnects []wire.Disconnect
 	cuts        map[string]uint64
@@ -116,16 +123,25 @@ func (s *Server) arrive(c *Conn) {
 	s.greeting = s.addSpare(s.greeting, c)
 }
 
-// admit makes c a client, if there is room.
-func (s *Server) admit(c *Conn, name string) bool {
+// admit makes c a client or a monitor, if there is room.
+func (s *Server) admit(c *Conn, hello *wire.Hello) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.name = name
-	if len(s.clients) >= s.opts.MaxClients || !remove(&s.greeting, c) {
-		return false
+	c.name = fmt.Sprintf("%.100s", hello.Name)
+	c.monitor = hello.Monitor
+	switch {
+	case !remove(&s.greeting, c):
+		return errors.New(crowdedOut)
+	case c.monitor && len(s.monitors) >= maxMonitors:
+		return fmt.Errorf("the gateway has its %d monitors: close one", maxMonitors)
+	case c.monitor:
+		s.monitors = append(s.monitors, c)
+	case len(s.clients) >= s.opts.MaxClients:
+		return fmt.Errorf("the gateway has its %d clients: close one, or raise limits.max_clients", s.opts.MaxClients)
+	default:
+		s.clients = append(s.clients, c)
 	}
-	s.clients = append(s.clients, c)
-	return true
+	return nil
 }
 
 // depart frees c's place while it is given time to read why.
@@ -133,6 +149,7 @@ func (s *Server) depart(c *Conn, why ending) {
 	s.mu.Lock()
 	remove(&s.greeting, c)
 	remove(&s.clients, c)
+	remove(&s.monitors, c)
 	name := c.name
 	s.leaving = s.addSpare(s.leaving, c)
 	if why != closedByClient {
@@ -157,7 +174,7 @@ func (s *Server) forget(c *Conn) {
 
 func (s *Server) addSpare(list []*Conn, c *Conn) []*Conn {
 	if len(list) >= max(spareConns, s.opts.MaxClients) {
-		list[0].end(ending{code: wire.CodeFull, reason: "too many connections are waiting to say hello", refusal: true})
+		list[0].end(ending{code: wire.CodeFull, reason: crowdedOut, refusal: true})
 		list[0].abandon()
 		list = slices.Delete(list, 0, 1)
 	}

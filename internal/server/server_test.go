@@ -84,6 +84,26 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestMonitorNeedsNoSeatAndCannotSubscribe(t *testing.T) {
+	g := start(t, config.Limits{MaxClients: 1})
+	monitor := func() *wiretest.Peer {
+		p := g.dial()
+		p.Send(`{"t":"hello","v":1,"monitor":true}`)
+		p.Expect(`"t":"welcome"`)
+		return p
+	}
+	monitor()
+	g.subscriber("strategy")
+	late := monitor()
+	if clients := late.Stats().Clients; len(clients) != 1 || clients[0].Name != "strategy" {
+		t.Errorf("the clients are %+v", clients)
+	}
+	late.Send(`{"t":"search","id":2,"query":"SBIN"}`)
+	late.Expect(`"t":"search"`, sbin)
+	late.Send(`{"t":"sub","id":3,"symbols":[%q]}`, sbin)
+	late.Expect(`"t":"error","id":3,"code":"bad_request"`)
+}
+
 func TestMalformedInputEndsOnlyItsOwnConnection(t *testing.T) {
 	g := start(t, config.Limits{})
 	other := g.subscriber("other")

@@ -29,6 +29,7 @@ type Hello struct {
 	Version int    `json:"v"`
 	Name    string `json:"name,omitzero"`
 	Token   string `json:"token,omitzero"`
+	Monitor bool   `json:"monitor,omitzero"` // it will not subscribe, so it needs no client's seat
 }
 
 // Sub adds to what a connection holds.
@@ -40,6 +41,7 @@ type Sub struct {
 	History   int      `json:"history,omitzero"`
 	After     *After   `json:"after,omitzero"`
 	Depth     int      `json:"depth,omitzero"`
+	Session   bool     `json:"session,omitzero"` // leave out the bars that are flagged off_session
 }
 
 // After is where a Sub resumes: at All, or at a time for each symbol if Each is not nil.
