@@ -1,15 +1,13 @@
 package calendar
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,21 +17,29 @@ import (
 )
 
 //go:embed india.toml
-var builtIn []byte
+var builtInText []byte
 
-// Default returns the built-in calendar of NSE, BSE and MCX.
-func Default() *Calendar { return defaultCalendar() }
-
-var defaultCalendar = sync.OnceValue(func() *Calendar {
-	c, err := parse("", nil)
+var builtIn = sync.OnceValue(func() document {
+	doc, err := decode("india.toml", builtInText)
 	if err != nil {
 		panic(err) // only the built-in text was read
 	}
-	return c
+	return doc
 })
 
+var defaultRules = sync.OnceValue(func() map[Segment]*rules {
+	rules, err := rulesOf(document{})
+	if err != nil {
+		panic(err) // only the built-in text was read
+	}
+	return rules
+})
+
+// Default returns a new copy of the built-in calendar of NSE, BSE and MCX.
+func Default() *Calendar { return newCalendar(defaultRules()) }
+
 // Load returns the built-in calendar with the given file, if any, laid over it.
-// The file's holidays replace the built-in ones of the years that it mentions,
+// The file's holidays replace the built-in lists of the years that it mentions,
 // and its hours and days those of the same date.
 func Load(file string) (*Calendar, error) {
 	if file == "" {
@@ -43,23 +49,6 @@ func Load(file string) (*Calendar, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the calendar: %w", err)
 	}
-	return parse(file, text)
-}
-
-// document is the form of a calendar file.
-type document struct {
-	AlwaysOpen                             bool `toml:"always_open"` // for simulated venues
-	Holidays                               []toml.LocalDate
-	Cash, Derivatives, Currency, Commodity segment
-}
-
-type segment struct{ Hours, Days map[string]sessionText }
-
-func parse(file string, text []byte) (*Calendar, error) {
-	base, err := decode("india.toml", builtIn)
-	if err != nil {
-		return nil, err
-	}
 	user, err := decode(file, text)
 	if err != nil {
 		return nil, err
@@ -67,39 +56,29 @@ func parse(file string, text []byte) (*Calendar, error) {
 	if user.AlwaysOpen {
 		return AlwaysOpen(IST()), nil
 	}
-	holidays, years := map[date]bool{}, map[int]bool{}
-	for _, list := range [][]toml.LocalDate{user.Holidays, base.Holidays} {
-		overridden := maps.Clone(years)
-		for _, day := range list {
-			if !overridden[day.Year] {
-				holidays[dateOf(day.Year, time.Month(day.Month), day.Day)], years[day.Year] = true, true
-			}
-		}
-	}
-	schedule := func(base, user segment) *Schedule {
-		hours, hoursErr := byDate(base.Hours, user.Hours)
-		days, daysErr := byDate(base.Days, user.Days)
-		err = errors.Join(err, hoursErr, daysErr)
-		s := &Schedule{zone: IST(), days: days, holidays: holidays, years: years}
-		for _, from := range slices.Sorted(maps.Keys(hours)) {
-			if hours[from] == (session{}) {
-				err = errors.New(`the usual hours cannot be "closed": list single days under days`)
-			}
-			s.usual = append(s.usual, period{from, hours[from]})
-		}
-		return s
-	}
-	c := &Calendar{
-		cash:        schedule(base.Cash, user.Cash),
-		derivatives: schedule(base.Derivatives, user.Derivatives),
-		currency:    schedule(base.Currency, user.Currency),
-		commodity:   schedule(base.Commodity, user.Commodity),
-		other:       alwaysOpen(time.UTC),
-	}
+	rules, err := rulesOf(user)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	return c, nil
+	return newCalendar(rules), nil
+}
+
+// document is the form of a calendar file.
+type document struct {
+	AlwaysOpen                             bool `toml:"always_open"` // for simulated venues
+	Holidays                               []toml.LocalDate
+	Cash, Derivatives, Currency, Commodity tables
+}
+
+type tables struct{ Hours, Days map[string]hoursList }
+
+// hoursList is a day's hours as one text, or as a list of texts.
+type hoursList []Hours
+
+func (l *hoursList) UnmarshalText(text []byte) error {
+	hours, err := ParseHours(string(text))
+	*l = hoursList{hours}
+	return err
 }
 
 func decode(file string, text []byte) (doc document, err error) {
@@ -110,37 +89,78 @@ func decode(file string, text []byte) (doc document, err error) {
 	return doc, err
 }
 
-// byDate merges tables of sessions, later ones over earlier ones.
-func byDate(tables ...map[string]sessionText) (map[date]session, error) {
-	merged := map[date]session{}
-	for _, table := range tables {
-		for key, hours := range table {
-			day, err := time.Parse("2006-1-2", key)
-			if err != nil {
-				return nil, fmt.Errorf("%.40q is not a date: write the year first, as in 2027-01-26", key)
-			}
-			merged[dateOf(day.Date())] = hours.session
-		}
-	}
-	return merged, nil
+func (d document) segments() map[Segment]tables {
+	return map[Segment]tables{Cash: d.Cash, Derivatives: d.Derivatives, Currency: d.Currency, Commodity: d.Commodity}
 }
 
-// sessionText reads "09:15-15:30" or "closed".
-type sessionText struct{ session session }
+func (d document) holidaysByYear() map[int][]date {
+	years := map[int][]date{}
+	for _, day := range d.Holidays {
+		years[day.Year] = append(years[day.Year], dateOf(day.Year, time.Month(day.Month), day.Day))
+	}
+	return years
+}
 
-var sessionForm = regexp.MustCompile(`^(\d\d?)[:.]?([0-5]\d) *(?:-|–|to) *(\d\d?)[:.]?([0-5]\d)$`)
+// rulesOf lays the user's document over the built-in one.
+func rulesOf(user document) (map[Segment]*rules, error) {
+	holidays := holidays{user: user.holidaysByYear(), builtIn: builtIn().holidaysByYear()}
+	all := map[Segment]*rules{}
+	for segment, base := range builtIn().segments() {
+		over := user.segments()[segment]
+		days, err := merge(base.Days, over.Days)
+		if err != nil {
+			return nil, err
+		}
+		usual, err := merge(base.Hours, over.Hours)
+		if err != nil {
+			return nil, err
+		}
+		periods := slices.SortedFunc(maps.Values(usual), func(a, b entry) int { return cmp.Compare(a.date, b.date) })
+		if slices.ContainsFunc(periods, func(p entry) bool { return p.hours.closed() }) {
+			return nil, errors.New(`the usual hours cannot be "closed": list single days under days`)
+		}
+		all[segment] = &rules{segment: segment, periods: periods, days: days, holidays: holidays}
+	}
+	return all, nil
+}
 
-func (s *sessionText) UnmarshalText(text []byte) error {
-	spelt := strings.ToLower(strings.TrimSpace(string(text)))
-	if spelt == "closed" {
-		return nil
+// merge lays the user's table over the built-in one.
+func merge(base, user map[string]hoursList) (map[date]entry, error) {
+	merged, err := entriesOf(base)
+	if err != nil {
+		return nil, err
 	}
-	if parts := sessionForm.FindStringSubmatch(spelt); parts != nil {
-		number := func(i int) int { n, _ := strconv.Atoi(parts[i]); return n } // the pattern admits only digits
-		s.session = session{60*number(1) + number(2), 60*number(3) + number(4)}
+	over, err := entriesOf(user)
+	for d, e := range over {
+		e.byUser = true
+		merged[d] = e
 	}
-	if s.session.open >= s.session.close || s.session.close > minutesPerDay {
-		return fmt.Errorf(`%.40q is not a session: write its open and close on the 24-hour clock, or "closed"`, text)
+	return merged, err
+}
+
+func entriesOf(table map[string]hoursList) (map[date]entry, error) {
+	entries := map[date]entry{}
+	for key, list := range table {
+		d, err := parseDate(key)
+		if err != nil {
+			return nil, err
+		}
+		if _, twice := entries[d]; twice {
+			return nil, fmt.Errorf("%s is given twice", d.at(0, time.UTC).Format(time.DateOnly))
+		}
+		hours, err := hoursOf(slices.Concat(list...))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+		entries[d] = entry{date: d, hours: hours}
 	}
-	return nil
+	return entries, nil
+}
+
+func parseDate(text string) (date, error) {
+	day, err := time.Parse("2006-1-2", text)
+	if err != nil {
+		return 0, fmt.Errorf("%.40q is not a date: write the year first, as in 2027-01-26", text)
+	}
+	return dateOf(day.Date()), nil
 }

@@ -1,70 +1,58 @@
 package calendar
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/market"
 )
 
-// Schedule is the trading hours of one segment of an exchange.
+// Schedule is the trading hours of one Market. What the venue reports can change
+// today's, so do not keep a Day for long.
 type Schedule struct {
-	zone     *time.Location
-	always   bool
-	usual    []period // oldest first, never empty
-	days     map[date]session
-	holidays map[date]bool
-	years    map[int]bool // those whose holidays are known
-}
+	zone   *time.Location
+	market Market
+	rules  *rules // nil if it is always open
 
-// date is a day written as the number yyyymmdd.
-type date int
-
-func dateOf(year int, month time.Month, day int) date { return date(year*10000 + int(month)*100 + day) }
-
-// session is in minutes after midnight. The zero value is a closed day.
-type session struct{ open, close int }
-
-type period struct {
-	from date
-	session
-}
-
-const minutesPerDay = 24 * 60
-
-func alwaysOpen(zone *time.Location) *Schedule {
-	return &Schedule{zone: zone, always: true, usual: []period{{session: session{0, minutesPerDay}}}}
+	reporting sync.Mutex                      // held to replace reports
+	reports   atomic.Pointer[map[date]report] // replaced whole, so that Day takes no lock
 }
 
 // Zone returns the exchange's time zone.
 func (s *Schedule) Zone() *time.Location { return s.zone }
 
+// Market returns whose hours these are, or the zero value if they never close.
+func (s *Schedule) Market() Market { return s.market }
+
+// locate returns the exchange's date at t, and the minutes since its midnight.
+func (s *Schedule) locate(t market.Time) (date, int) {
+	local := t.UTC().In(s.zone)
+	return dateOf(local.Date()), 60*local.Hour() + local.Minute()
+}
+
 // Day returns the exchange's calendar day that holds t.
 func (s *Schedule) Day(t market.Time) Day {
-	local := t.UTC().In(s.zone)
-	year, month, day := local.Date()
-	today := dateOf(year, month, day)
-
-	hours := s.usual[0].session
-	for _, p := range s.usual {
-		if p.from <= today {
-			hours = p.session
-		}
+	today, _ := s.locate(t)
+	at := func(minute int) market.Time { return market.TimeOf(today.at(minute, s.zone)) }
+	d := Day{Start: at(0), End: at(minutesPerDay)}
+	if s.rules == nil {
+		d.Open, d.Close = d.Start, d.End
+		return d
 	}
-	var d Day
-	switch special, listed := s.days[today]; {
-	case s.always:
-	case listed && special != session{}:
-		hours = special
-	case listed || s.holidays[today]:
-		d.Closed, d.Holiday = true, true
-	default:
-		d.Closed = local.Weekday() == time.Saturday || local.Weekday() == time.Sunday
-		d.Uncovered = !s.years[year]
+	known := s.known(today)
+	hours := known.hours
+	if hours.closed() {
+		hours = known.usual
+		d.Closed = true
+		d.Holiday = !today.weekend()
 	}
-	at := func(minute int) market.Time {
-		return market.TimeOf(time.Date(year, month, day, 0, minute, 0, 0, s.zone))
+	d.Open, d.Close = at(hours[0].open), at(hours[len(hours)-1].close)
+	if len(hours) > 1 {
+		d.BreakStart, d.BreakEnd = at(hours[0].close), at(hours[1].open)
 	}
-	d.Start, d.Open, d.Close, d.End = at(0), at(hours.open), at(hours.close), at(minutesPerDay)
+	_, listed := s.rules.days[today]
+	d.Uncovered = !d.Closed && !listed && !s.rules.holidays.covers(today.year())
 	return d
 }
 
@@ -79,56 +67,78 @@ func (s *Schedule) Interval(tf market.Timeframe, t market.Time) (start, end mark
 // NextOpen returns the first moment at or after t at which the market is open.
 func (s *Schedule) NextOpen(t market.Time) market.Time {
 	d := s.Day(t)
-	for d.Closed || t >= d.Close { // only finitely many weekdays are holidays
+	for d.NextOpen(t) == d.End { // most weekdays are not holidays
 		d = s.Day(d.End)
 	}
-	return max(t, d.Open)
+	return d.NextOpen(t)
 }
 
-// Day is one calendar day of an exchange, [Start, End), and its session,
-// [Open, Close). A closed day keeps the usual hours, so that its bars have the
-// usual bounds if the market trades after all.
+// Day is one calendar day of an exchange, [Start, End). It trades in [Open, Close),
+// except for the break, if it has two sessions. A closed day keeps the usual hours,
+// so that its bars have the usual bounds if the market trades after all.
 type Day struct {
 	Start, Open, Close, End market.Time
+	BreakStart, BreakEnd    market.Time // both 0 if there is no break
 
 	Closed    bool // a weekend or a holiday
 	Holiday   bool
-	Uncovered bool // the year's holidays are not known, so every weekday counts as open
+	Uncovered bool // only the year's fixed-date holidays are known, so this may be another
 }
 
 // Holds reports whether t falls on this day.
 func (d Day) Holds(t market.Time) bool { return d.Start <= t && t < d.End }
 
-// InSession reports whether t falls in this day's session.
-func (d Day) InSession(t market.Time) bool { return !d.Closed && d.Open <= t && t < d.Close }
+func (d Day) inBreak(t market.Time) bool { return d.BreakStart <= t && t < d.BreakEnd }
+
+func (d Day) beforeBreak(t market.Time) bool { return d.BreakStart != d.BreakEnd && t < d.BreakStart }
+
+// InSession reports whether t falls in a session of this day.
+func (d Day) InSession(t market.Time) bool {
+	return !d.Closed && d.Open <= t && t < d.Close && !d.inBreak(t)
+}
 
 // NextOpen returns the first moment of this day, at or after t, at which the
 // market is open, or End if there is none.
 func (d Day) NextOpen(t market.Time) market.Time {
-	if d.Closed || t >= d.Close {
+	switch {
+	case d.Closed || t >= d.Close:
 		return d.End
+	case d.inBreak(t):
+		return d.BreakEnd
 	}
 	return max(t, d.Open)
 }
 
 // SessionEnd returns the close of the session that holds t, or t if none does.
 func (d Day) SessionEnd(t market.Time) market.Time {
-	if !d.InSession(t) {
+	switch {
+	case !d.InSession(t):
 		return t
+	case d.beforeBreak(t):
+		return d.BreakStart
 	}
 	return d.Close
 }
 
 // Interval returns the bounds of the bar of timeframe tf that holds t, which
-// must fall on this day. Bars are counted from the open, backwards too, and
-// again from the close. None crosses the close or midnight.
+// must fall on this day. Bars are counted from the first open, backwards too, and
+// again from each close and open. None crosses one of those, or midnight.
 func (d Day) Interval(tf market.Timeframe, t market.Time) (start, end market.Time) {
 	if tf == market.Day1 {
 		return d.Start, d.End
 	}
-	origin, limit := d.Open, d.Close
-	if t >= d.Close {
+	var origin, limit market.Time
+	switch {
+	case t >= d.Close:
 		origin, limit = d.Close, d.End
+	case d.BreakStart == d.BreakEnd:
+		origin, limit = d.Open, d.Close
+	case t < d.BreakStart:
+		origin, limit = d.Open, d.BreakStart
+	case t < d.BreakEnd:
+		origin, limit = d.BreakStart, d.BreakEnd
+	default:
+		origin, limit = d.BreakEnd, d.Close
 	}
 	length := market.Time(tf.Duration().Milliseconds())
 	start = t - ((t-origin)%length+length)%length
