@@ -80,7 +80,7 @@ func expectWhole(t *testing.T, dir string, safe int) {
 	inFiles(t, dir, seriesID{Symbol: sbin}) // none is half written
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := openStore(t, dir, Options{})
-		synctest.Wait()
+		time.Sleep(time.Minute)
 		if h := s.Health(); h.Error != "" || h.Damaged != nil {
 			t.Errorf("health: %+v", h)
 		}
@@ -88,8 +88,8 @@ func expectWhole(t *testing.T, dir string, safe int) {
 	})
 	expect(t, inFiles(t, dir, seriesID{Symbol: sbin}), got)
 	expect(t, inFiles(t, dir, seriesID{market.Minute1, sbin}), bars(sbin, market.Minute1, 0, n/60))
-	if logs := files(t, dir, ".log"); logs != nil {
-		t.Errorf("left behind: %v", logs)
+	if left := append(files(t, dir, ".log"), files(t, dir, barrierName)...); left != nil {
+		t.Errorf("left behind: %v", left)
 	}
 }
 

@@ -53,8 +53,8 @@ func (r *Recorder) setAside() error {
 		aside := r.folder.asidePath(path)
 		r.losses.Add(1)
 		moved, err := r.replace(path, aside)
+		r.footers.forget(path)
 		r.mu.Lock()
-		delete(r.footers, path)
 		if err == nil {
 			delete(r.suspects, path)
 		}
@@ -176,7 +176,7 @@ func (r *Recorder) sealedSpans(p partition) (spans []series.Entry) {
 // nearest returns what find finds in the first of the files that has anything.
 func (r *Reader) nearest(paths []string, find func(*sealedFile) ([]series.Entry, error)) (found []series.Entry, err error) {
 	for _, path := range paths {
-		file, err := r.open(path)
+		file, err := r.footers.open(path)
 		if err == nil {
 			found, err = find(file)
 		}

@@ -188,15 +188,18 @@ func (f folder) writeAt(path string, offset int64, fill func(io.Writer) error) e
 
 // create makes or replaces a file in one step.
 func (f folder) create(path string, fill func(io.Writer) error) error {
-	scratch := f.scratchPath()
-	if err := os.RemoveAll(scratch); err != nil {
+	defer os.Remove(f.scratchPath())
+	if err := f.writeScratch(fill); err != nil {
 		return err
 	}
-	defer os.Remove(scratch)
-	if err := f.writeAt(scratch, 0, fill); err != nil {
+	return f.rename(f.scratchPath(), path)
+}
+
+func (f folder) writeScratch(fill func(io.Writer) error) error {
+	if err := os.RemoveAll(f.scratchPath()); err != nil {
 		return err
 	}
-	return f.rename(scratch, path)
+	return f.writeAt(f.scratchPath(), 0, fill)
 }
 
 func (f folder) rename(from, to string) error {

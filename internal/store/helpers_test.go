@@ -148,6 +148,9 @@ func contents(t failer, dir string) map[string]string {
 func inFiles(t failer, dir string, id seriesID) (entries []series.Entry) {
 	t.Helper()
 	for _, path := range files(t, filepath.Join(dir, shelfOf(id.Timeframe).name), "") {
+		if filepath.Base(path) == barrierName {
+			continue
+		}
 		file, err := openSealed(path)
 		check(t, err)
 		for i := range file.Blocks {

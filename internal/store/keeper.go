@@ -28,6 +28,7 @@ func openRecorder(f folder, opts Options) (*Recorder, error) {
 		Reader: newReader(f, j), opts: opts,
 		unmarked: map[market.Symbol]bool{}, suspects: map[string]suspect{},
 		logWake: make(chan struct{}, 1), keepWake: make(chan struct{}, 1),
+		filesLock: make(chan struct{}, 1), logLock: make(chan struct{}, 1),
 	}
 	r.absorb, r.mend = r.absorbInbox, r.awaitMend
 	dir := filepath.Join(f.root, "damaged")
@@ -60,6 +61,8 @@ func (r *Recorder) stop() {
 
 // finish seals whatever there is, once the goroutines have stopped.
 func (r *Recorder) finish() error {
+	r.filesLock <- struct{}{}
+	defer func() { <-r.filesLock }()
 	if err := r.seal(); err != nil {
 		return err
 	}
@@ -101,37 +104,53 @@ func (r *Recorder) runKeeper(ctx context.Context) {
 	}
 }
 
+// withFiles runs work while nothing else changes Parquet files or the state file.
+func (r *Recorder) withFiles(ctx context.Context, work func() error) error {
+	select {
+	case r.filesLock <- struct{}{}:
+		defer func() { <-r.filesLock }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // keep frees space before it uses any, so that a retention relieves a full disk.
 func (r *Recorder) keep(ctx context.Context) error {
 	now := market.TimeOf(r.opts.Now())
-	if err := r.expire(now); err != nil {
-		return err
-	}
-	if r.untidy == nil {
-		partitions, err := r.folder.partitions(barShelf, timeframeShelf, dailyShelf)
-		if err != nil {
+	err := r.withFiles(ctx, func() error { return r.expire(now) })
+	for more := true; more && err == nil; {
+		err = r.withFiles(ctx, func() (err error) {
+			more, err = r.keepStep(ctx, now)
 			return err
+		})
+	}
+	return err
+}
+
+// keepStep merges once at most, as memory fills while a seal waits.
+func (r *Recorder) keepStep(ctx context.Context, now market.Time) (more bool, err error) {
+	if r.untidy == nil {
+		partitions, err := r.folder.partitions(shelves...)
+		if err != nil {
+			return false, err
 		}
-		r.untidy, r.unfinished = map[partition]bool{}, map[partition]bool{}
+		r.untidy = map[partition]bool{}
+		r.unfinished = map[partition]bool{}
 		for _, p := range partitions {
 			r.untidy[p] = true
 		}
 	}
-	for {
-		// Between merges, as memory fills while a seal waits.
-		if done, err := r.sealIfLogged(); !done {
-			return err
-		}
-		if err := r.setAside(); err != nil {
-			return err
-		}
-		if len(r.untidy) == 0 {
-			return r.removeSealedLogs()
-		}
-		if err := r.tidy(ctx, now); err != nil {
-			return err
-		}
+	if done, err := r.sealIfLogged(); !done {
+		return false, err
 	}
+	if err := r.setAside(); err != nil {
+		return false, err
+	}
+	if len(r.untidy) == 0 {
+		return false, r.removeSealedLogs()
+	}
+	return true, r.tidy(ctx, now)
 }
 
 // tidy takes one step of merging.
@@ -145,9 +164,7 @@ func (r *Recorder) tidy(ctx context.Context, now market.Time) error {
 		return nil
 	}
 	if merged {
-		r.mu.Lock()
-		clear(r.footers)
-		r.mu.Unlock()
+		r.footers.forgetAll()
 	} else if err == nil {
 		if delete(r.untidy, p); p.to > now {
 			r.unfinished[p] = true
@@ -168,6 +185,25 @@ func (r *Recorder) sealIfLogged() (bool, error) {
 	}
 	err := r.seal()
 	return err == nil, err
+}
+
+// sealNow seals all that has been appended, and saves the state as it is.
+func (r *Recorder) sealNow() error {
+	for frozeActive := false; !frozeActive; {
+		r.lock()
+		if r.frozen == nil {
+			r.freeze()
+			frozeActive = true
+		}
+		r.mu.Unlock()
+		if err := r.flush(); err != nil {
+			return err
+		}
+		if err := r.seal(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // seal turns the frozen segment, if any, into Parquet files. Until the state
@@ -206,7 +242,7 @@ func (r *Recorder) seal() error {
 func (r *Recorder) removeSealedLogs() error {
 	logs, err := r.folder.logs()
 	for _, n := range logs {
-		if err == nil && n <= r.sealed { // which only the keeper changes
+		if err == nil && n <= r.sealed { // which only changes under filesLock
 			err = r.folder.remove(r.folder.logPath(n))
 		}
 	}

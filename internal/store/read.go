@@ -17,29 +17,25 @@ import (
 // Forever is later than any entry.
 const Forever market.Time = math.MaxInt64
 
-// footerGroupsMax bounds the footers that a Reader remembers, by the row groups
-// that they describe. Each takes about 15 KB.
-const footerGroupsMax = 1024
-
 // readAttempts lets a read try a damaged file again, once it may have been replaced.
 const readAttempts = 2
 
 // Reader reads one provider. It is safe for concurrent use.
 type Reader struct {
-	folder folder
+	folder  folder
+	footers *footers
 
 	// A Recorder sets these: absorb brings memory up to date, with mu held, and
 	// mend waits for a file that cannot be read to be replaced.
 	absorb func()
 	mend   func(context.Context, *DamageError)
 
-	mu      sync.Mutex
-	state   state
-	sealed  int64                     // files of later logs are not committed
-	tails   []*tail                   // oldest first
-	holes   map[seriesID]series.Entry // gaps for what is being dropped
-	footers map[string]*sealedFile
-	damage  []*DamageError // in the journal of a Reader that cannot mend it
+	mu     sync.Mutex
+	state  state
+	sealed int64                     // files of later logs are not committed
+	tails  []*tail                   // oldest first
+	holes  map[seriesID]series.Entry // gaps for what is being dropped
+	damage []*DamageError            // in the journal of a Reader that cannot mend it
 }
 
 // OpenReadOnly returns the provider as it is now, whether or not a gateway or an
@@ -62,7 +58,7 @@ func newReader(f folder, j *journal) *Reader {
 	return &Reader{
 		folder: f, absorb: func() {}, mend: func(context.Context, *DamageError) {},
 		state: j.state, sealed: j.sealed, tails: []*tail{j.tail},
-		holes: map[seriesID]series.Entry{}, footers: map[string]*sealedFile{},
+		holes: map[seriesID]series.Entry{}, footers: newFooters(),
 	}
 }
 
@@ -156,6 +152,41 @@ func (r *Reader) Last(ctx context.Context, want series.Recent) (last []series.En
 		last = append(found, last...)
 	}
 	return last, damage
+}
+
+// firstAfter returns the first entry of a series that ends after t, or a zero one.
+// Like lastBy, it passes over damage.
+func (r *Reader) firstAfter(ctx context.Context, id seriesID, t market.Time) (series.Entry, error) {
+	for e, err := range r.Read(ctx, id.Symbol, id.Timeframe, t, Forever) {
+		return e, unlessDamage(err)
+	}
+	return series.Entry{}, nil
+}
+
+// lastBy returns the last entry of a series that ends by t, or a zero one.
+func (r *Reader) lastBy(ctx context.Context, id seriesID, t market.Time) (last series.Entry, err error) {
+	known := r.known(id.Symbol)
+	until := min(t, known.ends[id.Timeframe])
+	for reach := 16 * lengthOf(id.Timeframe); last.End == 0 && until > known.first; reach *= 4 {
+		for e, err := range r.Read(ctx, id.Symbol, id.Timeframe, until-reach, until) {
+			if err == nil {
+				last = e
+			} else if unlessDamage(err) != nil {
+				return last, err
+			}
+		}
+		until -= reach
+	}
+	return last, nil
+}
+
+func lengthOf(tf market.Timeframe) market.Time { return market.Time(tf.Duration().Milliseconds()) }
+
+func unlessDamage(err error) error {
+	if _, damaged := errors.AsType[*DamageError](err); damaged {
+		return nil
+	}
+	return err
 }
 
 // Choose returns the first reader that has bars of a series with after < End <=
@@ -266,7 +297,7 @@ func (c *cursor) readPartition(p partition) (entries []series.Entry, horizon mar
 	var before []part
 	for {
 		parts, _, listErr := c.reader.folder.parts(p)
-		if listErr != nil || err != nil && slices.Equal(parts, before) {
+		if listErr != nil || err != nil && !errors.Is(err, errReplaced) && slices.Equal(parts, before) {
 			return nil, 0, cmp.Or(listErr, err)
 		}
 		if entries, horizon, err = c.readParts(p, parts); !errors.Is(err, fs.ErrNotExist) {
@@ -283,7 +314,7 @@ func (c *cursor) readParts(p partition, parts []part) (entries []series.Entry, h
 		if name.first > c.sealed || c.failures[path] == readAttempts {
 			continue
 		}
-		file, err := c.reader.open(path)
+		file, err := c.reader.footers.open(path)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -299,27 +330,4 @@ func (c *cursor) readParts(p partition, parts []part) (entries []series.Entry, h
 		}
 	}
 	return entries, horizon, nil
-}
-
-func (r *Reader) open(path string) (*sealedFile, error) {
-	r.mu.Lock()
-	file := r.footers[path]
-	r.mu.Unlock()
-	if file != nil {
-		return file, nil
-	}
-	file, err := openSealed(path)
-	if err != nil {
-		return nil, err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	groups := len(file.file.RowGroups())
-	for other, known := range r.footers { // in random order, which suits a scan
-		if groups += len(known.file.RowGroups()); groups > footerGroupsMax {
-			delete(r.footers, other)
-		}
-	}
-	r.footers[path] = file
-	return file, nil
 }

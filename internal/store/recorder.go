@@ -52,7 +52,11 @@ type Recorder struct {
 	suspects  map[string]suspect
 	setAsides []string
 
-	// Owned by the keeper: the partitions that may have files to merge now (nil
+	// Locks that are held while the disk works: on the Parquet and state files,
+	// and on the logs. They are channels so that a wait for one can be given up.
+	filesLock, logLock chan struct{}
+
+	// Guarded by filesLock: the partitions that may have files to merge now (nil
 	// until it has listed them), and those that may once their day is over.
 	untidy, unfinished map[partition]bool
 

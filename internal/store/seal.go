@@ -33,7 +33,7 @@ func (f folder) writeTail(t *tail, name part) ([]partition, error) {
 		}
 	}
 	for p, ids := range ids {
-		err := f.create(f.partPath(p, name), func(w io.Writer) error { return writeIndexed(w, t.within(p, slices.Compact(ids))) })
+		err := f.publish(p, name, func(w io.Writer) error { return writeIndexed(w, t.within(p, slices.Compact(ids))) })
 		if err != nil {
 			return nil, err
 		}
@@ -63,45 +63,12 @@ func (t *tail) within(p partition, ids []seriesID) iter.Seq2[series.Entry, error
 	}
 }
 
-func (f folder) writeQuotes(t *tail, name part) error {
-	partitions := map[partition]bool{}
-	for _, bodies := range t.quotes {
-		for d := (decoder{rest: bodies}); len(d.rest) > 0; {
-			at, _ := d.quote()
-			partitions[quoteShelf.partitionAt(at)] = true
-		}
-	}
-	for p := range partitions {
-		if err := f.create(f.partPath(p, name), func(w io.Writer) error { return t.writeQuotes(w, p) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (t *tail) writeQuotes(w io.Writer, p partition) error {
-	out := newTable(w, quoteSchema, blockRows)
-	for _, symbol := range slices.Sorted(maps.Keys(t.quotes)) {
-		for d := (decoder{rest: t.quotes[symbol]}); len(d.rest) > 0; {
-			if at, values := d.quote(); p.holds(at + 1) {
-				out.text(string(symbol))
-				out.time(at)
-				out.decimals(values[:])
-				if err := out.endRow(); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return out.close()
-}
-
 // mergeOnce merges some neighbouring files of p, if any are worth it. While p is
 // still being written to, only files of like size are, so that a row is
 // rewritten a few times a day at most.
 func (f folder) mergeOnce(ctx context.Context, p partition, finished bool) (merged bool, err error) {
 	parts, err := f.sweep(p)
-	if err != nil {
+	if err != nil || p.shelf == quoteShelf {
 		return false, err
 	}
 	rows := make([]int64, len(parts))
@@ -124,23 +91,9 @@ func (f folder) mergeOnce(ctx context.Context, p partition, finished bool) (merg
 		}
 		sources = append(sources, &source{file: file})
 	}
-	path := f.partPath(p, part{parts[from].first, parts[to-1].last})
-	if err := f.create(path, func(w io.Writer) error { return writeIndexed(w, interleave(ctx, sources)) }); err != nil {
-		return false, err
-	}
-	_, err = f.sweep(p)
-	return true, err
-}
-
-// sweep removes the files of p that others have replaced, and lists the rest.
-func (f folder) sweep(p partition) ([]part, error) {
-	current, replaced, err := f.parts(p)
-	for _, name := range replaced {
-		if err == nil {
-			err = f.remove(f.partPath(p, name))
-		}
-	}
-	return current, err
+	name := part{first: parts[from].first, last: parts[to-1].last}
+	err = f.publish(p, name, func(w io.Writer) error { return writeIndexed(w, interleave(ctx, sources)) })
+	return err == nil, err
 }
 
 // chooseMerge returns the longest, and then the cheapest, stretch of files to

@@ -19,6 +19,8 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+var errReplaced = fmt.Errorf("another file has its name: %w", fs.ErrNotExist)
+
 // DamageError names a file whose contents cannot be read.
 type DamageError struct {
 	Path  string
@@ -41,9 +43,11 @@ func blame(path string, err error) error {
 }
 
 // sealedFile reads a Parquet file of entries. It holds no descriptor, so it
-// needs no closing, and fails with fs.ErrNotExist once a merge has removed it.
+// needs no closing, and fails with fs.ErrNotExist once the file has been removed
+// or replaced.
 type sealedFile struct {
 	path string
+	info fs.FileInfo
 	file *parquet.File
 	index
 
@@ -54,15 +58,27 @@ type sealedFile struct {
 
 // ReadAt implements io.ReaderAt.
 func (f *sealedFile) ReadAt(b []byte, offset int64) (n int, err error) {
-	file, err := os.Open(f.path)
-	if err == nil {
-		defer file.Close()
-		n, err = file.ReadAt(b, offset)
-	}
+	n, err = f.readAt(b, offset)
 	if fault, ok := errors.AsType[*fs.PathError](err); ok {
 		f.fault.Store(fault)
 	}
 	return n, err
+}
+
+func (f *sealedFile) readAt(b []byte, offset int64) (int, error) {
+	file, err := os.Open(f.path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	if !os.SameFile(info, f.info) || info.Size() != f.info.Size() {
+		return 0, &fs.PathError{Op: "read", Path: f.path, Err: errReplaced}
+	}
+	return file.ReadAt(b, offset)
 }
 
 // guard is deferred around the Parquet library, which may panic on a damaged file.
@@ -76,26 +92,38 @@ func (f *sealedFile) guard(err *error) {
 	*err = blame(f.path, *err)
 }
 
-func openSealed(path string) (f *sealedFile, err error) {
+// openParquet opens a file of entries or of quotes.
+func openParquet(path string) (f *sealedFile, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	f = &sealedFile{path: path}
+	f = &sealedFile{path: path, info: info}
 	defer f.guard(&err)
 	if err := checkTrailer(f, info.Size()); err != nil {
 		return f, err
 	}
-	if f.file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.FileCompressionCodecs(codec{})); err != nil {
+	f.file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.FileCompressionCodecs(codec{}))
+	if err != nil {
 		return f, err
 	}
 	text, _ := f.file.Lookup(versionKey)
 	if version, _ := strconv.Atoi(text); version > Version {
 		return f, fmt.Errorf("format %d, %w", version, errVersion)
 	}
-	text, _ = f.file.Lookup(indexKey)
-	if json.Unmarshal([]byte(text), &f.index) != nil || int64(len(f.Blocks)) != (f.file.NumRows()+blockRows-1)/blockRows {
-		return f, errors.New("it has no tickmux index")
+	return f, nil
+}
+
+// openSealed opens a file of entries.
+func openSealed(path string) (*sealedFile, error) {
+	f, err := openParquet(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _ := f.file.Lookup(indexKey)
+	err = json.Unmarshal([]byte(text), &f.index)
+	if err != nil || int64(len(f.Blocks)) != (f.file.NumRows()+blockRows-1)/blockRows {
+		return nil, &DamageError{Path: path, Cause: errors.New("it has no tickmux index")}
 	}
 	return f, nil
 }
@@ -177,22 +205,25 @@ func (r *rowRange) narrow(column int, match func(parquet.Value) bool) {
 
 func (r *rowRange) entries(buffer []series.Entry) ([]series.Entry, error) {
 	entries := slices.Grow(buffer[:0], r.n)[:r.n]
-	eachLabel(r, symbolColumn, func(s string) market.Symbol { return market.Symbol(s) }, func(i int, s market.Symbol) { entries[i].Symbol = s })
+	eachLabel(r, symbolColumn, toSymbol, func(i int, s market.Symbol) { entries[i].Symbol = s })
 	eachLabel(r, timeframeColumn, r.timeframe, func(i int, tf market.Timeframe) { entries[i].Timeframe = tf })
 	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })
 	r.each(gapColumn, func(i int, v parquet.Value) { entries[i].Reason = market.GapReason(v.ByteArray()) })
 	r.each(startColumn, func(i int, v parquet.Value) { entries[i].Start = market.Time(v.Int64()) })
 	r.each(endColumn, func(i int, v parquet.Value) { entries[i].End = market.Time(v.Int64()) })
 	for d := range entryDecimals {
-		r.each(decimalsColumn+d, func(i int, v parquet.Value) {
-			var value market.Optional
-			if !v.IsNull() {
-				value = market.Some(parseUnits(v.ByteArray()))
-			}
-			setEntryValue(&entries[i], d, value)
-		})
+		r.each(decimalsColumn+d, func(i int, v parquet.Value) { setEntryValue(&entries[i], d, toDecimal(v)) })
 	}
 	return entries, r.err
+}
+
+func toSymbol(text string) market.Symbol { return market.Symbol(text) }
+
+func toDecimal(v parquet.Value) market.Optional {
+	if v.IsNull() {
+		return market.Optional{}
+	}
+	return market.Some(parseUnits(v.ByteArray()))
 }
 
 func (r *rowRange) timeframe(name string) market.Timeframe {

@@ -100,6 +100,8 @@ func (r *Recorder) freeze() {
 // flush writes the records that are waiting. What fails stays in memory, and is
 // written again over whatever part of it reached the file.
 func (r *Recorder) flush() (err error) {
+	r.logLock <- struct{}{}
+	defer func() { <-r.logLock }()
 	r.lock()
 	began, frozen, active := time.Now(), r.frozen, r.active
 	r.mu.Unlock()
