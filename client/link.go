@@ -120,6 +120,9 @@ func (c *Client) appendSubs(frames []byte, s *stream, now time.Time) []byte {
 
 func (r *request) sub(id int64) wire.Sub {
 	sub := wire.Sub{ID: id, Channels: r.channels.names(), Timeframe: r.stream.Timeframe.String(), History: r.history}
+	if r.channels&Bars != 0 {
+		sub.Session = r.stream.Session
+	}
 	if r.channels&Books != 0 {
 		sub.Depth = r.stream.Depth
 	}

@@ -69,6 +69,9 @@ func (m *member) takeEntry(e *Event, id int64) {
 	if m.held&Bars == 0 || m.catchUp != id || bar.Timeframe != s.Timeframe {
 		return
 	}
+	if s.Session && bar.Flags.Has(market.OffSession) {
+		return // sent for another stream of this connection
+	}
 	if m.rejoining {
 		if m.rejoining = false; bar.Start > m.gate {
 			// The history has moved on past the gate, so only a resume leaves no hole.

@@ -247,3 +247,19 @@ func TestLaggingLoopStallsNoOtherAndLosesNoBar(t *testing.T) {
 		equal(r, "connections", len(r.sentOf("hello")), 1)
 	})
 }
+
+func TestSessionStreamBesideOneThatWantsEveryBar(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.start()
+		r.source.Bars(sbin, 1, 3)
+		r.source.OffSession(sbin, 4, 5)
+		all := r.live(sbin)
+		session := r.stream(client.Subscription{Symbols: []string{sbin}, Channels: client.Bars, History: 2, Session: true})
+		session.bars(sbin, 2, 3)
+		session.expect(client.KindLive)
+		r.source.OffSession(sbin, 6, 6)
+		r.source.Bars(sbin, 7, 7)
+		equal(r, "the flags", all.expect(client.KindBar).Bar.Flags, market.OffSession)
+		session.bars(sbin, 7, 7)
+	})
+}

@@ -22,6 +22,10 @@ type Subscription struct {
 	// was handled for each symbol; these get all that came since, and no History.
 	After map[market.Symbol]market.Time
 
+	// Session leaves out the bars that are flagged off_session, such as those of
+	// the pre-open. History counts only the others. Gaps still come.
+	Session bool
+
 	// Depth is the levels on each side of a book: 10 by default, and up to 50.
 	Depth int
 }

@@ -19,7 +19,7 @@ type watchFlags struct {
 	channels              []string
 	timeframe             string
 	history, depth, count int
-	json                  bool
+	session, json         bool
 }
 
 func watchCommand() *cobra.Command {
@@ -36,6 +36,7 @@ func watchCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&f.channels, "ch", []string{"bar", "quote"}, "`channels`: any of bar, quote, tick, trade and book")
 	cmd.Flags().StringVar(&f.timeframe, "tf", "1s", "`timeframe` of the bars, such as 1m")
 	cmd.Flags().IntVar(&f.history, "history", 0, "first print the last `N` bars of each symbol")
+	cmd.Flags().BoolVar(&f.session, "session", false, "leave out the bars from outside trading hours")
 	cmd.Flags().IntVar(&f.depth, "depth", 5, "`levels` on each side of a book")
 	cmd.Flags().IntVar(&f.count, "count", 0, "stop after `N` lines")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the protocol's objects, one on each line")
@@ -44,7 +45,7 @@ func watchCommand() *cobra.Command {
 }
 
 func (f watchFlags) subscription(symbols []string) (sub client.Subscription, err error) {
-	sub = client.Subscription{Symbols: symbols, History: f.history, Depth: f.depth}
+	sub = client.Subscription{Symbols: symbols, History: f.history, Session: f.session, Depth: f.depth}
 	named := map[string]client.Channels{
 		wire.ChannelBar: client.Bars, wire.ChannelQuote: client.Quotes, wire.ChannelTick: client.Ticks,
 		wire.ChannelTrade: client.Trades, wire.ChannelBook: client.Books,

@@ -106,7 +106,7 @@ func (e *Edge) After(ctx context.Context, symbol market.Symbol, tf market.Timefr
 
 // Last implements hub.Past.
 func (e *Edge) Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error) {
-	for r := (pastRequest{Symbol: want.Symbol, Timeframe: want.Timeframe, Last: want.Bars}); ; r.After = entries[len(entries)-1].End {
+	for r := (pastRequest{Symbol: want.Symbol, Timeframe: want.Timeframe, Last: want.Bars, Session: want.SessionOnly}); ; r.After = entries[len(entries)-1].End {
 		// Once a page has come, the rest must too, or live bars would follow a hole.
 		a, err := e.ask(ctx, request{Past: &r}, r.After != 0)
 		if entries = append(entries, a.Entries...); err != nil || !a.More {

@@ -57,6 +57,7 @@ type pastRequest struct {
 	Timeframe market.Timeframe
 	After     market.Time
 	Last      int
+	Session   bool `json:",omitzero"` // Last counts only session bars
 }
 
 type searchRequest struct {

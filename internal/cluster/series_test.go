@@ -163,3 +163,17 @@ func TestSourceThatReturnsWithNoRecordingLeavesAGap(t *testing.T) {
 		p.bars(10, 11)
 	})
 }
+
+func TestSessionOnlyAtAnEdge(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.startSource()
+		r.venue.Bars(sbin, 1, 3)
+		r.venue.OffSession(sbin, 4, 6)
+		p := r.sub(`"symbols":[%q],"session":true,"history":2`, sbin)
+		p.bars(2, 3)
+		p.Expect(`{"t":"live","id":1}`)
+		r.venue.OffSession(sbin, 7, 8)
+		r.venue.Bars(sbin, 9, 9)
+		p.bars(9, 9)
+	})
+}

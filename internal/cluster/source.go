@@ -137,7 +137,7 @@ func (a *reply) page(ctx context.Context, past hub.Past, r pastRequest) (err err
 		return err
 	}
 	if r.Last > 0 {
-		a.Entries, a.Short, err = past.Last(ctx, series.Recent{Symbol: r.Symbol, Timeframe: r.Timeframe, Bars: min(r.Last, wire.MaxHistory)})
+		a.Entries, a.Short, err = past.Last(ctx, series.Recent{Symbol: r.Symbol, Timeframe: r.Timeframe, Bars: min(r.Last, wire.MaxHistory), SessionOnly: r.Session})
 		a.Entries = slices.DeleteFunc(a.Entries, func(e series.Entry) bool { return e.End <= r.After })
 	} else {
 		for e, failure := range past.After(ctx, r.Symbol, r.Timeframe, r.After) {

@@ -40,6 +40,10 @@ type symbol struct {
 	seams   []*seam          // holds of bars that join holders once they have met their past
 	holders [topicCount]seats
 
+	// sessionOnly is those who hold a timeframe and have only ever asked for its
+	// session bars. It is nil until there is one.
+	sessionOnly *[series.Timeframes]seats
+
 	name    market.Symbol
 	venue   *venue
 	offered topics
@@ -106,6 +110,30 @@ func (s *symbol) hold(c *client, t topic, add *seam) {
 	}
 }
 
+// askedForBars notes a request of c for the bars of tf, before it is given the
+// hold. Requests add up, so one that wants every bar outweighs the others.
+func (s *symbol) askedForBars(c *client, tf market.Timeframe, sessionOnly bool) {
+	if s.sessionOnly == nil && !sessionOnly {
+		return
+	}
+	if s.sessionOnly == nil {
+		s.sessionOnly = new([series.Timeframes]seats)
+	}
+	if !sessionOnly {
+		s.sessionOnly[tf].remove(c.seat)
+	} else if !s.heldBy(c).has(topic(tf)) {
+		s.sessionOnly[tf].add(c.seat)
+	}
+}
+
+// notFor returns the holders of e's series who are not sent e.
+func (s *symbol) notFor(e *series.Entry) seats {
+	if s.sessionOnly == nil || e.InSession() {
+		return nil
+	}
+	return s.sessionOnly[e.Timeframe]
+}
+
 // liveSeam returns the seam by which c holds t, if it has one that has caught up.
 func (s *symbol) liveSeam(c *client, t topic) *seam {
 	for _, j := range s.seams {
@@ -122,6 +150,9 @@ func (s *symbol) release(c *client, set topics) topics {
 	set &= held
 	for t := range set.all() {
 		s.holders[t].remove(c.seat)
+		if s.sessionOnly != nil && barTopics.has(t) {
+			s.sessionOnly[t].remove(c.seat)
+		}
 	}
 	s.seams = slices.DeleteFunc(s.seams, func(j *seam) bool {
 		released := j.client == c && set.has(topic(j.tf))

@@ -34,6 +34,7 @@ type catchUp struct {
 	id      int64
 	tf      market.Timeframe
 	history int
+	session bool // only session bars are sent
 	resume  func(market.Symbol) (market.Time, bool)
 	seams   []*seam
 
@@ -69,7 +70,7 @@ func newCatchUp(h *Hub, c *client, r *wire.Sub, tf market.Timeframe) *catchUp {
 	if r.History == 0 && r.After == nil {
 		return nil
 	}
-	return &catchUp{hub: h, client: c, id: r.ID, tf: tf, history: r.History, resume: ResumePoints(r.After)}
+	return &catchUp{hub: h, client: c, id: r.ID, tf: tf, history: r.History, session: r.Session, resume: ResumePoints(r.After)}
 }
 
 func (u *catchUp) add(s *symbol) *seam {
@@ -110,11 +111,7 @@ func (j *seam) pass(e *series.Entry) *series.Entry {
 // has a seam. It reports whether that has become a hold like any other.
 func (h *Hub) crossSeam(j *seam, e *series.Entry, frame server.Run) bool {
 	if u := j.catchUp; u != nil {
-		if u.holding = u.holding && len(u.held) < heldMax; u.holding {
-			u.held = append(u.held, heldEntry{j, *e})
-		} else {
-			u.held = nil
-		}
+		u.holdAside(j, e)
 		return false
 	}
 	gap := j.bridge(e)
@@ -122,11 +119,26 @@ func (h *Hub) crossSeam(j *seam, e *series.Entry, frame server.Run) bool {
 	if own := cmp.Or(gap, passed); own != nil && own != e {
 		h.give(j.client, h.batch.Grow(wire.AppendEntry(h.batch.Bytes, own)))
 	}
-	if passed == e {
-		h.give(j.client, frame)
-		j.symbol.holders[j.tf].add(j.client.seat)
+	if passed != e {
+		return false
 	}
-	return passed == e
+	if !j.symbol.notFor(e).has(j.client.seat) {
+		h.give(j.client, frame)
+	}
+	j.symbol.holders[j.tf].add(j.client.seat)
+	return true
+}
+
+// holdAside keeps a new entry for after the past. If there are too many, it
+// lets them all go, and the catch-up reads them from the recording.
+func (u *catchUp) holdAside(j *seam, e *series.Entry) {
+	if len(u.held) >= heldMax {
+		u.holding = false
+		u.held = nil
+	}
+	if u.holding {
+		u.held = append(u.held, heldEntry{seam: j, Entry: *e})
+	}
 }
 
 func (u *catchUp) run() {
@@ -193,7 +205,7 @@ func (u *catchUp) readSeries(j *seam) (short bool, err error) {
 		}
 		return false, nil
 	}
-	entries, short, err := past.Last(ctx, series.Recent{Symbol: j.symbol.name, Timeframe: u.tf, Bars: u.history})
+	entries, short, err := past.Last(ctx, series.Recent{Symbol: j.symbol.name, Timeframe: u.tf, Bars: u.history, SessionOnly: u.session})
 	if len(entries) > 0 {
 		j.sent = 0
 	}
@@ -213,7 +225,7 @@ func (u *catchUp) send(j *seam, e *series.Entry) bool {
 
 func (u *catchUp) encode(j *seam, e *series.Entry) {
 	for _, next := range []*series.Entry{j.bridge(e), j.pass(e)} {
-		if next != nil && !j.cancelled.Load() {
+		if next != nil && !j.cancelled.Load() && (next.InSession() || !u.session) {
 			u.chunk = wire.AppendPast(u.chunk, next, u.id)
 		}
 	}

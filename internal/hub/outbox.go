@@ -19,6 +19,8 @@ type outbox struct {
 	// them out together makes a frame cost the same however many hold it.
 	run   server.Run
 	runTo seats
+
+	fewer seats // scratch, for a bar that some of its holders do not want
 }
 
 // broadcast adds a frame of the batch to what the given clients are sent.

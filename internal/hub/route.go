@@ -84,7 +84,12 @@ func (h *Hub) sendEntry(s *symbol, e *series.Entry) {
 		return
 	}
 	frame := h.batch.Grow(wire.AppendEntry(h.batch.Bytes, e))
-	h.broadcast(s.holders[tf], frame)
+	if left := s.notFor(e); len(left) > 0 {
+		h.fewer = s.holders[tf].without(left, h.fewer)
+		h.broadcast(h.fewer, frame)
+	} else {
+		h.broadcast(s.holders[tf], frame)
+	}
 	if len(s.seams) > 0 {
 		s.seams = slices.DeleteFunc(s.seams, func(j *seam) bool { return crossing(j) && h.crossSeam(j, e, frame) })
 	}

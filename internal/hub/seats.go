@@ -23,9 +23,23 @@ func (set *seats) remove(seat int) {
 	if set.has(seat) {
 		(*set)[seat/64] &^= 1 << (seat % 64)
 	}
+	set.trim()
+}
+
+func (set *seats) trim() {
 	for n := len(*set); n > 0 && (*set)[n-1] == 0; n-- {
 		*set = (*set)[:n-1]
 	}
+}
+
+// without returns the seats of set that are not in other, in the memory of scratch.
+func (set seats) without(other, scratch seats) seats {
+	rest := append(scratch[:0], set...)
+	for i := range min(len(rest), len(other)) {
+		rest[i] &^= other[i]
+	}
+	rest.trim()
+	return rest
 }
 
 func (set seats) all() iter.Seq[int] {
@@ -42,8 +56,10 @@ func (set seats) all() iter.Seq[int] {
 
 // seat gives c the first free place, which keeps the sets short.
 func (h *Hub) seat(c *client) {
-	if c.seat = slices.Index(h.seated, nil); c.seat < 0 {
-		c.seat, h.seated = len(h.seated), append(h.seated, nil)
+	c.seat = slices.Index(h.seated, nil)
+	if c.seat < 0 {
+		c.seat = len(h.seated)
+		h.seated = append(h.seated, nil)
 	}
 	h.seated[c.seat] = c
 }

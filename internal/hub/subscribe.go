@@ -41,6 +41,9 @@ func (h *Hub) sub(c *client, r *wire.Sub) {
 		}
 		var granted []grant
 		rejected := h.admit(list, selected.topics, func(g grant) {
+			if g.topics.has(topic(selected.Timeframe)) {
+				g.askedForBars(c, selected.Timeframe, r.Session)
+			}
 			for t := range g.topics.all() {
 				var j *seam
 				if past != nil && t == topic(selected.Timeframe) {
@@ -54,7 +57,7 @@ func (h *Hub) sub(c *client, r *wire.Sub) {
 			granted = append(granted, g)
 		})
 		c.conn.Send(ack(r.ID, granted, rejected, selected.Timeframe))
-		h.sendState(c, r.ID, granted, selected.Timeframe)
+		h.sendState(c, r, granted, selected.Timeframe)
 		if past != nil {
 			c.catching++
 			c.catchUps.Go(past.run)
@@ -126,7 +129,7 @@ func ack(id int64, granted []grant, rejected []wire.Rejection, tf market.Timefra
 }
 
 // sendState sends the snapshot, then the first of each book.
-func (h *Hub) sendState(c *client, id int64, granted []grant, tf market.Timeframe) {
+func (h *Hub) sendState(c *client, r *wire.Sub, granted []grant, tf market.Timeframe) {
 	var quotes []*market.Quote
 	var bars []*series.Entry
 	for _, g := range granted {
@@ -136,11 +139,11 @@ func (h *Hub) sendState(c *client, id int64, granted []grant, tf market.Timefram
 		if g.awaitsRound {
 			g.sent = market.Quote{} // c now knows a later quote, so a change back is news
 		}
-		if bar := g.lastBars[tf]; bar != nil {
+		if bar := g.lastBars[tf]; bar != nil && (bar.InSession() || !r.Session) {
 			bars = append(bars, bar)
 		}
 	}
-	c.conn.SendFrames(wire.AppendSnapshot(nil, id, quotes, bars), 1)
+	c.conn.SendFrames(wire.AppendSnapshot(nil, r.ID, quotes, bars), 1)
 	for _, g := range granted {
 		if g.topics.has(bookTopic) && g.book.Symbol != "" {
 			h.give(c, h.batch.Grow(wire.AppendBook(h.batch.Bytes, &g.book, c.depths[g.symbol])))

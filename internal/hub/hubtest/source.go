@@ -46,10 +46,19 @@ func Bar(symbol market.Symbol, n int) series.Entry {
 }
 
 // Bars publishes Bar(symbol, n) for each n from first to last, as one batch.
-func (s *Source) Bars(symbol market.Symbol, first, last int) {
+func (s *Source) Bars(symbol market.Symbol, first, last int) { s.flagged(symbol, first, last, 0) }
+
+// OffSession is Bars from outside trading hours.
+func (s *Source) OffSession(symbol market.Symbol, first, last int) {
+	s.flagged(symbol, first, last, market.OffSession)
+}
+
+func (s *Source) flagged(symbol market.Symbol, first, last int, flags market.Flags) {
 	var b feed.Batch
 	for n := first; n <= last; n++ {
-		b.Entries = append(b.Entries, Bar(symbol, n))
+		bar := Bar(symbol, n)
+		bar.Flags = flags
+		b.Entries = append(b.Entries, bar)
 	}
 	s.Publish(&b)
 }
@@ -183,7 +192,7 @@ func (s *Source) After(_ context.Context, symbol market.Symbol, tf market.Timefr
 func (s *Source) Last(_ context.Context, want series.Recent) (last []series.Entry, short bool, err error) {
 	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
 	for _, e := range slices.Backward(slices.Concat(s.Candles, s.entries(symbol))) {
-		if e.Timeframe != tf || n == 0 {
+		if e.Timeframe != tf || n == 0 || want.SessionOnly && !e.InSession() {
 			continue
 		}
 		if last = append(last, e); !e.IsGap() {

@@ -115,6 +115,7 @@ class Client(_Base, Generic[N]):
         tf: str = "1s",
         history: int = 0,
         after: After = None,
+        session: bool = False,
         depth: int = 10,
         on_reject: OnReject = _raise_unless_retrying,
     ) -> Generator[Event[N], None, None]:
@@ -122,11 +123,12 @@ class Client(_Base, Generic[N]):
 
         history is how many closed bars of each symbol come first. after is the end of the last bar that
         an earlier run handled, for all symbols or for each; those get all that came since instead.
+        session leaves out the bars that are flagged off_session, and history counts only the others.
 
         A rejected symbol raises RejectedError, unless it is being retried, which logs a warning. Pass
         on_reject to be called with either kind instead, while the other symbols flow on.
         """
-        return self._events(Stream(symbols, channels, tf, history, after, depth), on_reject)
+        return self._events(Stream(symbols, channels, tf, history, after, depth, session), on_reject)
 
     def _events(self, stream: Stream, on_reject: OnReject) -> Generator[Event[N], None, None]:
         filled = threading.Event()
@@ -151,14 +153,16 @@ class Client(_Base, Generic[N]):
         tf: str = "1s",
         history: int = 0,
         after: After = None,
+        session: bool = False,
         on_reject: OnReject = _raise_unless_retrying,
     ) -> Generator[Bar[N], None, None]:
         """Yield only the bars of a stream. Gaps and a short history are logged as warnings."""
-        return self._bars(self.stream(symbols, "bar", tf=tf, history=history, after=after, on_reject=on_reject))
+        events = self.stream(symbols, "bar", tf=tf, history=history, after=after, session=session, on_reject=on_reject)
+        return self._bars(events)
 
-    def history(self, symbols: Symbols, count: int, *, tf: str = "1s") -> list[Bar[N]]:
+    def history(self, symbols: Symbols, count: int, *, tf: str = "1s", session: bool = False) -> list[Bar[N]]:
         """Return the last count closed bars of each symbol, oldest first. Any rejection raises."""
-        events = self.stream(symbols, "bar", tf=tf, history=count, on_reject=_raise)
+        events = self.stream(symbols, "bar", tf=tf, history=count, session=session, on_reject=_raise)
         return _latest(self._bars(events, until_live=True), count)
 
     def _bars(self, events: Generator[Event[N], None, None], until_live: bool = False) -> Generator[Bar[N], None, None]:
@@ -212,11 +216,12 @@ class AsyncClient(_Base, Generic[N]):
         tf: str = "1s",
         history: int = 0,
         after: After = None,
+        session: bool = False,
         depth: int = 10,
         on_reject: OnReject = _raise_unless_retrying,
     ) -> AsyncGenerator[Event[N], None]:
         """See Client.stream."""
-        return self._events(Stream(symbols, channels, tf, history, after, depth), on_reject)
+        return self._events(Stream(symbols, channels, tf, history, after, depth, session), on_reject)
 
     async def _events(self, stream: Stream, on_reject: OnReject) -> AsyncGenerator[Event[N], None]:
         loop, filled = asyncio.get_running_loop(), asyncio.Event()
@@ -249,14 +254,16 @@ class AsyncClient(_Base, Generic[N]):
         tf: str = "1s",
         history: int = 0,
         after: After = None,
+        session: bool = False,
         on_reject: OnReject = _raise_unless_retrying,
     ) -> AsyncGenerator[Bar[N], None]:
         """See Client.bars."""
-        return self._bars(self.stream(symbols, "bar", tf=tf, history=history, after=after, on_reject=on_reject))
+        events = self.stream(symbols, "bar", tf=tf, history=history, after=after, session=session, on_reject=on_reject)
+        return self._bars(events)
 
-    async def history(self, symbols: Symbols, count: int, *, tf: str = "1s") -> list[Bar[N]]:
+    async def history(self, symbols: Symbols, count: int, *, tf: str = "1s", session: bool = False) -> list[Bar[N]]:
         """See Client.history."""
-        events = self.stream(symbols, "bar", tf=tf, history=count, on_reject=_raise)
+        events = self.stream(symbols, "bar", tf=tf, history=count, session=session, on_reject=_raise)
         return _latest([bar async for bar in self._bars(events, until_live=True)], count)
 
     async def _bars(

@@ -222,6 +222,8 @@ class Session:
                 self._last_id += 1
                 self._link.requests[self._last_id] = Request(stream, ask, members)
                 options: Message = {"ch": sorted(ask.channels), "tf": stream.tf, "depth": stream.depth}
+                if stream.session_only and "bar" in ask.channels:
+                    options["session"] = True
                 if ask.history:
                     options["history"] = ask.history
                 if ask.resume:

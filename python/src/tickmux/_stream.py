@@ -47,12 +47,14 @@ class Stream:
         history: int,
         after: datetime | Mapping[str, datetime] | None,
         depth: int,
+        session: bool = False,
     ) -> None:
         """Check what can be checked without the gateway, which may be down."""
         names = dict.fromkeys(map(canonical, [symbols] if isinstance(symbols, str) else symbols))
         listed = channels.split(",") if isinstance(channels, str) else channels
         self.channels = frozenset(name.strip().lower() for name in listed)
         self.tf = tf.strip().lower()
+        self.session_only = bool(session)
         self.history, self.depth = _whole("history", history, 0, MAX_HISTORY), _whole("depth", depth, 1, MAX_DEPTH)
         if not names:
             raise ValueError("a stream needs at least one symbol")
@@ -148,6 +150,8 @@ class Member:
         """Pass on a bar or gap if it is the next of this series."""
         if "bar" not in self.held or self.catch_up != m.get("id") or entry.tf != self.stream.tf:
             return
+        if self.stream.session_only and "off_session" in m.get("f", ()):
+            return  # sent for another stream of this connection
         if self.rejoining and m["start"] > self.gate:
             # The history has moved on past the gate, so only a resume leaves no hole.
             self.end_catch_up()
