@@ -59,6 +59,7 @@ type remote struct {
 	// ends is how far each series is published here, and known how far it goes
 	// at the source.
 	ends, known series.Ends
+	gapEnds     series.Ends // of the last gap published in each series
 
 	// level is when each series was last known to lack nothing, so no entry that
 	// it lacks now is older.
@@ -149,9 +150,9 @@ func (e *Edge) take(r *remote, m *hub.Mirrored) {
 		if end := r.ends[entry.Timeframe]; m.Previous == 0 && 0 < end && end < entry.Start {
 			// The source has lost its whole recording, so it knows of no gap.
 			gap := market.Gap{Symbol: m.Symbol, Timeframe: entry.Timeframe, Start: end, End: entry.Start, Reason: market.GapRestart}
-			e.extend(r, new(series.OfGap(gap)), 0)
+			e.extend(r, series.OfGap(gap), 0)
 		}
-		e.extend(r, entry, m.Previous)
+		e.extend(r, *entry, m.Previous)
 	}
 	// A source that restarts counts anew, from a State.
 	if m.Sequence <= r.sequence && !m.State {
@@ -174,17 +175,32 @@ func (e *Edge) take(r *remote, m *hub.Mirrored) {
 	}
 }
 
-// extend publishes an entry if it is the next of its series. The one before it
-// ends earlier than ours only when a crash of the source lost ours, and then
-// the entry is the gap that says so.
-func (e *Edge) extend(r *remote, entry *series.Entry, previous market.Time) {
+// extend publishes an entry if it is the next of its series. Given the end of
+// the entry before it at the source:
+//
+//   - previous is later than ours: NATS lost an entry, which must be fetched first.
+//   - previous is earlier: a crash of the source lost ours, and this gap says so.
+func (e *Edge) extend(r *remote, entry series.Entry, previous market.Time) {
 	tf := entry.Timeframe
-	switch r.known[tf] = max(r.known[tf], entry.End); {
-	case previous > r.ends[tf]:
+	r.known[tf] = max(r.known[tf], entry.End)
+	if previous > r.ends[tf] {
 		signal(e.behind)
-	case entry.End > r.ends[tf]:
-		r.ends[tf], e.batch.Entries = entry.End, append(e.batch.Entries, *entry)
+		return
 	}
+	if entry.End <= r.ends[tf] {
+		return
+	}
+	if entry.IsGap() {
+		// The source does not know of a gap that was made here, or that it lost in a crash.
+		if entry.Start < r.gapEnds[tf] {
+			entry.Start = r.gapEnds[tf]
+			entry.Volume = market.Decimal{}
+			entry.VolumeUnknown = true
+		}
+		r.gapEnds[tf] = entry.End
+	}
+	r.ends[tf] = entry.End
+	e.batch.Entries = append(e.batch.Entries, entry)
 }
 
 // publish runs fill under mu, then delivers what it put in the batch and the

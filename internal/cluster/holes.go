@@ -64,7 +64,6 @@ func (e *Edge) fill(ctx context.Context, sink feed.Sink, h hole) error {
 	if a.Refusal != nil {
 		// The recording is damaged somewhere in the span, so none of it is sure.
 		e.log.Warn("the source cannot read its recording", "symbol", h.Symbol, "reason", a.Refusal.Reason)
-		a.Entries = []series.Entry{series.OfGap(market.Gap{Symbol: h.Symbol, Timeframe: h.Timeframe, Start: h.After, End: h.known, Reason: market.GapStore})}
 	}
 	e.publish(sink, func() []feed.Loss {
 		r := e.symbols[h.Symbol]
@@ -72,10 +71,14 @@ func (e *Edge) fill(ctx context.Context, sink feed.Sink, h hole) error {
 			return nil
 		}
 		tf := h.Timeframe
+		if a.Refusal != nil {
+			gap := market.Gap{Symbol: h.Symbol, Timeframe: tf, Start: r.ends[tf], End: h.known, Reason: market.GapStore}
+			a.Entries = []series.Entry{series.OfGap(gap)}
+		}
 		overdue := time.Since(r.level[tf]) > overdueAfter
-		for i := range a.Entries {
-			a.Entries[i].Overdue = overdue
-			e.extend(r, &a.Entries[i], h.After)
+		for _, entry := range a.Entries {
+			entry.Overdue = overdue
+			e.extend(r, entry, h.After)
 		}
 		if !a.More {
 			r.level[tf] = asked

@@ -101,6 +101,18 @@ func TestUnreadableRecordingLeavesAGap(t *testing.T) {
 	})
 }
 
+func TestGapOfTheSourceStaysOutOfTheEdgesOwn(t *testing.T) {
+	bubble(t, func(r *rig) {
+		p := r.follow()
+		r.locked(func() { r.readErr = errors.New("bad disk") })
+		r.losing(data, func() { r.venue.Bars(sbin, 2, 3) })
+		p.Expect(`"start":1000,"end":3000,"reason":"store"`)
+		gap := market.Gap{Symbol: sbin, Start: 2000, End: 9000, Volume: market.Some(market.Int(25)), Reason: market.GapUpstream}
+		r.venue.Publish(&feed.Batch{Entries: []series.Entry{series.OfGap(gap)}})
+		p.Expect(`"start":3000,"end":9000,"reason":"upstream"`)
+	})
+}
+
 func TestCrashOfTheSourceLosesBarsThatTheEdgeHad(t *testing.T) {
 	bubble(t, func(r *rig) {
 		p := r.follow()

@@ -86,6 +86,7 @@ type venue struct {
 	status  feed.Status
 	through market.Time
 	gaps    map[string]uint64
+	holes   map[seriesKey]*hole // the overflow gaps that no other gap has followed yet
 }
 
 // New returns a Hub of the given upstreams.
@@ -97,7 +98,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 	for _, u := range upstreams {
 		h.venues = append(h.venues, &venue{
 			Upstream: u, Info: u.Source.Info(), inbox: inbox{limit: opts.InboxBars}, status: feed.Status{State: feed.Idle},
-			symbols: map[market.Symbol]*symbol{}, changes: map[market.Symbol]change{}, gaps: map[string]uint64{},
+			symbols: map[market.Symbol]*symbol{}, changes: map[market.Symbol]change{}, gaps: map[string]uint64{}, holes: map[seriesKey]*hole{},
 		})
 	}
 	return h

@@ -28,7 +28,8 @@ func (s sink) Publish(b *feed.Batch) {
 			h.route(s.venue, b)
 			h.flush()
 		}
-		if h.mu.Unlock(); next {
+		h.mu.Unlock()
+		if next {
 			return
 		}
 	}
@@ -40,7 +41,9 @@ func (s sink) SetStatus(status feed.Status) {
 }
 
 func (s sink) Drop(symbol market.Symbol, lost feed.Channels, why feed.Refusal) {
-	s.post(func(in *inbox) { in.drops = keepNewest(in, append(in.drops, loss{symbol, lost, why}), nil) })
+	s.post(func(in *inbox) {
+		in.drops = keepNewest(in, append(in.drops, loss{symbol: symbol, channels: lost, why: why}), nil)
+	})
 }
 
 func (s sink) post(add func(*inbox)) {
@@ -74,20 +77,15 @@ type mail struct {
 	drops    []loss
 
 	// What stands for the entries and marks that were dropped.
-	holes     []series.Entry
-	holeIndex map[seriesKey]int
-	oldMarks  map[market.Symbol]series.Mark
+	holes    []*hole
+	holeOf   map[seriesKey]*hole
+	oldMarks map[market.Symbol]series.Mark
 }
 
 type loss struct {
 	symbol   market.Symbol
 	channels feed.Channels
 	why      feed.Refusal
-}
-
-type seriesKey struct {
-	symbol market.Symbol
-	tf     market.Timeframe
 }
 
 func (in *inbox) isEmpty() bool {
@@ -109,7 +107,8 @@ func (in *inbox) add(b *feed.Batch) {
 	to.Trades = keepNewest(in, append(to.Trades, b.Trades...), nil)
 	to.Books = keepNewest(in, append(to.Books, b.Books...), nil)
 	to.Through = max(to.Through, b.Through)
-	for to.Marks = append(to.Marks, b.Marks...); len(to.Marks) > in.limit; to.Marks = to.Marks[1:] {
+	to.Marks = append(to.Marks, b.Marks...)
+	for ; len(to.Marks) > in.limit; to.Marks = to.Marks[1:] {
 		if in.oldMarks == nil {
 			in.oldMarks = map[market.Symbol]series.Mark{}
 		}
@@ -119,7 +118,8 @@ func (in *inbox) add(b *feed.Batch) {
 
 func keepNewest[T any](in *inbox, list []T, onDrop func(*T)) []T {
 	for ; len(list) > in.limit; list = list[1:] {
-		if in.dropped++; onDrop != nil {
+		in.dropped++
+		if onDrop != nil {
 			onDrop(&list[0])
 		}
 	}
@@ -127,21 +127,16 @@ func keepNewest[T any](in *inbox, list []T, onDrop func(*T)) []T {
 }
 
 func (in *inbox) widenHole(e *series.Entry) {
-	key := seriesKey{e.Symbol, e.Timeframe}
-	i, ok := in.holeIndex[key]
-	if !ok {
-		if in.holeIndex == nil {
-			in.holeIndex = map[seriesKey]int{}
+	h := in.holeOf[keyOf(e)]
+	if h == nil {
+		h = newHole(e)
+		in.holes = append(in.holes, h)
+		if in.holeOf == nil {
+			in.holeOf = map[seriesKey]*hole{}
 		}
-		i, in.holeIndex[key] = len(in.holes), len(in.holes)
-		in.holes = append(in.holes, series.Entry{
-			Bar:    market.Bar{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: e.Start},
-			Reason: market.GapOverflow,
-		})
+		in.holeOf[keyOf(e)] = h
 	}
-	hole := &in.holes[i]
-	hole.Start, hole.End = min(hole.Start, e.Start), e.End
-	hole.Volume, hole.VolumeUnknown = hole.Volume.Add(e.Volume), hole.VolumeUnknown || e.VolumeUnknown
+	h.absorb(e)
 }
 
 // take returns nil if the inbox is empty. Its mail is valid until the next take.
@@ -153,10 +148,10 @@ func (in *inbox) take() *mail {
 	}
 	taken := &in.taken
 	taken.batch.Reset()
-	in.mail, *taken, in.filled = mail{batch: taken.batch}, in.mail, false
-	if taken.holes != nil {
-		taken.batch.Entries = slices.Concat(taken.holes, taken.batch.Entries)
-	}
+	empty := mail{batch: taken.batch}
+	*taken = in.mail
+	in.mail = empty
+	in.filled = false
 	if taken.oldMarks != nil {
 		taken.batch.Marks = slices.Concat(slices.Collect(maps.Values(taken.oldMarks)), taken.batch.Marks)
 	}
@@ -173,6 +168,9 @@ func (h *Hub) emptyInboxes() {
 			for _, c := range h.clients {
 				c.conn.Send(v.wireStatus())
 			}
+		}
+		if m.holes != nil {
+			m.batch.Entries = v.withHoles(m)
 		}
 		h.route(v, &m.batch)
 		h.flush()

@@ -16,6 +16,7 @@ const entriesAtOnce = 64
 // route records a batch, encodes each message of it that anyone holds, once,
 // and gives the holders their share. The caller flushes.
 func (h *Hub) route(v *venue, b *feed.Batch) {
+	v.cutOverlaps(b.Entries)
 	if v.Record != nil {
 		v.Record(b)
 	}
