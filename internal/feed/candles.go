@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -20,10 +21,12 @@ func (r *Runner) Now() time.Time {
 }
 
 // Candles returns the venue's closed candles that start in [from, to), oldest
-// first, within the REST budget. The error wraps ErrNoCandles if the venue has
-// none in that timeframe, and ErrToken if a login is needed.
-func (r *Runner) Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error) {
-	credential, closedBy := r.venue.Credential(), market.TimeOf(r.Now())
+// first, within the REST budget. A gap stands where it sent a bad one. The error
+// wraps ErrNoCandles if the venue has none in that timeframe, and ErrToken if a
+// login is needed.
+func (r *Runner) Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error) {
+	credential := r.venue.Credential()
+	closedBy := market.TimeOf(r.Now())
 	r.mu.Lock()
 	r.useCredential(credential)
 	problem := r.restProblem()
@@ -40,5 +43,20 @@ func (r *Runner) Candles(ctx context.Context, symbol market.Symbol, tf market.Ti
 			r.login.denied = err
 		}
 	}
-	return slices.DeleteFunc(candles, func(b market.Bar) bool { return b.End > closedBy }), err
+	if err != nil {
+		return nil, err
+	}
+
+	candles = slices.DeleteFunc(candles, func(b market.Bar) bool { return b.End > closedBy })
+	entries, faults := CheckCandles(r.traits.Calendar.For(symbol), candles)
+	if len(faults) > 0 {
+		r.log.Warn("the venue sent bad candles, which history leaves out",
+			"symbol", symbol, "tf", tf, "count", len(faults), "first", faults[0].Start.UTC(), "why", faults[0].Why)
+	}
+	entries = slices.DeleteFunc(entries, func(e series.Entry) bool { return e.Start < from || e.Start >= to || e.End > closedBy })
+	if i := slices.IndexFunc(candles, func(b market.Bar) bool { return b.Start == 0 }); i >= 0 {
+		// A candle with no time may belong to any interval that lacks one.
+		entries = withGapsBetween(entries, candles[i], from, min(to, closedBy))
+	}
+	return entries, nil
 }

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -28,9 +27,13 @@ const (
 	// believed only for this long.
 	freshFor = time.Minute
 
-	// Forgetting a question costs at most a call.
-	questionsKept = 8      // for each series
-	seriesKept    = 20_000 // past it, all are forgotten
+	// trustedFor is how long a reply vouches for the cache. The venue does not
+	// say when it adjusts its candles.
+	trustedFor = time.Hour
+
+	// keptMax bounds the replies that are remembered, together with the candles
+	// and refusals that they hold. Past it all are forgotten, which costs only calls.
+	keptMax = 100_000
 )
 
 var errPaused = errors.New("the venue has just failed to answer in time")
@@ -40,140 +43,196 @@ type key struct {
 	tf     market.Timeframe
 }
 
-// question is a span that the venue has answered for. The cache cannot tell an
-// interval with no trade from one that was never asked about.
-type question struct {
+// reply is the venue's latest answer for a series. Most of its candles are in
+// the cache, which cannot tell an interval with no trade from one that was never
+// asked about.
+type reply struct {
 	span
-	at     market.Time
-	first  market.Time // the start of the oldest candle given; the venue may keep none before it
-	losses uint64      // of the cache, before it took the candles
+	at       market.Time
+	first    market.Time  // the start of the oldest candle given; the venue may keep none before it
+	refused  []span       // where its candles were bad
+	uncached []market.Bar // the candles that the cache does not give back
+	cache    cacheVersion // that holds the others
 }
 
-// answer is what is known of some holes, by their start.
+func (r reply) size() int { return 1 + len(r.refused) + len(r.uncached) }
+
+func (r reply) covers(s span) bool { return r.start <= s.start && s.end <= r.end }
+
+// answer is what is known of a span of a series.
 type answer struct {
-	candles map[market.Time]market.Bar
-	quiet   map[market.Time]bool // nothing traded
+	reply    // zero if the venue has not answered
+	now      market.Time
+	candles  map[span]market.Bar
+	shutDays []span // the candles, good or bad, of days that the calendar calls shut
 }
 
-func (q question) settles(s span, now market.Time) bool {
-	return q.start <= s.start && s.end <= q.end && (q.at.Sub(s.end) > freshFor || now.Sub(q.at) < freshFor)
+func (a answer) refuses(s span) bool {
+	from, to := overlapping(a.refused, s.start, s.end)
+	return from < to
+}
+
+// settled reports whether asking again for s would bring nothing new.
+func (a answer) settled(s span) bool {
+	_, given := a.candles[s]
+	return a.covers(s) && (given || a.at.Sub(s.end) > freshFor || a.now.Sub(a.at) < freshFor)
 }
 
 // quiet reports whether the lack of a candle shows that nothing traded in s. It
-// does if the venue has given an older one, then or since.
-func quiet(asked []question, s span, now market.Time) bool {
-	return slices.ContainsFunc(asked, func(q question) bool {
-		return q.settles(s, now) && slices.ContainsFunc(asked, func(since question) bool { return since.at >= q.at && since.first < s.start })
-	})
-}
+// does if the venue has given an older one.
+func (a answer) quiet(s span) bool { return a.settled(s) && a.first < s.start }
 
-// candles is the venue's candles behind their cache, and behind imported bars.
+// candles is the venue's candles behind their cache.
 type candles struct {
 	Options
 	life    context.Context
 	flights singleflight.Group
 
 	mu          sync.Mutex
-	asked       map[key][]question
+	replies     map[key]reply
+	kept        int       // the sum of their sizes
 	pausedUntil time.Time // on the monotonic clock
 }
 
-// find returns what is known of holes, even if it fails for some. Identical calls
-// share one answer, which they must not change.
-func (c *candles) find(k key, holes []span) (answer, error) {
-	shared, err, _ := c.flights.Do(fmt.Sprint(k, holes[0], holes[len(holes)-1], len(holes)), func() (any, error) {
-		found, now := map[market.Time]market.Bar{}, market.TimeOf(c.Now())
-		asked, err := c.gather(found, k, holes, now)
+// find returns the candles of s. They come from one reply, and so have one
+// scale; the cache adds only what that does not mention. An earlier reply will
+// do if it settles all of needed. If the venue fails, find gives what the cache
+// has. Identical calls share one answer, which they must not change.
+func (c *candles) find(k key, s span, needed []span) (answer, error) {
+	shared, err, _ := c.flights.Do(fmt.Sprint(k, s, len(needed)), func() (any, error) {
+		known, err := c.recall(k, s)
+		if err != nil {
+			c.Log.Warn("cannot read the cached candles", "symbol", k.symbol, "tf", k.tf, "err", err)
+		}
+		if err != nil || !c.suffices(known, k, s, needed) {
+			err = c.ask(&known, k, s)
+		}
 		if err != nil && !errors.Is(err, feed.ErrNoCandles) && !errors.Is(err, errPaused) && c.life.Err() == nil {
 			c.Log.Warn("no candles for history", "symbol", k.symbol, "tf", k.tf, "err", err)
 		}
-		a := answer{map[market.Time]market.Bar{}, map[market.Time]bool{}}
-		for _, h := range holes {
-			if b, ok := found[h.start]; ok && b.End == h.end {
-				a.candles[h.start] = b
-			} else if quiet(asked, h, now) {
-				a.quiet[h.start] = true
-			}
-		}
-		return a, err
+		known.shutDays = c.onShutDays(known, k)
+		return known, err
 	})
 	return shared.(answer), err
 }
 
-// gather adds the candles of holes to found, and returns the questions that
-// vouch for the absence of others.
-func (c *candles) gather(found map[market.Time]market.Bar, k key, holes []span, now market.Time) ([]question, error) {
+// recall returns what is known without a call.
+func (c *candles) recall(k key, s span) (answer, error) {
 	c.mu.Lock()
-	asked, paused := slices.Clone(c.asked[k]), time.Now().Before(c.pausedUntil)
+	last := c.replies[k]
 	c.mu.Unlock()
-	all := span{holes[0].start, holes[len(holes)-1].end}
-	imported, err := c.Imported()
-	if err == nil {
-		err = c.read(found, imported, k, all)
-	}
-	if err != nil {
-		c.Log.Warn("history goes without imported bars", "symbol", k.symbol, "err", err)
-	}
-	if err := c.read(found, c.Cache.Reader, k, all); err != nil {
-		return nil, err
-	}
-	losses := c.Cache.Losses()
-	asked = slices.DeleteFunc(asked, func(q question) bool { return q.losses != losses })
-	q := question{at: now, first: store.Forever, losses: losses}
-	for i, h := range holes {
-		if _, cached := found[h.start]; !cached && !slices.ContainsFunc(asked, func(q question) bool { return q.settles(h, now) }) {
-			// Asking again for the hole before shows whether the venue reaches back so far.
-			q.start, q.end = cmp.Or(q.start, holes[max(i-1, 0)].start), h.end
+	cached, err := c.readCache(k, s)
+	known := answer{now: market.TimeOf(c.Now()), candles: cached}
+	if err == nil && last.cache == c.cacheVersion(k.symbol) {
+		known.reply = last
+		for _, b := range last.uncached {
+			if s.start <= b.Start && b.End <= s.end {
+				known.candles[spanOf(b)] = b
+			}
 		}
 	}
-	switch {
-	case q.end == 0:
-		return asked, nil
-	case paused:
-		return asked, errPaused
-	}
-	if err := c.ask(found, k, &q); err != nil {
-		return asked, err
-	}
-	return append(asked, q), nil
+	return known, err
 }
 
-// read adds the bars of s that r has whole.
-func (c *candles) read(found map[market.Time]market.Bar, r *store.Reader, k key, s span) error {
-	for e, err := range r.Read(c.life, k.symbol, k.tf, s.start, s.end) {
-		if err != nil {
-			return err
-		}
-		if !e.IsGap() && !e.Flags.Has(market.Partial) {
+func (c *candles) suffices(known answer, k key, s span, needed []span) bool {
+	today := c.Calendar.For(k.symbol).Day(known.now)
+	switch {
+	case !today.Holds(known.at) || known.now.Sub(known.at) >= trustedFor || s.start < known.start:
+		return false
+	case today.Closed && known.end < s.end: // nothing is needed of a shut day, yet it may be trading
+		return false
+	}
+	return !slices.ContainsFunc(needed, func(h span) bool { return !known.settled(h) })
+}
+
+// ask calls the venue, and brings known and the cache up to date with its reply.
+func (c *candles) ask(known *answer, k key, s span) error {
+	c.mu.Lock()
+	paused := time.Now().Before(c.pausedUntil)
+	c.mu.Unlock()
+	if paused {
+		return errPaused
+	}
+	ctx, cancel := context.WithTimeout(c.life, askTimeout)
+	defer cancel()
+	entries, err := c.Venue.Candles(ctx, k.symbol, k.tf, s.start, s.end)
+	if ctx.Err() != nil {
+		c.mu.Lock()
+		c.pausedUntil = time.Now().Add(askPause)
+		c.mu.Unlock()
+	}
+	if err != nil {
+		return err
+	}
+
+	fresh := reply{span: s, at: known.now, first: store.Forever}
+	var bars []market.Bar
+	for _, e := range entries {
+		fresh.first = min(fresh.first, e.Start)
+		if e.IsGap() {
+			fresh.refused = append(fresh.refused, spanOf(e.Bar))
+		} else {
 			e.Flags |= market.Backfill
-			found[e.Start] = e.Bar
+			bars = append(bars, e.Bar)
 		}
 	}
+	known.reply = fresh
+	if contradicts(*known, bars) {
+		c.outdateCache(k.symbol)
+	}
+	known.cache = c.cacheVersion(k.symbol)
+	known.candles = c.writeCache(k, s, bars)
+	for _, b := range bars {
+		if known.candles[spanOf(b)] != b {
+			known.candles[spanOf(b)] = b
+			known.uncached = append(known.uncached, b)
+		}
+	}
+	c.remember(k, known.reply)
 	return nil
 }
 
-func (c *candles) ask(found map[market.Time]market.Bar, k key, q *question) error {
-	ctx, cancel := context.WithTimeout(c.life, askTimeout)
-	defer cancel()
-	bars, err := c.Venue.Candles(ctx, k.symbol, k.tf, q.start, q.end)
-	entries := make([]series.Entry, len(bars))
-	for i, b := range bars {
-		b.Flags |= market.Backfill
-		found[b.Start], entries[i].Bar, q.first = b, b, min(q.first, b.Start)
+// contradicts reports whether the venue has changed the prices of a known candle,
+// or now sends a bad one in its place.
+func contradicts(known answer, fresh []market.Bar) bool {
+	for s := range known.candles {
+		if known.refuses(s) {
+			return true
+		}
 	}
-	// A cache that cannot be written shows in the recorder's health, and costs only calls.
-	cached := err == nil && c.Cache.Put(c.life, entries) == nil
+	return slices.ContainsFunc(fresh, func(b market.Bar) bool {
+		old, ok := known.candles[spanOf(b)]
+		return ok && (old.Open != b.Open || old.High != b.High || old.Low != b.Low || old.Close != b.Close)
+	})
+}
 
+func (c *candles) remember(k key, r reply) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if ctx.Err() != nil {
-		c.pausedUntil = time.Now().Add(askPause)
+	if old, ok := c.replies[k]; ok {
+		c.kept -= old.size()
 	}
-	if len(c.asked) >= seriesKept {
-		clear(c.asked)
+	if c.kept+r.size() > keptMax {
+		clear(c.replies)
+		c.kept = 0
 	}
-	if older := c.asked[k]; cached {
-		c.asked[k] = append([]question{*q}, older[:min(len(older), questionsKept-1)]...)
+	c.replies[k] = r
+	c.kept += r.size()
+}
+
+func (c *candles) onShutDays(known answer, k key) (spans []span) {
+	schedule := c.Calendar.For(k.symbol)
+	for s := range known.candles {
+		if schedule.Day(s.start).Closed {
+			spans = append(spans, s)
+		}
 	}
-	return err
+	for _, s := range known.refused {
+		start, end := schedule.Interval(k.tf, s.start)
+		if s == (span{start: start, end: end}) && schedule.Day(start).Closed {
+			spans = append(spans, s)
+		}
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	return spans
 }

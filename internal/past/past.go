@@ -4,14 +4,11 @@ package past
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/calendar"
-	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
@@ -20,13 +17,9 @@ import (
 // settle is how long after an interval ends the venue's candle is taken as final.
 func settle(tf market.Timeframe) time.Duration { return min(5*time.Second, tf.Duration()/3) }
 
-// reaches are how many intervals are searched for each bar that is wanted. The
-// later ones are for instruments that trade only now and then.
-var reaches = []int{2, 8, 32}
-
-// Venue has candles. It is feed.Runner's method.
+// Venue has candles, with gaps in place of bad ones. It is feed.Runner's method.
 type Venue interface {
-	Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error)
+	Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error)
 }
 
 // Options are all required.
@@ -49,7 +42,7 @@ type Past struct {
 // New returns a Past whose calls to the venue end with life. They do not end
 // with the request that made them, since others may be waiting for the answer.
 func New(life context.Context, opts Options) *Past {
-	return &Past{Options: opts, candles: candles{Options: opts, life: life, asked: map[key][]question{}}}
+	return &Past{Options: opts, candles: candles{Options: opts, life: life, replies: map[key]reply{}}}
 }
 
 // After implements hub.Past.
@@ -59,36 +52,23 @@ func (p *Past) After(ctx context.Context, symbol market.Symbol, tf market.Timefr
 
 // Last implements hub.Past.
 func (p *Past) Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error) {
-	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
-	schedule := p.Calendar.For(symbol)
-	p.awaitCandle(ctx, schedule, symbol, tf)
-	until := market.TimeOf(p.Now().Add(-settle(tf)))
-	mark, _ := p.Recording.State(symbol)
-	recorded, err := p.Recording.Last(ctx, want)
-	if err != nil {
-		return recorded, true, err
+	w := &warmUp{Recent: want, past: p, schedule: p.Calendar.For(want.Symbol)}
+	p.awaitCandle(ctx, w.schedule, want.Symbol, want.Timeframe)
+	w.until = market.TimeOf(p.Now().Add(-settle(want.Timeframe)))
+	if err := w.readStored(ctx); err != nil {
+		return w.recorded, true, err
 	}
-	entries, found := recorded, 0
-	for _, reach := range reaches {
-		window := sessionIntervals(schedule, tf, until, reach*n)
-		holes := missing(window, recorded, mark.Through)
-		if countBars(recorded) >= n {
-			holes = slices.DeleteFunc(holes, func(h span) bool { return h.end <= recorded[0].Start })
-		}
-		if len(holes) == 0 || ctx.Err() != nil {
-			break
-		}
-		known, err := p.candles.find(key{symbol, tf}, holes)
-		entries = lastBars(patch(schedule, recorded, holes, known), n)
-		if err != nil && !errors.Is(err, feed.ErrNoCandles) {
-			short = true
-		}
-		if err != nil || len(known.candles) == found || countBars(entries) == n && entries[0].Start >= window[0].start {
-			break
-		}
-		found = len(known.candles)
+	entries, known := w.assemble(ctx)
+	if adjusted := w.adjustedUntil(entries, known); adjusted != 0 {
+		p.Log.Info("the venue has adjusted its prices, as for a split, so history leaves out older stored bars",
+			"symbol", want.Symbol, "tf", want.Timeframe, "until", adjusted.UTC())
+		w.dropStored(adjusted)
+		entries, known = w.assemble(ctx)
 	}
-	return entries, short || countBars(entries) < n, ctx.Err()
+	if w.unanswered {
+		entries = w.sinceLeap(entries, known)
+	}
+	return entries, w.unanswered || countBars(entries) < want.Bars, ctx.Err()
 }
 
 // awaitCandle waits until an interval that has only just ended has settled, if
@@ -121,7 +101,8 @@ func lastBars(entries []series.Entry, n int) []series.Entry {
 		if entries[i].IsGap() {
 			continue
 		}
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return entries[i:]
 		}
 	}

@@ -42,40 +42,55 @@ type rig struct {
 	*past.Past
 	dir    string
 	store  *store.Store
+	venue  past.Venue // the rig itself, unless a test has another
 	calls  atomic.Int32
 	err    error
 	traded func(market.Time) bool
+
+	retention time.Duration
 }
 
 func run(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(at("21 11:32:30").UTC()))
-		dir := t.TempDir()
-		s, err := store.Open(dir, store.Options{Retention: 24 * time.Hour})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer s.Close()
-		r := &rig{T: t, dir: dir, store: s, traded: func(market.Time) bool { return true }}
-		r.restart()
+		r := &rig{T: t, dir: t.TempDir(), traded: func(market.Time) bool { return true }}
+		r.venue = r
+		r.open()
+		defer func() { _ = r.store.Close() }()
 		test(r)
 	})
+}
+
+func (r *rig) open() {
+	var err error
+	r.store, err = store.Open(r.dir, store.Options{Retention: r.retention})
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.restart()
+}
+
+func (r *rig) reopen() {
+	if err := r.store.Close(); err != nil {
+		r.Fatal(err)
+	}
+	r.open()
 }
 
 func (r *rig) restart() {
 	r.Past = past.New(r.Context(), past.Options{
 		Recording: r.store.Provider(store.FyersLive).Reader, Cache: r.store.Provider(store.FyersCandles),
-		Imported: r.store.Imported, Venue: r, Calendar: calendar.Default(), Now: time.Now, Log: slog.New(slog.DiscardHandler),
+		Imported: r.store.Imported, Venue: r.venue, Calendar: calendar.Default(), Now: time.Now, Log: slog.New(slog.DiscardHandler),
 	})
 }
 
-func (r *rig) Candles(_ context.Context, _ market.Symbol, _ market.Timeframe, from, to market.Time) (bars []market.Bar, err error) {
+func (r *rig) Candles(_ context.Context, _ market.Symbol, _ market.Timeframe, from, to market.Time) (bars []series.Entry, err error) {
 	r.calls.Add(1)
 	time.Sleep(time.Second)
 	schedule := calendar.Default().For(sbin)
 	for t := from; t < to && r.err == nil; t = t.Add(time.Minute) {
 		if schedule.InSession(t) && r.traded(t) {
-			bars = append(bars, minute(t, 0))
+			bars = append(bars, series.Entry{Bar: minute(t, 0)})
 		}
 	}
 	return bars, r.err
@@ -88,17 +103,11 @@ func (r *rig) record(from, to string, flags market.Flags) {
 }
 
 func (r *rig) importBars(from, to string, flags market.Flags) {
-	tx, err := store.BeginImport(r.dir, store.FyersImport, store.Options{})
-	if err != nil {
-		r.Fatal(err)
-	}
+	var entries []series.Entry
 	for t := at(from); t < at(to); t = t.Add(time.Minute) {
-		err = errors.Join(err, tx.Append(r.Context(), []series.Entry{{Bar: minute(t, flags)}}))
+		entries = append(entries, series.Entry{Bar: minute(t, flags)})
 	}
-	_, _, commitErr := tx.Commit(r.Context())
-	if err := errors.Join(err, commitErr, tx.Close()); err != nil {
-		r.Fatal(err)
-	}
+	r.imported(entries)
 }
 
 func (r *rig) gap(from, to string) {
@@ -133,9 +142,14 @@ func TestReachesBackOverTheWeekendAndCaches(t *testing.T) {
 	run(t, func(r *rig) {
 		r.record("21 09:15", "21 11:32", 0)
 		r.expect(137, "21 09:15 x137", 0)
-		r.expect(200, "18 14:27 x63 backfill, 21 09:15 x137", 1)
+		const want = "18 14:27 x63 backfill, 21 09:15 x137"
+		r.expect(200, want, 1)
+		r.expect(200, want, 1)
 		r.restart()
-		r.expect(200, "18 14:27 x63 backfill, 21 09:15 x137", 1)
+		r.expect(200, want, 2) // the cache is checked
+		r.restart()
+		r.err = errors.New("down")
+		r.expect(200, want+", short", 3)
 	})
 }
 
@@ -145,7 +159,7 @@ func TestImportedBarsSpareTheVenue(t *testing.T) {
 		r.record("21 11:22", "21 11:32", 0)
 		r.importBars("21 10:00", "21 11:10", 0)
 		r.importBars("21 11:10", "21 11:11", market.Partial)
-		r.expect(20, "21 11:00 x10 backfill, 21 11:10 x1 unsubscribed, 21 11:22 x10, short", 1)
+		r.expect(20, "21 11:01 x9 backfill, 21 11:10 x1 partial|backfill, 21 11:11 x1 unsubscribed, 21 11:22 x10, short", 1)
 	})
 	run(t, func(r *rig) {
 		r.importBars("21 11:00", "21 11:20", 0)
@@ -234,6 +248,8 @@ func TestQuietMinutesBetweenCachedCandlesAreNoGap(t *testing.T) {
 func TestCandlesThatTheRetentionDeletedAreFetchedAgain(t *testing.T) {
 	run(t, func(r *rig) {
 		const want = "18 14:27 x200 backfill"
+		r.retention = 24 * time.Hour
+		r.reopen()
 		r.expect(200, want, 1)
 		later := time.Now()
 		time.Sleep(30 * time.Minute) // for the cache to be sealed, and swept at the next seal

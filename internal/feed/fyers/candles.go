@@ -1,12 +1,12 @@
 package fyers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
@@ -14,17 +14,6 @@ import (
 )
 
 const day = 24 * time.Hour
-
-// A candle is an array of these, in this order. Open interest is optional.
-const (
-	candleStart = iota // Unix seconds
-	candleOpen
-	candleHigh
-	candleLow
-	candleClose
-	candleVolume
-	candleOpenInterest
-)
 
 // resolution returns FYERS's name for a timeframe and the longest range of one call.
 func resolution(tf market.Timeframe) (name string, span time.Duration) {
@@ -46,7 +35,8 @@ func (v *Venue) Candles(ctx context.Context, symbol market.Symbol, tf market.Tim
 	if !ok {
 		return nil, feed.ErrNoCandles
 	}
-	from, to = max(from, oldest), min(to, market.TimeOf(now))
+	from = max(from, oldest)
+	to = min(to, market.TimeOf(now))
 	_, span := resolution(tf)
 	var bars []market.Bar
 	for start := from; start < to; start = start.Add(span) {
@@ -56,14 +46,15 @@ func (v *Venue) Candles(ctx context.Context, symbol market.Symbol, tf market.Tim
 		}
 		bars = append(bars, page...)
 	}
-	bars = slices.DeleteFunc(bars, func(b market.Bar) bool { return b.Start < from || b.Start >= to || b.End > market.TimeOf(now) })
-	slices.SortStableFunc(bars, func(a, b market.Bar) int { return cmp.Compare(a.Start, b.Start) })
-	return slices.CompactFunc(bars, func(a, b market.Bar) bool { return a.Start == b.Start }), nil
+	return slices.DeleteFunc(bars, func(b market.Bar) bool {
+		return b.Start != 0 && (b.End <= from || b.Start >= to || b.End > market.TimeOf(now))
+	}), nil
 }
 
 // history makes one call, for the candles that start in [from, to).
 func (v *Venue) history(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error) {
-	schedule, last := v.options.Calendar.For(symbol), to-1
+	schedule := v.options.Calendar.For(symbol)
+	last := to - 1
 	if tf == market.Day1 {
 		last = schedule.Day(last).End - 1 // a day's candle is stamped 00:00 UTC, hours after it starts
 	}
@@ -76,29 +67,25 @@ func (v *Venue) history(ctx context.Context, symbol market.Symbol, tf market.Tim
 		query.Set("oi_flag", "1")
 	}
 	var reply struct {
-		Candles [][]market.Optional `json:"candles"`
+		Candles []feed.CandleRow `json:"candles"`
 	}
 	if err := v.get(ctx, "history", query, &reply); err != nil {
 		return nil, err
 	}
 	bars := make([]market.Bar, len(reply.Candles))
-	for i, c := range reply.Candles {
-		if len(c) <= candleVolume || slices.Contains(c[:candleVolume], market.Optional{}) {
-			return nil, fmt.Errorf("FYERS sent a candle without its time or prices: %v", c)
+	for i, row := range reply.Candles {
+		if strings.HasSuffix(symbol.Name(), "-INDEX") { // it has no volume to miss
+			row.Volume = market.Some(row.Volume.OrZero())
 		}
-		stamp, exact := c[candleStart].OrZero().Scaled(3)
-		if !exact || stamp <= 0 || market.Time(stamp) > to.Add(2*day) {
-			return nil, fmt.Errorf("FYERS sent a candle at the impossible time %s", c[candleStart])
+		b := row.Bar(symbol, tf, time.Second, to)
+		if b.Start != 0 {
+			start, end := schedule.Interval(tf, b.Start)
+			b.End = end
+			if tf == market.Day1 {
+				b.Start = start
+			}
 		}
-		b := &bars[i]
-		*b = market.Bar{
-			Symbol: symbol, Timeframe: tf, Flags: market.Backfill, Volume: c[candleVolume].OrZero(),
-			Open: c[candleOpen].OrZero(), High: c[candleHigh].OrZero(), Low: c[candleLow].OrZero(), Close: c[candleClose].OrZero(),
-		}
-		b.Start, b.End = schedule.Interval(tf, market.Time(stamp))
-		if len(c) > candleOpenInterest {
-			b.OpenInterest = c[candleOpenInterest]
-		}
+		bars[i] = b
 	}
 	return bars, nil
 }

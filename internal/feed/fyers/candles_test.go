@@ -3,6 +3,7 @@ package fyers_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -52,7 +53,7 @@ func TestCandleValues(t *testing.T) {
 	r := overTCP(t)
 	minute := start.Truncate(time.Minute).Add(-time.Minute)
 	row := fmt.Sprintf("[%d,96.5475,96.56,96.5,96.5525,1200,77]", minute.Unix())
-	r.answer(200, `{"s":"ok","candles":[`+row+","+row+`]}`)
+	r.answer(200, `{"s":"ok","candles":[`+row+`]}`)
 	d := market.MustDecimal
 	want := market.Bar{
 		Symbol: dollar, Timeframe: market.Minute1, Flags: market.Backfill, Start: market.TimeOf(minute), End: market.TimeOf(minute.Add(time.Minute)),
@@ -65,10 +66,10 @@ func TestCandleValues(t *testing.T) {
 	if bars := r.candles(dollar, market.Minute1, time.Hour); len(bars) != 0 {
 		t.Errorf("no data gave %v", bars)
 	}
-	for _, bad := range []string{"[1,2,3]", "[1,null,1,1,1,1]", "[1e15,1,1,1,1,1]"} {
-		r.answer(200, `{"s":"ok","candles":[`+bad+`]}`)
-		if bars, err := r.Candles(t.Context(), sbin, market.Minute1, want.Start, want.End); err == nil {
-			t.Errorf("%s gave %v", bad, bars)
+	for _, bad := range []string{"[1,2,3]", "[1,null,1,1,1,1]", "[1e15,1,1,1,1,1]", "null", `"x"`} {
+		r.answer(200, `{"s":"ok","candles":[`+bad+","+row+`]}`)
+		if bars := r.candles(dollar, market.Minute1, time.Hour); !slices.Contains(bars, want) {
+			t.Errorf("%s cost the good candle: %v", bad, bars)
 		}
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -17,9 +19,6 @@ import (
 var frames = map[market.Timeframe]string{
 	market.Minute1: "1m", market.Minute5: "5m", market.Minute15: "15m", market.Minute30: "30m", market.Hour1: "1hr", market.Day1: "1day",
 }
-
-// candle is the start in milliseconds, open, high, low, close and volume.
-type candle [6]market.Decimal
 
 // parts are the timeframes that others are added up from. A day needs its part
 // only if the venue's does not start at midnight UTC.
@@ -33,69 +32,110 @@ func (v *Venue) Candles(ctx context.Context, symbol market.Symbol, tf market.Tim
 	bars, err := v.newestCandles(ctx, symbol, tf)
 	if part, ok := parts[tf]; ok && errors.Is(err, feed.ErrNoCandles) {
 		bars, err = v.newestCandles(ctx, symbol, part)
-		bars = addUp(bars, tf)
+		checked, _ := feed.CheckCandles(v.traits.Calendar.For(symbol), bars) // a bad part spoils its sum, which the Runner reports
+		bars = addUp(checked, tf)
 	}
-	return slices.DeleteFunc(bars, func(b market.Bar) bool { return b.Start < from || b.Start >= to }), err
+	return slices.DeleteFunc(bars, func(b market.Bar) bool { return b.Start != 0 && (b.End <= from || b.Start >= to) }), err
 }
 
 func (v *Venue) newestCandles(ctx context.Context, symbol market.Symbol, tf market.Timeframe) ([]market.Bar, error) {
-	name, path := symbol.Name(), "/v2/candles/"
+	name := symbol.Name()
+	path := "/v2/candles/"
 	if frames[tf] == "" || isPerpetual(name) && tf != market.Minute1 || strings.HasPrefix(name, contractPrefix) {
 		return nil, feed.ErrNoCandles
 	}
 	if isPerpetual(name) {
 		path = "/v2/derivatives/candles/"
 	}
-	var rows []candle
+	var rows []feed.CandleRow
 	if err := v.get(ctx, path+pathName(symbol)+"/"+frames[tf], &rows); err != nil {
 		return nil, err
 	}
-	return barsOf(symbol, tf, rows)
+	bars := barsOf(symbol, tf, rows, market.TimeOf(v.options.Now()))
+	atMidnight := func(b market.Bar) bool { return b.Start == startOf(market.Day1, b.Start) }
+	if tf == market.Day1 && len(bars) > 0 && !slices.ContainsFunc(bars, atMidnight) {
+		// The venue does not say in which zone its day starts.
+		return nil, fmt.Errorf("%w: Gemini's are not counted from midnight UTC", feed.ErrNoCandles)
+	}
+	return bars, nil
 }
 
-// addUp makes bars of tf from shorter ones, and leaves out any that lacks a
-// part. Prices come from the parts that traded, if any did.
-func addUp(shorter []market.Bar, tf market.Timeframe) (bars []market.Bar) {
-	var sum market.Bar
-	for _, part := range shorter {
-		start := market.TimeOf(part.Start.UTC().Truncate(tf.Duration()))
-		switch {
-		case part.Start != start && part.Start != sum.End:
-			continue
-		case part.Start == start || sum.Flags.Has(market.Flat):
-			sum = part
-		case !part.Flags.Has(market.Flat):
-			prices := []market.Decimal{sum.High, sum.Low, part.High, part.Low}
-			sum.High, sum.Low = slices.MaxFunc(prices, market.Decimal.Cmp), slices.MinFunc(prices, market.Decimal.Cmp)
-			sum.Close, sum.Volume = part.Close, sum.Volume.Add(part.Volume)
+func startOf(tf market.Timeframe, t market.Time) market.Time {
+	return market.TimeOf(t.UTC().Truncate(tf.Duration()))
+}
+
+// barsOf returns the rows oldest first.
+func barsOf(symbol market.Symbol, tf market.Timeframe, rows []feed.CandleRow, now market.Time) []market.Bar {
+	bars := make([]market.Bar, len(rows))
+	for i, row := range rows {
+		bars[i] = row.Bar(symbol, tf, time.Millisecond, now)
+	}
+	slices.SortStableFunc(bars, func(a, b market.Bar) int { return cmp.Compare(a.Start, b.Start) })
+	for i := range bars {
+		b := &bars[i]
+		if b.Volume.IsZero() {
+			b.Flags |= market.Flat
 		}
-		sum.Timeframe, sum.Start, sum.End = tf, start, part.End
-		if sum.End == start.Add(tf.Duration()) {
-			bars = append(bars, sum)
+		// The open can be the previous close, and so outside the range that traded.
+		traded := *b
+		traded.Open = b.Close
+		if feed.Possible(traded) && (i == 0 || b.Open == bars[i-1].Close) {
+			stretch(b, b.Open)
 		}
 	}
 	return bars
 }
 
-func barsOf(symbol market.Symbol, tf market.Timeframe, rows []candle) ([]market.Bar, error) {
-	var bars []market.Bar
-	for _, row := range rows {
-		start, whole := row[0].Scaled(0)
-		if !whole || start%tf.Duration().Milliseconds() != 0 {
-			// The venue does not say in which zone its day starts.
-			return nil, fmt.Errorf("%w: Gemini's are not counted from midnight UTC", feed.ErrNoCandles)
-		}
-		bar := market.Bar{
-			Symbol: symbol, Timeframe: tf, Flags: market.Backfill, Start: market.Time(start), End: market.Time(start).Add(tf.Duration()),
-			Open: row[1], Close: row[4], Volume: row[5],
-			// The open can be the previous close, and so outside the range that traded.
-			High: slices.MaxFunc(row[1:5], market.Decimal.Cmp), Low: slices.MinFunc(row[1:5], market.Decimal.Cmp),
-		}
-		if bar.Volume.IsZero() {
-			bar.Flags |= market.Flat
-		}
-		bars = append(bars, bar)
+// stretch widens the range of b to hold price.
+func stretch(b *market.Bar, price market.Decimal) {
+	if b.High.Less(price) {
+		b.High = price
 	}
-	slices.SortStableFunc(bars, func(a, b market.Bar) int { return cmp.Compare(a.Start, b.Start) })
-	return slices.CompactFunc(bars, func(a, b market.Bar) bool { return a.Start == b.Start }), nil
+	if price.Less(b.Low) {
+		b.Low = price
+	}
+}
+
+// addUp makes bars of tf from a series of shorter ones. One that lacks a part has
+// no prices, which makes it a gap; only before the oldest part is none expected.
+func addUp(parts []series.Entry, tf market.Timeframe) (bars []market.Bar) {
+	for len(parts) > 0 {
+		start := startOf(tf, parts[0].Start)
+		end := start.Add(tf.Duration())
+		n := slices.IndexFunc(parts, func(part series.Entry) bool { return part.Start >= end })
+		if n < 0 {
+			n = len(parts)
+		}
+		if len(bars) > 0 || parts[0].Start == start {
+			sum := market.Bar{Symbol: parts[0].Symbol}
+			if n == int(tf.Duration()/parts[0].Timeframe.Duration()) {
+				sum = sumOf(parts[:n])
+			}
+			sum.Timeframe = tf
+			sum.Start, sum.End = start, end
+			bars = append(bars, sum)
+		}
+		parts = parts[n:]
+	}
+	return bars
+}
+
+// sumOf takes its prices from the parts that traded, if any did. It has none if
+// a part is a gap.
+func sumOf(parts []series.Entry) market.Bar {
+	var sum market.Bar
+	for i, part := range parts {
+		switch {
+		case part.IsGap():
+			return market.Bar{Symbol: part.Symbol}
+		case i == 0 || sum.Flags.Has(market.Flat):
+			sum = part.Bar
+		case !part.Flags.Has(market.Flat):
+			stretch(&sum, part.High)
+			stretch(&sum, part.Low)
+			sum.Close = part.Close
+			sum.Volume = sum.Volume.Add(part.Volume)
+		}
+	}
+	return sum
 }

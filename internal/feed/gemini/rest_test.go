@@ -15,8 +15,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tickmux/tickmux/gemini/geminitest"
+	"github.com/tickmux/tickmux/internal/calendar"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/quota"
+	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -110,11 +112,33 @@ func TestCandles(t *testing.T) {
 		r.answer(200, `[[120000,1,1,1,1,1],[180000,1,1,1,1,0],[240000,5,9,5,6,1],[300000,6,7,4,7,2],[360000,7,7,7,7,1],[480000,7,7,7,7,1]]`)
 		bars, err = r.venue.Candles(t.Context(), btc, market.Minute3, 0, epoch)
 		must(t, err)
-		equal(t, "whole periods", len(bars), 1)
+		equal(t, "periods", len(bars), 2)
+		equal(t, "one that lacks a part is possible", feed.Possible(bars[1]), false)
 		equal(t, "added up", bars[0], market.Bar{
 			Symbol: btc, Timeframe: market.Minute3, Flags: market.Backfill, Start: 180000, End: 360000,
 			Open: dec("5"), High: dec("9"), Low: dec("4"), Close: dec("7"), Volume: dec("3"),
 		})
+	})
+}
+
+func TestOneBadCandleSpoilsOnlyItself(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		for _, bad := range []string{
+			"[240000,null,null,null,null,null]", "[240000,5,4,6,5,1]", "[240000,0,6,4,5,1]", "[240000,5,6,4,9,1]",
+			"[240000,50,6,4,5,1]", "[240000,5,6,4,5,-1]", `[240000,5,"NaN",4,5,1]`, "[240001,5,6,4,5,1]", "[240000]",
+		} {
+			r.answer(200, "[[180000,5,6,4,5,1],"+bad+",[300000,5,6,4,5,1],[360000,5,6,4,5,1],[420000,5,6,4,5,1],[480000,5,6,4,5,1]]")
+			for tf, want := range map[market.Timeframe]string{market.Minute1: "[false true false false false false]", market.Minute3: "[true false]"} {
+				bars, err := r.venue.Candles(t.Context(), btc, tf, 0, epoch)
+				must(t, err)
+				entries, _ := feed.CheckCandles(r.venue.Traits().Calendar.For(btc), bars)
+				var gaps []bool
+				for _, e := range entries {
+					gaps = append(gaps, e.IsGap())
+				}
+				equal(t, fmt.Sprint("gaps in ", tf, " with ", bad), fmt.Sprint(gaps), want)
+			}
+		}
 	})
 }
 
@@ -191,12 +215,16 @@ func FuzzReplies(f *testing.F) {
 				last = trade.Number
 			}
 		}
-		var rows []candle
+		var rows []feed.CandleRow
 		if json.Unmarshal(text, &rows) == nil {
-			bars, _ := barsOf(btc, market.Minute1, rows)
-			for i, b := range bars {
-				if i > 0 && b.Start <= bars[i-1].Start || b.High.Less(b.Open) || b.Close.Less(b.Low) {
-					t.Fatalf("bad bars: %v", bars)
+			schedule := calendar.AlwaysOpen(time.UTC).For(btc)
+			minutes, _ := feed.CheckCandles(schedule, barsOf(btc, market.Minute1, rows, epoch))
+			sums, _ := feed.CheckCandles(schedule, addUp(minutes, market.Minute3))
+			for _, entries := range [][]series.Entry{minutes, sums} {
+				for i, e := range entries {
+					if i > 0 && e.Start < entries[i-1].End || e.High.Less(e.Open) || e.Close.Less(e.Low) {
+						t.Fatalf("bad bars: %v", entries)
+					}
 				}
 			}
 		}
