@@ -3,13 +3,10 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -23,9 +20,7 @@ var commands []func() *cobra.Command
 // Main runs the process's arguments and returns its exit status: 0, 1 for a
 // failure, or 2 for wrong usage.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	ctx := untilSignal()
 
 	root := &cobra.Command{
 		Use:           "tickmux",

@@ -56,6 +56,7 @@ func serve(cmd *cobra.Command, c config.Config, announce func(*daemon.Gateway)) 
 	log := logger(cmd)
 	slog.SetDefault(log)
 	daemon.TuneGC()
+	outliveLogReader()
 	g, err := daemon.Start(c, daemon.Options{Log: log})
 	if err != nil {
 		return err
