@@ -37,18 +37,9 @@ var products = []product{
 	{name: "idle", title: "No client", share: 50, quiet: true},
 }
 
-// productSettings leave room for one more client, which asks for the stats.
-const productSettings = `
-[http]
-listen = "127.0.0.1:0"
-
-[limits]
-max_clients = 65
-`
-
 // longQueue allows for a hiccup of the machine: to a client of every symbol, the
 // default is under a second.
-const longQueue = "queue_frames = 200000\n"
+const longQueue = "\n[limits]\nqueue_frames = 200000\n"
 
 const memorySamples = 90 // in a run
 
@@ -84,7 +75,6 @@ func (p product) start(ctx context.Context, venues *sim.Sim, o options, socket, 
 	if err != nil {
 		return nil, err
 	}
-	settings = append(settings, productSettings...)
 	if !p.fifth {
 		settings = append(settings, longQueue...)
 	}
@@ -158,7 +148,7 @@ func measureProduct(gateway *process, m *ticker, warmUp, length time.Duration) (
 
 // checkStats fails a run in which the gateway saved itself work.
 func checkStats(ctx context.Context, socket string) error {
-	c := client.Open(client.Options{Socket: socket})
+	c := client.Open(client.Options{Socket: socket, Monitor: true})
 	defer c.Close()
 	stats, err := c.Stats(ctx)
 	if err != nil {

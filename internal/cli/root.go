@@ -81,15 +81,28 @@ func addDataDirFlag(cmd *cobra.Command) {
 	cmd.Flags().String("data-dir", "", "`folder` of the recording")
 }
 
-// settings loads the settings and applies whichever of the flags above cmd has.
+// settings returns the settings that cmd runs with.
 func settings(cmd *cobra.Command) (config.Config, error) {
-	c, err := config.Load(cmd.Flag("config").Value.String())
+	c, err := loadSettings(cmd)
+	if c.Origin() == config.Sandbox && isDefaultDataDir(c.DataDir) {
+		c.DataDir = folderBeside(c.DataDir, "-sandbox")
+	}
+	applyFlags(cmd, &c)
+	return c, err
+}
+
+// loadSettings reads the file and the environment.
+func loadSettings(cmd *cobra.Command) (config.Config, error) {
+	return config.Load(cmd.Flag("config").Value.String())
+}
+
+// applyFlags applies whichever of --socket and --data-dir cmd was given.
+func applyFlags(cmd *cobra.Command, c *config.Config) {
 	for name, path := range map[string]*config.Path{"socket": &c.Socket, "data-dir": &c.DataDir} {
 		if flag := cmd.Flag(name); flag != nil && flag.Value.String() != "" {
 			*path = config.Path(flag.Value.String())
 		}
 	}
-	return c, err
 }
 
 func logger(cmd *cobra.Command) *slog.Logger {

@@ -35,11 +35,13 @@ func simCommand() *cobra.Command {
 	return cmd
 }
 
-func runSim(cmd *cobra.Command, opts sim.Options) (err error) {
+func runSim(cmd *cobra.Command, opts sim.Options) error {
 	// The folder outlives a simulator that started, since a gateway records into it.
-	if opts.Dir, err = os.MkdirTemp("", "tickmux-sim-"); err != nil {
+	dir, err := os.MkdirTemp("", "tickmux-sim-")
+	if err != nil {
 		return err
 	}
+	opts.Dir = dir
 	s, err := sim.Start(opts)
 	if err != nil {
 		_ = os.RemoveAll(opts.Dir)
@@ -60,6 +62,7 @@ func runSim(cmd *cobra.Command, opts sim.Options) (err error) {
 	hints := `Simulating FYERS and Gemini at %[1]s until Ctrl-C. Save the settings on stdout as sim.toml, then:
   tickmux serve --config sim.toml
   tickmux watch --config sim.toml %[2]q
+  TICKMUX_SOCKET=%[3]s python strategy.py
 Cause a fault, end the lasting ones, or list them all:
   curl -X POST %[1]s/sim/fyers/drop
   curl -X POST %[1]s/sim/heal
@@ -68,7 +71,7 @@ Cause a fault, end the lasting ones, or list them all:
 	if opts.Ticks != "" {
 		hints += "Once your clients have subscribed, play the file:\n  curl -X POST %[1]s/sim/play\n"
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), hints, s.URL(), s.Suggested[0])
+	fmt.Fprintf(cmd.ErrOrStderr(), hints, s.URL(), s.Suggested[0], shellWord(string(s.Socket())))
 	<-cmd.Context().Done()
 	return nil
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/client"
+	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/daemon"
 	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -27,35 +29,43 @@ func statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show a running gateway's venues, clients and recent disconnects",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := openClient(cmd)
-			if err != nil {
-				return err
-			}
-			defer c.Close()
-			stats, err := c.Stats(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", wire.Frame(stats)[wire.HeaderSize:])
-				return err
-			}
-			return printStatus(cmd.OutOrStdout(), stats)
-		},
+		RunE:  func(cmd *cobra.Command, _ []string) error { return showStatus(cmd, asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the protocol's stats object")
 	addSocketFlag(cmd)
 	return cmd
 }
 
-// openClient returns a monitor of the gateway that the settings name.
-func openClient(cmd *cobra.Command) (*client.Client, error) {
+func showStatus(cmd *cobra.Command, asJSON bool) error {
 	c, err := settings(cmd)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return client.Open(client.Options{Socket: string(c.Socket), Name: cmd.CommandPath(), Monitor: true}), nil
+	monitor := openMonitor(cmd, c.Socket)
+	defer monitor.Close()
+	stats, err := monitor.Stats(cmd.Context())
+	if err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
+	if asJSON {
+		_, err = fmt.Fprintf(out, "%s\n", wire.Frame(stats)[wire.HeaderSize:])
+		return err
+	}
+	if err := printStatus(out, stats); err != nil {
+		return err
+	}
+	link, err := daemon.ReadLink(c.Socket)
+	if err != nil {
+		return fmt.Errorf("reading the dashboard's link: %w", err)
+	}
+	printLink(out, link)
+	return nil
+}
+
+// openMonitor returns a client that gets in even when every seat is taken.
+func openMonitor(cmd *cobra.Command, socket config.Path) *client.Client {
+	return client.Open(client.Options{Socket: string(socket), Name: cmd.CommandPath(), Monitor: true})
 }
 
 func printStatus(out io.Writer, s client.Stats) error {
@@ -73,13 +83,15 @@ func age(s client.Stats, t market.Time) time.Duration { return max(s.Now.Sub(t),
 func venueRows(s client.Stats) [][]any {
 	rows := [][]any{{"VENUE", "STATE", "SYMBOLS", "CAPACITY", "TICKS", "LATE", "RECONNECTS", "LAST TICK"}}
 	for _, v := range s.Venues {
-		symbols, capacity, lastTick := fmt.Sprint(len(v.Symbols)), "-", "never"
+		symbols := fmt.Sprint(len(v.Symbols))
 		if v.Lingering > 0 {
 			symbols += fmt.Sprintf(" (%d lingering)", v.Lingering)
 		}
+		capacity := "-"
 		if v.Capacity > 0 {
 			capacity = fmt.Sprintf("%d/%d", v.Topics, v.Capacity)
 		}
+		lastTick := "never"
 		if v.LastTick != 0 {
 			lastTick = fmt.Sprint(age(s, v.LastTick), " ago")
 		}
@@ -101,6 +113,10 @@ func noteRows(s client.Stats) (rows [][]any) {
 			quotas = append(quotas, fmt.Sprintf("%d of %d a %s", q.Left, q.Limit, q.Per))
 		}
 		note(v.Detail != "", "%s: %s", v.Venue, v.Detail)
+		for _, warning := range v.Warnings {
+			note(true, "%s: WARNING: %s", v.Venue, warning)
+		}
+		note(v.SetAside > 0, "%s: %d readings set aside as implausible; the gateway's log names them", v.Venue, v.SetAside)
 		note(quotas != nil, "%s: REST calls left: %s", v.Venue, strings.Join(quotas, ", "))
 		note(len(v.Gaps) > 0, "%s: gaps: %s", v.Venue, countsText(v.Gaps))
 		note(v.Overflow > 0, "%s: %d messages dropped because the gateway fell behind", v.Venue, v.Overflow)
@@ -108,6 +124,7 @@ func noteRows(s client.Stats) (rows [][]any) {
 	if r := s.Recorder; r != nil {
 		note(r.Error == "", "recorder: working, %d ms behind", r.LagMS)
 		note(r.Error != "", "recorder: FAILING: %s", r.Error)
+		note(r.Warning != "", "recorder: WARNING: %s", r.Warning)
 		note(r.Dropped > 0, "recorder: %d entries not recorded", r.Dropped)
 		for _, file := range r.Damaged {
 			note(true, "recorder: damaged and set aside: %s", file)

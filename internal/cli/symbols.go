@@ -22,13 +22,14 @@ func symbolsCommand() *cobra.Command {
 }
 
 func searchSymbols(cmd *cobra.Command, words []string) error {
-	c, err := openClient(cmd)
+	c, err := settings(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.Close()
+	monitor := openMonitor(cmd, c.Socket)
+	defer monitor.Close()
 	query := strings.Join(words, " ")
-	found, err := c.Search(cmd.Context(), query)
+	found, err := monitor.Search(cmd.Context(), query)
 	if err != nil {
 		return err
 	}

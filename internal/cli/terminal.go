@@ -3,13 +3,40 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/tickmux/tickmux/market"
 )
+
+func isTerminal(out io.Writer) bool {
+	f, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// printLink prints only to a terminal: the link holds the token, which must stay
+// out of logs.
+func printLink(out io.Writer, link string) {
+	if link != "" && isTerminal(out) {
+		fmt.Fprintf(out, "\nThe dashboard is at %s\n", printable(link))
+	}
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+// shellWord quotes text for a command that a person will paste.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
 
 // printable spells out whatever in text a terminal would act on rather than show.
 func printable(text string) string {

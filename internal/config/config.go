@@ -21,6 +21,9 @@ type Config struct {
 	DataDir Path            `toml:"data_dir"`
 	Record  []market.Symbol `toml:"record"`
 
+	// Simulated says that the venues' URLs lead to a simulator.
+	Simulated bool `toml:"simulated"`
+
 	HTTP   HTTP   `toml:"http"`
 	Limits Limits `toml:"limits"`
 	Store  Store  `toml:"store"`
@@ -138,6 +141,10 @@ func Default() Config {
 func (c *Config) FyersTokenFile() string {
 	return cmp.Or(string(c.Fyers.TokenFile), filepath.Join(string(c.DataDir), "fyers.token"))
 }
+
+// GeneratedTokenFile returns where the HTTP listener's token is kept when
+// http.token_file is not set.
+func (c *Config) GeneratedTokenFile() string { return filepath.Join(string(c.DataDir), "http.token") }
 
 func userDataDir() string {
 	if dir := os.Getenv("XDG_DATA_HOME"); dir != "" {

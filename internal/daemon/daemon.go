@@ -28,10 +28,14 @@ import (
 	"github.com/tickmux/tickmux/internal/wire"
 )
 
-// Options are what a gateway takes from its surroundings. Only Log is required;
-// the rest let a test replace the network, the clock and the disk.
+// Options are what a gateway takes from its surroundings. Only Log is required.
 type Options struct {
-	Log      *slog.Logger
+	Log *slog.Logger
+
+	// OpenDashboard generates no token, for a gateway with nothing to hide.
+	OpenDashboard bool
+
+	// These let a test replace the network, the clock and the disk.
 	Listener net.Listener // in place of the Unix socket
 	Client   *http.Client
 	Now      func() time.Time
@@ -42,6 +46,7 @@ type Options struct {
 type Gateway struct {
 	*server.Server
 	Dashboard string // its URL, or "" if there is none
+	Link      string // Dashboard with the token, so never to be logged
 
 	config.Config
 	Options
@@ -110,15 +115,15 @@ func (g *Gateway) stop() (err error) {
 }
 
 // start runs nothing until all that can fail has been done.
-func (g *Gateway) start() (err error) {
-	var site *web.Site
-	if g.HTTP.Listen != "" {
-		if site, err = web.New(g.HTTP, g.Log); err != nil {
-			return err
-		}
+func (g *Gateway) start() error {
+	site, err := g.newSite()
+	if err != nil {
+		return err
 	}
-	if g.Listener == nil {
-		if g.Listener, err = server.ListenUnix(string(g.Socket)); err != nil {
+	ownSocket := g.Listener == nil
+	if ownSocket {
+		g.Listener, err = server.ListenUnix(string(g.Socket))
+		if err != nil {
 			return err
 		}
 	}
@@ -133,27 +138,33 @@ func (g *Gateway) start() (err error) {
 		if err != nil {
 			return err
 		}
-		g.closers = append(g.closers, func() error { nc.Close(); return nil })
-		if g.NATS.Role == "edge" {
+		g.closers = append(g.closers, func() error {
+			nc.Close()
+			return nil
+		})
+		if g.IsEdge() {
 			upstreams = edgeUpstreams(nc, g.Log)
 		} else {
 			source = cluster.NewSource(nc, g.Log)
 			opts.Mirror = source.Mirror
 		}
 	}
-	if upstreams == nil {
+	if !g.IsEdge() {
 		recording, err := g.openStore()
 		if err != nil {
 			return err
 		}
 		opts.Recorder = func() *wire.RecorderStats { return new(recording.Health()) }
-		if upstreams, err = g.venueUpstreams(recording); err != nil {
+		upstreams, err = g.venueUpstreams(recording)
+		if err != nil {
 			return err
 		}
 	}
 
 	h := hub.New(upstreams, opts)
-	g.Server = server.New(h, server.Options{MaxClients: g.Limits.MaxClients, QueueFrames: g.Limits.QueueFrames, Log: g.Log})
+	g.Server = server.New(h, server.Options{
+		MaxClients: g.Limits.MaxClients, QueueFrames: g.Limits.QueueFrames, Log: g.Log, Simulated: g.Origin() != config.Real,
+	})
 	drained, onDrained := context.WithCancel(context.Background())
 	g.feeding.parts.Go(func() {
 		defer onDrained()
@@ -162,11 +173,26 @@ func (g *Gateway) start() (err error) {
 	if source != nil {
 		g.feeding.parts.Go(func() { source.Run(drained, h, upstreams) })
 	}
-	g.serving.parts.Go(func() { g.Serve(g.serving.ctx, g.Listener) })
 	if site != nil {
 		g.serveSite(site)
 	}
+	if ownSocket {
+		g.publishLink()
+	}
+	g.serving.parts.Go(func() { g.Serve(g.serving.ctx, g.Listener) })
 	return nil
+}
+
+// newSite returns nil if the HTTP listener is off.
+func (g *Gateway) newSite() (*web.Site, error) {
+	if g.HTTP.Listen == "" {
+		return nil, nil
+	}
+	site, err := web.New(g.HTTP, g.Log)
+	if err != nil || g.OpenDashboard {
+		return site, err
+	}
+	return site, site.GenerateToken(g.GeneratedTokenFile())
 }
 
 func (g *Gateway) openStore() (*store.Store, error) {
@@ -180,7 +206,10 @@ func (g *Gateway) openStore() (*store.Store, error) {
 	}
 	g.closers = append(g.closers, lock.Unlock)
 	opts := g.Options.Store
-	opts.Quotes, opts.Retention, opts.Log, opts.Now = g.Config.Store.Quotes, g.Config.Store.Retention.Duration, g.Log, g.Now
+	opts.Quotes = g.Config.Store.Quotes
+	opts.Retention = g.Config.Store.Retention.Duration
+	opts.Log = g.Log
+	opts.Now = g.Now
 	recording, err := store.Open(dir, opts)
 	if err == nil {
 		g.closers = append(g.closers, recording.Close)
@@ -196,5 +225,6 @@ func (g *Gateway) serveSite(site *web.Site) {
 		return
 	}
 	g.Dashboard = site.URL(l)
+	g.Link = site.Link(l)
 	g.serving.parts.Go(func() { site.Serve(g.serving.ctx, l, g.Server) })
 }

@@ -130,6 +130,7 @@ func (s *Sim) URL() string { return "http://" + s.addr }
 
 // Apply replaces every setting of both venues with those of the simulator.
 func (s *Sim) Apply(c *config.Config) {
+	c.Simulated = true
 	c.Gemini = config.Gemini{WSURL: "ws://" + s.addr + "/", RESTURL: s.URL()}
 	c.Fyers = config.Fyers{
 		AppID: fyersim.AppID, Plan: "prime", TokenFile: s.file(tokenFile), SecretFile: s.file(secretFile),
@@ -141,9 +142,14 @@ func (s *Sim) Apply(c *config.Config) {
 	}
 }
 
-// Settings returns a settings file that has what Apply sets, and a data folder
-// inside Options.Dir so that made-up prices stay out of a real recording.
+// Settings returns a settings file that has what Apply sets, a data folder and a
+// socket inside Options.Dir, and a port that is free. So made-up prices reach
+// neither a real recording nor a strategy that waits for a real gateway.
 func (s *Sim) Settings() ([]byte, error) {
+	listen, err := freeAddress()
+	if err != nil {
+		return nil, fmt.Errorf("choosing the gateway's port: %w", err)
+	}
 	var c config.Config
 	s.Apply(&c)
 	fyers := map[string]any{
@@ -154,7 +160,21 @@ func (s *Sim) Settings() ([]byte, error) {
 	if c.Fyers.CalendarFile != "" {
 		fyers["calendar_file"] = c.Fyers.CalendarFile
 	}
-	return toml.Marshal(map[string]any{"data_dir": s.file("data"), "fyers": fyers, "gemini": c.Gemini})
+	return toml.Marshal(map[string]any{
+		"simulated": c.Simulated, "data_dir": s.file("data"), "socket": s.Socket(),
+		"http": map[string]any{"listen": listen}, "fyers": fyers, "gemini": c.Gemini,
+	})
+}
+
+// Socket returns the gateway's socket in Settings.
+func (s *Sim) Socket() config.Path { return s.file("sim.sock") }
+
+func freeAddress() (string, error) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return l.Addr().String(), l.Close()
 }
 
 const (

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,6 +18,45 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+func (b *browser) shows(part, text string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("$(%q).textContent.includes(%q)", part, text))
+}
+
+func TestTheLinkOpensTheDashboardAndLeavesNoTokenInTheAddress(t *testing.T) {
+	b := openBrowser(t)
+	s := serveGenerating(t, &hubtest.Source{}, config.HTTP{}, filepath.Join(t.TempDir(), "http.token"))
+	b.call("Page.navigate", params{"url": s.link + "&symbol=NSE.SBIN-EQ"})
+	b.shows("#link", "all is well")
+	b.shows("#market", "NSE.SBIN-EQ")
+	b.until(`location.hash == "#symbol=NSE.SBIN-EQ" && $("#simulated").hidden`)
+
+	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: feed.Down}) })
+	b.call("Page.reload", nil)
+	b.until(`$("#link.bad").textContent == "test: down"`)
+
+	// The link also works in a tab that is already asking for the token.
+	s = serve(t, &hubtest.Source{}, config.HTTP{TokenFile: file(t, []byte(token+"+&#%/="))})
+	b.call("Page.navigate", params{"url": s.url})
+	b.shows("#link", "token needed")
+	b.call("Page.navigate", params{"url": s.link})
+	b.shows("#link", "all is well")
+	b.until(fmt.Sprintf("location.href == %q", s.url+"/"))
+}
+
+func TestTheDashboardShowsWarningsAndThatPricesAreSimulated(t *testing.T) {
+	b := openBrowser(t)
+	b.call("Page.navigate", params{"url": serveStats(t, worrying).url})
+	b.shows("#link", "the recording needs attention")
+	for _, text := range []string{"the calendar lacks 2031", "the disk is nearly full", "Set aside1,234"} {
+		b.shows("#venues", text)
+	}
+	b.until(`$("#simulated").checkVisibility()`)
+
+	b.call("Page.navigate", params{"url": serveStats(t, fixedStats{Venues: worrying.Venues}).url})
+	b.shows("#link", "fyers has a warning")
+}
+
 func TestDashboard(t *testing.T) {
 	const (
 		name   = "<img src=x onerror=alert(1)>"
@@ -26,14 +66,10 @@ func TestDashboard(t *testing.T) {
 	settings := config.HTTP{TokenFile: file(t, []byte(token))}
 	s := serve(t, source, settings)
 	b.call("Page.navigate", params{"url": s.url})
-	shows := func(part, text string) {
-		t.Helper()
-		b.until(fmt.Sprintf("$(%q).textContent.includes(%q)", part, text))
-	}
 
-	shows("#link", "token needed")
+	b.shows("#link", "token needed")
 	b.eval(`$("#token").value = "` + token + `"; $("#login button").click()`)
-	shows("#link", "all is well")
+	b.shows("#link", "all is well")
 
 	connect := func(name string) *wiretest.Peer {
 		nc, err := net.Dial("tcp", s.socket)
@@ -51,20 +87,20 @@ func TestDashboard(t *testing.T) {
 		Quotes:  []market.Quote{{Symbol: symbol, Last: market.Some(market.MustDecimal("0.0000000001"))}},
 	})
 	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: feed.LoginNeeded, Detail: "log in again"}) })
-	shows("#link", "test: login needed")
-	shows("#venues", "log in again")
-	shows("#clients", name)
-	shows("#quotes", symbol+"0.0000000001")
+	b.shows("#link", "test: login needed")
+	b.shows("#venues", "log in again")
+	b.shows("#clients", name)
+	b.shows("#quotes", symbol+"0.0000000001")
 
 	b.eval(`$("#quotes input").value = "m&m"; $("#quotes input").dispatchEvent(new Event("input"))`)
 	b.until(`!$("#quotes").textContent.includes("SBIN") && $("#quotes").textContent.includes("NSE.M&M-EQ")`)
 	b.eval(`$("#quotes a").click()`)
-	shows("#market", "No bar has closed yet")
+	b.shows("#market", "No bar has closed yet")
 	b.eval(`$("#market nav button").click()`)
 	const chart = `[...document.querySelectorAll("svg > :is(.bar, .gap)")].map((g) => g.classList[2] ?? g.classList[0]).join()`
 	b.until(chart + ` == "bar,bar,bar,bar,gap,late" && $("svg .late circle")`)
 	s.Publish(&feed.Batch{Books: []market.Book{{Symbol: symbol, Asks: []market.Level{{Price: market.Int(9e12), Size: market.Int(1)}}}}})
-	shows("#book", "9,000,000,000,000")
+	b.shows("#book", "9,000,000,000,000")
 	b.until(`!$("main img, main b") && performance.getEntriesByType("resource").every((r) => r.name.startsWith(origin))`)
 
 	b.call("Emulation.setDeviceMetricsOverride", params{"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": false})
@@ -75,7 +111,7 @@ func TestDashboard(t *testing.T) {
 	}
 
 	s.stop()
-	shows("#link", "retrying")
+	b.shows("#link", "retrying")
 	source.Bars(symbol, 10, 10)
 	settings.Listen = strings.TrimPrefix(s.url, "http://")
 	var venueBack atomic.Bool
@@ -86,8 +122,8 @@ func TestDashboard(t *testing.T) {
 		return nil
 	}
 	s = serve(t, source, settings)
-	shows("#link", "all is well")
-	shows("#market", "the venue is away")
+	b.shows("#link", "all is well")
+	b.shows("#market", "the venue is away")
 	venueBack.Store(true)
 	b.until(chart + ` == "bar,bar,bar,bar,gap,late,bar"`)
 
@@ -96,9 +132,9 @@ func TestDashboard(t *testing.T) {
 	s.Publish(&feed.Batch{Quotes: []market.Quote{{Symbol: long, Last: market.Some(market.Int(31_000)), PrevClose: market.Some(market.Int(30_000)), Volume: market.Some(market.Int(848_000))}}})
 	b.eval(`$("#quotes input").value = ""; $("#quotes input").dispatchEvent(new Event("input"))`)
 	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1200, "height": 800, "deviceScaleFactor": 1, "mobile": false})
-	shows("#quotes", "848K")
+	b.shows("#quotes", "848K")
 	b.until(`innerWidth == 1200 && $("#quotes .scroll").scrollWidth <= $("#quotes .scroll").clientWidth`)
 	connect("sleepy").Sub(`"symbols":["NSE.TCS-EQ"]`)
 	s.Bars("NSE.TCS-EQ", 1, 150_000)
-	shows("#link", "sleepy was cut as too slow")
+	b.shows("#link", "sleepy was cut as too slow")
 }

@@ -17,7 +17,7 @@ import (
 
 func metrics(gateway *server.Server) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{gateway}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{gateway: gateway}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
 }
 
@@ -27,7 +27,8 @@ type collector struct{ gateway *server.Server }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	stats, all := c.gateway.Stats(), samples{out: out}
+	stats := c.gateway.Stats()
+	all := samples{out: out}
 	all.gauge("clients", "Connected clients.", float64(len(stats.Clients)))
 	for _, client := range stats.Clients {
 		s := all.with("client", client.Name).with("id", strconv.FormatUint(client.ID, 10))
@@ -44,21 +45,24 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if r := stats.Recorder; r != nil {
 		all.gauge("recorder_lag_seconds", "Age of the oldest bar not yet on disk.", float64(r.LagMS)/1000)
 		all.gauge("recorder_failing", "1 while the recording cannot be written.", oneIf(r.Error != ""))
+		all.gauge("recorder_warning", "1 while something will stop the recording if nobody acts.", oneIf(r.Warning != ""))
 		all.gauge("recorder_damaged_files", "Files set aside as damaged.", float64(len(r.Damaged)))
 		all.counter("recorder_dropped_total", "Entries that could not be recorded.", r.Dropped)
 	}
 }
 
 func (s samples) venue(v wire.VenueStats, now market.Time) {
-	for _, state := range []feed.State{feed.Idle, feed.Connecting, feed.Live, feed.Degraded, feed.LoginNeeded} {
+	for _, state := range []feed.State{feed.Idle, feed.Connecting, feed.Live, feed.Degraded, feed.Down, feed.LoginNeeded} {
 		s.with("state", string(state)).gauge("venue_state", "1 for the state that a venue is in.", oneIf(v.State == string(state)))
 	}
 	s.gauge("venue_symbols", "Symbols held.", float64(len(v.Symbols)))
+	s.gauge("venue_warnings", "Warnings that `tickmux status` spells out.", float64(len(v.Warnings)))
 	if v.LastTick != 0 {
 		s.gauge("venue_tick_age_seconds", "Time since the last tick.", now.Sub(v.LastTick).Seconds())
 	}
 	s.counter("venue_ticks_total", "Ticks received.", v.Ticks)
 	s.counter("venue_late_ticks_total", "Ticks that missed their own bar.", v.LateTicks)
+	s.counter("venue_set_aside_total", "Readings that were not believed.", v.SetAside)
 	s.counter("venue_reconnects_total", "Reconnections to a venue.", v.Reconnects)
 	s.counter("venue_overflow_total", "Messages dropped from a full inbox.", v.Overflow)
 	for _, reason := range []market.GapReason{market.GapUpstream, market.GapRestart, market.GapOverflow, market.GapUnsubscribed} {
@@ -78,7 +82,7 @@ type samples struct {
 func (s samples) with(label, value string) samples {
 	more := prometheus.Labels{label: value}
 	maps.Copy(more, s.labels)
-	return samples{s.out, more}
+	return samples{out: s.out, labels: more}
 }
 
 func (s samples) gauge(name, help string, value float64) {

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -30,19 +31,22 @@ var embedded embed.FS
 
 // Site is the listener's settings, checked and with their files read.
 type Site struct {
-	token string      // "" if none is needed
-	tls   *tls.Config // nil for plain HTTP
-	log   *slog.Logger
+	source tokenSource
+	token  string
+	tls    *tls.Config // nil for plain HTTP
+	log    *slog.Logger
 }
 
 // New refuses settings that would show the feed to a network without a token.
 func New(c config.HTTP, log *slog.Logger) (*Site, error) {
 	s := &Site{log: log}
 	if c.TokenFile != "" {
-		var err error
-		if s.token, err = readToken(string(c.TokenFile)); err != nil {
+		token, err := readToken(string(c.TokenFile))
+		if err != nil {
 			return nil, fmt.Errorf("http.token_file: %w", err)
 		}
+		s.token = token
+		s.source = configuredToken
 	} else if !isLoopback(c.Listen) {
 		return nil, fmt.Errorf("http.listen is %s, which other machines can reach: set http.token_file, or listen on 127.0.0.1", c.Listen)
 	}
@@ -56,12 +60,25 @@ func New(c config.HTTP, log *slog.Logger) (*Site, error) {
 	return s, nil
 }
 
-// URL returns the dashboard's address on l.
+// URL returns the dashboard's address on l, which is a TCP listener.
 func (s *Site) URL(l net.Listener) string {
-	if s.tls != nil {
-		return "https://" + l.Addr().String()
+	addr := *l.Addr().(*net.TCPAddr)
+	if addr.IP.IsUnspecified() {
+		addr.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return "http://" + l.Addr().String()
+	if s.tls != nil {
+		return "https://" + addr.String()
+	}
+	return "http://" + addr.String()
+}
+
+// Link is URL with the token, so it is a secret. The token is in the fragment,
+// which a browser keeps out of its requests.
+func (s *Site) Link(l net.Listener) string {
+	if s.source == noToken {
+		return s.URL(l) + "/"
+	}
+	return s.URL(l) + "/#token=" + url.QueryEscape(s.token)
 }
 
 // Serve serves gateway on l until ctx ends, then closes l and waits for every
@@ -74,7 +91,7 @@ func (s *Site) Serve(ctx context.Context, l net.Listener, gateway *server.Server
 	pages, _ := fs.Sub(embedded, "dashboard") // the name is a valid path
 	routes := http.NewServeMux()
 	routes.Handle("GET /", http.FileServerFS(pages))
-	routes.Handle("GET /metrics", s.needToken(metrics(gateway)))
+	routes.Handle("GET /metrics", s.guardMetrics(metrics(gateway)))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answerReady(w, gateway) })
 	routes.HandleFunc("GET /ws", func(w http.ResponseWriter, r *http.Request) {
@@ -105,7 +122,8 @@ func (s *Site) Serve(ctx context.Context, l net.Listener, gateway *server.Server
 // token, so it says no more than that.
 func answerReady(w http.ResponseWriter, gateway *server.Server) {
 	for _, v := range gateway.Stats().Venues {
-		if state := feed.State(v.State); state == feed.Connecting || state == feed.LoginNeeded {
+		switch feed.State(v.State) {
+		case feed.Connecting, feed.Down, feed.LoginNeeded:
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
 		}

@@ -23,7 +23,9 @@ import (
 	"github.com/tickmux/tickmux/internal/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub/hubtest"
+	"github.com/tickmux/tickmux/internal/server"
 	"github.com/tickmux/tickmux/internal/web"
+	"github.com/tickmux/tickmux/internal/wire"
 )
 
 const token = "0123456789abcdef"
@@ -34,6 +36,7 @@ type site struct {
 	*hubtest.Source
 	t      *testing.T
 	url    string
+	link   string
 	socket string // the address of the framed protocol
 	client *http.Client
 	stop   func()
@@ -48,8 +51,16 @@ func listen(t *testing.T, address string) net.Listener {
 }
 
 func serve(t *testing.T, source *hubtest.Source, c config.HTTP) *site {
+	return serveGenerating(t, source, c, "")
+}
+
+// serveGenerating keeps a generated token in tokenFile, unless that is "".
+func serveGenerating(t *testing.T, source *hubtest.Source, c config.HTTP, tokenFile string) *site {
 	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
 	s, err := web.New(c, quiet)
+	if err == nil && tokenFile != "" {
+		err = s.GenerateToken(tokenFile)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +75,44 @@ func serve(t *testing.T, source *hubtest.Source, c config.HTTP) *site {
 		gateway.Stop()
 	}
 	t.Cleanup(stop)
-	return &site{source, t, s.URL(l), socket.Addr().String(), &http.Client{Transport: &http.Transport{}}, stop}
+	return &site{
+		Source: source, t: t, url: s.URL(l), link: s.Link(l), socket: socket.Addr().String(),
+		client: &http.Client{Transport: &http.Transport{}}, stop: stop,
+	}
+}
+
+// fixedStats is a server.Handler that has only its stats to give.
+type fixedStats wire.Stats
+
+var worrying = fixedStats{
+	Venues: []wire.VenueStats{{
+		Status: wire.Status{Venue: "fyers", State: "live"}, SetAside: 1234, Warnings: []string{"the calendar lacks 2031"},
+	}},
+	Recorder: &wire.RecorderStats{Warning: "the disk is nearly full"},
+}
+
+func (fixedStats) Serve(c *server.Conn) {
+	for range c.Requests() {
+	}
+}
+
+func (f fixedStats) Describe(stats *wire.Stats) {
+	stats.Venues = f.Venues
+	stats.Recorder = f.Recorder
+}
+
+// serveStats serves a simulated gateway that is in the given state.
+func serveStats(t *testing.T, stats fixedStats) *site {
+	s, err := web.New(config.HTTP{Listen: "127.0.0.1:0"}, quiet)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := listen(t, "127.0.0.1:0")
+	gateway := server.New(stats, server.Options{MaxClients: 8, QueueFrames: 100, Log: quiet, Simulated: true})
+	var serving sync.WaitGroup
+	serving.Go(func() { s.Serve(t.Context(), l, gateway) })
+	t.Cleanup(serving.Wait)
+	return &site{t: t, url: s.URL(l), client: &http.Client{Transport: &http.Transport{}}}
 }
 
 func file(t *testing.T, content []byte) config.Path {
@@ -162,8 +210,70 @@ func TestMetricsAndHealth(t *testing.T) {
 	}
 }
 
-func TestPagesFromElsewhereAreRefused(t *testing.T) {
+func TestReadinessFollowsTheVenuesState(t *testing.T) {
 	s := serve(t, &hubtest.Source{}, config.HTTP{})
+	until := s.talk(hello, sub)
+	until(`"t":"snapshot"`)
+	for state, want := range map[feed.State]int{feed.Connecting: 503, feed.Live: 200, feed.Degraded: 200, feed.Down: 503} {
+		s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: state, Detail: "changed"}) })
+		until(`"state":"` + string(state))
+		if status, _ := s.get("/readyz"); status != want {
+			t.Errorf("/readyz gave %d when %s", status, state)
+		}
+		if _, page := s.get("/metrics"); !strings.Contains(page, `tickmux_venue_state{state="`+string(state)+`",venue="test"} 1`) {
+			t.Errorf("the metrics do not say %s:\n%s", state, page)
+		}
+	}
+}
+
+func TestWarningsAreMetrics(t *testing.T) {
+	_, page := serveStats(t, worrying).get("/metrics")
+	for _, want := range []string{`tickmux_venue_set_aside_total{venue="fyers"} 1234`, `tickmux_venue_warnings{venue="fyers"} 1`, "tickmux_recorder_warning 1"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("no %s in\n%s", want, page)
+		}
+	}
+}
+
+func TestAGeneratedTokenIsKeptAndClosedToOthers(t *testing.T) {
+	kept := string(file(t, []byte(token)))
+	if err := os.Chmod(kept, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	s := serveGenerating(t, &hubtest.Source{}, config.HTTP{}, kept)
+	s.talk(hello)(`"t":"refused","code":"auth"`)
+	s.talk(`{"t":"hello","v":1,"token":"` + token + `"}`)(`"t":"welcome"`)
+	if info, err := os.Stat(kept); err != nil || info.Mode() != 0o600 {
+		t.Errorf("got %v, %v", info, err)
+	}
+
+	spoilt, err := web.New(config.HTTP{Listen: "127.0.0.1:0"}, quiet)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if spoilt.GenerateToken(string(file(t, nil))) == nil {
+		t.Error("an empty token was taken")
+	}
+}
+
+func TestAConfiguredTokenGuardsMetricsAndAllowsAnyHost(t *testing.T) {
+	unused := filepath.Join(t.TempDir(), "http.token")
+	s := serveGenerating(t, &hubtest.Source{}, config.HTTP{TokenFile: file(t, []byte(token))}, unused)
+	without, _ := s.get("/metrics")
+	with, _ := s.get("/metrics", "Authorization", "Bearer "+token, "Host", "gateway.example")
+	if _, err := os.Stat(unused); without != http.StatusUnauthorized || with != http.StatusOK || err == nil {
+		t.Errorf("/metrics gave %d without the token and %d with it; looking for a second token gave %v", without, with, err)
+	}
+}
+
+func TestPagesFromElsewhereAreRefused(t *testing.T) {
+	t.Run("with no token", func(t *testing.T) { expectPagesRefused(t, serve(t, &hubtest.Source{}, config.HTTP{})) })
+	t.Run("with a generated token", func(t *testing.T) {
+		expectPagesRefused(t, serveGenerating(t, &hubtest.Source{}, config.HTTP{}, filepath.Join(t.TempDir(), "http.token")))
+	})
+}
+
+func expectPagesRefused(t *testing.T, s *site) {
 	for _, path := range []string{"/", "/ws", "/metrics"} {
 		for _, header := range [][]string{{"Origin", "http://evil.example"}, {"Origin", "null"}, {"Origin", "http://127.0.0.1:1"}, {"Host", "evil.example"}} {
 			if status, _ := s.get(path, header...); status != http.StatusForbidden {

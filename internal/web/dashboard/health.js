@@ -2,7 +2,7 @@
 
 import { $, clock, duration, el, noteRow, number, show, withShare } from "./dom.js";
 
-const TONES = { live: "good", idle: "dim", connecting: "warn", degraded: "warn", login_needed: "bad" };
+const TONES = { live: "good", idle: "dim", connecting: "warn", degraded: "warn", down: "bad", login_needed: "bad" };
 const BEHIND = 0.1; // of the backlog at which a client is cut
 const CUT_NEWS_MS = 5 * 60_000; // a client that was cut has no backlog to show for it
 
@@ -19,8 +19,10 @@ export function showHealth(stats) {
   const worries = [
     ...stats.venues.map((venue) => [`${venue.venue}: ${stateName(venue)}`, TONES[venue.state]]),
     stats.recorder?.error && ["the recording is failing", "bad"],
+    stats.recorder?.warning && ["the recording needs attention", "warn"],
     clients[0]?.backlog > BEHIND * stats.queue_frames && [`${nameOf(clients[0]).slice(0, 30)} is falling behind`, "warn"],
     cut && [`${nameOf(cut).slice(0, 30)} was cut as too slow`, "warn"],
+    ...stats.venues.map((venue) => venue.warnings?.length && [`${venue.venue} has a warning`, "warn"]),
   ];
   const first = (tone) => worries.find((worry) => worry?.[1] === tone);
   return first("bad") ?? first("warn") ?? ["all is well", "good"];
@@ -42,19 +44,22 @@ function venueCard(venue, now) {
   return el("article", { class: "card" },
     el("h2", {}, venue.venue, el("span", { class: `pill ${tone}` }, stateName(venue))),
     detail && el("p", { class: tone === "good" ? "dim" : tone }, detail),
+    ...(venue.warnings ?? []).map((warning) => el("p", { class: "warn" }, warning)),
     el("dl", {},
       figure("Last tick", venue.last_tick ? `${duration(now - venue.last_tick)} ago` : "none"),
       venue.capacity ? limited("Symbols", venue.topics, venue.capacity, venue.topics) : figure("Symbols", number(venue.symbols.length)),
       quota && limited(`Calls left ${quota.per === "day" ? "today" : `this ${quota.per}`}`, quota.left, quota.limit, quota.limit - quota.left),
       figure("Gaps", number(Object.values(venue.gaps).reduce((sum, n) => sum + n, 0))),
       figure("Late ticks", number(venue.late_ticks)),
+      figure("Set aside", number(venue.set_aside)),
       figure("Reconnects", number(venue.reconnects))));
 }
 
-function recorderCard({ error, lag_ms, dropped, damaged }) {
+function recorderCard({ error, warning, lag_ms, dropped, damaged }) {
   return el("article", { class: "card" },
     el("h2", {}, "recorder", el("span", { class: `pill ${error ? "bad" : "good"}` }, error ? "failing" : "writing")),
     error && el("p", { class: "bad" }, error),
+    warning && el("p", { class: "warn" }, warning),
     damaged && el("p", { class: "warn" }, `Set aside as damaged: ${damaged.join(", ")}`),
     el("dl", {}, figure("Lag", `${(lag_ms / 1000).toFixed(1)} s`), figure("Not recorded", number(dropped))));
 }

@@ -26,7 +26,20 @@ function refresh() {
   });
 }
 
-gateway.on("welcome", refresh);
+// takeToken moves a link's token out of the address, where it could be bookmarked or seen on a shared screen.
+function takeToken() {
+  const params = new URLSearchParams(location.hash.slice(1));
+  if (!params.has("token")) return false;
+  sessionStorage.token = params.get("token");
+  params.delete("token");
+  history.replaceState(null, "", params.size ? `#${params}` : location.pathname);
+  return true;
+}
+
+gateway.on("welcome", ({ simulated }) => {
+  $("#simulated").hidden = !simulated;
+  refresh();
+});
 gateway.on("down", ({ code, reason }) => {
   awaitingStats = false;
   document.body.classList.add("offline");
@@ -41,6 +54,10 @@ $("#login").addEventListener("submit", (event) => {
   gateway.connect((sessionStorage.token = $("#token").value.trim()));
 });
 
+// A link that is opened in a tab which already shows the dashboard loads no new page.
+addEventListener("hashchange", () => takeToken() && location.reload());
+
+takeToken();
 followMarket(gateway);
 setInterval(refresh, 1000);
 gateway.connect(sessionStorage.token);
