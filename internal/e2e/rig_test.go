@@ -125,18 +125,29 @@ func (o *output) String() string {
 	return o.text.String()
 }
 
-func (m *machine) start(args ...string) *process {
+func (m *machine) start(args ...string) *process { return m.launch(m.command(args...)) }
+
+// command returns a process that a test may adjust before it calls launch.
+func (m *machine) command(args ...string) *process {
 	p := &process{Cmd: exec.Command(os.Args[0], args...)}
-	p.Env, p.Stdout, p.Stderr, p.wait = m.env, &p.stdout, &p.stderr, sync.OnceValue(p.Wait)
+	p.Env = m.env
+	p.Stdout = &p.stdout
+	p.Stderr = &p.stderr
+	p.wait = sync.OnceValue(p.Wait)
+	return p
+}
+
+func (m *machine) launch(p *process) *process {
 	_, err := p.StdinPipe() // open for as long as this process lives
 	check(m.t, err)
 	check(m.t, p.Start())
 	m.t.Cleanup(func() {
-		if _ = p.end(syscall.SIGKILL); strings.Contains(p.stderr.String(), "DATA RACE") {
+		_ = p.end(syscall.SIGKILL)
+		if strings.Contains(p.stderr.String(), "DATA RACE") {
 			m.t.Error("a data race")
 		}
 		if m.t.Failed() {
-			m.t.Logf("tickmux %.200s:\n%s", strings.Join(args, " "), &p.stderr)
+			m.t.Logf("tickmux %.200s:\n%s", strings.Join(p.Args[1:], " "), &p.stderr)
 		}
 	})
 	return p

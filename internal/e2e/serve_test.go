@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"bufio"
 	"net"
 	"os"
+	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/sim"
@@ -17,15 +21,25 @@ import (
 func (m *machine) expectFailure(want string, args ...string) {
 	m.t.Helper()
 	p := m.start(args...)
-	if _ = p.wait(); p.ProcessState.ExitCode() != 1 || !strings.Contains(p.stderr.String(), want) {
+	_ = p.wait()
+	if p.ProcessState.ExitCode() != 1 || !strings.Contains(p.stderr.String(), want) {
 		m.t.Errorf("%v exited with %d, want 1 and %q", args, p.ProcessState.ExitCode(), want)
+	}
+}
+
+// heedHangups keeps commands from inheriting a nohup that the tests were run under.
+func heedHangups(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Log("the tests run under nohup")
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 }
 
 func TestSignalsStopItInOrder(t *testing.T) {
 	t.Parallel()
+	heedHangups(t)
 	m, symbols := newMachine(t, startVenues(t, sim.Options{}), "TICKMUX_RECORD=nse.sbin-eq"), []market.Symbol{"NSE.SBIN-EQ"}
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		before, gateway := len(m.recording(symbols[0], market.Second1)), m.serve()
 		eventually(t, "it records with no client", func() bool { return len(m.recording(symbols[0], market.Second1)) > before+1 })
 		nc, err := net.Dial("unix", m.socket)
@@ -48,6 +62,44 @@ func TestSignalsStopItInOrder(t *testing.T) {
 			t.Errorf("%v: %v", signal, err)
 		}
 	}
+}
+
+func TestAClosedTerminalStopsItCleanly(t *testing.T) {
+	t.Parallel()
+	heedHangups(t)
+	m := newMachine(t, startVenues(t, sim.Options{}), "TICKMUX_RECORD=NSE.SBIN-EQ")
+	log, logged, err := os.Pipe()
+	check(t, err)
+	gateway := m.command("serve")
+	gateway.Stderr = logged
+	m.launch(gateway)
+	check(t, logged.Close())
+	lines := bufio.NewScanner(log)
+	for lines.Scan() && !strings.Contains(lines.Text(), "msg=serving") {
+	}
+	m.awaitRecording("NSE.SBIN-EQ")
+
+	// The log's reader goes first, and the signal comes more than once.
+	check(t, log.Close())
+	for range 20 {
+		_ = gateway.Process.Signal(syscall.SIGHUP)
+		time.Sleep(time.Millisecond)
+	}
+	check(t, gateway.wait())
+}
+
+func TestUnderNohupItOutlivesItsTerminal(t *testing.T) {
+	t.Parallel()
+	m := newMachine(t, startVenues(t, sim.Options{}))
+	nohup, err := exec.LookPath("nohup")
+	check(t, err)
+	gateway := m.command(os.Args[0], "serve")
+	gateway.Path = nohup
+	m.launch(gateway).stderr.find(t, "(msg=serving)")
+	check(t, gateway.Process.Signal(syscall.SIGHUP))
+	symbols := []market.Symbol{"NSE.SBIN-EQ"}
+	awaitNewBars(t, symbols, follow(t, m.socket, client.Subscription{Symbols: names(symbols)}))
+	expectNoText(t, "the log", gateway.stderr.String(), "stopping")
 }
 
 func TestASecondGatewayIsRefusedAndATakenPortIsNot(t *testing.T) {
