@@ -21,6 +21,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs/*
       - { src: packaging/completions/*, dst: completions }
       - { src: packaging/tickmux.service, strip_parent: true }
@@ -43,6 +44,7 @@ nfpms:
       - { src: packaging/completions/tickmux.fish, dst: /usr/share/fish/vendor_completions.d/tickmux.fish }
       - { src: LICENSE, dst: /usr/share/doc/tickmux/copyright }
       - { src: README.md, dst: /usr/share/doc/tickmux/README.md }
+      - { src: CHANGELOG.md, dst: /usr/share/doc/tickmux/CHANGELOG.md }
       - { src: docs, dst: /usr/share/doc/tickmux/docs, type: tree }
 
 snapshot:
