@@ -58,12 +58,14 @@ func startContender(ctx context.Context, name, dir, profile string) (c contender
 	c.publisher = c.readers
 	if name == redis {
 		socket := filepath.Join(dir, "redis")
-		c.readers.address, c.publisher.address = socket, socket
+		c.readers.address = socket
+		c.publisher.address = socket
 		c.process, err = start(ctx, nil, "redis-server", "--port", "0", "--unixsocket", socket, "--dir", dir, "--save", "",
 			"--client-output-buffer-limit", "pubsub 0 0 0")
 		return c, err
 	}
-	if c.process, err = startRole(ctx, name, dir, profile); err != nil {
+	c.process, err = startRole(ctx, name, dir, profile)
+	if err != nil {
 		return c, err
 	}
 	if _, err := fmt.Fscanf(c.stdout, "%q %q\n", &c.readers.address, &c.publisher.address); err != nil {
@@ -80,7 +82,8 @@ func serveNATS(ctx context.Context, _ string) error {
 	if err != nil {
 		return err
 	}
-	if s.Start(); !s.ReadyForConnections(patience) {
+	s.Start()
+	if !s.ReadyForConnections(patience) {
 		return errors.New("nats-server did not start")
 	}
 	fmt.Printf("%[1]q %[1]q\n", s.Addr())

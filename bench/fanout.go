@@ -140,7 +140,8 @@ func (t *trial) connect(c contender, length time.Duration) (err error) {
 			return err
 		}
 	}
-	if t.publisher, err = c.publisher.dial(t.ctx); err != nil {
+	t.publisher, err = c.publisher.dial(t.ctx)
+	if err != nil {
 		return err
 	}
 	context.AfterFunc(t.ctx, func() { t.publisher.Close() })
@@ -166,7 +167,8 @@ func (t *trial) receive(m *member, bar []byte, at time.Time) error {
 	if t.rate > 0 {
 		m.arrivals = append(m.arrivals, at)
 	}
-	if m.next++; m.next == len(m.holds) {
+	m.next++
+	if m.next == len(m.holds) {
 		if t.finished[m.passes%passesAhead].Add(1)%int64(t.readers) == 0 {
 			select {
 			case t.passed <- struct{}{}:
@@ -174,7 +176,8 @@ func (t *trial) receive(m *member, bar []byte, at time.Time) error {
 				return errors.New("more bars came than were published")
 			}
 		}
-		m.next, m.passes = 0, m.passes+1
+		m.next = 0
+		m.passes++
 	}
 	return nil
 }

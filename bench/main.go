@@ -57,7 +57,8 @@ func main() {
 	flag.DurationVar(&o.long, "long", time.Minute, "length of the whole product's two runs at full size")
 	flag.DurationVar(&o.short, "short", 5*time.Second, "length of its other runs")
 	flag.StringVar(&o.profiles, "profile", "", "write CPU and heap profiles of tickmux into this `folder`")
-	if flag.Parse(); flag.NArg() > 0 || o.rounds < 1 || min(o.trial, o.short, o.long) <= 0 {
+	flag.Parse()
+	if flag.NArg() > 0 || o.rounds < 1 || min(o.trial, o.short, o.long) <= 0 {
 		fmt.Fprintln(os.Stderr, "bench takes only flags, with counts and lengths above zero: see -help")
 		os.Exit(2)
 	}
@@ -116,7 +117,8 @@ type session struct {
 
 func run(ctx context.Context, o options) (_ *results, err error) {
 	s := &session{options: o}
-	if s.scratch, err = os.MkdirTemp("", "bench"); err != nil {
+	s.scratch, err = os.MkdirTemp("", "bench")
+	if err != nil {
 		return &s.results, err
 	}
 	defer os.RemoveAll(s.scratch)
@@ -183,7 +185,8 @@ func (s *session) step(ctx context.Context, workload, detail string, work func(d
 	}
 	outcome := "done"
 	if err != nil {
-		outcome, s.failures = "FAILED", append(s.failures, fmt.Errorf("%s%s: %w", workload, detail, err))
+		outcome = "FAILED"
+		s.failures = append(s.failures, fmt.Errorf("%s%s: %w", workload, detail, err))
 	}
 	fmt.Fprintf(s.log, "%s%s: %s in %.1f s\n", workload, detail, outcome, time.Since(began).Seconds())
 }

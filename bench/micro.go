@@ -27,9 +27,11 @@ var micros = []micro{
 var resultLine = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*)$`)
 
 func (m micro) run(ctx context.Context, o options, all *results) error {
-	rounds, length := o.rounds, (o.trial / 4).String()
+	rounds := o.rounds
+	length := (o.trial / 4).String()
 	if m.once {
-		rounds, length = 1, "1x"
+		rounds = 1
+		length = "1x"
 	}
 	out, err := goTool(ctx, "test", m.pkg, "-run=^$", "-bench=^Benchmark"+m.pattern, "-benchtime="+length, fmt.Sprint("-count=", rounds))
 	if err != nil {
@@ -38,7 +40,8 @@ func (m micro) run(ctx context.Context, o options, all *results) error {
 	for _, line := range resultLine.FindAllStringSubmatch(out, -1) {
 		found := figures{}
 		for fields := strings.Fields(line[2]); len(fields) >= 2; fields = fields[2:] {
-			if found[fields[1]], err = strconv.ParseFloat(fields[0], 64); err != nil {
+			found[fields[1]], err = strconv.ParseFloat(fields[0], 64)
+			if err != nil {
 				return err
 			}
 		}

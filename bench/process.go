@@ -32,12 +32,15 @@ func start(ctx context.Context, env []string, program string, args ...string) (*
 	for _, name := range []string{"PATH", "GOGC", "GOMAXPROCS", "GODEBUG"} {
 		env = append(env, name+"="+os.Getenv(name))
 	}
-	p.cmd.Env, p.cmd.Stderr = env, &p.stderr
+	p.cmd.Env = env
+	p.cmd.Stderr = &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	p.cmd.Cancel, p.cmd.WaitDelay = func() error { return p.cmd.Process.Signal(syscall.SIGTERM) }, patience
+	p.cmd.Cancel = func() error { return p.cmd.Process.Signal(syscall.SIGTERM) }
+	p.cmd.WaitDelay = patience
 	stdout, err := p.cmd.StdoutPipe()
 	if err == nil {
-		p.stdout, err = bufio.NewReader(stdout), p.cmd.Start()
+		p.stdout = bufio.NewReader(stdout)
+		err = p.cmd.Start()
 	}
 	if err != nil {
 		cancel()

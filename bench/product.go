@@ -61,7 +61,8 @@ func (p product) run(ctx context.Context, o options, dir string) (figures, error
 	}
 	m := newTicker(newAudience(ctx), venues.Fyers, symbols, p.quiet, length)
 	var found figures
-	if err = m.open(endpoint{framed{ticks: true}, "unix", socket}, p.clients, p.fifth); err == nil {
+	err = m.open(endpoint{dialect: framed{ticks: true}, network: "unix", address: socket}, p.clients, p.fifth)
+	if err == nil {
 		found, err = measureProduct(gateway, m, o.warmUp, length)
 	}
 	if err == nil {
@@ -97,7 +98,8 @@ func buildProduct(ctx context.Context, binary string) error {
 // goTool runs the go command in the product's module, which is the folder above.
 func goTool(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir, cmd.Env = "..", append(os.Environ(), "CGO_ENABLED=0")
+	cmd.Dir = ".."
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that a benchmark ends with the go command
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	out, err := cmd.CombinedOutput()
@@ -140,7 +142,8 @@ func measureProduct(gateway *process, m *ticker, warmUp, length time.Duration) (
 		return nil, err
 	}
 	if len(took) > 0 {
-		found[latencyP50], found[latencyP99] = quantile(took, 0.5), quantile(took, 0.99)
+		found[latencyP50] = quantile(took, 0.5)
+		found[latencyP99] = quantile(took, 0.99)
 	}
 	found[peak], err = gateway.megabytes("VmHWM")
 	return found, err

@@ -79,7 +79,8 @@ func read(conn net.Conn, d dialect, ready chan<- struct{}, handle handler) error
 		}
 		rest, at := buf[:have+n], time.Now()
 		for k, body, size := d.next(rest); size > 0; k, body, size = d.next(rest) {
-			switch rest = rest[size:]; k {
+			rest = rest[size:]
+			switch k {
 			case data:
 				err = handle(body, at)
 			case ping:
@@ -87,7 +88,8 @@ func read(conn net.Conn, d dialect, ready chan<- struct{}, handle handler) error
 			case farewell:
 				err = fmt.Errorf("the server said %.300s", body)
 			case subscribed:
-				if ready <- struct{}{}; handle == nil {
+				ready <- struct{}{}
+				if handle == nil {
 					return nil
 				}
 			}

@@ -47,12 +47,14 @@ type row struct {
 func (r *results) add(title, workload, label string, found figures) {
 	i := slices.IndexFunc(r.tables, func(t *table) bool { return t.title == title })
 	if i < 0 {
-		i, r.tables = len(r.tables), append(r.tables, &table{title: title})
+		i = len(r.tables)
+		r.tables = append(r.tables, &table{title: title})
 	}
 	t := r.tables[i]
 	j := slices.IndexFunc(t.rows, func(r *row) bool { return r.label == label })
 	if j < 0 {
-		j, t.rows = len(t.rows), append(t.rows, &row{workload, label, map[string][]float64{}})
+		j = len(t.rows)
+		t.rows = append(t.rows, &row{workload: workload, label: label, rounds: map[string][]float64{}})
 	}
 	for metric, value := range found {
 		t.rows[j].rounds[metric] = append(t.rows[j].rounds[metric], value)

@@ -121,10 +121,12 @@ func listenTwice(network, dir string) (readers, publisher net.Listener, err erro
 		}
 		return net.Listen(network, filepath.Join(dir, name))
 	}
-	if readers, err = listen("readers"); err != nil {
+	readers, err = listen("readers")
+	if err != nil {
 		return nil, nil, err
 	}
-	if publisher, err = listen("publisher"); err != nil {
+	publisher, err = listen("publisher")
+	if err != nil {
 		return nil, nil, err
 	}
 	_, err = fmt.Printf("%q %q\n", readers.Addr(), publisher.Addr())

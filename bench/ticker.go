@@ -70,7 +70,8 @@ func (t *ticker) open(gateway endpoint, clients int, fifth bool) error {
 		c := &tally{holds: chooseSymbols(t.random, len(t.stocks), fifth)}
 		var symbols []string
 		for _, i := range c.holds {
-			symbols, wanted[i] = append(symbols, string(t.stocks[i].symbol)), true
+			symbols = append(symbols, string(t.stocks[i].symbol))
+			wanted[i] = true
 		}
 		t.clients = append(t.clients, c)
 		if err := t.join(gateway, symbols, !fifth, func(body []byte, at time.Time) error { return t.receive(c, body, at) }); err != nil {
@@ -107,7 +108,8 @@ func (t *ticker) play(length time.Duration, stamp bool) error {
 func (t *ticker) played() time.Duration { return time.Duration(t.beats) * beat }
 
 func (t *ticker) trade(s *stock, stamp bool) {
-	s.paise, s.total = max(s.paise+5*(t.random.Int64N(5)-2), 100), s.total+1+int64(25*t.random.ExpFloat64())
+	s.paise = max(s.paise+5*(t.random.Int64N(5)-2), 100)
+	s.total += 1 + int64(25*t.random.ExpFloat64())
 	now, bidSize := time.Now(), int64(1)
 	if stamp {
 		bidSize = stampBase + now.UnixMicro()%stampBase

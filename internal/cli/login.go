@@ -98,9 +98,12 @@ func logIn(cmd *cobra.Command, app config.Fyers, useBrowser bool) error {
 	}
 }
 
-func appSecret(app config.Fyers) (secret string, err error) {
-	if secret = strings.TrimSpace(os.Getenv(secretVariable)); secret == "" && app.SecretFile != "" {
-		if secret, err = fyers.ReadSecret(string(app.SecretFile)); err != nil {
+func appSecret(app config.Fyers) (string, error) {
+	secret := strings.TrimSpace(os.Getenv(secretVariable))
+	if secret == "" && app.SecretFile != "" {
+		var err error
+		secret, err = fyers.ReadSecret(string(app.SecretFile))
+		if err != nil {
 			return "", fmt.Errorf("reading fyers.secret_file: %w", err)
 		}
 	}
@@ -123,7 +126,7 @@ type loginResult struct {
 
 func (a *loginAttempt) end(expires time.Time, err error) {
 	select {
-	case a.done <- loginResult{expires, err}:
+	case a.done <- loginResult{expires: expires, err: err}:
 	default:
 	}
 }

@@ -27,14 +27,17 @@ func (p *period) addFlags(cmd *cobra.Command) {
 // of returns the period for a symbol as the bounds of store.Reader.Read. A flag
 // that was not given leaves its side open.
 func (p *period) of(symbol market.Symbol, now time.Time) (after, until market.Time, err error) {
-	now, until = now.In(zoneOf(symbol)), store.Forever
+	now = now.In(zoneOf(symbol))
+	until = store.Forever
 	if p.from != "" {
-		if after, _, err = parseMoment(p.from, now); err != nil {
+		after, _, err = parseMoment(p.from, now)
+		if err != nil {
 			return 0, 0, usagef("--from %.60q: %w", p.from, err)
 		}
 	}
 	if p.to != "" {
-		if _, until, err = parseMoment(p.to, now); err != nil {
+		_, until, err = parseMoment(p.to, now)
+		if err != nil {
 			return 0, 0, usagef("--to %.60q: %w", p.to, err)
 		}
 	}
@@ -67,7 +70,10 @@ func parseMoment(text string, now time.Time) (start, end market.Time, err error)
 		return market.Time(ms), market.Time(ms), err
 	}
 	parts := momentParts.FindStringSubmatch(text)
-	date, clock, offset, name := parts[1], strings.ReplaceAll(parts[2], " ", ""), strings.ReplaceAll(parts[3], ":", ""), parts[4]
+	date := parts[1]
+	clock := strings.ReplaceAll(parts[2], " ", "")
+	offset := strings.ReplaceAll(parts[3], ":", "")
+	name := parts[4]
 	switch {
 	case date == "" && clock == "":
 		return 0, 0, errMoment
@@ -109,13 +115,14 @@ func parseDate(text string, now time.Time) (day time.Time, err error) {
 	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" -/.,", r) }), " ")
 	for _, layout := range dateLayouts {
-		switch t, err := time.Parse(layout, text); {
-		case err != nil:
-		case day.IsZero() || day.Equal(t):
-			day = t
-		default:
+		t, err := time.Parse(layout, text)
+		if err != nil {
+			continue
+		}
+		if !day.IsZero() && !day.Equal(t) {
 			return day, fmt.Errorf("the day and month could be either way round: write %s or %s", day.Format(time.DateOnly), t.Format(time.DateOnly))
 		}
+		day = t
 	}
 	if day.IsZero() {
 		return day, errMoment

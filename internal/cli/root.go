@@ -56,7 +56,7 @@ type failure struct{ error }
 type usageError struct{ error }
 
 // usagef reports arguments that make no sense.
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func usagef(format string, args ...any) error { return usageError{error: fmt.Errorf(format, args...)} }
 
 func markFailures(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
@@ -68,7 +68,7 @@ func markFailures(cmd *cobra.Command) {
 			if _, usage := errors.AsType[usageError](err); usage || err == nil {
 				return err
 			}
-			return failure{err}
+			return failure{error: err}
 		}
 	}
 }

@@ -102,36 +102,64 @@ func venueRows(s client.Stats) [][]any {
 
 // noteRows holds what is too wordy for a column.
 func noteRows(s client.Stats) (rows [][]any) {
-	note := func(when bool, format string, args ...any) {
-		if when {
-			rows = append(rows, []any{fmt.Sprintf(format, args...)})
-		}
-	}
 	for _, v := range s.Venues {
-		var quotas []string
-		for _, q := range v.Quota {
-			quotas = append(quotas, fmt.Sprintf("%d of %d a %s", q.Left, q.Limit, q.Per))
-		}
-		note(v.Detail != "", "%s: %s", v.Venue, v.Detail)
-		for _, warning := range v.Warnings {
-			note(true, "%s: WARNING: %s", v.Venue, warning)
-		}
-		note(v.SetAside > 0, "%s: %d readings set aside as implausible; the gateway's log names them", v.Venue, v.SetAside)
-		note(quotas != nil, "%s: REST calls left: %s", v.Venue, strings.Join(quotas, ", "))
-		note(len(v.Gaps) > 0, "%s: gaps: %s", v.Venue, countsText(v.Gaps))
-		note(v.Overflow > 0, "%s: %d messages dropped because the gateway fell behind", v.Venue, v.Overflow)
-	}
-	if r := s.Recorder; r != nil {
-		note(r.Error == "", "recorder: working, %d ms behind", r.LagMS)
-		note(r.Error != "", "recorder: FAILING: %s", r.Error)
-		note(r.Warning != "", "recorder: WARNING: %s", r.Warning)
-		note(r.Dropped > 0, "recorder: %d entries not recorded", r.Dropped)
-		for _, file := range r.Damaged {
-			note(true, "recorder: damaged and set aside: %s", file)
+		for _, note := range venueNotes(v) {
+			rows = append(rows, []any{v.Venue + ": " + note})
 		}
 	}
-	note(len(s.Cuts) > 0, "connections cut or refused: %s", countsText(s.Cuts))
+	if s.Recorder != nil {
+		for _, note := range recorderNotes(*s.Recorder) {
+			rows = append(rows, []any{"recorder: " + note})
+		}
+	}
+	if len(s.Cuts) > 0 {
+		rows = append(rows, []any{"connections cut or refused: " + countsText(s.Cuts)})
+	}
 	return rows
+}
+
+func venueNotes(v wire.VenueStats) (notes []string) {
+	if v.Detail != "" {
+		notes = append(notes, v.Detail)
+	}
+	for _, warning := range v.Warnings {
+		notes = append(notes, "WARNING: "+warning)
+	}
+	if v.SetAside > 0 {
+		notes = append(notes, fmt.Sprintf("%d readings set aside as implausible: see the gateway's log", v.SetAside))
+	}
+	var quotas []string
+	for _, q := range v.Quota {
+		quotas = append(quotas, fmt.Sprintf("%d of %d a %s", q.Left, q.Limit, q.Per))
+	}
+	if len(quotas) > 0 {
+		notes = append(notes, "REST calls left: "+strings.Join(quotas, ", "))
+	}
+	if len(v.Gaps) > 0 {
+		notes = append(notes, "gaps: "+countsText(v.Gaps))
+	}
+	if v.Overflow > 0 {
+		notes = append(notes, fmt.Sprintf("%d messages dropped because the gateway fell behind", v.Overflow))
+	}
+	return notes
+}
+
+func recorderNotes(r wire.RecorderStats) (notes []string) {
+	if r.Error == "" {
+		notes = append(notes, fmt.Sprintf("working, %d ms behind", r.LagMS))
+	} else {
+		notes = append(notes, "FAILING: "+r.Error)
+	}
+	if r.Warning != "" {
+		notes = append(notes, "WARNING: "+r.Warning)
+	}
+	if r.Dropped > 0 {
+		notes = append(notes, fmt.Sprintf("%d entries not recorded", r.Dropped))
+	}
+	for _, file := range r.Damaged {
+		notes = append(notes, "damaged and set aside: "+file)
+	}
+	return notes
 }
 
 func countsText(counts map[string]uint64) string {

@@ -5,6 +5,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -104,12 +105,14 @@ type Duration struct{ time.Duration }
 
 // UnmarshalText reads what time.ParseDuration does, and days.
 func (d *Duration) UnmarshalText(text []byte) error {
-	spelt, scale := strings.ToLower(strings.ReplaceAll(string(text), " ", "")), time.Duration(1)
+	spelt := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	scale := time.Duration(1)
 	if days, ok := strings.CutSuffix(spelt, "d"); ok {
-		spelt, scale = days+"h", 24
+		spelt = days + "h"
+		scale = 24
 	}
 	parsed, err := time.ParseDuration(spelt)
-	if err != nil || parsed < 0 || parsed*scale/scale != parsed {
+	if err != nil || parsed < 0 || parsed > math.MaxInt64/scale {
 		return fmt.Errorf(`%q is not a duration: write it in quotes with a unit, such as "500ms", "60s" or "90d"`, text)
 	}
 	d.Duration = parsed * scale

@@ -23,7 +23,7 @@ var venues = []struct {
 	live, candles string // the providers in the store
 	open          func(*Gateway) (feed.Venue, error)
 }{
-	{fyers.Info(), store.FyersLive, store.FyersCandles, func(g *Gateway) (feed.Venue, error) {
+	{info: fyers.Info(), live: store.FyersLive, candles: store.FyersCandles, open: func(g *Gateway) (feed.Venue, error) {
 		if g.Fyers.AppID == "" {
 			return nil, nil
 		}
@@ -31,7 +31,7 @@ var venues = []struct {
 		opts.TokenFile = config.Path(g.FyersTokenFile())
 		return fyers.New(opts)
 	}},
-	{gemini.Info(), store.GeminiLive, store.GeminiCandles, func(g *Gateway) (feed.Venue, error) {
+	{info: gemini.Info(), live: store.GeminiLive, candles: store.GeminiCandles, open: func(g *Gateway) (feed.Venue, error) {
 		return gemini.New(gemini.Options{Gemini: g.Gemini, DataDir: string(g.DataDir), Client: g.Client, Now: g.Now, Log: g.Log})
 	}},
 }
@@ -41,7 +41,8 @@ func (g *Gateway) venueUpstreams(recording *store.Store) (upstreams []hub.Upstre
 		venue, err := v.open(g)
 		if err != nil {
 			return nil, err
-		} else if venue == nil {
+		}
+		if venue == nil {
 			continue
 		}
 		live := recording.Provider(v.live)

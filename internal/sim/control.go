@@ -56,7 +56,10 @@ func (s *Sim) controls() http.Handler {
 
 func (s *Sim) faultControls(p *panel) map[string]control {
 	always := func(do func()) control {
-		return func(*http.Request) error { do(); return nil }
+		return func(*http.Request) error {
+			do()
+			return nil
+		}
 	}
 	switchOn := func(fault *bool) control { return always(func() { *fault = true }) }
 	eachGemini := func(do func(*geminitest.Conn)) control {
@@ -79,7 +82,10 @@ func (s *Sim) faultControls(p *panel) map[string]control {
 		}
 	}
 	return map[string]control{
-		"heal": always(func() { p.fyers, p.gemini = fyersim.Faults{}, geminitest.Faults{} }),
+		"heal": always(func() {
+			p.fyers = fyersim.Faults{}
+			p.gemini = geminitest.Faults{}
+		}),
 
 		"fyers/drop":         always(s.Fyers.Drop),
 		"fyers/stall":        always(s.Fyers.Stall),

@@ -31,7 +31,8 @@ func (l *lobby) track(c net.Conn, state http.ConnState) {
 	case http.StateNew:
 		l.open.Add(1)
 	}
-	if l.conns = append(l.conns, c); len(l.conns) > lobbySize {
+	l.conns = append(l.conns, c)
+	if len(l.conns) > lobbySize {
 		sever(l.conns[0])
 		l.conns = slices.Delete(l.conns, 0, 1)
 	}

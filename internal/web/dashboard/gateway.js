@@ -29,7 +29,8 @@ export class Gateway {
   connect(token) {
     const url = new URL("ws", location.href);
     url.protocol = url.protocol.replace("http", "ws");
-    const socket = (this.#socket = new WebSocket(url));
+    const socket = new WebSocket(url);
+    this.#socket = socket;
     let lastWord = {};
     const end = () => {
       socket.onmessage = socket.onclose = null;
@@ -47,10 +48,14 @@ export class Gateway {
       const message = JSON.parse(data);
       if (message.t === "ping") socket.send('{"t":"pong"}');
       if (message.t === "refused" || message.t === "bye") lastWord = message;
-      if (message.t === "welcome") [this.ready, this.#retry] = [true, RETRY_MS.first];
+      if (message.t === "welcome") {
+        this.ready = true;
+        this.#retry = RETRY_MS.first;
+      }
       const onReply = this.#replies.get(message.id);
       this.#replies.delete(message.id);
-      onReply ? onReply(message) : this.#emit(message.t, message);
+      if (onReply) onReply(message);
+      else this.#emit(message.t, message);
     };
     this.#after(SILENCE_MS, end);
   }

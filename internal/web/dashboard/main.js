@@ -51,11 +51,14 @@ gateway.on("down", ({ code, reason }) => {
 $("#login").addEventListener("submit", (event) => {
   event.preventDefault();
   $("#login").hidden = true;
-  gateway.connect((sessionStorage.token = $("#token").value.trim()));
+  sessionStorage.token = $("#token").value.trim();
+  gateway.connect(sessionStorage.token);
 });
 
 // A link that is opened in a tab which already shows the dashboard loads no new page.
-addEventListener("hashchange", () => takeToken() && location.reload());
+addEventListener("hashchange", () => {
+  if (takeToken()) location.reload();
+});
 
 takeToken();
 followMarket(gateway);
