@@ -10,12 +10,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/internal/config"
@@ -79,7 +78,7 @@ func logIn(cmd *cobra.Command, app config.Fyers, useBrowser bool) error {
 	fmt.Fprintln(stderr, "Log in on this page. If nothing happens here afterwards, paste the address that it ends on.")
 	fmt.Fprintln(cmd.OutOrStdout(), attempt.Page())
 	if useBrowser {
-		openBrowser(attempt.Page())
+		go openBrowser(attempt.Page())
 	}
 	go attempt.readPasted(ctx, cmd.InOrStdin(), stop != nil) // a terminal read cannot be interrupted; it ends with the process
 
@@ -180,13 +179,10 @@ func (a *loginAttempt) readPasted(ctx context.Context, input io.Reader, catching
 	}
 }
 
-// openBrowser may fail without harm, since the page is printed too.
+// openBrowser may fail without harm, since the page is printed too. It returns
+// only when the opener exits, and that may outlive this process.
 func openBrowser(page string) {
-	opener := "xdg-open"
-	if runtime.GOOS == "darwin" {
-		opener = "open"
-	}
-	if browser := exec.Command(opener, page); browser.Start() == nil {
-		_ = browser.Process.Release() // it may outlive us
-	}
+	browser.Stdout = nil // stdout is for the page's address
+	browser.Stderr = nil
+	_ = browser.OpenURL(page)
 }
