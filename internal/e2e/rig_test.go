@@ -30,7 +30,8 @@ import (
 
 const (
 	asCommand  = "E2E_AS_COMMAND"
-	asStrategy = "strategy" // in place of a subcommand, runs keepJournal
+	ownStdin   = "E2E_OWN_STDIN" // for a command that ends by itself, and may read a pipe
+	asStrategy = "strategy"      // in place of a subcommand, runs keepJournal
 	patience   = 3 * time.Minute
 )
 
@@ -39,10 +40,12 @@ func TestMain(m *testing.M) {
 		m.Run()
 		return
 	}
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		log.Fatal("the test that started this has died")
-	}()
+	if os.Getenv(ownStdin) == "" {
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			log.Fatal("the test that started this has died")
+		}()
+	}
 	if os.Args[1] == asStrategy {
 		log.Fatal(keepJournal(os.Args[2], os.Args[3:]))
 	}
