@@ -11,7 +11,9 @@ import (
 // only one scope of each stream at a time.
 type Scope string
 
-// The scopes.
+// The scopes. The exchange does not say whether a session is a key or one
+// connection, so after a reconnect SessionScope may miss the fills of earlier
+// orders. Prefer AccountScope, and know your orders by their ClientOrderID.
 const (
 	AccountScope Scope = "account"
 	SessionScope Scope = "session"

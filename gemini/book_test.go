@@ -231,3 +231,25 @@ func TestBooksOfOneSymbolShareAndAreWoken(t *testing.T) {
 		is(t, closed())
 	})
 }
+
+func TestOneWildUpdateIDDoesNotFreezeABook(t *testing.T) {
+	const wild = 100_000_000_000_000_000
+	later := strings.Replace(diff("a", 500, 510, "10:2", ""), "1790000000", "1790000060", 1)
+	for name, frames := range map[string][]string{
+		"in a diff":                  {diff("a", 500, 500, "10:1", ""), diff("a", 500, wild, "10:2", ""), diff("a", 510, 520, "10:3", "")},
+		"in the snapshot":            {diff("a", wild, wild, "10:1", ""), diff("a", 500, 510, "10:2", ""), diff("a", 510, 520, "10:3", "")},
+		"in a quiet book's snapshot": {diff("a", wild, wild, "10:1", ""), later},
+	} {
+		t.Run(name, func(t *testing.T) {
+			script(t, func(t *testing.T, v *venue) {
+				b := v.OrderBook("a")
+				v.peer().accept("a@depth@100ms")
+				v.peer().send(frames...)
+				wantBook(t, b, "stale")
+				v.peer().resubscribe("a")
+				v.peer().send(diff("a", 520, 520, "10:3", ""), diff("a", 520, 530, "10:4", ""))
+				wantBook(t, b, "530 [{10 4}] []")
+			})
+		})
+	}
+}

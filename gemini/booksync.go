@@ -12,6 +12,9 @@ import (
 // maxBookLevels bounds each side of a book.
 const maxBookLevels = 100_000
 
+// repeatWithin is how much later than the book an outdated update may be stamped.
+const repeatWithin = time.Second
+
 // bookSync is the content of an order book, shared by the Books of one symbol.
 // Writers hold the session's lock and mu; readers need either.
 type bookSync struct {
@@ -19,6 +22,7 @@ type bookSync struct {
 	live       bool
 	bids, asks side
 	last       int64 // the update id that it stands at
+	floor      int64 // the id before that; equal to last until a frame follows the snapshot
 	time       time.Time
 
 	resyncs backoff
@@ -34,18 +38,28 @@ func (b *bookSync) apply(u *DepthUpdate) (changed bool, err error) {
 		err = errorf(ErrMalformed, "update ids run backwards")
 	case !b.live:
 		b.bids, b.asks = newSide(u.Bids, false), newSide(u.Asks, true)
+		b.floor = u.LastID
+	case u.LastID < b.last && (u.LastID > b.floor || u.Time.Sub(b.time) > repeatWithin):
+		// Updates are moving on below last, so that id was wrong. They would all pass for repeats.
+		err = errorf(ErrStale, "update ids fell back from %d", b.last)
 	case u.LastID <= b.last:
+		if b.floor == b.last {
+			b.floor = u.LastID // one from just before the snapshot may follow it
+		}
 		return false, nil
 	case u.FirstID > b.last: // consecutive updates overlap, so even last+1 is a gap
 		err = errorf(ErrStale, "sequence gap after update %d", b.last)
 	default:
+		b.floor = b.last
 		b.bids.set(u.Bids)
 		b.asks.set(u.Asks)
 	}
 	if max(len(b.bids.levels), len(b.asks.levels)) > maxBookLevels {
 		err = errorf(ErrOverflow, "over %d levels a side", maxBookLevels)
 	}
-	b.live, b.last, b.time = err == nil, u.LastID, u.Time
+	b.live = err == nil
+	b.last = u.LastID
+	b.time = u.Time
 	return b.live, err
 }
 

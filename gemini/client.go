@@ -38,6 +38,10 @@ func New(opts Options) (*Client, error) {
 	if err := opts.settle(); err != nil {
 		return nil, err
 	}
+	opts.RESTURL, err = restBase(opts.RESTURL, address)
+	if err != nil {
+		return nil, err
+	}
 	c := &Client{opts: opts, address: *address, prefix: rand.Text()[:8] + "-", sessions: map[*session]struct{}{}}
 	c.public, c.private, c.books = c.newSession(rolePublic), c.newSession(rolePrivate), c.newSession(roleBook)
 	return c, nil

@@ -7,6 +7,7 @@
 // are replayed and every [Stream] is told so in order with its data. Requests
 // are never replayed: the error of an order says whether it was never sent
 // ([ErrNotSent]) or may have reached the exchange ([ErrOutcomeUnknown]).
+// [Client.OpenOrders] and [Client.FindOrders] then tell what became of it.
 //
 // All methods may be called concurrently. Package geminitest has a simulated
 // exchange to test against.

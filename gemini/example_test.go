@@ -91,13 +91,18 @@ func ExampleClient_PlaceOrder() {
 	}
 	defer client.Close()
 
-	orders := client.Orders(gemini.SessionScope)
+	orders := client.Orders(gemini.AccountScope)
 	if err := orders.Ready(ctx); err != nil {
+		panic(err)
+	}
+	details, err := client.SymbolDetails(ctx, "BTCUSD")
+	if err != nil {
 		panic(err)
 	}
 	_, err = client.PlaceOrder(ctx, gemini.Order{
 		Symbol: "BTCUSD", Side: market.Buy, ClientOrderID: "first",
-		Size: market.MustDecimal("0.5"), Price: market.Int(64001),
+		Size:  details.RoundSize(market.MustDecimal("0.5")),
+		Price: details.RoundPrice(market.Buy, market.MustDecimal("64001.004")),
 	})
 	switch {
 	case errors.Is(err, gemini.ErrNotSent):
@@ -118,4 +123,29 @@ func ExampleClient_PlaceOrder() {
 		}
 	}
 	// Output: first filled at 64001
+}
+
+func ExampleClient_FindOrders() {
+	exchange, url := simulate()
+	defer exchange.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	client, err := gemini.New(gemini.Options{URL: url, Auth: gemini.HMAC("account-demo", "secret")})
+	if err != nil {
+		panic(err)
+	}
+	defer client.Close()
+	bid := gemini.Order{Symbol: "BTCUSD", Side: market.Buy, ClientOrderID: "first", Size: market.Int(5), Price: market.Int(64001)}
+	if _, err := client.PlaceOrder(ctx, bid); err != nil {
+		panic(err)
+	}
+
+	found, err := client.FindOrders(ctx, "first")
+	if err != nil {
+		panic(err) // still unknown, so do not place it again
+	}
+	for _, order := range found {
+		fmt.Println(order.Status, order.Executed, "of", order.Size)
+	}
+	// Output: PARTIALLY_FILLED 3 of 5
 }

@@ -24,7 +24,11 @@ const Unlimited = -1
 type Options struct {
 	URL string // Production, Sandbox or a simulator's address
 
-	// Auth signs the private connection, and no other.
+	// RESTURL is the base of REST calls. By default it is that of Production or
+	// Sandbox, or else the host of URL.
+	RESTURL string
+
+	// Auth signs the private connection and private REST calls, and nothing else.
 	Auth Auth
 	// CancelOnDisconnect has the exchange cancel the orders placed over the
 	// private connection whenever it ends.

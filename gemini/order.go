@@ -12,8 +12,8 @@ import (
 // OrderType is how an order is priced.
 type OrderType string
 
-// The types. To place a stop order, give a Limit or Market order a StopPrice;
-// updates then report it as StopLimit or StopMarket.
+// The types. To place a stop order, give a Limit order a StopPrice; updates then
+// report it as StopLimit. StopMarket is only ever reported, and cannot be placed.
 const (
 	Limit      OrderType = "LIMIT"
 	Market     OrderType = "MARKET"
@@ -49,11 +49,11 @@ type Order struct {
 	TimeInForce TimeInForce // GoodTillCanceled if empty
 	Size        market.Decimal
 	Price       market.Decimal // for Limit only
-	StopPrice   market.Decimal
-	Outcome     Outcome // needed for a prediction-market contract
+	StopPrice   market.Decimal // for Limit only: at most Price to buy, at least Price to sell
+	Outcome     Outcome        // needed for a prediction-market contract
 
 	// ClientOrderID comes back in each OrderUpdate. It is how to recognise an
-	// order whose outcome was unknown.
+	// order whose outcome was unknown: see [Client.FindOrders].
 	ClientOrderID string
 }
 
@@ -99,8 +99,8 @@ func (o Order) check() error {
 		return errorf(ErrInvalid, "a limit order needs a Price")
 	case o.Type == Market && !o.Price.IsZero():
 		return errorf(ErrInvalid, "a market order takes no Price; for a worst price, use Limit with ImmediateOrCancel")
-	case o.Type == StopLimit || o.Type == StopMarket:
-		return errorf(ErrInvalid, "for a stop order, give a Limit or Market order a StopPrice")
+	case o.Type == StopLimit || o.Type == StopMarket || o.Type == Market && !o.StopPrice.IsZero():
+		return errorf(ErrInvalid, "a stop order must be a Limit order with a StopPrice, and the worst price as its Price")
 	}
 	return cmp.Or(
 		oneOf("Side", o.Side, market.Buy, market.Sell),

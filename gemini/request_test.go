@@ -57,11 +57,18 @@ var mutations = []dialogue{
 		func(v *venue) (any, error) {
 			return v.PlaceOrder(v.ctx, gemini.Order{
 				Symbol: "X", Side: market.Sell, Type: gemini.Market, TimeInForce: gemini.FillOrKill,
-				Size: dec("1"), StopPrice: dec("2"), Outcome: gemini.No, ClientOrderID: `"quoted"`,
+				Size: dec("1"), Outcome: gemini.No, ClientOrderID: `"quoted"`,
 			})
 		},
-		"order.place", `{"clientOrderId":"\"quoted\"","eventOutcome":"NO","quantity":"1","side":"SELL","stopPrice":"2","symbol":"X","timeInForce":"FOK","type":"MARKET"}`,
+		"order.place", `{"clientOrderId":"\"quoted\"","eventOutcome":"NO","quantity":"1","side":"SELL","symbol":"X","timeInForce":"FOK","type":"MARKET"}`,
 		`,"result":["unforeseen"]`, "0",
+	},
+	{
+		func(v *venue) (any, error) {
+			return v.PlaceOrder(v.ctx, gemini.Order{Symbol: "X", Side: market.Sell, Size: dec("1"), Price: dec("2"), StopPrice: dec("3")})
+		},
+		"order.place", `{"price":"2","quantity":"1","side":"SELL","stopPrice":"3","symbol":"X","timeInForce":"GTC","type":"LIMIT"}`,
+		`,"result":{"orderId":7}`, "7",
 	},
 	{func(v *venue) (any, error) { return errorOnly(v.CancelOrder(v.ctx, 7)) }, "order.cancel", `{"orderId":"7"}`, "", ""},
 	{func(v *venue) (any, error) { return errorOnly(v.CancelAllOrders(v.ctx)) }, "order.cancel_all", "", "", ""},
@@ -182,6 +189,9 @@ func TestInvalidRequestsAreNotSent(t *testing.T) {
 			func(o *gemini.Order) { o.StopPrice = dec("-1") },
 			func(o *gemini.Order) { o.Type = gemini.StopLimit },
 			func(o *gemini.Order) { o.Type = gemini.Market }, // its price would be no limit
+			func(o *gemini.Order) {
+				*o = gemini.Order{Symbol: "X", Side: market.Sell, Type: gemini.Market, Size: dec("1"), StopPrice: dec("2")}
+			},
 			func(o *gemini.Order) { o.TimeInForce = "DAY" },
 			func(o *gemini.Order) { o.Outcome = "MAYBE" },
 			func(o *gemini.Order) { o.ClientOrderID = strings.Repeat("x", 2048) },

@@ -103,7 +103,8 @@ func (s *session) dial() (*websocket.Conn, error) {
 	var header http.Header
 	if s.role == rolePrivate {
 		var err error
-		if header, err = s.opts.Auth(ctx); err != nil || ctx.Err() != nil {
+		header, err = s.opts.Auth.sign(ctx, attempt{})
+		if err != nil || ctx.Err() != nil {
 			return nil, cmp.Or(context.Cause(ctx), because(ErrCredentials, err))
 		}
 	}

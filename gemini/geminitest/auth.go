@@ -17,26 +17,41 @@ const nonceWindow = 30 * time.Second
 // authenticate reports whether an upgrade offers credentials and whether they
 // are good. A good signature uses up its nonce.
 func (e *Exchange) authenticate(h http.Header) (offered, valid bool) {
-	key, nonce := h.Get("X-Gemini-Apikey"), h.Get("X-Gemini-Nonce")
-	payload, signature := h.Get("X-Gemini-Payload"), h.Get("X-Gemini-Signature")
-	signed := key+nonce+payload+signature != ""
-	if authorization := h.Get("Authorization"); authorization != "" {
-		token, bearer := strings.CutPrefix(authorization, "Bearer ")
-		return true, bearer && !signed && slices.Contains(e.opts.Tokens, token)
+	key := h.Get("X-Gemini-Apikey")
+	nonce := h.Get("X-Gemini-Nonce")
+	payload := h.Get("X-Gemini-Payload")
+	signed := key+nonce+payload+h.Get("X-Gemini-Signature") != ""
+	if h.Get("Authorization") != "" {
+		return true, !signed && e.acceptsToken(h)
 	}
+	if !strings.HasPrefix(key, "account-") || payload != base64.StdEncoding.EncodeToString([]byte(nonce)) || !e.signedRightly(h) {
+		return signed, false
+	}
+	return true, e.useNonce(key, nonce)
+}
 
-	secret, known := e.opts.Keys[key]
+func (e *Exchange) acceptsToken(h http.Header) bool {
+	token, bearer := strings.CutPrefix(h.Get("Authorization"), "Bearer ")
+	return bearer && slices.Contains(e.opts.Tokens, token)
+}
+
+func (e *Exchange) signedRightly(h http.Header) bool {
+	secret, known := e.opts.Keys[h.Get("X-Gemini-Apikey")]
 	mac := hmac.New(sha512.New384, []byte(secret))
-	mac.Write([]byte(payload))
+	mac.Write([]byte(h.Get("X-Gemini-Payload")))
+	return known && hmac.Equal([]byte(h.Get("X-Gemini-Signature")), hex.AppendEncode(nil, mac.Sum(nil)))
+}
+
+// useNonce reports whether the nonce of a signed request is good. If so, it is
+// used up, and the request counts as a heartbeat.
+func (e *Exchange) useNonce(key, nonce string) bool {
 	n, err := strconv.ParseInt(nonce, 10, 64)
-	valid = known && strings.HasPrefix(key, "account-") &&
-		payload == base64.StdEncoding.EncodeToString([]byte(nonce)) &&
-		hmac.Equal([]byte(signature), hex.AppendEncode(nil, mac.Sum(nil))) &&
-		err == nil && n > e.nonces[key] && e.opts.Now().Sub(timeOf(n)).Abs() <= nonceWindow
-	if valid {
-		e.nonces[key] = n
+	if err != nil || n <= e.nonces[key] || e.opts.Now().Sub(timeOf(n)).Abs() > nonceWindow {
+		return false
 	}
-	return signed, valid
+	e.nonces[key] = n
+	e.keepAlive(key)
+	return true
 }
 
 // timeOf reads a Unix time in seconds or milliseconds; the venue takes both.

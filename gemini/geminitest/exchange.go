@@ -1,6 +1,6 @@
 // Package geminitest is a simulated Gemini exchange to test trading programs on.
 //
-// An [Exchange] speaks the venue's WebSocket and public REST protocols, so it
+// An [Exchange] speaks the venue's WebSocket and REST protocols, so it
 // works with any client. It checks credentials, matches the orders of one
 // account against its book, and fails on demand. The market moves only when it
 // is told to: by hand with [Exchange.Trade] and [Exchange.SetLevels], or from a
@@ -39,6 +39,10 @@ type Options struct {
 	// starts with "account-" may open a WebSocket.
 	Keys map[string]string
 
+	// HeartbeatKeys are those of Keys that require a heartbeat: their orders are
+	// cancelled 30 s after their last private REST call or connection attempt.
+	HeartbeatKeys []string
+
 	// Tokens are the OAuth bearer tokens that are accepted.
 	Tokens []string
 
@@ -72,6 +76,10 @@ type Market struct {
 
 	// Tick is the step of order prices: by default 0.01.
 	Tick market.Decimal
+
+	// SizeStep is the step of order sizes: by default 1e-10. MinSize is the
+	// smallest: by default one step.
+	SizeStep, MinSize market.Decimal
 }
 
 // Exchange is a simulated venue. It serves the WebSocket at "/" and REST under
@@ -92,7 +100,8 @@ type Exchange struct {
 	faults    Faults
 	conns     []*Conn
 	dials     int
-	nonces    map[string]int64 // the last one of each key
+	nonces    map[string]int64       // the last one of each key
+	lapses    map[string]*time.Timer // of each key that requires a heartbeat
 	requests  []Request
 	restCalls []time.Time // those served in the last minute
 	account   account
@@ -118,6 +127,7 @@ func New(opts Options) *Exchange {
 		random:  rand.New(rand.NewPCG(opts.Seed, 0)),
 		lastID:  cmp.Or(opts.FirstID, defaultFirstID),
 		nonces:  map[string]int64{},
+		lapses:  map[string]*time.Timer{},
 		account: newAccount(opts.Balances),
 		rfqs:    map[string]*rfq{},
 	}
@@ -161,6 +171,9 @@ func (e *Exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) { e.mux.Ser
 func (e *Exchange) Close() {
 	e.mu.Lock()
 	e.stop() // under the lock, so that no connection is admitted during the wait
+	for _, timer := range e.lapses {
+		timer.Stop()
+	}
 	e.mu.Unlock()
 	if e.server != nil {
 		_ = e.server.Close() // fails only if it is closed already

@@ -45,6 +45,8 @@ func newListing(m Market, updateID int64) *listing {
 	m.Quote = cmp.Or(m.Quote, "USD")
 	m.Base = cmp.Or(m.Base, strings.TrimSuffix(m.Symbol, m.Quote))
 	m.Tick = cmp.Or(m.Tick, market.NewDecimal(1, 2))
+	m.SizeStep = cmp.Or(m.SizeStep, market.NewDecimal(1, sizePlaces))
+	m.MinSize = cmp.Or(m.MinSize, m.SizeStep)
 	l := &listing{Market: m, name: strings.ToLower(m.Symbol), status: "Active", others: newBook(), shown: newBook(), updateID: updateID}
 	l.mid = l.openingTicks()
 	return l

@@ -101,11 +101,7 @@ func (e *Exchange) settle(m *listing) {
 		}
 		o := e.account.open[i]
 		o.waiting = false
-		if o.isMarket() && !e.account.affords(o) { // its cost was not known until now
-			e.cancelOrder(o, "InsufficientFunds")
-		} else {
-			e.execute(o)
-		}
+		e.execute(o)
 	}
 	e.publishBook(m)
 }
@@ -117,7 +113,10 @@ func (e *Exchange) fill(o *order, price, size market.Decimal, maker bool) int64 
 		taker = opposite(taker)
 	}
 	id := e.record(o.market, taker, price, size)
-	o.Filled, o.Status = o.Filled.Add(size), "PARTIALLY_FILLED"
+	value, _ := o.flip(price).Mul(size) // 0 past the range, which no balance could pay for
+	o.value = o.value.Add(value)
+	o.Filled = o.Filled.Add(size)
+	o.Status = "PARTIALLY_FILLED"
 	if o.Filled == o.Quantity {
 		o.Status = "FILLED"
 	}

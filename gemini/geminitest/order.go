@@ -1,6 +1,7 @@
 package geminitest
 
 import (
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,16 +15,17 @@ type order struct {
 	Order
 	market      *listing
 	conn        *Conn
-	kind        string // LIMIT, MARKET, STOP_LIMIT or STOP_MARKET
+	kind        string // LIMIT, MARKET or STOP_LIMIT
 	timeInForce string
 	outcome     string // YES or NO, for a prediction contract
 	stop        market.Decimal
 	waiting     bool           // for its stop price
 	held        market.Decimal // of the asset that it spends
+	value       market.Decimal // of its fills, in its own prices
 }
 
 func (o *order) remaining() market.Decimal { return o.Quantity.Sub(o.Filled) }
-func (o *order) isMarket() bool            { return strings.HasSuffix(o.kind, "MARKET") }
+func (o *order) isMarket() bool            { return o.kind == "MARKET" }
 
 // Books are in YES prices, where buying NO at p is selling YES at 1 - p.
 func (o *order) bookSide() market.Side {
@@ -65,7 +67,7 @@ func (c *Conn) place(p placeParams) reply {
 	m := e.find(p.Symbol)
 	contract := m != nil && m.isContract()
 	if !oneOf(p.Side, "BUY", "SELL") || !oneOf(p.Type, "LIMIT", "MARKET") || !oneOf(p.TimeInForce, "GTC", "IOC", "FOK", "MOC") ||
-		contract && !oneOf(p.Outcome, "YES", "NO") {
+		contract && !oneOf(p.Outcome, "YES", "NO") || p.Type == "MARKET" && !market.Decimal(p.StopPrice).IsZero() {
 		return badParams()
 	}
 	o := &order{
@@ -79,7 +81,8 @@ func (c *Conn) place(p placeParams) reply {
 		o.outcome = p.Outcome
 	}
 	if !o.stop.IsZero() {
-		o.kind, o.waiting = "STOP_"+o.kind, true
+		o.kind = "STOP_LIMIT"
+		o.waiting = true
 	}
 	e.account.register(o)
 	if reason := e.objection(o); reason != "" {
@@ -106,7 +109,7 @@ func (e *Exchange) objection(o *order) string {
 		return "UnknownInstrument"
 	case m.status != "Active":
 		return "MarketNotOpen"
-	case o.Quantity.Sign() <= 0:
+	case o.Quantity.Less(m.MinSize) || !isMultiple(o.Quantity, m.SizeStep):
 		return "InvalidQuantity"
 	case o.stop.Sign() < 0:
 		return "InvalidStopPrice"
@@ -122,6 +125,12 @@ func (e *Exchange) objection(o *order) string {
 		return "InsufficientFunds"
 	}
 	return ""
+}
+
+func isMultiple(size, step market.Decimal) bool {
+	a, _ := new(big.Rat).SetString(size.String()) // a Decimal's text always parses
+	b, _ := new(big.Rat).SetString(step.String())
+	return a.Quo(a, b).IsInt()
 }
 
 type cancelParams struct {

@@ -73,6 +73,7 @@ func TestOrderOutcomes(t *testing.T) {
 		"BUY LIMIT GTC 1 price=1.001":            rejected("LimitPriceOffTick"),
 		"BUY LIMIT GTC 1 price=90 stopPrice=91":  rejected("InvalidStopPrice"),
 		"SELL LIMIT GTC 1 price=90 stopPrice=89": rejected("InvalidStopPrice"),
+		"SELL MARKET GTC 1 stopPrice=90":         {`-1013`},
 		"BUY LIMIT DAY 1 price=1":                {`-1013`},
 		"BUY LIMIT GTC 1e3 price=1":              {`-1013`},
 	} {

@@ -14,6 +14,7 @@ import (
 const (
 	restRowsDefault = 50
 	restTradesMax   = 500
+	tradesKept      = 7 * 24 * time.Hour
 )
 
 // failure is the body of a REST error.
@@ -44,6 +45,10 @@ func (e *Exchange) routes() *http.ServeMux {
 	mux.Handle("GET /v1/trades/{symbol}", e.rest(e.getTrades))
 	mux.Handle("GET /v2/candles/{symbol}/{frame}", e.rest(e.getCandles(false)))
 	mux.Handle("GET /v2/derivatives/candles/{symbol}/{frame}", e.rest(e.getCandles(true)))
+	mux.Handle("POST /v1/heartbeat", e.private(e.heartbeat))
+	mux.Handle("POST /v1/orders", e.private(e.openOrders))
+	mux.Handle("POST /v1/order/status", e.private(e.orderStatus))
+	mux.Handle("POST /v1/prediction-markets/orders/active", e.private(e.openContractOrders))
 	return mux
 }
 
@@ -102,10 +107,9 @@ func getDetails(m *listing, _ *http.Request) any {
 	if m.isPerpetual() {
 		product, contract = "swap", "linear"
 	}
-	sizeStep := market.NewDecimal(1, sizePlaces)
 	return object{
 		"symbol": m.Symbol, "base_currency": m.Base, "quote_currency": m.Quote, "contract_price_currency": m.Quote,
-		"tick_size": sizeStep, "quote_increment": m.Tick, "min_order_size": amount(sizeStep), // tick_size is not the price step
+		"tick_size": m.SizeStep, "quote_increment": m.Tick, "min_order_size": amount(m.MinSize), // tick_size is not the price step
 		"status": "open", "wrap_enabled": false, "product_type": product, "contract_type": contract,
 	}
 }
@@ -153,6 +157,9 @@ func (e *Exchange) getTrades(m *listing, r *http.Request) any {
 	} else if r.Form.Has("timestamp") {
 		first = sort.Search(len(all), func(i int) bool { return all[i].time > market.TimeOf(timeOf(stamp)) })
 	}
+	if e.tooOld(r, all[:first], stamp) {
+		return badRequest("HistoricalDataNotAvailable", "Trades are kept for seven days")
+	}
 	var rows []object
 	for _, t := range slices.Backward(all[first:min(first+n, len(all))]) {
 		rows = append(rows, object{
@@ -161,6 +168,16 @@ func (e *Exchange) getTrades(m *listing, r *http.Request) any {
 		})
 	}
 	return rows
+}
+
+// tooOld reports whether a call's cursor is older than the trades that the venue
+// keeps. An id is as old as the last of the trades that it passes over.
+func (e *Exchange) tooOld(r *http.Request, passed []trade, stamp int64) bool {
+	oldest := e.opts.Now().Add(-tradesKept)
+	if r.Form.Has("since_tid") {
+		return len(passed) > 0 && passed[len(passed)-1].time < market.TimeOf(oldest)
+	}
+	return stamp > 0 && timeOf(stamp).Before(oldest)
 }
 
 func (e *Exchange) getCandles(derivatives bool) endpoint {

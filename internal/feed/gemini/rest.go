@@ -21,8 +21,13 @@ const (
 	maxReplyBytes = 4 << 20 // the longest real reply, of candles, is about 150 KB
 )
 
-// errBadRequest is how the venue refuses a symbol, under several reasons.
-var errBadRequest = errors.New("bad request")
+var (
+	// errBadRequest is how the venue refuses a symbol, under several reasons.
+	errBadRequest = errors.New("bad request")
+
+	// errTooOld has the same status, but says nothing of the symbol.
+	errTooOld = errors.New("the venue does not keep trades so old")
+)
 
 // get makes one call, within the budget, and decodes its reply.
 func (v *Venue) get(ctx context.Context, path string, reply any) error {
@@ -51,6 +56,7 @@ func readReply(response *http.Response, reply any) error {
 		return nil
 	}
 	var failure struct {
+		Reason  string `json:"reason"`
 		Message string `json:"message"`
 	}
 	text := fmt.Sprint("Gemini answered HTTP ", response.StatusCode)
@@ -62,6 +68,9 @@ func readReply(response *http.Response, reply any) error {
 		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32) // 0 if absent
 		return &quota.Exceeded{Message: text, RetryAfter: time.Duration(seconds) * time.Second}
 	case http.StatusBadRequest:
+		if failure.Reason == "HistoricalDataNotAvailable" {
+			return fmt.Errorf("%w: %s", errTooOld, text)
+		}
 		return fmt.Errorf("%w: %s", errBadRequest, text)
 	}
 	return errors.New(text)

@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -8,7 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -58,6 +61,94 @@ func TestPollPagesThroughEveryTradeOnce(t *testing.T) {
 	})
 }
 
+func TestAWildTradeIsPolledInItsPlace(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		row := func(id, stamp int64, price, size string) string {
+			return fmt.Sprintf(`{"tid":%d,"timestampms":%d,"price":%q,"amount":%q,"type":"buy"}`, id, stamp, price, size)
+		}
+		for wild, want := range map[string]string{
+			row(1e17, 2, "5", "1"):  "100000000000000000 5 1",
+			row(1, 2, "5", "1"):     "1 5 1",
+			row(20, 1e15, "5", "1"): "20 5 1",
+			row(20, 2, "0", "1"):    "20 0 1",
+			row(20, 2, "5", "-5"):   "20 5 -5",
+			row(20, 2, "NaN", "1"):  "20 0 1",
+		} {
+			r.answer(200, "["+row(30, 3, "5", "1")+","+wild+","+row(10, 1, "5", "1")+"]")
+			u, err := r.poll(feed.Cursor{Symbol: btc, TradeID: 10})
+			must(t, err)
+			var got []string
+			for _, trade := range u.Trades {
+				got = append(got, fmt.Sprint(trade.Number, trade.Price, trade.Size))
+			}
+			equal(t, wild, strings.Join(got, ", "), want+", 30 5 1")
+		}
+	})
+}
+
+func TestAWildTradeIsStreamedLikeAnyOther(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		changes := make(chan []feed.Interest, 1)
+		changes <- []feed.Interest{{Symbol: btc, Channels: feed.Trades}}
+		got := make(chan string, 10)
+		ctx, cancel := context.WithCancel(t.Context())
+		var streaming sync.WaitGroup
+		streaming.Go(func() {
+			_ = r.venue.Stream(ctx, changes, func(u *feed.Update) {
+				for _, trade := range u.Trades {
+					got <- fmt.Sprint(trade.Number, trade.Price, trade.Size)
+				}
+			})
+		})
+		synctest.Wait()
+		for _, want := range []string{"100000000000000000 5 1", "11 0 1", "12 5 -5", "13 5 1"} {
+			v := strings.Fields(want)
+			r.Conns()[0].Send(fmt.Sprintf(`{"E":1,"s":"btcusd","t":%s,"p":%q,"q":%q,"m":false}`, v[0], v[1], v[2]))
+			equal(t, "trade", <-got, want)
+		}
+		equal(t, "dials", r.Dials(), 1)
+		cancel()
+		streaming.Wait()
+	})
+}
+
+func TestACursorOlderThanTheVenuesTradesIsAGap(t *testing.T) {
+	for name, faults := range map[string]geminitest.Faults{"streaming": {}, "polling": {ConnectStatus: 403}} {
+		t.Run(name, func(t *testing.T) {
+			withGateway(t, func(t *testing.T, g *gateway) {
+				g.runner.Want([]feed.Interest{{Symbol: btc, Channels: noBook}})
+				g.after(time.Second)
+				old := g.Trade("BTCUSD", market.Buy, dec("5"), dec("1"))
+				g.after(2 * time.Second)
+				g.instead = func(w http.ResponseWriter, request *http.Request) {
+					if request.FormValue("since_tid") != fmt.Sprint(old-1) {
+						g.ServeHTTP(w, request)
+						return
+					}
+					w.WriteHeader(http.StatusBadRequest)
+					_, _ = w.Write([]byte(`{"result":"error","reason":"HistoricalDataNotAvailable","message":"too old"}`))
+				}
+				g.SetFaults(faults)
+				g.Conns()[0].Drop()
+				g.after(time.Minute)
+				g.Trade("BTCUSD", market.Buy, dec("7"), dec("3"))
+				got := g.after(10 * time.Second)
+				equal(t, "drops", len(got.drops), 0)
+				equal(t, "a gap", slices.ContainsFunc(got.Entries, func(e series.Entry) bool { return e.IsGap() && e.VolumeUnknown }), true)
+				equal(t, "a later bar", slices.ContainsFunc(got.Entries, func(e series.Entry) bool { return !e.IsGap() && e.Volume == dec("3") }), true)
+			})
+		})
+	}
+}
+
+func TestTradesOfLastWeekAreSkipped(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		u, err := r.poll(feed.Cursor{Symbol: btc, Since: epoch.Add(-8 * 24 * time.Hour)})
+		must(t, err)
+		equal(t, "skipped", u.Skipped, true)
+	})
+}
+
 func TestPollErrors(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		_, err := r.poll(feed.Cursor{Symbol: "GEMINI.GONE"})
@@ -75,7 +166,7 @@ func TestPollErrors(t *testing.T) {
 			{502, "<html>", "Gemini answered HTTP 502"},
 			{503, `{"message":"down\u001b"}`, `HTTP 503 "down\x1b"`},
 			{200, "<html>", "reading Gemini's reply"},
-			{200, `[{"tid":1}]`, "lacks its id, time, price or size"},
+			{200, `[{"tid":1}]`, "has an id and a time"},
 			{200, "[" + strings.Repeat(" ", maxReplyBytes) + "]", "too large"},
 		} {
 			r.answer(c.status, c.body)
@@ -207,12 +298,11 @@ func FuzzReplies(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var page []restTrade
 		var u feed.Update
-		if last := uint64(7); json.Unmarshal(text, &page) == nil && appendPage(&u, feed.Cursor{TradeID: last}, page) == nil {
+		if json.Unmarshal(text, &page) == nil && appendPage(&u, feed.Cursor{TradeID: 7}, page) == nil {
 			for _, trade := range u.Trades {
-				if trade.Number <= last {
-					t.Fatalf("trade %d follows %d", trade.Number, last)
+				if !slices.ContainsFunc(page, func(sent restTrade) bool { return uint64(sent.ID) == trade.Number && sent.Size == trade.Size }) {
+					t.Fatalf("trade %d was never sent", trade.Number)
 				}
-				last = trade.Number
 			}
 		}
 		var rows []feed.CandleRow
