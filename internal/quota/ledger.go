@@ -1,14 +1,16 @@
 package quota
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/tickmux/tickmux/internal/atomicfile"
 )
 
 const (
@@ -17,7 +19,8 @@ const (
 )
 
 // ledger is when each call of the last day began, on the wall clock. A stamp is
-// in the file before its call is made, so killing the process loses none.
+// on the disk before its call is made, so neither a kill nor a power cut loses one.
+// Only the holder of the Budget's turn changes it, so save needs no lock.
 type ledger struct {
 	path    string
 	stamps  []int64 // sorted
@@ -47,17 +50,29 @@ func (l *ledger) since(t time.Time) []int64 {
 	return l.stamps[first:]
 }
 
-// note adds a call. A failing disk must not stop the feed, so it only warns.
+// note adds a call, in memory.
 func (l *ledger) note(now time.Time) {
 	stamp := now.UnixMilli()
 	if n := len(l.stamps); n > 0 {
 		stamp = max(stamp, l.stamps[n-1])
 	}
 	l.stamps = append(l.since(now.Add(-day)), stamp)
+}
+
+// save puts the call just noted on the disk. A failing disk must not stop the feed,
+// so it only warns.
+func (l *ledger) save() {
 	if l.path == "" {
 		return
 	}
-	err := l.save()
+	var err error
+	if l.written == 0 || l.written > len(l.stamps)+staleMax {
+		err = atomicfile.Write(l.path, bytes.NewReader(encode(l.stamps)))
+		l.written = len(l.stamps)
+	} else {
+		err = appendTo(l.path, encode(l.stamps[len(l.stamps)-1:]))
+		l.written++
+	}
 	if err != nil {
 		l.written = 0
 		if !l.failing {
@@ -67,29 +82,19 @@ func (l *ledger) note(now time.Time) {
 	l.failing = err != nil
 }
 
-func (l *ledger) save() error {
-	if l.written == 0 || l.written > len(l.stamps)+staleMax {
-		l.written = len(l.stamps)
-		return l.rewrite()
+func encode(stamps []int64) []byte {
+	data := make([]byte, 0, stampSize*len(stamps))
+	for _, stamp := range stamps {
+		data = binary.BigEndian.AppendUint64(data, uint64(stamp))
 	}
-	l.written++
-	return write(l.path, os.O_APPEND, l.stamps[len(l.stamps)-1:])
+	return data
 }
 
-func (l *ledger) rewrite() error {
-	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
-		return err
-	}
-	if err := write(l.path+".tmp", os.O_CREATE|os.O_TRUNC, l.stamps); err != nil {
-		return err
-	}
-	return os.Rename(l.path+".tmp", l.path)
-}
-
-func write(path string, flags int, stamps []int64) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|flags, 0o600)
+func appendTo(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(binary.Write(f, binary.BigEndian, stamps), f.Close())
+	_, err = f.Write(data)
+	return errors.Join(err, f.Sync(), f.Close())
 }

@@ -52,9 +52,11 @@ func (p *pause) begin(refusal *Exceeded) {
 	p.step = min(cmp.Or(p.step*pauseFactor, pauseMin), pauseMax)
 	length := max(p.step, min(refusal.RetryAfter, day))
 	if refusal.Breach {
-		if p.breaches++; p.breaches >= breachesMax {
-			p.breaches, length = 0, max(length, restOfDay)
-		}
+		p.breaches++
+	}
+	if p.breaches >= breachesMax {
+		p.breaches = 0
+		length = max(length, restOfDay)
 	}
 	p.until = time.Now().Add(length)
 }
@@ -69,12 +71,12 @@ func loadPause(path string, wall time.Time) (pause, error) {
 		err = json.Unmarshal(data, &saved)
 	}
 	left := min(saved.Until.Sub(wall), day) // the clock may have been set back
-	return pause{time.Now().Add(left), time.Duration(saved.Seconds) * time.Second, saved.Breaches}, err
+	return pause{until: time.Now().Add(left), step: time.Duration(saved.Seconds) * time.Second, breaches: saved.Breaches}, err
 }
 
 // save only warns, since a failing disk must not stop the feed.
 func (p *pause) save(path string, wall time.Time) {
-	data, err := json.Marshal(savedPause{wall.Add(time.Until(p.until)), int64(p.step / time.Second), p.breaches})
+	data, err := json.Marshal(savedPause{Until: wall.Add(time.Until(p.until)), Seconds: int64(p.step / time.Second), Breaches: p.breaches})
 	if err == nil {
 		err = atomicfile.Write(path, bytes.NewReader(data))
 	}

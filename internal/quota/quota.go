@@ -32,7 +32,7 @@ type Limits struct {
 // ErrSpent means that no call is left for today.
 var ErrSpent = errors.New("the day's REST quota is spent")
 
-// Exceeded is a venue's reply that there were too many calls.
+// Exceeded is a reply that there were too many calls, from the venue or its firewall.
 type Exceeded struct {
 	Message    string        // the venue's own
 	RetryAfter time.Duration // 0 if it did not say
@@ -74,7 +74,8 @@ func Open(o Options) (*Budget, error) {
 	}
 	if o.File != "" {
 		var err error
-		if b.pause, err = loadPause(o.File+pauseSuffix, wall); err != nil {
+		b.pause, err = loadPause(o.File+pauseSuffix, wall)
+		if err != nil {
 			return nil, fmt.Errorf("cannot read the pause of REST calls: %w; delete %s", err, o.File+pauseSuffix)
 		}
 	}
@@ -109,8 +110,12 @@ func (b *Budget) admit(ctx context.Context) error {
 	}
 	for ctx.Err() == nil {
 		wait, err := b.take()
-		if wait <= 0 {
+		if err != nil {
 			return err
+		}
+		if wait <= 0 {
+			b.today.save() // without mu, so that nobody who asks what is left waits for the disk
+			return nil
 		}
 		select {
 		case <-time.After(wait):
@@ -154,18 +159,25 @@ func (b *Budget) within(window time.Duration) []time.Time {
 }
 
 func (b *Budget) finish(err error) {
+	if begun, ok := b.release(err); ok && b.today.path != "" {
+		begun.save(b.today.path+pauseSuffix, b.now())
+	}
+}
+
+// release notes that a call has returned, and returns the pause if it began one.
+func (b *Budget) release(err error) (pause, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.running--
 	b.returned = append(b.within(time.Minute), time.Now())
 	if time.Now().Before(b.pause.until) {
-		return // this call began before the pause, so it tells nothing new
+		return pause{}, false // this call began before the pause, so it tells nothing new
 	}
-	if exceeded, ok := errors.AsType[*Exceeded](err); ok {
-		if b.pause.begin(exceeded); b.today.path != "" {
-			b.pause.save(b.today.path+pauseSuffix, b.now())
-		}
+	exceeded, ok := errors.AsType[*Exceeded](err)
+	if ok {
+		b.pause.begin(exceeded)
 	}
+	return b.pause, ok
 }
 
 // Limits returns the limits that the Budget was opened with.
