@@ -6,6 +6,7 @@ package calendar
 
 import (
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // so that the zones do not depend on the machine
@@ -48,6 +49,10 @@ type Market struct {
 	Exchange string  `json:"exchange"`
 	Segment  Segment `json:"segment"`
 	Product  string  `json:"product,omitempty"` // of a commodity: "GOLDM"
+}
+
+func (m Market) String() string {
+	return strings.TrimSpace(m.Exchange + " " + string(m.Segment) + " " + m.Product)
 }
 
 // Calendar gives each symbol its Schedule.

@@ -79,6 +79,22 @@ func (s *Schedule) Heeds(t market.Time) bool {
 	return s.rules != nil && !s.rules.setByUser(today)
 }
 
+// Planned reports whether t is in a session by the lists, whatever status the venue
+// has reported.
+func (s *Schedule) Planned(t market.Time) bool {
+	today, minute := s.locate(t)
+	return s.rules == nil || s.known(today).planned.holds(minute)
+}
+
+// Hours returns the sessions of the day that holds t.
+func (s *Schedule) Hours(t market.Time) Hours {
+	if s.rules == nil {
+		return Hours{{close: minutesPerDay}}
+	}
+	today, _ := s.locate(t)
+	return slices.Clone(s.known(today).hours)
+}
+
 // ReportHours takes in the usual hours that the venue lists on the day that holds
 // t. Weekends and holidays still apply. It says whether the Day changed.
 func (s *Schedule) ReportHours(t market.Time, usual Hours) bool {

@@ -24,6 +24,8 @@ type holding struct {
 	dropped  bool         // the Sink was told that it cannot be served
 	quote    market.Quote // as last published, without its Time
 
+	lingering bool // as in Interest
+
 	// Where bars are built by trade.
 	lastTrade uint64   // the highest id published
 	followed  bool     // its trades have been coming, so a poll can carry on from them
@@ -127,6 +129,7 @@ func (r *Runner) applyWants() {
 			r.release(h)
 		case h != nil:
 			h.channels = want.Channels
+			h.lingering = want.Lingering
 		}
 	}
 	if c := r.socket.conn; c != nil && len(wants) > 0 {
@@ -139,6 +142,7 @@ func (r *Runner) hold(want Interest) {
 		symbol: want.Symbol, channels: want.Channels, since: r.builder.Clock(r.instant),
 		schedule: r.traits.Calendar.For(want.Symbol), quote: market.Quote{Symbol: want.Symbol},
 	}
+	h.lingering = want.Lingering
 	r.held[h.symbol] = h
 	r.schedules[h.schedule]++
 	r.socket.silence = 0 // this one may not be thin

@@ -1,33 +1,50 @@
 package feed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/bars"
+	"github.com/tickmux/tickmux/market"
 )
 
 const (
 	pollGapMin  = 500 * time.Millisecond // from one reply to the next call
 	pollTimeout = 15 * time.Second       // the wait for the budget included
 
+	// The wait after a failed call doubles between these.
+	retryMin     = time.Second
+	pollRetryMax = time.Minute
+
 	// reserveShare is the part of the day's quota, one in this many calls, that
 	// polling leaves for history and the user's other programs.
 	reserveShare = 5
 )
 
+// pollState is why calls are being made, or are not.
+type pollState int
+
+const (
+	pollOff     pollState = iota // the socket works, the market is shut or a login is needed
+	pollRunning                  // though perhaps waiting after a failure
+	pollSpent                    // only the reserve is left
+	pollSaving                   // only lingering symbols are in session, and the quota is short
+)
+
 // poller makes one REST call at a time: round and round the held symbols while
 // the socket has failed, and to catch up on trades once it is back.
 type poller struct {
-	call     *pollCall // nil between calls
-	nextAt   time.Time
-	round    [][]*holding // the batches still to ask for
-	sampling bool         // the builder takes the polls for an unbroken feed
-	spent    bool         // only the reserve is left
-	err      error        // of the last call
+	state  pollState
+	call   *pollCall // nil between calls
+	nextAt time.Time
+	round  round
+	err    error // of the last call
+	retry  backoff
+
+	// sampled is the symbols whose polls the builder takes for an unbroken feed.
+	sampled map[market.Symbol]bool
 }
 
 type pollCall struct {
@@ -35,6 +52,17 @@ type pollCall struct {
 	asked  bars.Instant
 	cancel context.CancelFunc
 	cut    bool // its answer is no longer wanted
+}
+
+// backoff spaces out REST calls that fail, whatever the reason.
+type backoff struct {
+	wait time.Duration
+	at   time.Time // of the next try
+}
+
+func (b *backoff) fail(now time.Time, longest time.Duration) {
+	b.wait = min(max(2*b.wait, retryMin), longest)
+	b.at = now.Add(b.wait)
 }
 
 func (r *Runner) tendPoller(ctx context.Context, now time.Time) {
@@ -47,56 +75,44 @@ func (r *Runner) tendPoller(ctx context.Context, now time.Time) {
 		r.stopPoll()
 		return
 	}
-	if p.call != nil || now.Before(p.nextAt) {
+	if p.state == pollOff {
+		p.state = pollRunning
+	}
+	if p.call != nil || now.Before(p.nextAt) || behind == nil && now.Before(p.retry.at) {
 		return
 	}
-	_, spare := r.pace()
-	switch p.spent = !spare; {
-	case p.spent || r.traits.Budget.Paused() > 0:
+	d := r.demand()
+	_, p.state = r.pace(d)
+	switch {
+	case p.state != pollRunning || r.traits.Budget.Paused() > 0:
 		r.stopSampling()
 	case behind != nil:
 		r.startPoll(ctx, []*holding{behind})
 	default:
-		if batch := r.nextBatch(); batch != nil {
+		if batch := r.nextBatch(d); batch != nil {
 			r.startPoll(ctx, batch)
 		}
 	}
 }
 
-// pace returns the wait between polls, or false if no call can be spared.
-func (r *Runner) pace() (time.Duration, bool) {
+// pace returns the wait between polls, and whether a call can be spared. Lingering
+// symbols get calls of their own only while the day's quota would last to the close
+// at the fastest pace, so a client that comes back is polled no slower for them.
+func (r *Runner) pace(d demand) (time.Duration, pollState) {
 	limits := r.traits.Budget.Limits()
-	wait, spare := r.traits.Budget.Pace(r.sessionEnd().Sub(r.instant.Wall), limits.PerDay/reserveShare)
+	fastest := pollGapMin
 	if limits.PerMinute > 0 {
-		wait = max(wait, time.Minute/time.Duration(max(1, limits.PerMinute*2/3)))
+		fastest = max(fastest, time.Minute/time.Duration(max(1, limits.PerMinute*2/3)))
 	}
-	return max(wait, pollGapMin) + time.Millisecond, spare // no window holds a call at both its ends
-}
-
-// nextBatch returns the next symbols to poll, or nil if there are none.
-func (r *Runner) nextBatch() []*holding {
-	p := &r.poller
-	unwanted := func(h *holding) bool {
-		return r.held[h.symbol] != h || h.dropped || !h.schedule.InSession(r.instant.Wall)
+	lasting, spare := r.traits.Budget.Pace(d.until.Sub(r.instant.Wall), limits.PerDay/reserveShare)
+	wait := max(fastest, lasting) + time.Millisecond // no window holds a call at both its ends
+	switch {
+	case !spare:
+		return wait, pollSpent
+	case len(d.active) == 0 && lasting > fastest:
+		return wait, pollSaving
 	}
-	for len(p.round) > 0 {
-		batch := slices.DeleteFunc(p.round[0], unwanted)
-		if p.round = p.round[1:]; len(batch) > 0 {
-			return batch
-		}
-	}
-	var all []*holding
-	for _, h := range r.held {
-		if !unwanted(h) {
-			all = append(all, h)
-		}
-	}
-	if len(all) == 0 {
-		return nil
-	}
-	slices.SortFunc(all, func(a, b *holding) int { return cmp.Compare(a.symbol, b.symbol) })
-	p.round = slices.Collect(slices.Chunk(all, r.traits.PollBatch))
-	return r.nextBatch()
+	return wait, pollRunning
 }
 
 func (r *Runner) startPoll(ctx context.Context, batch []*holding) {
@@ -118,19 +134,23 @@ func (r *Runner) startPoll(ctx context.Context, batch []*holding) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		now := r.readClocks()
-		wait, _ := r.pace()
-		r.poller.call, r.poller.nextAt = nil, now.Add(wait)
+		wait, _ := r.pace(r.demand())
+		r.poller.call = nil
+		r.poller.nextAt = now.Add(wait)
 		if !call.cut && ctx.Err() == nil {
-			r.finishPoll(call, &u, err)
+			r.finishPoll(now, call, &u, err)
 			r.publish()
 		}
 		signal(r.wake)
 	})
 }
 
-func (r *Runner) finishPoll(call *pollCall, u *Update, err error) {
+func (r *Runner) finishPoll(now time.Time, call *pollCall, u *Update, err error) {
 	p, batch := &r.poller, call.batch
 	p.err = nil
+	if err == nil {
+		p.retry = backoff{}
+	}
 	switch {
 	case slices.ContainsFunc(batch, r.superseded):
 		// The answer is from before the symbol's new start.
@@ -139,17 +159,21 @@ func (r *Runner) finishPoll(call *pollCall, u *Update, err error) {
 			r.applyPage(h, u, call.asked)
 		}
 	case err == nil:
-		p.sampling = true
+		for _, h := range batch {
+			p.sampled[h.symbol] = true
+		}
 		r.apply(u, true)
 	case errors.Is(err, ErrBadBatch) && batch[0].streamed:
 		r.abandonCatchUp(batch[0]) // the socket knows the symbol, whatever REST says
 	case errors.Is(err, ErrBadBatch) && len(batch) == 1:
-		r.drop(Loss{Symbol: batch[0].symbol, Why: Refusal{Unknown, err.Error()}})
+		r.drop(Loss{Symbol: batch[0].symbol, Why: Refusal{Code: Unknown, Reason: err.Error()}})
 	case errors.Is(err, ErrBadBatch):
 		half := len(batch) / 2
-		p.round = slices.Insert(p.round, 0, batch[:half:half], batch[half:])
+		p.round.batches = slices.Insert(p.round.batches, 0, batch[:half:half], batch[half:])
 	default:
-		if p.err = err; errors.Is(err, ErrToken) {
+		p.err = err
+		p.retry.fail(now, pollRetryMax)
+		if errors.Is(err, ErrToken) {
 			r.login.denied = err
 		}
 		r.stopSampling()
@@ -173,31 +197,17 @@ func (r *Runner) stopPoll() {
 		p.call.cut = true
 		p.call.cancel()
 	}
-	p.round, p.err, p.spent = nil, nil, false
+	p.state = pollOff
+	p.round = round{}
+	p.err = nil
+	p.retry = backoff{}
 	r.stopSampling()
 }
 
 // stopSampling makes what trades before the next sample a gap, not a giant bar.
 func (r *Runner) stopSampling() {
-	if r.poller.sampling {
-		r.poller.sampling = false
+	if len(r.poller.sampled) > 0 {
+		clear(r.poller.sampled)
 		r.builder.Down(r.instant)
 	}
-}
-
-// pollDetail says how polling is going, in words that change only when that does.
-func (r *Runner) pollDetail() string {
-	switch {
-	case r.sessionEnd() == 0:
-		return "the market is shut, so nothing is polled"
-	case r.poller.spent:
-		return "no data: the day's REST quota is down to its reserve"
-	case r.traits.Budget.Paused() > time.Hour:
-		return "no data: REST is paused for hours, lest the account be blocked, so check the plan and what else uses it"
-	case r.traits.Budget.Paused() > 0:
-		return "no data: REST is paused after a rate-limit reply, so check what else uses this account"
-	case r.poller.err != nil:
-		return "no data: REST fails too (" + r.poller.err.Error() + ")"
-	}
-	return "polling REST"
 }

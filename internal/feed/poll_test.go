@@ -92,7 +92,7 @@ func TestPollingLeavesTheReserve(t *testing.T) {
 		s.with(func() { s.dialErr = feed.ErrRefused })
 		r.want(held, symA)
 		time.Sleep(time.Minute)
-		r.expect(feed.Degraded, "reserve")
+		r.expect(feed.Down, "reserve")
 		equal(t, "polls", len(s.polled()), 0)
 	})
 }
@@ -133,7 +133,7 @@ func TestARateLimitPausesPollingAndIsNoBadToken(t *testing.T) {
 		polls := len(s.polled())
 		s.with(func() { s.pollErr = &quota.Exceeded{} })
 		s.tradeFor(time.Minute, symA)
-		r.expect(feed.Degraded, "rate-limit")
+		r.expect(feed.Down, "rate-limit")
 		equal(t, "polls in the pause", len(s.polled())-polls, 1)
 		s.with(func() { s.pollErr = nil })
 		s.tradeFor(10*time.Second, symA)

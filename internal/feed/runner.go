@@ -3,6 +3,7 @@ package feed
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"log/slog"
 	"sync"
@@ -82,6 +83,7 @@ type Runner struct {
 	login     login
 	socket    socket
 	poller    poller
+	hours     hoursWatch
 	status    Status
 }
 
@@ -106,6 +108,8 @@ func NewRunner(venue Venue, opts Options) *Runner {
 		pasts:     map[market.Symbol]*bars.Past{},
 		schedules: map[*calendar.Schedule]int{},
 		latest:    latest{ends: map[market.Symbol]*series.Ends{}},
+		poller:    poller{sampled: map[market.Symbol]bool{}},
+		hours:     hoursWatch{markets: map[*calendar.Schedule]*marketWatch{}},
 		status:    Status{State: Idle},
 	}
 }
@@ -136,6 +140,10 @@ func (r *Runner) Stats() Stats {
 		if q.Limit > 0 {
 			stats.Quota = append(stats.Quota, q)
 		}
+	}
+	if now := r.opts.Now(); !r.traits.Calendar.Covers(market.TimeOf(now)) {
+		stats.Warnings = append(stats.Warnings, fmt.Sprintf(
+			"the calendar has only the fixed-date holidays of %d: list the others in %s.calendar_file", now.In(calendar.IST()).Year(), r.traits.Name))
 	}
 	return stats
 }
@@ -178,6 +186,7 @@ func (r *Runner) tend(ctx context.Context, credential Credential) {
 	now := r.readClocks()
 	r.applyWants()
 	r.useCredential(credential)
+	r.tendHours(ctx, now)
 	r.tendSocket(ctx, now)
 	r.tendPoller(ctx, now)
 	r.builder.Advance(r.instant)
@@ -189,7 +198,7 @@ func (r *Runner) tend(ctx context.Context, credential Credential) {
 	if len(r.held) > 0 || r.socket.conn != nil || r.login.Remedy != "" {
 		r.wakeBy(now.Add(checkEvery))
 	}
-	for _, due := range []time.Time{r.socket.redialAt, r.poller.nextAt} {
+	for _, due := range []time.Time{r.socket.redialAt, r.poller.nextAt, r.poller.retry.at} {
 		if due.After(now) {
 			r.wakeBy(due)
 		}

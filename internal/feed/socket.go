@@ -150,9 +150,13 @@ func (r *Runner) dial(ctx context.Context, now time.Time) {
 
 // fail gives up the connection, and waits before the next.
 func (r *Runner) fail(now time.Time, err error) {
+	failedBefore := r.socket.failed()
 	r.socket.backOff(now, err)
 	r.log.Warn("lost the socket", "err", err, "retry_in", r.socket.redialAt.Sub(now))
 	r.hangUp()
+	if r.socket.failed() && !failedBefore {
+		r.hours.forgetAnswer() // what ended the socket may have ended REST too
+	}
 }
 
 // hangUp gives up the connection, if there is one.

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,6 +22,7 @@ type login struct {
 func (r *Runner) useCredential(c Credential) {
 	if c.Version != r.login.Version {
 		r.login.denied = nil
+		r.hours.forgetAnswer()
 		if !r.socket.live() {
 			r.stopPoll()
 			r.startOver()
@@ -85,12 +87,45 @@ func (r *Runner) currentStatus() Status {
 		return Status{Live, r.expiryWarning()}
 	case r.loginProblem() != "":
 		return Status{LoginNeeded, r.loginProblem() + ": " + r.login.Remedy}
+	case s.failed() && r.refusedWhileShut():
+		return Status{LoginNeeded, s.err.Error() + ": " + r.login.Remedy}
 	case s.failed():
-		return Status{Degraded, fmt.Sprintf("%s; the socket is down (%v): %s", r.pollDetail(), s.err, r.socketRemedy())}
+		rest := r.restStatus()
+		return Status{rest.State, fmt.Sprintf("%s; the socket is down (%v): %s", rest.Detail, s.err, r.socketRemedy())}
 	case s.err != nil:
 		return Status{Connecting, "reconnecting after: " + s.err.Error()}
 	}
 	return Status{State: Connecting}
+}
+
+// refusedWhileShut reports whether the socket has refused the token, with no poll to
+// try it on and no word from REST that it is good.
+func (r *Runner) refusedWhileShut() bool {
+	return errors.Is(r.socket.err, ErrToken) && r.sessionEnd() == 0 && !r.hours.tokenMayBeGood()
+}
+
+// restStatus says whether REST can stand in for the socket, in words that change
+// only when that does.
+func (r *Runner) restStatus() Status {
+	down := func(why string) Status { return Status{State: Down, Detail: "no data: " + why} }
+	degraded := func(detail string) Status { return Status{State: Degraded, Detail: detail} }
+	switch paused := r.traits.Budget.Paused(); {
+	case paused > time.Hour:
+		return down("REST is paused for hours, lest the account be blocked, so check the plan and what else uses it")
+	case paused > 0:
+		return down("REST is paused after a rate-limit reply or a firewall's refusal, so check what else uses this account or address")
+	case r.poller.state == pollSpent:
+		return down("the day's REST quota is down to its reserve")
+	case r.poller.state == pollRunning && r.poller.err != nil:
+		return down("REST fails too (" + r.poller.err.Error() + ")")
+	case r.poller.state == pollRunning:
+		return degraded("polling REST")
+	case r.hours.err != nil:
+		return down("REST fails too (" + r.hours.err.Error() + ")")
+	case r.poller.state == pollSaving:
+		return degraded("no client is there, so the REST quota is saved for when one is")
+	}
+	return degraded("the market is shut, so nothing is polled")
 }
 
 func (r *Runner) socketRemedy() string {

@@ -42,6 +42,29 @@ type Venue interface {
 	Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error)
 }
 
+// HoursVenue is a Venue that can say when its markets trade. The Runner asks it
+// only where its calendar is in doubt.
+type HoursVenue interface {
+	Venue
+
+	// LearnHours gives the calendar the usual hours that the venue lists today for
+	// the symbol's market, as Lookup does too. It spends no quota.
+	LearnHours(ctx context.Context, symbol market.Symbol) error
+
+	// MarketStatus makes one REST call, and says which segments are open just now.
+	// One that is missing from the answer is neither plainly open nor plainly shut.
+	MarketStatus(ctx context.Context) (map[ExchangeSegment]bool, error)
+
+	// SaveHours keeps what the calendar has learnt for the next run.
+	SaveHours()
+}
+
+// ExchangeSegment is a part of an exchange that has a status of its own.
+type ExchangeSegment struct {
+	Exchange string
+	Segment  calendar.Segment
+}
+
 // Traits is what a Runner must know about a Venue.
 type Traits struct {
 	Info

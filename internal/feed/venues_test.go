@@ -52,6 +52,7 @@ type fyersRig struct {
 	*fyers.Venue
 	sim       *fyersim.Venue
 	tokenFile string
+	options   fyers.Options
 }
 
 func newFyers(t *testing.T, plan fyersim.Plan, instruments ...fyersim.Instrument) *fyersRig {
@@ -59,19 +60,25 @@ func newFyers(t *testing.T, plan fyersim.Plan, instruments ...fyersim.Instrument
 	f := &fyersRig{sim: fyersim.New(fyersim.Options{Plan: plan, Hours: fyersim.CashHours}), tokenFile: filepath.Join(dir, "token")}
 	f.sim.List(instruments...)
 	f.logIn(t)
-	var err error
-	f.Venue, err = fyers.New(fyers.Options{
+	f.options = fyers.Options{
 		Fyers: config.Fyers{
 			AppID: fyersim.AppID, TokenFile: config.Path(f.tokenFile), Plan: strings.ToLower(plan.Name),
 			FeedURL: "ws://venue" + fyersim.FeedPath, APIURL: "http://venue", PublicURL: "http://venue",
 		},
 		DataDir: dir, Client: serve(t, f.sim), Log: slog.New(slog.DiscardHandler),
-	})
+	}
+	f.reopen(t)
+	t.Cleanup(f.sim.Close)
+	return f
+}
+
+// reopen replaces the Venue with one made from f.options.
+func (f *fyersRig) reopen(t *testing.T) {
+	venue, err := fyers.New(f.options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(f.sim.Close)
-	return f
+	f.Venue = venue
 }
 
 func (f *fyersRig) logIn(t *testing.T) {

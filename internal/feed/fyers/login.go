@@ -31,7 +31,7 @@ type Login struct {
 
 // NewLogin starts a login to the app of the settings, whose TokenFile is set.
 func NewLogin(settings config.Fyers, secret string, client *http.Client) *Login {
-	return &Login{settings: settings, secret: secret, state: rand.Text(), client: client}
+	return &Login{settings: settings, secret: secret, state: rand.Text(), client: identified(client)}
 }
 
 // Page returns the address at which to log in.

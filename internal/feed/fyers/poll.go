@@ -3,6 +3,7 @@ package fyers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -54,6 +55,9 @@ func (v *Venue) Poll(ctx context.Context, cursors []feed.Cursor, u *feed.Update)
 	}
 	if err := v.get(ctx, "quotes", url.Values{"symbols": {strings.Join(tickers, ",")}}, &reply); err != nil {
 		return err
+	}
+	if len(reply.Entries) == 0 {
+		return errors.New("FYERS answered with no quotes")
 	}
 	for _, entry := range reply.Entries {
 		i := slices.Index(tickers, entry.Ticker)

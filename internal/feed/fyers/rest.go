@@ -18,6 +18,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/quota"
+	"github.com/tickmux/tickmux/internal/version"
 )
 
 const (
@@ -58,6 +59,22 @@ func (e *apiError) Error() string {
 	return fmt.Sprintf("FYERS answered %.300q (code %d)", e.Message, e.Code)
 }
 
+// identified returns a client that names tickmux in every request, since the
+// firewall in front of FYERS may refuse one that does not.
+func identified(client *http.Client) *http.Client {
+	named := *client
+	named.Transport = userAgent{next: cmp.Or(client.Transport, http.DefaultTransport)}
+	return &named
+}
+
+type userAgent struct{ next http.RoundTripper }
+
+func (u userAgent) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("User-Agent", clientName+"/"+version.Number)
+	return u.next.RoundTrip(request)
+}
+
 // get makes one data call, within the budget, and decodes its reply.
 func (v *Venue) get(ctx context.Context, endpoint string, query url.Values, reply any) error {
 	t, err := v.usableToken()
@@ -65,7 +82,10 @@ func (v *Venue) get(ctx context.Context, endpoint string, query url.Values, repl
 		return err
 	}
 	// Some index tickers have spaces, and %20 means the same to every server.
-	address := v.options.APIURL + "/data/" + endpoint + "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+	address := v.options.APIURL + "/data/" + endpoint
+	if len(query) > 0 {
+		address += "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
@@ -117,6 +137,9 @@ func classify(err error) error {
 			e.retryAfter = cmp.Or(e.retryAfter, spentDayPause)
 		}
 		return &quota.Exceeded{Message: e.Error(), RetryAfter: e.retryAfter, Breach: strings.Contains(e.Message, "/minute")}
+	case e.httpStatus == http.StatusForbidden && e.Status == "":
+		// The firewall in front of FYERS refuses with a page, which says nothing of the token.
+		return &quota.Exceeded{Message: e.Error(), RetryAfter: e.retryAfter}
 	case e.Code == codeBadAppID:
 		return fmt.Errorf("%w: %w: check the setting fyers.app_id", feed.ErrToken, e)
 	case e.httpStatus == http.StatusForbidden && e.Status == "error":
@@ -125,6 +148,8 @@ func classify(err error) error {
 		return fmt.Errorf("%w: %w", feed.ErrToken, e)
 	case e.Code == codeBadSymbol:
 		return fmt.Errorf("%w: %w", feed.ErrBadBatch, e)
+	case e.retryAfter > 0:
+		return &quota.Exceeded{Message: e.Error(), RetryAfter: e.retryAfter}
 	}
 	return e
 }

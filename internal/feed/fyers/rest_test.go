@@ -106,7 +106,7 @@ func TestErrorsAreToldApart(t *testing.T) {
 				t.Errorf("%v gave %s: %v", c, kindOf(err), err)
 			}
 		}
-		for status, want := range map[int]string{200: "other", 403: "other", 429: "limit 0s", 503: "other"} {
+		for status, want := range map[int]string{200: "other", 403: "limit 0s", 429: "limit 0s", 503: "other"} {
 			r.answer(status, "<html>")
 			if _, err := r.poll(sbin); kindOf(err) != want {
 				t.Errorf("a page with HTTP %d gave %s: %v", status, kindOf(err), err)

@@ -27,7 +27,7 @@ const quoteChannels = feed.Bars | feed.Quotes | feed.Ticks
 // Options configure a Venue.
 type Options struct {
 	config.Fyers        // with TokenFile set
-	DataDir      string // the masters and the count of calls are kept under it, in fyers/
+	DataDir      string // the masters, the count of calls and the hours learnt are kept under it, in fyers/
 
 	Calendar *calendar.Calendar // if nil, the built-in one with CalendarFile laid over it
 	Client   *http.Client       // http.DefaultClient if nil
@@ -35,12 +35,15 @@ type Options struct {
 	Log      *slog.Logger       // slog.Default() if nil
 }
 
-// Venue implements feed.Venue. It has no goroutine of its own, and so no Close.
+// Venue implements feed.HoursVenue. It has no goroutine of its own, and so no Close.
 type Venue struct {
 	options Options
 	plan    plan
 	budget  *quota.Budget
 	catalog *master.Catalog
+
+	hoursFile string
+	saving    sync.Mutex // held while it is written, so that the newest content is the last
 
 	mu       sync.Mutex
 	listings map[market.Symbol]listing // of all that passed Lookup, so at most the masters' rows
@@ -54,27 +57,33 @@ type listing struct {
 
 // New returns a Venue. It touches the network only once a symbol is looked up.
 func New(o Options) (v *Venue, err error) {
-	o.Client, o.Log = cmp.Or(o.Client, http.DefaultClient), cmp.Or(o.Log, slog.Default())
+	o.Client = identified(cmp.Or(o.Client, http.DefaultClient))
+	o.Log = cmp.Or(o.Log, slog.Default())
 	if o.Now == nil {
 		o.Now = time.Now
 	}
 	if o.Calendar == nil {
-		if o.Calendar, err = calendar.Load(string(o.CalendarFile)); err != nil {
+		o.Calendar, err = calendar.Load(string(o.CalendarFile))
+		if err != nil {
 			return nil, err
 		}
 	}
 	dir := filepath.Join(o.DataDir, "fyers")
 	v = &Venue{
-		options:  o,
-		catalog:  master.New(master.Options{URL: o.PublicURL, Dir: dir, Client: o.Client, Now: o.Now, Log: o.Log}),
-		listings: map[market.Symbol]listing{},
+		options:   o,
+		hoursFile: filepath.Join(dir, "hours.json"),
+		catalog:   master.New(master.Options{URL: o.PublicURL, Dir: dir, Client: o.Client, Now: o.Now, Log: o.Log}),
+		listings:  map[market.Symbol]listing{},
 	}
-	if v.plan, err = planOf(o.Fyers); err != nil {
+	v.plan, err = planOf(o.Fyers)
+	if err != nil {
 		return nil, err
 	}
-	if v.budget, err = quota.Open(quota.Options{Limits: v.plan.calls, File: filepath.Join(dir, "calls"), Now: o.Now}); err != nil {
+	v.budget, err = quota.Open(quota.Options{Limits: v.plan.calls, File: filepath.Join(dir, "calls"), Now: o.Now})
+	if err != nil {
 		return nil, err
 	}
+	v.restoreHours()
 	return v, nil
 }
 
@@ -102,6 +111,7 @@ func (v *Venue) Lookup(ctx context.Context, symbol market.Symbol) (feed.Instrume
 	if err != nil {
 		return feed.Instrument{}, err
 	}
+	v.noteHours(in)
 	l := listing{quoteTopic: hsm.Index.Topic(in.Segment, in.Token), expires: in.Expires}
 	if !master.IsIndex(symbol) {
 		l.quoteTopic, l.bookTopic = hsm.Scrip.Topic(in.Segment, in.Token), hsm.Depth.Topic(in.Segment, in.Token)

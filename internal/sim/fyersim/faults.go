@@ -10,6 +10,10 @@ type Faults struct {
 	RESTDown    bool // data calls get HTTP 503 and a body that is not JSON
 	MastersDown bool // so do the symbol masters
 	Throttle    bool // data calls get the rate limit's reply, as if another program had spent the quota
+	Firewall    bool // data calls get HTTP 403 and an HTML page
+
+	NoStatus bool   // the market status call gets HTTP 404
+	Status   string // if set, it is every segment's status, whatever the hour
 
 	BadEntries []market.Symbol // each gets code -300 in its own entry of a quotes reply
 	BadCalls   []market.Symbol // a quotes or history call that names one gets code -300 as a whole

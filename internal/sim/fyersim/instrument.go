@@ -43,13 +43,15 @@ var (
 	nseCash     = segment{10, 10, "nse_cm", "NSE_CM"}
 	nseFO       = segment{10, 11, "nse_fo", "NSE_FO"}
 	nseCurrency = segment{10, 12, "cde_fo", "NSE_CD"}
+	nseGoods    = segment{10, 20, "nse_com", "NSE_COM"}
 	mcxGoods    = segment{11, 20, "mcx_fo", "MCX_COM"}
 	bseCash     = segment{12, 10, "bse_cm", "BSE_CM"}
 	bseFO       = segment{12, 11, "bse_fo", "BSE_FO"}
-	segments    = []segment{nseCash, nseFO, nseCurrency, mcxGoods, bseCash, bseFO}
+	segments    = []segment{nseCash, nseFO, nseCurrency, nseGoods, mcxGoods, bseCash, bseFO}
 
 	derivativeName = regexp.MustCompile(`\d.*(FUT|\dCE|\dPE)$`)
 	currencyName   = regexp.MustCompile(`^(USD|EUR|GBP|JPY)INR`)
+	goodsName      = regexp.MustCompile(`^(GOLD|SILVER|PLATINUM|CRUDEOIL|NATURALGAS|COPPER)M?\d`)
 )
 
 // indexNames holds the feed's names for the indices that have one of their own.
@@ -170,6 +172,8 @@ func newInstrument(spec Instrument, now time.Time) (*instrument, error) {
 		return nil, fmt.Errorf("%s is not on NSE, BSE or MCX", spec.Symbol)
 	case in.derivative && currencyName.MatchString(name):
 		in.segment = nseCurrency
+	case in.derivative && goodsName.MatchString(name):
+		in.segment = nseGoods
 	case in.derivative:
 		in.segment = nseFO
 	default:

@@ -34,14 +34,17 @@ func (v *Venue) serveMaster(w http.ResponseWriter, r *http.Request) {
 		}
 		response{http.StatusOK, names}.write(w)
 	default:
+		v.mu.Lock()
+		hours := cmp.Or(v.usualHours(segments[at]), Hours{Close: day - time.Minute})
+		v.mu.Unlock()
 		var rows [][]string
 		for _, in := range listed {
 			if in.segment == segments[at] {
-				rows = append(rows, v.masterRow(in))
+				rows = append(rows, v.masterRow(in, hours))
 			}
 		}
 		if rows == nil { // a real master is never empty, and a client may distrust one that is
-			rows = append(rows, v.masterRow(placeholder(segments[at])))
+			rows = append(rows, v.masterRow(placeholder(segments[at]), hours))
 		}
 		w.Header().Set("Content-Type", "text/csv")
 		_ = csv.NewWriter(w).WriteAll(rows) // fails only if the caller has left
@@ -55,7 +58,7 @@ func placeholder(s segment) *instrument {
 	return &instrument{Instrument: spec, segment: s, places: 2}
 }
 
-func (v *Venue) masterRow(in *instrument) []string {
+func (v *Venue) masterRow(in *instrument, hours Hours) []string {
 	name, token := in.Symbol.Name(), strconv.Itoa(in.Token)
 	kind, expiry, option := 0, "", "XX"
 	switch {
@@ -68,7 +71,6 @@ func (v *Venue) masterRow(in *instrument) []string {
 			kind, option = types[1], name[len(name)-2:]
 		}
 	}
-	hours := cmp.Or(v.opts.Hours, Hours{Close: day - time.Minute})
 	hhmm := func(d time.Duration) string { return time.Time{}.Add(d).Format("1504") }
 	return []string{
 		in.fytoken(), in.Description, strconv.Itoa(kind), strconv.Itoa(in.Lot), in.decimal(in.tick()).String(), "",

@@ -1,6 +1,7 @@
 package fyersim
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -58,6 +59,12 @@ func badSymbol() response {
 }
 
 func (r response) write(w http.ResponseWriter) {
+	if r.body == nil && r.status == http.StatusForbidden {
+		w.Header().Set("Content-Type", "text/html")
+		w.WriteHeader(r.status)
+		fmt.Fprint(w, "<!DOCTYPE html><title>Blocked</title>")
+		return
+	}
 	if r.body == nil {
 		http.Error(w, http.StatusText(r.status), r.status)
 		return
@@ -85,6 +92,9 @@ func (v *Venue) allow(r *http.Request) (refusal response, allowed bool) {
 	v.stats.Calls[name]++
 	if v.outage || v.faults.RESTDown {
 		return unavailable, false
+	}
+	if v.faults.Firewall {
+		return response{status: http.StatusForbidden}, false
 	}
 	jwt, prefixed := strings.CutPrefix(r.Header.Get("Authorization"), AppID+":")
 	if !prefixed && name != "symbol-token" {
@@ -167,13 +177,20 @@ func (v *Venue) symbolTokens(r *http.Request) response {
 }
 
 func (v *Venue) marketStatus(*http.Request) response {
-	status := "CLOSE"
-	if v.opts.Hours.contains(v.opts.Now().Unix()) {
-		status = "OPEN"
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.faults.NoStatus {
+		return response{status: http.StatusNotFound}
 	}
 	var rows []object
 	for _, s := range segments {
-		rows = append(rows, object{"exchange": s.exchange, "segment": s.code, "market_type": "NORMAL", "status": status})
+		status := [...]string{"CLOSE", "CLOSED"}[v.stats.Calls["marketStatus"]%2] // both are reported
+		if v.isOpen(s, v.opts.Now().Unix()) {
+			status = "OPEN"
+		}
+		rows = append(rows,
+			object{"exchange": s.exchange, "segment": s.code, "market_type": "NORMAL", "status": cmp.Or(v.faults.Status, status)},
+			object{"exchange": s.exchange, "segment": s.code, "market_type": "AUCTION", "status": "CLOSE"})
 	}
 	return success(object{"message": "", "marketStatus": rows})
 }

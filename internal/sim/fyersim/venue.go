@@ -49,7 +49,9 @@ type Venue struct {
 	accounts accounts
 	quota    quota
 	faults   Faults
-	outage   bool // a Playback is in a hole of its file
+	usual    map[string]Hours  // by master, where they are not Options.Hours
+	special  map[int64][]Hours // by midnight
+	outage   bool              // a Playback is in a hole of its file
 	closed   bool
 	stats    Stats
 	changed  chan struct{} // see await
@@ -69,6 +71,8 @@ func New(opts Options) *Venue {
 		symbols: map[market.Symbol]*instrument{},
 		topics:  map[string]*topic{},
 		lastID:  map[segment]int{},
+		usual:   map[string]Hours{},
+		special: map[int64][]Hours{},
 		conns:   map[*conn]struct{}{},
 		stats:   Stats{Subscribes: map[string]int{}, Unsubscribes: map[string]int{}, Calls: map[string]int{}},
 	}

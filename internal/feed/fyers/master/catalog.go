@@ -26,6 +26,9 @@ const (
 	// miss in a copy older than this is checked against a fresh one.
 	recheckAge = time.Hour
 
+	// publishedBy is how long after midnight the day's masters are taken to be out.
+	publishedBy = 8*time.Hour + 30*time.Minute
+
 	// A suggestion takes milliseconds to find, and one request may miss 10,000
 	// times. Past this rate a miss goes without.
 	suggestionsPerSecond, suggestionBurst = 10, 100
@@ -65,6 +68,7 @@ type Options struct {
 type Catalog struct {
 	files       map[string]*file
 	suggestions *rate.Limiter
+	now         func() time.Time
 }
 
 // New returns a Catalog that has read nothing yet.
@@ -72,6 +76,7 @@ func New(o Options) *Catalog {
 	c := &Catalog{
 		files:       map[string]*file{indexNames: {Options: &o, name: indexNames, read: readIndexNames, turn: make(chan struct{}, 1)}},
 		suggestions: rate.NewLimiter(suggestionsPerSecond, suggestionBurst),
+		now:         o.Now,
 	}
 	for _, name := range masters {
 		c.files[name] = &file{Options: &o, name: name, read: readMaster, turn: make(chan struct{}, 1)}
@@ -94,10 +99,25 @@ func (e *NotListedError) Error() string {
 
 // Find returns an instrument, a *NotListedError, or why it cannot tell.
 func (c *Catalog) Find(ctx context.Context, symbol market.Symbol) (Instrument, error) {
+	return c.find(ctx, symbol, wholeDay)
+}
+
+// FindPublished is Find in a copy from after FYERS has published the day's, once
+// that time has come.
+func (c *Catalog) FindPublished(ctx context.Context, symbol market.Symbol) (Instrument, error) {
+	now := c.now()
+	age := now.Sub(endOfDay(now).Add(publishedBy - wholeDay))
+	if age <= 0 {
+		age = wholeDay
+	}
+	return c.find(ctx, symbol, age)
+}
+
+func (c *Catalog) find(ctx context.Context, symbol market.Symbol, age time.Duration) (Instrument, error) {
 	var searched []*table
 	var failure error
 	for i, name := range mastersOf(symbol) {
-		for _, maxAge := range []time.Duration{wholeDay, recheckAge} {
+		for try, maxAge := range []time.Duration{age, recheckAge} {
 			t, err := c.files[name].get(ctx, maxAge)
 			if err != nil {
 				if i == 0 || !errors.Is(err, errNotPublished) {
@@ -108,7 +128,7 @@ func (c *Catalog) Find(ctx context.Context, symbol market.Symbol) (Instrument, e
 			if r, ok := t.find(symbol); ok {
 				return c.complete(ctx, t.instrument(r))
 			}
-			if maxAge == recheckAge {
+			if try > 0 {
 				searched = append(searched, t)
 			}
 		}
@@ -119,7 +139,7 @@ func (c *Catalog) Find(ctx context.Context, symbol market.Symbol) (Instrument, e
 	if !c.suggestions.Allow() {
 		return Instrument{}, &NotListedError{Symbol: symbol}
 	}
-	return Instrument{}, &NotListedError{symbol, nearest(symbol, searched)}
+	return Instrument{}, &NotListedError{Symbol: symbol, Nearest: nearest(symbol, searched)}
 }
 
 // mastersOf returns the masters that could list a symbol, the likeliest first.

@@ -333,7 +333,10 @@ func largestMaster() *table {
 	var rows builder
 	for i := range 100_000 {
 		stock, strike := fmt.Sprintf("%c%cSTOCK", 'A'+i/500%26, 'A'+i/500/26), i%500*50
-		rows.add(row{market.Symbol(fmt.Sprint("NSE.", stock, "26DEC", strike, "CE")), fmt.Sprint(1011261229100000 + i), fmt.Sprint(stock, " 29 Dec 26 ", strike, " CE")})
+		rows.add(row{
+			symbol: market.Symbol(fmt.Sprint("NSE.", stock, "26DEC", strike, "CE")), token: fmt.Sprint(1011261229100000 + i),
+			description: fmt.Sprint(stock, " 29 Dec 26 ", strike, " CE"), hours: "0915-1540",
+		})
 	}
 	return rows.table(time.Now())
 }

@@ -44,6 +44,24 @@ type Instrument struct {
 	// or, if the master still listed it after that, of the master's day. It is zero
 	// for anything else.
 	Expires time.Time
+
+	// Hours is the usual session of its segment or, for a commodity, of its product,
+	// as the master gave it at Fetched: "0915-1530".
+	Hours   string
+	Fetched time.Time
+}
+
+// Kind returns the calendar's name for the instrument's segment.
+func (in Instrument) Kind() calendar.Segment {
+	switch in.Segment {
+	case "nse_fo", "bse_fo":
+		return calendar.Derivatives
+	case "cde_fo", "bcs_fo":
+		return calendar.Currency
+	case "nse_com", "mcx_fo":
+		return calendar.Commodity
+	}
+	return calendar.Cash
 }
 
 // IsIndex reports whether symbol names an index, which has no volume and no book.
@@ -62,6 +80,11 @@ func endOfDay(t time.Time) time.Time {
 
 func (t *table) instrument(r row) Instrument {
 	in := Instrument{Symbol: r.symbol, Description: r.description, Segment: segments[r.token[:expiryAt]], Token: r.token[tokenAt:]}
+	in.Fetched = t.fetched
+	in.Hours = t.hours
+	if in.Kind() == calendar.Commodity {
+		in.Hours = r.hours
+	}
 	if last, err := time.ParseInLocation("060102", r.token[expiryAt:tokenAt], calendar.IST()); err == nil {
 		if last.Before(t.fetched) {
 			last = t.fetched

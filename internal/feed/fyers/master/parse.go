@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 )
@@ -12,6 +13,7 @@ import (
 const (
 	columnFytoken     = 0
 	columnDescription = 1
+	columnSessions    = 6
 	columnTicker      = 9
 )
 
@@ -30,6 +32,7 @@ func readMaster(body io.Reader, add func(row)) (skipped int, err error) {
 		if len(columns) <= columnTicker {
 			skipped++
 		} else if r, ok := newRow(columns[columnTicker], columns[columnFytoken], columns[columnDescription]); ok && isFytoken(r.token) {
+			r.hours, _, _ = strings.Cut(printable(columns[columnSessions]), "|") // only the first range is a daily one
 			add(r)
 		} else {
 			skipped++

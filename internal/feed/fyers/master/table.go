@@ -22,10 +22,11 @@ var seed = maphash.MakeSeed()
 type row struct {
 	symbol             market.Symbol
 	token, description string
+	hours              string // "0915-1530"
 }
 
 func (r row) append(line []byte) []byte {
-	for _, part := range [...]string{string(r.symbol), "\t", r.token, "\t", r.description, "\n"} {
+	for _, part := range [...]string{string(r.symbol), "\t", r.token, "\t", r.description, "\t", r.hours, "\n"} {
 		line = append(line, part...)
 	}
 	return line
@@ -33,14 +34,15 @@ func (r row) append(line []byte) []byte {
 
 func parseRow(line string) row {
 	symbol, line, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-	token, description, _ := strings.Cut(line, "\t")
-	return row{market.Symbol(symbol), token, description}
+	token, line, _ := strings.Cut(line, "\t")
+	description, hours, _ := strings.Cut(line, "\t")
+	return row{symbol: market.Symbol(symbol), token: token, description: description, hours: hours}
 }
 
 // newRow is false if the ticker cannot be a symbol.
 func newRow(ticker, token, description string) (row, bool) {
 	symbol, err := market.ParseSymbol(ticker)
-	return row{symbol, printable(token), printable(description)}, err == nil
+	return row{symbol: symbol, token: printable(token), description: printable(description)}, err == nil
 }
 
 func printable(text string) string {
@@ -57,6 +59,7 @@ func printable(text string) string {
 type table struct {
 	fetched time.Time
 	blocks  []block
+	hours   string // of most rows
 }
 
 type block struct {
@@ -109,13 +112,26 @@ type builder struct {
 	blocks         []block
 	hashes         []uint32
 	lines, scratch []byte
+
+	// A running vote, which the hours of most rows are sure to win.
+	hours string
+	lead  int
 }
 
 func (b *builder) add(r row) {
 	if len(b.hashes) == blockRows {
 		b.pack()
 	}
-	b.hashes, b.lines = append(b.hashes, hash(r.symbol)), r.append(b.lines)
+	b.hashes = append(b.hashes, hash(r.symbol))
+	b.lines = r.append(b.lines)
+	if b.lead == 0 {
+		b.hours = r.hours
+	}
+	if r.hours == b.hours {
+		b.lead++
+	} else {
+		b.lead--
+	}
 }
 
 func (b *builder) pack() {
@@ -130,5 +146,5 @@ func (b *builder) table(fetched time.Time) *table {
 		return nil
 	}
 	b.pack()
-	return &table{fetched, b.blocks}
+	return &table{fetched: fetched, blocks: b.blocks, hours: b.hours}
 }
