@@ -79,7 +79,10 @@ func (r *Runner) tendHours(ctx context.Context, now time.Time) {
 		w.scanned = now
 		r.scanMarkets(ctx, venue)
 	}
-	if !w.asking && !now.Before(w.retry.at) && r.statusDue() && r.restProblem() == "" && r.traits.Budget.Paused() == 0 {
+	if w.asking || now.Before(w.retry.at) || !r.statusDue() {
+		return
+	}
+	if r.restProblem() == "" && r.poller.err == nil && r.traits.Budget.Paused() == 0 {
 		r.askStatus(ctx, venue)
 	}
 }

@@ -83,6 +83,9 @@ func (r *Runner) tendPoller(ctx context.Context, now time.Time) {
 	}
 	d := r.demand()
 	_, p.state = r.pace(d)
+	if p.state == pollSaving {
+		p.err = nil // the status call tries REST instead
+	}
 	switch {
 	case p.state != pollRunning || r.traits.Budget.Paused() > 0:
 		r.stopSampling()
