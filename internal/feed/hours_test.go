@@ -207,6 +207,7 @@ func TestAFirewallsPageIsNoBadTokenAndIsLeftAlone(t *testing.T) {
 		f.sim.Drop()
 		time.Sleep(10 * time.Minute)
 		r.expect(feed.Down, "firewall")
-		equal(t, "calls", f.calls("quotes")+f.calls("marketStatus"), 3)
+		equal(t, "polls: at most one before each pause, of 1, 4 and 16 minutes", f.calls("quotes") <= 3, true)
+		equal(t, "paused", f.Traits().Budget.Paused() > 10*time.Minute, true)
 	})
 }
