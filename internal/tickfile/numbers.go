@@ -2,7 +2,9 @@ package tickfile
 
 import (
 	"errors"
+	"math"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/tickmux/tickmux/market"
@@ -13,8 +15,12 @@ var (
 	errAmbiguous = errors.New("cannot tell a decimal mark from a thousands separator: save the numbers without separators")
 	errMixed     = errors.New("earlier rows use the other decimal mark: use one throughout")
 	errRounded   = errors.New("a spreadsheet has rounded it: format the column as whole numbers and export it again from the original")
+	errRange     = errors.New("no venue sends such a number")
 	errQuantity  = errors.New("not a whole number of units")
 )
+
+// tooLarge is the least number that a market.Decimal cannot hold.
+const tooLarge = 1e18
 
 // numbers reads a file's numbers, and learns its decimal mark from the first
 // that can be read in only one way.
@@ -71,11 +77,14 @@ func (n *numbers) parse(text string, whole bool) (market.Optional, error) {
 	if !whole {
 		return market.Some(d), nil
 	}
+	if _, exact := d.Scaled(0); !exact {
+		return market.Optional{}, errQuantity
+	}
+	if d.Less(market.Int(-1 << 31)) {
+		return market.Optional{}, errRange
+	}
 	if d.Sign() < 0 { // the SDK reads the venue's 32 bits as signed
 		d = d.Add(market.Int(1 << 32))
-	}
-	if units, exact := d.Scaled(0); !exact || units < 1<<31 && strings.HasPrefix(text, "-") && units != 0 {
-		return market.Optional{}, errQuantity
 	}
 	return market.Some(d), nil
 }
@@ -88,6 +97,9 @@ func (n *numbers) decimal(text string, everyDigit bool) (market.Decimal, error) 
 	}
 	var d market.Decimal
 	if err := d.UnmarshalJSON([]byte(strings.TrimPrefix(text, "+"))); err != nil { // which reads exponents
+		if size, _ := strconv.ParseFloat(text, 64); math.Abs(size) >= tooLarge {
+			return d, errRange
+		}
 		return d, errNumber
 	}
 	if cut := strings.IndexAny(text, "eE"); cut >= 0 && everyDigit {

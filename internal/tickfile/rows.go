@@ -3,7 +3,6 @@ package tickfile
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -32,6 +31,7 @@ type rows struct {
 
 	tornLine int
 	unpriced int
+	wild     tally // of numbers
 	noVolume market.Symbol
 }
 
@@ -146,28 +146,38 @@ func (r *rows) parse(record []string) (*Tick, error) {
 	}
 	t := &Tick{line: r.line}
 	var err error
-	if t.Symbol, err = r.symbol(r.cell(record, colSymbol)); err != nil {
+	t.Symbol, err = r.symbol(r.cell(record, colSymbol))
+	if err != nil {
 		return nil, err
 	}
 	values := [...]*market.Optional{&t.Last, &t.Bid, &t.Ask, &t.Open, &t.High, &t.Low, &t.PrevClose, &t.Volume, &t.BidSize, &t.AskSize, &t.OpenInterest}
 	for i, value := range values {
 		c := colLast + column(i)
-		if *value, err = r.numbers.parse(r.cell(record, c), c >= colVolume); err != nil {
+		*value, err = r.numbers.parse(r.cell(record, c), c >= colVolume)
+		if errors.Is(err, errRange) {
+			r.wild.add(r.line)
+		} else if err != nil {
 			return nil, r.badCell(record, c, err)
 		}
 	}
-	if t.Time, err = r.numbers.parseTime(r.cell(record, colStamp)); err != nil {
+	stamp := r.cell(record, colStamp)
+	t.Time, err = r.numbers.parseTime(stamp)
+	if err != nil {
 		return nil, r.badCell(record, colStamp, err)
 	}
-	if t.TradeTime, err = r.numbers.parseTime(r.cell(record, colTradeTime)); err != nil {
+	tradeTime := r.cell(record, colTradeTime)
+	t.TradeTime, err = r.numbers.parseTime(tradeTime)
+	if err != nil {
 		return nil, r.badCell(record, colTradeTime, err)
 	}
-	t.Time = cmp.Or(t.Time, t.TradeTime)
+	if stamp == "" || stamp == "0" {
+		t.Time = t.TradeTime
+	}
 	switch {
 	case !t.Last.Known():
 		r.unpriced++
 		return nil, nil
-	case t.Time == 0:
+	case stamp == "" && tradeTime == "":
 		return nil, errors.New("exch_feed_time is empty: every tick needs its time")
 	case !r.has(colVolume) && !strings.HasSuffix(string(t.Symbol), "-INDEX"):
 		r.noVolume = t.Symbol
@@ -200,6 +210,9 @@ func (r *rows) notes() (notes []string) {
 	}
 	if r.unpriced != 0 {
 		notes = append(notes, fmt.Sprintf("%s: left out rows with no ltp: %d", r.name, r.unpriced))
+	}
+	if r.wild.rows != 0 {
+		notes = append(notes, fmt.Sprintf("%s:%d: set aside numbers that no venue sends: %d", r.name, r.wild.firstLine, r.wild.rows))
 	}
 	if r.noVolume != "" {
 		notes = append(notes, fmt.Sprintf("%s: there is no column named vol_traded_today, so %s has no volume", r.name, r.noVolume))

@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	// silenceMax is the longest that a whole file may be quiet in session.
-	silenceMax = 30 * time.Second
-
 	// window is how many rows are held back to be put in order.
 	window = 1 << 15
 
@@ -50,15 +47,10 @@ type Tick struct {
 
 // Reader yields a file's ticks in order of time, in bounded memory.
 type Reader struct {
-	rows     *rows
-	calendar *calendar.Calendar
+	*Scanner
+	timeline *Timeline
 	ahead    queue
-	drained  bool
-
-	symbols   map[market.Symbol]*progress
-	schedules []*calendar.Schedule
-	newest    market.Time
-	flowing   bool // a row other than a snapshot has come
+	symbols  map[market.Symbol]progress
 }
 
 // progress is how far one symbol has got.
@@ -70,73 +62,39 @@ type progress struct {
 // NewReader finds the header in r. Errors begin with the given name and a line.
 // The calendar says which silences are outages.
 func NewReader(r io.Reader, name string, cal *calendar.Calendar) (*Reader, error) {
-	rows, err := newRows(r, name)
+	scanner, err := NewScanner(r, name)
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{rows: rows, calendar: cal, symbols: map[market.Symbol]*progress{}}, nil
+	return &Reader{Scanner: scanner, timeline: NewTimeline(cal), symbols: map[market.Symbol]progress{}}, nil
 }
 
 // Next returns the next tick, or io.EOF after the last.
 func (r *Reader) Next() (*Tick, error) {
-	for !r.drained && len(r.ahead) < window {
-		switch t, err := r.rows.next(); {
-		case errors.Is(err, io.EOF):
-			r.drained = true
-		case err != nil:
-			return nil, err
-		default:
-			heap.Push(&r.ahead, t)
+	for len(r.ahead) < window {
+		t, err := r.Scanner.Next()
+		if errors.Is(err, io.EOF) {
+			break
 		}
+		if err != nil {
+			return nil, err
+		}
+		heap.Push(&r.ahead, t)
 	}
 	if len(r.ahead) == 0 {
 		return nil, io.EOF
 	}
 	t := heap.Pop(&r.ahead).(*Tick)
-	if err := r.follow(t); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", r.rows.name, t.line, err)
+	r.timeline.Follow(t)
+	if previous := r.symbols[t.Symbol]; t.Time != previous.stamp {
+		// One old row can be the snapshot of a reconnect, but not two.
+		behind := !t.First && t.At.Sub(t.Time) > behindMax
+		if behind && previous.behind {
+			return nil, fmt.Errorf("%s:%d: this row is %s older than rows far above it: sort the file by exch_feed_time, oldest first", r.rows.name, t.line, t.At.Sub(t.Time))
+		}
+		r.symbols[t.Symbol] = progress{stamp: t.Time, behind: behind}
 	}
 	return t, nil
-}
-
-// Notes describes what was left out of the file, once it has been read.
-func (r *Reader) Notes() []string { return r.rows.notes() }
-
-// follow fills in what depends on the rows before t.
-func (r *Reader) follow(t *Tick) error {
-	p := r.symbols[t.Symbol]
-	t.AfterOutage = r.flowing && r.silent(r.newest, t.Time)
-	if t.First = p == nil; t.First {
-		p = &progress{}
-		r.symbols[t.Symbol] = p
-		if s := r.calendar.For(t.Symbol); !slices.Contains(r.schedules, s) {
-			r.schedules = append(r.schedules, s)
-		}
-	} else if t.Time != p.stamp {
-		// One old row can be the snapshot of a reconnect, but not two.
-		behind := r.newest.Sub(t.Time) > behindMax
-		if behind && p.behind {
-			return fmt.Errorf("this row is %s older than rows far above it: sort the file by exch_feed_time, oldest first", r.newest.Sub(t.Time))
-		}
-		p.behind = behind
-	}
-	r.flowing = r.flowing || !t.First
-	p.stamp, r.newest = t.Time, max(r.newest, t.Time)
-	t.At = r.newest
-	return nil
-}
-
-// silent reports whether too much of [from, to) is in the session of any symbol.
-func (r *Reader) silent(from, to market.Time) bool {
-	return to.Sub(from) > silenceMax && slices.ContainsFunc(r.schedules, func(s *calendar.Schedule) bool {
-		var quiet time.Duration
-		for at := s.NextOpen(from); at < to && quiet <= silenceMax; {
-			end := s.Day(at).Close
-			quiet += min(end, to).Sub(at)
-			at = s.NextOpen(end)
-		}
-		return quiet > silenceMax
-	})
 }
 
 // queue is a heap of ticks, oldest first.

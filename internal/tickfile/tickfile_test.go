@@ -104,7 +104,7 @@ func TestErrorsNameTheLineAndCause(t *testing.T) {
 		clean + "NSE:A-EQ,01/02/2026 09:30:00,1,1\n":             "the year first",
 		clean + "NSE:A-EQ,,1,1\n":                                "exch_feed_time is empty",
 		clean + "NSE:A-EQ,1797998402,1,1.5\n":                    "not a whole number",
-		clean + "NSE:A-EQ,1797998402,1,-5000000000\n":            "not a whole number",
+		header + "NSE:A-EQ,34200,1,1\nNSE:A-EQ,34201,1,2\n":      "t.csv:2: exch_feed_time is not a time",
 		clean + "NSE:A-EQ,1797998402,\"1,5\",1\n":                "the other decimal mark",
 		clean + "NSE:A-EQ,1797998402,1,5,1\n":                    "t.csv:4: this row has 5 cells and the header has 4",
 		clean + "NSE:A-EQ,179\n" + second:                        "t.csv:4: this row has 2 cells",

@@ -19,7 +19,8 @@ var (
 )
 
 // parseTime reads Unix time in seconds or finer units, or a date and time, to
-// the second. It returns 0 for none.
+// the second. It returns 0 for none, and for one that no tick can have, such as
+// the 1970 or 1980 with which venues say "unknown".
 func (n *numbers) parseTime(text string) (market.Time, error) {
 	if text == "" {
 		return 0, nil
@@ -29,10 +30,10 @@ func (n *numbers) parseTime(text string) (market.Time, error) {
 		parse = parseDateTime
 	}
 	unix, err := parse(text)
-	if err == nil && unix != 0 && (unix < timeMin || unix >= timeMax) {
-		return 0, errTime
+	if err != nil || unix < timeMin || unix >= timeMax {
+		return 0, err
 	}
-	return market.TimeOf(time.Unix(unix, 0)), err
+	return market.TimeOf(time.Unix(unix, 0)), nil
 }
 
 func (n *numbers) parseUnix(text string) (int64, error) {
@@ -40,10 +41,16 @@ func (n *numbers) parseUnix(text string) (int64, error) {
 	if errors.Is(err, errNumber) {
 		return 0, errTime
 	}
+	if errors.Is(err, errRange) {
+		return 0, nil
+	}
 	if err != nil {
 		return 0, err
 	}
-	seconds, _, _ := strings.Cut(d.String(), ".")
+	seconds, _, fraction := strings.Cut(d.String(), ".")
+	if fraction && d.Less(market.Int(timeMin)) { // a spreadsheet's count of days
+		return 0, errTime
+	}
 	for len(seconds) > len("4102444800") { // milliseconds or microseconds
 		seconds = seconds[:len(seconds)-3]
 	}
@@ -72,6 +79,9 @@ func parseDateTime(text string) (unix int64, err error) {
 		if err == nil {
 			day = reading
 		}
+	}
+	if day.IsZero() {
+		return 0, errTime
 	}
 	for _, layout := range clockLayouts {
 		if t, err := time.ParseInLocation(time.DateOnly+layout, day.Format(time.DateOnly)+strings.ToUpper(text[cut+1:]), calendar.IST()); err == nil {
