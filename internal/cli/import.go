@@ -21,7 +21,8 @@ feed, and store them under the provider ` + store.FyersImport + `.
 
 A file needs the columns symbol, ltp and exch_feed_time, and for volume
 vol_traded_today: the names that the FYERS SDK uses. Either all the files are
-imported or none is, and importing a file again changes nothing.`,
+imported or none is. It makes no difference how the ticks are split over files
+and commands, and importing a file again changes nothing.`,
 		Example: "  tickmux import ticks/*.csv\n  zcat ticks.csv.gz | tickmux import /dev/stdin",
 		Args:    cobra.MinimumNArgs(1),
 		RunE:    runImport,
@@ -48,10 +49,7 @@ func runImport(cmd *cobra.Command, files []string) error {
 	}
 	report(fmt.Sprintf("added %d bars and gaps, over all timeframes, to %s in %s", added, store.FyersImport, c.DataDir))
 	if skipped > 0 {
-		report(fmt.Sprintf("left out %d whose span was imported before", skipped))
-	}
-	if skipped > 0 && added > 0 {
-		report("a stored bar is never extended: if a day is split over files, import them in one command")
+		report(fmt.Sprintf("left %d as they were", skipped))
 	}
 	return nil
 }

@@ -10,23 +10,25 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
 )
 
-// Import adds entries to a provider, all of them or none, while a gateway may be
-// running. What is already stored stays: an entry that overlaps a stored one of
-// its series is skipped, so importing twice changes nothing.
+// Import changes a provider, wholly or not at all, while a gateway may be
+// running. What is stored stays unless Replace or SetAside names it: an entry that
+// overlaps a stored one of its series is skipped.
 type Import struct {
 	opts    Options
 	lock    *flock.Flock
 	folder  folder
-	staging folder // holds the new files until Commit
 	stored  *Reader
+	staging *Draft // holds the new files until Commit
+	ticks   tickKeeper
 
-	tail           *tail
-	body           []byte
-	state          state // as it will be
-	last           int64 // the number of the last file staged
-	added, skipped int
+	cuts    map[market.Symbol][]cut
+	aside   []series.Entry     // what Commit moves to damaged/
+	mended  map[partition]bool // those that were checked, and whether they had damage
+	skipped int
+	removed int
 }
 
 // BeginImport starts an import, unless another is running. The caller must
@@ -39,11 +41,14 @@ func BeginImport(dir, provider string, opts Options) (*Import, error) {
 	if err := makeDir(f.under("journal")); err != nil {
 		return nil, err
 	}
-	m := &Import{opts: opts.withDefaults(), lock: flock.New(f.under("journal", "lock")), folder: f, staging: f, tail: newTail(), state: state{}}
-	m.staging.root = f.under("journal", "staging")
-	if locked, err := m.lock.TryLock(); err != nil {
+	m := &Import{opts: opts.withDefaults(), lock: flock.New(f.under("journal", "lock")), folder: f, cuts: map[market.Symbol][]cut{}, mended: map[partition]bool{}}
+	m.staging = m.newDraft(f.under("journal", "staging"))
+	m.staging.admit = m.admit
+	locked, err := m.lock.TryLock()
+	if err != nil {
 		return nil, err
-	} else if !locked {
+	}
+	if !locked {
 		return nil, fmt.Errorf("another import into %s is running: wait for it to end", dir)
 	}
 	if err := m.begin(); err != nil {
@@ -58,113 +63,145 @@ func (m *Import) begin() error {
 		return err
 	}
 	for _, damage := range j.damage {
-		if err := m.setAside(damage); err != nil {
+		if err := m.setFileAside(damage); err != nil {
 			return err
 		}
 	}
 	// Without a state file, the files of an unfinished Commit would count.
 	if _, missing := os.Stat(m.folder.statePath()); missing != nil {
+		kept, err := m.folder.keptFiles()
+		if err != nil {
+			return err
+		}
+		for _, file := range kept {
+			j.sealed = max(j.sealed, file.number)
+		}
 		if err := m.folder.saveState(j.state.encode(j.sealed)); err != nil {
 			return err
 		}
 	}
-	for symbol, known := range j.state {
-		*m.state.of(symbol) = *known
+	m.stored = newReader(m.folder, j)
+	m.staging.last = j.sealed
+	if err := m.rollBack(); err != nil {
+		return err
 	}
-	m.stored, m.last = newReader(m.folder, j), j.sealed
-	return m.rollBack()
+	return m.findKept()
 }
 
-func (m *Import) setAside(damage *DamageError) error {
+func (m *Import) setFileAside(damage *DamageError) error {
 	aside := m.folder.asidePath(damage.Path)
 	m.opts.Log.Warn("setting a damaged file aside", "file", damage.Path, "cause", damage.Cause, "now", aside)
 	return m.folder.rename(damage.Path, aside)
 }
 
+// Stored reads the provider as it was when the import began.
+func (m *Import) Stored() *Reader { return m.stored }
+
 // Append adds entries, in any order. It holds a bounded amount in memory.
 func (m *Import) Append(ctx context.Context, entries []series.Entry) error {
-	for i := range entries {
-		m.body = appendEntry(m.body[:0], &entries[i])
-		if m.tail.addEntry(idOf(&entries[i]), m.body); m.tail.bytes >= m.opts.sealBytes() {
-			if err := m.stage(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return m.staging.Append(ctx, entries)
 }
 
-// stage writes what is new in the tail to the staging folder.
-func (m *Import) stage(ctx context.Context) error {
-	fresh := newTail()
-	for id, bodies := range m.tail.entries {
-		run := slices.Collect(unpack(id.Symbol, bodies))
-		offered := len(run)
-		run, err := m.stored.unseen(ctx, inOrder(run))
-		if err != nil {
-			return err
-		}
-		for i := range run {
-			m.state.of(id.Symbol).note(&run[i])
-			m.body = appendEntry(m.body[:0], &run[i])
-			fresh.addEntry(id, m.body)
-		}
-		m.added, m.skipped = m.added+len(run), m.skipped+offered-len(run)
-		delete(m.tail.entries, id)
+// admit returns those of one series' entries that have a place in the provider.
+func (m *Import) admit(ctx context.Context, run []series.Entry) ([]series.Entry, error) {
+	if !slices.ContainsFunc(run, func(e series.Entry) bool { return m.cutOf(&e) == nil }) {
+		return run, nil
 	}
-	m.tail = newTail()
-	m.last++
-	_, err := m.staging.writeTail(fresh, part{m.last, m.last})
-	return err
+	fresh, err := m.stored.unseen(ctx, run)
+	m.skipped += len(run) - len(fresh)
+	return fresh, err
 }
 
 // Commit makes the import visible. It returns the number of entries that were
 // added, and of those that were there already.
 func (m *Import) Commit(ctx context.Context) (added, skipped int, err error) {
-	if err := m.stage(ctx); err != nil || m.added == 0 {
-		return 0, m.skipped, err
+	if err := m.staging.settle(ctx); err != nil {
+		return 0, 0, err
 	}
-	partitions, err := m.staging.partitions(shelves...)
+	offered := m.staging.entries + m.skipped
+	partitions, err := m.stageReplacements(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
-	if err := m.merge(ctx, m.staging, partitions); err != nil {
+	if len(partitions) == 0 && len(m.ticks.staged) == 0 {
+		return 0, m.skipped, nil
+	}
+	next, err := m.nextState(ctx)
+	if err != nil {
 		return 0, 0, err
 	}
-	for _, p := range partitions {
-		parts, _, err := m.staging.parts(p)
-		for _, name := range parts {
-			if err == nil {
-				err = m.folder.rename(m.staging.partPath(p, name), m.folder.partPath(p, name))
-			}
-		}
-		if err != nil {
-			return 0, 0, err
-		}
-	}
-	if err := m.folder.saveState(m.state.encode(m.last)); err != nil {
+	if err := m.install(partitions); err != nil {
 		return 0, 0, err
 	}
-	if err := m.merge(ctx, m.folder, partitions); err != nil {
+	if err := m.folder.saveState(next.encode(m.staging.last)); err != nil {
+		return 0, 0, err
+	}
+	if err := m.tidy(ctx, partitions); err != nil {
 		m.opts.Log.Warn("imported, but could not merge the files with earlier ones", "err", err)
 	}
-	return m.added, m.skipped, nil
+	return offered - m.skipped, m.skipped, nil
 }
 
-func (m *Import) merge(ctx context.Context, f folder, partitions []partition) error {
+// install moves the staged files into the provider. They are numbered past its
+// state, and the files that they replace stay, so rollBack can undo it.
+func (m *Import) install(partitions []partition) error {
+	if err := m.installAside(); err != nil {
+		return err
+	}
+	if err := m.installKept(); err != nil {
+		return err
+	}
 	for _, p := range partitions {
-		for more := true; more; {
-			var err error
-			more, err = f.mergeOnce(ctx, p, true)
-			if damage, ok := errors.AsType[*DamageError](err); ok && f.root == m.folder.root {
-				more, err = true, m.setAside(damage)
+		parts, _, err := m.staging.folder.parts(p)
+		if err != nil {
+			return err
+		}
+		for _, name := range parts {
+			if name.first <= m.stored.sealed {
+				if err := m.folder.raiseBarrier(p); err != nil {
+					return err
+				}
 			}
-			if err != nil {
+			if err := m.folder.rename(m.staging.folder.partPath(p, name), m.folder.partPath(p, name)); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// tidy merges the files of a committed import with the earlier ones.
+func (m *Import) tidy(ctx context.Context, partitions []partition) error {
+	for _, p := range partitions {
+		err := m.folder.mergeAll(ctx, p)
+		for damage := asDamage(err); damage != nil; damage = asDamage(err) {
+			if err := m.setFileAside(damage); err != nil {
+				return err
+			}
+			err = m.folder.mergeAll(ctx, p)
+		}
+		if err != nil {
+			return err
+		}
+		if err := m.removeIfEmpty(p); err != nil {
+			return err
+		}
+	}
+	return m.findKept()
+}
+
+func asDamage(err error) *DamageError {
+	damage, _ := errors.AsType[*DamageError](err)
+	return damage
+}
+
+func (f folder) mergeAll(ctx context.Context, p partition) error {
+	for {
+		merged, err := f.mergeOnce(ctx, p, true)
+		if err != nil || !merged {
+			return err
+		}
+	}
 }
 
 // Close ends the import, and discards it unless it was committed.
@@ -172,27 +209,56 @@ func (m *Import) Close() error { return errors.Join(m.rollBack(), m.lock.Unlock(
 
 // rollBack clears up after an import, this one or one that was killed.
 func (m *Import) rollBack() error {
-	if _, err := os.Stat(m.staging.root); err != nil {
+	if _, err := os.Stat(m.staging.folder.root); err != nil {
 		return nil // it left nothing
 	}
 	j, err := loadJournal(m.folder)
 	if err != nil {
 		return err
 	}
+	uncommitted, err := m.folder.filesPast(j.sealed)
+	if err != nil {
+		return err
+	}
+	for _, path := range uncommitted {
+		if err := m.folder.remove(path); err != nil {
+			return err
+		}
+	}
 	partitions, err := m.folder.partitions(shelves...)
 	if err != nil {
 		return err
 	}
 	for _, p := range partitions {
-		parts, err := m.folder.sweep(p)
-		for _, name := range parts {
-			if err == nil && name.first > j.sealed {
-				err = m.folder.remove(m.folder.partPath(p, name))
-			}
-		}
-		if err != nil {
+		if _, err := m.folder.sweep(p); err != nil {
 			return err
 		}
 	}
-	return m.folder.remove(m.staging.root)
+	return m.folder.remove(m.staging.folder.root)
+}
+
+// filesPast lists the Parquet files and kept ticks that are numbered past sealed.
+func (f folder) filesPast(sealed int64) (paths []string, err error) {
+	partitions, err := f.partitions(shelves...)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range partitions {
+		current, replaced, err := f.parts(p)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range append(current, replaced...) {
+			if name.last > sealed {
+				paths = append(paths, f.partPath(p, name))
+			}
+		}
+	}
+	kept, err := f.keptFiles()
+	for _, file := range kept {
+		if file.number > sealed {
+			paths = append(paths, f.keptPath(file))
+		}
+	}
+	return paths, err
 }
