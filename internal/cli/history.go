@@ -28,12 +28,12 @@ type history struct {
 
 	cmd    *cobra.Command
 	tf     market.Timeframe
-	damage error // of the files that had to be left out
+	damage error // names the files that could not be read whole
 }
 
 // extract is what is printed of one symbol.
 type extract struct {
-	reader       *store.Reader
+	recording    store.Merged
 	symbol       market.Symbol
 	after, until market.Time
 }
@@ -60,7 +60,8 @@ func historyCommand() *cobra.Command {
 
 func (h *history) run(cmd *cobra.Command, args []string) (err error) {
 	h.cmd = cmd
-	if h.tf, err = market.ParseTimeframe(h.timeframe); err != nil {
+	h.tf, err = market.ParseTimeframe(h.timeframe)
+	if err != nil {
 		return usagef("--tf: %w", err)
 	}
 	write := historyFormats[strings.ToLower(h.format)]
@@ -71,13 +72,14 @@ func (h *history) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := h.findReaders(extracts); err != nil {
+	if err := h.openRecording(extracts); err != nil {
 		return err
 	}
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	err = write(out, h.entries(cmd.Context(), extracts), h.gaps)
-	if err = cmp.Or(err, out.Flush()); err == nil && h.damage != nil {
-		err = fmt.Errorf("%w\nWhat it held is left out. Restore it from a backup, import its ticks again, or let a gateway meet it and record a gap in its place", h.damage)
+	err = cmp.Or(err, out.Flush())
+	if err == nil && h.damage != nil {
+		err = fmt.Errorf("%w\nWhat could be read is printed, and --gaps lists what is lost. Restore the file from a backup, import its ticks again, or let a gateway repair it", h.damage)
 	}
 	return err
 }
@@ -86,32 +88,36 @@ func (h *history) parseSymbols(args []string) (extracts []extract, err error) {
 	now := time.Now()
 	for _, arg := range args {
 		var x extract
-		if x.symbol, err = market.ParseSymbol(arg); err != nil {
+		x.symbol, err = market.ParseSymbol(arg)
+		if err != nil {
 			return nil, usagef("%.110q: %w", arg, err)
 		}
-		if x.after, x.until, err = h.of(x.symbol, now); err != nil {
+		x.after, x.until, err = h.of(x.symbol, now)
+		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(extracts, x) {
+		if !slices.ContainsFunc(extracts, func(other extract) bool { return other.symbol == x.symbol }) {
 			extracts = append(extracts, x)
 		}
 	}
 	return extracts, nil
 }
 
-// findReaders gives each extract its provider.
-func (h *history) findReaders(extracts []extract) error {
+// openRecording gives each extract the recording, which must know its symbol.
+func (h *history) openRecording(extracts []extract) error {
 	c, err := settings(h.cmd)
 	if err != nil {
 		return err
 	}
-	var readers []*store.Reader
-	if readers, h.damage, err = openProviders(c.DataDir, h.provider); err != nil {
+	recording, damage, err := openProviders(c.DataDir, h.provider)
+	if err != nil {
 		return err
 	}
+	h.damage = damage
 	for i := range extracts {
 		x := &extracts[i]
-		if x.reader = store.Choose(h.cmd.Context(), readers, x.symbol, h.tf, x.after, x.until); x.reader == nil {
+		x.recording = recording
+		if _, to := recording.Span(x.symbol); to == 0 {
 			return errors.Join(h.damage, fmt.Errorf("nothing is recorded for %s in %s (%s): check the symbol, --data-dir and --provider",
 				x.symbol, c.DataDir, strings.Join(providersFor(h.provider), ", ")))
 		}
@@ -147,7 +153,7 @@ func (h *history) entries(ctx context.Context, extracts []extract) iter.Seq2[ser
 func (h *history) remark(x extract, bars, gaps int) {
 	switch log := logger(h.cmd); {
 	case bars+gaps == 0:
-		from, to := x.reader.Span(x.symbol)
+		from, to := x.recording.Span(x.symbol)
 		zone := zoneOf(x.symbol)
 		log.Warn("no bars in this period", "symbol", x.symbol, "tf", h.tf, "recorded_from", zoned(from, zone), "recorded_to", zoned(to, zone))
 	case gaps > 0 && !h.gaps:
@@ -161,15 +167,16 @@ func (h *history) remark(x extract, bars, gaps int) {
 func (x extract) read(ctx context.Context, tf market.Timeframe) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
 		var end market.Time
-		for e, err := range x.reader.Read(ctx, x.symbol, tf, x.after, x.until) {
+		for e, err := range x.recording.Read(ctx, x.symbol, tf, x.after, x.until) {
 			if e.IsGap() && e.Start < end {
 				e.Volume = x.ownVolume(ctx, e)
 			}
-			if end = e.End; !yield(e, err) {
+			end = e.End
+			if !yield(e, err) {
 				return
 			}
 		}
-		for e := range x.reader.Read(ctx, x.symbol, tf, x.until, store.Forever) {
+		for e := range x.recording.Read(ctx, x.symbol, tf, x.until, store.Forever) {
 			if e.IsGap() && e.Start < x.until {
 				e.Volume = x.ownVolume(ctx, e)
 				yield(e, nil)
@@ -183,19 +190,14 @@ func (x extract) read(ctx context.Context, tf market.Timeframe) iter.Seq2[series
 
 // ownVolume returns a gap's volume less that of the printed entries inside it.
 func (x extract) ownVolume(ctx context.Context, gap series.Entry) market.Decimal {
-	var inside []series.Entry // that no other supersedes
-	for e := range x.reader.Read(ctx, x.symbol, gap.Timeframe, max(x.after, gap.Start), gap.End-1) {
-		if e.Start >= gap.Start && !e.Volume.IsZero() {
-			for n := len(inside); n > 0 && inside[n-1].Start >= e.Start; n-- {
-				inside = inside[:n-1]
-			}
-			inside = append(inside, e)
+	var printed store.Tally
+	for e := range x.recording.Read(ctx, x.symbol, gap.Timeframe, max(x.after, gap.Start), gap.End-1) {
+		if e.Start >= gap.Start && !e.VolumeUnknown {
+			printed.Add(&e)
 		}
 	}
-	for _, e := range inside {
-		if !gap.Volume.Less(e.Volume) {
-			gap.Volume = gap.Volume.Sub(e.Volume)
-		}
+	if gap.Volume.Less(printed.KnownVolume()) {
+		return gap.Volume // which cannot include theirs
 	}
-	return gap.Volume
+	return gap.Volume.Sub(printed.KnownVolume())
 }

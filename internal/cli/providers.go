@@ -12,10 +12,10 @@ import (
 )
 
 func addProviderFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "provider", "", "`name` of the source: "+strings.Join(store.Providers, ", ")+" (default: what the gateway saw, else an import)")
+	cmd.Flags().StringVar(name, "provider", "", "`name` of the source: "+strings.Join(store.Providers, ", ")+" (default: what the gateway saw, and imports for the rest)")
 }
 
-// providersFor returns those to try, in turn, for a --provider that may be "".
+// providersFor returns those to merge, the first winning, for a --provider that may be "".
 func providersFor(name string) []string {
 	if name == "" {
 		return []string{store.FyersLive, store.GeminiLive, store.FyersImport}
@@ -24,7 +24,7 @@ func providersFor(name string) []string {
 }
 
 // openProviders opens providersFor(name). damage names the files that they lack.
-func openProviders(dir config.Path, name string) (readers []*store.Reader, damage, err error) {
+func openProviders(dir config.Path, name string) (readers store.Merged, damage, err error) {
 	for _, provider := range providersFor(name) {
 		if !slices.Contains(store.Providers, provider) {
 			return nil, nil, usagef("unknown provider %.40q: use one of %s", name, strings.Join(store.Providers, " "))

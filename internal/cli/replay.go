@@ -58,8 +58,9 @@ func serveReplay(cmd *cobra.Command, span period, provider string, speed float64
 	readers, damage, err := openProviders(c.DataDir, provider)
 	if err != nil {
 		return err
-	} else if damage != nil {
-		log.Warn("part of the recording is left out", "err", damage)
+	}
+	if damage != nil {
+		log.Warn("part of the recording is damaged; gaps stand for what is lost", "err", damage)
 	}
 	recording := &replay.Recording{Readers: readers, Speed: speed, Log: log, Range: func(symbol market.Symbol) (from, to market.Time) {
 		from, to, _ = span.of(symbol, now) // checked above; if it is empty in another zone, nothing plays

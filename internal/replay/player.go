@@ -2,6 +2,8 @@ package replay
 
 import (
 	"cmp"
+	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -24,10 +26,10 @@ const (
 
 // track is one series that a connection holds.
 type track struct {
-	symbol   market.Symbol
-	tf       market.Timeframe
-	reader   *store.Reader
-	sent, to market.Time // what is left to play ends after sent, and by to
+	symbol      market.Symbol
+	tf          market.Timeframe
+	sessionOnly bool
+	sent, to    market.Time // what is left to play ends after sent, and by to
 }
 
 // player is one connection's playback. Its run owns all of it.
@@ -39,6 +41,7 @@ type player struct {
 	played market.Time    // every track has been sent up to here
 	ahead  []series.Entry // read and not yet sent, in order
 	due    time.Time      // when what was last sent was due
+	warned bool           // of damage
 }
 
 func newPlayer(r *Recording, conn *server.Conn) *player { return &player{Recording: r, conn: conn} }
@@ -53,7 +56,9 @@ func (p *player) run(requests <-chan wire.Message) {
 			return
 		case request := <-requests:
 			if p.answer(request) {
-				p.ahead, p.due, next = nil, time.Now().Add(gathering), timer.C
+				p.ahead = nil
+				p.due = time.Now().Add(gathering)
+				next = timer.C
 				timer.Reset(gathering)
 			} else if len(p.tracks) == 0 {
 				next = nil
@@ -85,7 +90,9 @@ func (p *player) fail(err error) {
 func (p *player) step() error {
 	var chunk []byte
 	for len(p.ahead) > 0 && (p.ahead[0].End == p.played || len(chunk) == 0 || p.Speed == 0 && len(chunk) < chunkBytes) {
-		chunk, p.played, p.ahead = wire.AppendEntry(chunk, &p.ahead[0]), p.ahead[0].End, p.ahead[1:]
+		chunk = wire.AppendEntry(chunk, &p.ahead[0])
+		p.played = p.ahead[0].End
+		p.ahead = p.ahead[1:]
 	}
 	if err := p.conn.SendPaced(chunk); err != nil {
 		return err
@@ -102,12 +109,35 @@ func (p *player) step() error {
 	return nil
 }
 
+// read yields what a track is sent of the entries with after < End <= until.
+// Damage is no error here, since the store puts a gap in place of what is lost.
+func (p *player) read(t *track, after, until market.Time) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) {
+		for e, err := range p.Readers.Read(p.conn.Context(), t.symbol, t.tf, after, until) {
+			if _, damaged := errors.AsType[*store.DamageError](err); damaged {
+				p.warnOf(err)
+			} else if (e.InSession() || !t.sessionOnly) && !yield(e, err) {
+				return
+			}
+		}
+	}
+}
+
+func (p *player) warnOf(damage error) {
+	if !p.warned {
+		p.Log.Warn("part of the recording is damaged; gaps stand for what is lost", "err", damage)
+	}
+	p.warned = true
+}
+
 // readAhead reads a window of time that begins with the next entry of any track.
 func (p *player) readAhead() error {
-	ctx, first, shortest := p.conn.Context(), store.Forever, market.Day1
+	first := store.Forever
+	shortest := market.Day1
 	for _, t := range p.tracks {
-		t.sent, shortest = max(t.sent, p.played), min(shortest, t.tf)
-		for e, err := range t.reader.Read(ctx, t.symbol, t.tf, t.sent, t.to) {
+		t.sent = max(t.sent, p.played)
+		shortest = min(shortest, t.tf)
+		for e, err := range p.read(t, t.sent, t.to) {
 			if err != nil {
 				return err
 			}
@@ -120,7 +150,7 @@ func (p *player) readAhead() error {
 	}
 	until := first.Add(shortest.Duration() * time.Duration(windowEntries/len(p.tracks)))
 	for _, t := range p.tracks {
-		for e, err := range t.reader.Read(ctx, t.symbol, t.tf, t.sent, min(until, t.to)) {
+		for e, err := range p.read(t, t.sent, min(until, t.to)) {
 			if err != nil {
 				return err
 			}

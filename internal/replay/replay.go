@@ -19,7 +19,7 @@ const searchResults = 50
 
 // Recording is a server.Handler of the bars and gaps with From < End <= To.
 type Recording struct {
-	Readers []*store.Reader // a symbol comes from the first that has bars of it in range
+	Readers store.Merged
 
 	// Range returns From and To, which may depend on the symbol's time zone.
 	Range func(market.Symbol) (from, to market.Time)
@@ -51,25 +51,22 @@ func (r *Recording) Describe(stats *wire.Stats) {
 }
 
 // Symbols returns, sorted, those that have something to play.
-func (r *Recording) Symbols() (symbols []market.Symbol) {
-	for _, reader := range r.Readers {
-		symbols = append(symbols, reader.Symbols()...)
-	}
-	slices.Sort(symbols)
-	return slices.DeleteFunc(slices.Compact(symbols), func(s market.Symbol) bool { return len(r.readersOf(s)) == 0 })
+func (r *Recording) Symbols() []market.Symbol {
+	return slices.DeleteFunc(r.Readers.Symbols(), func(s market.Symbol) bool { return !r.has(s) })
 }
 
-// readersOf returns those whose entries of the symbol reach into the range.
-func (r *Recording) readersOf(symbol market.Symbol) []*store.Reader {
+// has reports whether any provider's entries of the symbol reach into the range.
+func (r *Recording) has(symbol market.Symbol) bool {
 	from, to := r.Range(symbol)
-	return slices.DeleteFunc(slices.Clone(r.Readers), func(reader *store.Reader) bool {
+	return slices.ContainsFunc(r.Readers, func(reader *store.Reader) bool {
 		first, last := reader.Span(symbol)
-		return last <= from || first >= to
+		return from < last && first < to
 	})
 }
 
 func (r *Recording) search(request *wire.SearchRequest) wire.SearchResults {
-	reply, query := wire.SearchResults{ID: request.ID}, strings.ToUpper(strings.TrimSpace(request.Query))
+	reply := wire.SearchResults{ID: request.ID}
+	query := strings.ToUpper(strings.TrimSpace(request.Query))
 	for _, symbol := range r.Symbols() {
 		if len(reply.Results) < searchResults && strings.Contains(string(symbol), query) {
 			reply.Results = append(reply.Results, wire.Match{Symbol: symbol})

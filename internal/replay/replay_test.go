@@ -34,7 +34,7 @@ func play(t *testing.T, seconds []int, speed float64, test func(*testing.T, *wir
 			live.Append([]series.Entry{hubtest.Bar(a, n), hubtest.Bar(b, n)}, nil, nil)
 		}
 		// The first reader was not watching then, so the second's bars are played.
-		away := market.Gap{Symbol: a, Start: 1000, End: 9000, Reason: market.GapRestart}
+		away := market.Gap{Symbol: a, Start: 1000, End: hubtest.Bar(a, seconds[len(seconds)-1]).End, Reason: market.GapRestart}
 		s.Provider(store.GeminiLive).Append([]series.Entry{series.OfGap(away)}, nil, nil)
 		log, network := slog.New(slog.DiscardHandler), memnet.New()
 		recording := &replay.Recording{

@@ -7,7 +7,6 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub"
 	"github.com/tickmux/tickmux/internal/series"
-	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -37,9 +36,9 @@ func (p *player) sub(r *wire.Sub) bool {
 	var tracks []*track
 	for _, text := range r.Symbols {
 		symbol, _ := market.ParseSymbol(text) // nothing is recorded under what is no symbol
-		t := &track{symbol: symbol, tf: selected.Timeframe}
+		t := &track{symbol: symbol, tf: selected.Timeframe, sessionOnly: r.Session}
 		t.sent, t.to = p.Range(symbol)
-		if t.reader = store.Choose(p.conn.Context(), p.readersOf(symbol), symbol, t.tf, t.sent, t.to); t.reader == nil {
+		if !p.has(symbol) {
 			ack.Rejected = append(ack.Rejected, wire.Rejection{Symbol: text, Code: string(feed.Unknown), Reason: "the recording has nothing of it in this range"})
 			continue
 		}
@@ -52,8 +51,10 @@ func (p *player) sub(r *wire.Sub) bool {
 		}
 		if _, repeated := ack.Ends[symbol]; selected.HasBars() && !repeated {
 			t.sent = max(t.sent, p.played)
-			ack.At, ack.Ends[symbol] = min(cmp.Or(ack.At, t.sent), t.sent), t.sent
-			ack.Symbols, tracks = append(ack.Symbols, symbol), append(tracks, t)
+			ack.At = min(cmp.Or(ack.At, t.sent), t.sent)
+			ack.Ends[symbol] = t.sent
+			ack.Symbols = append(ack.Symbols, symbol)
+			tracks = append(tracks, t)
 		}
 	}
 	p.conn.Send(ack)
@@ -74,10 +75,12 @@ func (p *player) unsub(r *wire.Unsub) {
 		p.conn.Fail(r.ID, err)
 		return
 	}
-	ack, named := wire.Ack{ID: r.ID, At: p.played}, map[market.Symbol]market.Time{}
+	ack := wire.Ack{ID: r.ID, At: p.played}
+	named := map[market.Symbol]market.Time{}
 	for _, text := range r.Symbols {
 		if symbol, err := market.ParseSymbol(text); err == nil {
-			ack.Symbols, named[symbol] = append(ack.Symbols, symbol), 0
+			ack.Symbols = append(ack.Symbols, symbol)
+			named[symbol] = 0
 		}
 	}
 	p.drop(named, selected.Covers)
@@ -95,18 +98,20 @@ func (p *player) drop(symbols map[market.Symbol]market.Time, timeframes func(mar
 
 // sendPast sends what lies before the playback, just as it was recorded.
 func (p *player) sendPast(r *wire.Sub, tracks []*track) error {
-	live, resume := wire.Live{ID: r.ID}, hub.ResumePoints(r.After)
+	live := wire.Live{ID: r.ID}
+	resume := hub.ResumePoints(r.After)
 	for _, t := range tracks {
 		after, resumes := resume(t.symbol)
 		if r.History > 0 {
 			var short bool
-			if after, short = p.reachBack(t, r.History); short {
+			after, short = p.reachBack(t, r.History)
+			if short {
 				live.Short = append(live.Short, t.symbol)
 			}
 		} else if !resumes {
 			continue
 		}
-		for e, err := range t.reader.Read(p.conn.Context(), t.symbol, t.tf, after, t.sent) {
+		for e, err := range p.read(t, after, t.sent) {
 			if err == nil {
 				err = p.conn.SendPaced(wire.AppendPast(nil, &e, r.ID))
 			}
@@ -122,10 +127,10 @@ func (p *player) sendPast(r *wire.Sub, tracks []*track) error {
 
 // reachBack returns the time after which t has n bars before the playback.
 func (p *player) reachBack(t *track, n int) (after market.Time, short bool) {
-	first, _ := t.reader.Span(t.symbol)
+	first, _ := p.Readers.Span(t.symbol)
 	for reach := market.Time(0).Add(t.tf.Duration()) * market.Time(n); ; reach *= 4 {
 		var ends []market.Time
-		for e, err := range t.reader.Read(p.conn.Context(), t.symbol, t.tf, t.sent-reach, t.sent) {
+		for e, err := range p.read(t, t.sent-reach, t.sent) {
 			if err == nil && !e.IsGap() { // the read that sends them reports the error
 				ends = append(ends[max(len(ends)+1-n, 0):], e.End)
 			}

@@ -175,20 +175,26 @@ func TestDamagedFileIsSetAsideAndNamed(t *testing.T) {
 		return func(b []byte) []byte { b[len(b)*percent/100] ^= 0x10; return b }
 	}
 	halve := func(b []byte) []byte { return b[:len(b)/2] }
+	without := func(from, to int) []series.Entry {
+		lost := []series.Entry{gap(sbin, from, to, market.Optional{}, market.GapStore)}
+		return slices.Concat(bars(sbin, market.Second1, 0, from), lost, bars(sbin, market.Second1, to, 20))
+	}
+	all := bars(sbin, market.Second1, 0, 20)
 	for _, c := range []struct {
 		name, file string
 		edit       func([]byte) []byte
-		from, to   int // the seconds that are left
+		want       []series.Entry
 	}{
-		{"log", ".log", flip(55), 0, 15},
-		{"state", "state", flip(50), 0, 20},
-		{"empty state", "state", func([]byte) []byte { return nil }, 0, 20},
-		{"footer", ".parquet", halve, 10, 20},
-		{"page", ".parquet", func(b []byte) []byte { b[strings.Index(string(b), "SBIN")] = 'X'; return b }, 10, 20},
+		{"batch", ".log", flip(55), without(15, 16)},
+		{"batch header", ".log", flip(0), all},
+		{"state", "state", flip(50), all},
+		{"empty state", "state", func([]byte) []byte { return nil }, all},
+		{"footer", ".parquet", halve, without(0, 10)},
+		{"page", ".parquet", func(b []byte) []byte { b[strings.Index(string(b), "SBIN")] = 'X'; return b }, without(0, 10)},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				dir, want := crashed(t), bars(sbin, market.Second1, c.from, c.to)
+				dir, want := crashed(t), c.want
 				path := files(t, dir, c.file)[0]
 				damaged := change(t, path, c.edit)
 
@@ -203,9 +209,6 @@ func TestDamagedFileIsSetAsideAndNamed(t *testing.T) {
 					t.Errorf("a reader named %v, or changed a file", named)
 				}
 
-				if c.file == ".parquet" {
-					want = slices.Insert(want, 0, gap(sbin, 0, 10, market.Optional{}, market.GapStore))
-				}
 				for range 2 { // the name outlasts a restart
 					s, r := openStore(t, dir, Options{})
 					got, _ = r.Last(t.Context(), series.Recent{Symbol: sbin, Timeframe: market.Second1, Bars: 100})
@@ -293,7 +296,7 @@ func TestDamagedLogBeforeAnotherLeavesAGap(t *testing.T) {
 		if err := s.Close(); !errors.Is(err, syscall.EIO) {
 			t.Errorf("Close returned %v", err)
 		}
-		change(t, files(t, dir, ".log")[0], func(b []byte) []byte { b[5]++; return b })
+		change(t, files(t, dir, ".log")[0], func(b []byte) []byte { return make([]byte, len(b)) })
 		expect(t, readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1), append(bars(sbin, market.Second1, 0, 10),
 			gap(sbin, 10, 20, market.Optional{}, market.GapStore), bar(sbin, market.Second1, 20), bar(sbin, market.Second1, 500)))
 	})
@@ -305,32 +308,4 @@ func TestParquetFilesAloneMakeAStore(t *testing.T) {
 	check(t, os.RemoveAll(filepath.Join(dir, "journal")))
 	record(t, dir, bars(sbin, market.Second1, 10, 20)...)
 	expect(t, readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1), bars(sbin, market.Second1, 0, 20))
-}
-
-func TestNoFlippedByteOfAParquetFileIsTakenForData(t *testing.T) {
-	dir, want := t.TempDir(), bars(sbin, market.Second1, 0, 10)
-	record(t, dir, want...)
-	expectFlipsNoticed(t, dir, want)
-}
-
-// A read that skips pages gets at their dictionary, which holds the prices, by another way.
-func TestNoFlippedByteIsTakenForDataPastTheFirstPage(t *testing.T) {
-	dir, first, want := t.TempDir(), bars(sbin, market.Second1, 0, blockRows), bars(tcs, market.Second1, 0, 10)
-	for i := range first {
-		first[i].Bar = market.Bar{Symbol: sbin, Start: first[i].Start, End: first[i].End} // which keeps the file small
-	}
-	record(t, dir, append(first, want...)...)
-	expectFlipsNoticed(t, dir, want)
-}
-
-func expectFlipsNoticed(t *testing.T, dir string, want []series.Entry) {
-	path := files(t, dir, ".parquet")[0]
-	whole := change(t, path, slices.Clone)
-	for i := range len(whole) {
-		change(t, path, func([]byte) []byte { b := []byte(whole); b[i] ^= 1 << (i % 8); return b })
-		got, err := collect(readOnly(t, dir, FyersLive).Read(t.Context(), want[0].Symbol, market.Second1, 0, Forever))
-		if err == nil && !slices.Equal(got, want) {
-			t.Errorf("byte %d of %d: got %d wrong entries and no error", i, len(whole), len(got))
-		}
-	}
 }

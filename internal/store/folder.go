@@ -202,6 +202,18 @@ func (f folder) writeScratch(fill func(io.Writer) error) error {
 	return f.writeAt(f.scratchPath(), 0, fill)
 }
 
+func (f folder) copy(from, to string) error {
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return f.create(to, func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
+}
+
 func (f folder) rename(from, to string) error {
 	if err := f.check("rename", to); err != nil {
 		return err

@@ -40,36 +40,52 @@ func (t *table) close() error {
 	return err
 }
 
+// endBytes holds the footer's length and "PAR1".
+const endBytes = 8
+
 // checkTrailer is run before the library is trusted with a file's footer.
 func checkTrailer(r io.ReaderAt, size int64) error {
-	const endBytes = 8 // the footer's length and "PAR1"
-	last := func(n int64) ([]byte, error) {
-		if n > size {
-			return nil, errors.New("it does not end as Parquet does")
-		}
-		b := make([]byte, n)
-		_, err := r.ReadAt(b, size-n)
-		return b, err
-	}
-	end, err := last(endBytes)
-	if err != nil {
-		return err
-	}
-	footer, err := last(int64(binary.LittleEndian.Uint32(end)) + endBytes)
-	if err != nil {
-		return err
-	}
-	value := footer[max(0, bytes.LastIndex(footer, []byte(checksumLead))):]
-	var length, sum uint32
-	if _, err := fmt.Sscanf(string(value), checksumFormat, &length, &sum); err != nil || int(length) < len(value) {
-		return errors.New("it has no tickmux checksum")
-	}
-	trailer, err := last(int64(length))
-	if err != nil {
-		return err
-	}
-	if copy(trailer[len(trailer)-len(value):], blankChecksum); checksum(trailer) != sum {
+	trailer, sum, err := readTrailer(r, size)
+	if err == nil && checksum(trailer) != sum {
 		return errChecksum
 	}
-	return nil
+	return err
+}
+
+// readTrailer returns a file's trailer, with its checksum blanked, and that checksum.
+func readTrailer(r io.ReaderAt, size int64) (trailer []byte, sum uint32, err error) {
+	footer, err := readFooter(r, size)
+	if err != nil {
+		return nil, 0, err
+	}
+	value := footer[max(0, bytes.LastIndex(footer, []byte(checksumLead))):]
+	text := string(value[:min(len(value), len(blankChecksum))])
+	var length uint32
+	_, err = fmt.Sscanf(text, checksumFormat, &length, &sum)
+	if err != nil || int(length) < len(value) || text != fmt.Sprintf(checksumFormat, length, sum) {
+		return nil, 0, errors.New("it has no tickmux checksum")
+	}
+	trailer, err = readLast(r, size, int64(length))
+	if err != nil {
+		return nil, 0, err
+	}
+	copy(trailer[len(trailer)-len(value):], blankChecksum)
+	return trailer, sum, nil
+}
+
+func readFooter(r io.ReaderAt, size int64) ([]byte, error) {
+	end, err := readLast(r, size, endBytes)
+	if err != nil {
+		return nil, err
+	}
+	return readLast(r, size, int64(binary.LittleEndian.Uint32(end))+endBytes)
+}
+
+func readLast(r io.ReaderAt, size, n int64) ([]byte, error) {
+	if n > size {
+		return nil, errors.New("it does not end as Parquet does")
+	}
+	b := make([]byte, n)
+	_, err := r.ReadAt(b, size-n)
+	return b, err
 }

@@ -218,7 +218,7 @@ func (r *Recorder) moveQuotesAfter(ctx context.Context, cutoff market.Time) erro
 
 func countQuotes(ctx context.Context, path string, cutoff market.Time) (mixture, error) {
 	m := mixture{path: path}
-	file, err := openParquet(path)
+	file, err := openParquet(path, quoteSchema)
 	if err != nil || file.latestQuote() <= cutoff {
 		return m, err
 	}
@@ -299,7 +299,7 @@ func (r *Recorder) remaining(ctx context.Context, was symbolState, cutoff market
 	for tf := range series.Timeframes {
 		id := seriesID{Timeframe: tf, Symbol: was.mark.Symbol}
 		if was.ends[tf] > cutoff {
-			last, err := files.lastBy(ctx, id, min(was.ends[tf], cutoff.Add(tf.Duration())))
+			last, err := lastBy(ctx, files, id, min(was.ends[tf], cutoff.Add(tf.Duration())))
 			if err != nil {
 				return now, err
 			}

@@ -71,7 +71,7 @@ func (p poisoning) expectHealed(t *testing.T, dir string, r *Reader) {
 	aside := map[series.Entry]bool{}
 	paths, _ := filepath.Glob(filepath.Join(dir, "damaged", "*future-bars*"))
 	for _, path := range paths {
-		file, err := openParquet(path)
+		file, err := openParquet(path, entrySchema)
 		check(t, err)
 		entries, err := file.readBlock(0, nil)
 		check(t, err)
@@ -93,7 +93,7 @@ func (p poisoning) expectHealed(t *testing.T, dir string, r *Reader) {
 func quoteTimes(t *testing.T, pattern string) (times []market.Time) {
 	paths, _ := filepath.Glob(pattern)
 	for _, path := range paths {
-		file, err := openParquet(path)
+		file, err := openParquet(path, quoteSchema)
 		check(t, err)
 		check(t, file.eachQuote(t.Context(), func(q *quoteRow) error {
 			times = append(times, q.at)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/series"
@@ -19,13 +20,13 @@ const keepRetry = 5 * time.Second
 
 // openRecorder recovers a provider and starts its two goroutines: the logger,
 // and the keeper, which does the slow work on Parquet files.
-func openRecorder(f folder, opts Options) (*Recorder, error) {
+func openRecorder(f folder, opts Options, free *atomic.Uint64) (*Recorder, error) {
 	j, err := loadJournal(f)
 	if err != nil {
 		return nil, err
 	}
 	r := &Recorder{
-		Reader: newReader(f, j), opts: opts,
+		Reader: newReader(f, j), opts: opts, free: free,
 		unmarked: map[market.Symbol]bool{}, suspects: map[string]suspect{},
 		logWake: make(chan struct{}, 1), keepWake: make(chan struct{}, 1),
 		filesLock: make(chan struct{}, 1), logLock: make(chan struct{}, 1),
@@ -125,6 +126,8 @@ func (r *Recorder) keep(ctx context.Context) error {
 			return err
 		})
 	}
+	r.measureDays(now)
+	r.measureFree()
 	return err
 }
 

@@ -1,7 +1,7 @@
 package store
 
 import (
-	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -33,39 +33,74 @@ func headerOf(records []byte) (b []byte) {
 	return binary.BigEndian.AppendUint32(b, checksum(b))
 }
 
-// readLog hands the records of each whole batch among the first size bytes of r
-// to apply, and stops at the first that is not.
-func readLog(r io.Reader, size int64, apply func(records []byte) error) error {
-	in := bufio.NewReader(io.LimitReader(r, size))
-	var header [batchHeader]byte
+// header is the four words before a batch.
+type header [batchHeader]byte
+
+func (h *header) word(i int) uint32 { return binary.BigEndian.Uint32(h[4*i:]) }
+func (h *header) sound() bool       { return h.word(3) == checksum(h[:12]) }
+
+// describes reports whether h, which has one damaged word at most, is that of records.
+func (h *header) describes(records []byte) bool {
+	want := header(headerOf(records))
+	var wrong int
+	for i := range batchHeader / 4 {
+		if h.word(i) != want.word(i) {
+			wrong++
+		}
+	}
+	return wrong <= 1
+}
+
+// readLog hands the records of each batch among the first size bytes of r to
+// apply, and calls lost in place of a batch that is damaged. It returns
+// errChecksum if it met any damage, or else errTorn if the last batch is cut short.
+func readLog(r io.ReaderAt, size int64, apply func(records []byte) error, lost func()) error {
+	var damage error
 	var records []byte
-	word := func(i int) uint32 { return binary.BigEndian.Uint32(header[4*i:]) }
-	for size > 0 {
-		if size -= batchHeader; size < 0 {
-			return errTorn
+	for offset := int64(0); offset < size; offset += int64(len(records)) {
+		var h header
+		if size-offset < batchHeader {
+			return cmp.Or(damage, errTorn)
 		}
-		if _, err := io.ReadFull(in, header[:]); err != nil {
+		if _, err := r.ReadAt(h[:], offset); err != nil {
 			return err
 		}
-		size -= int64(word(1))
+		offset += batchHeader
+		length := int64(h.word(1))
 		switch {
-		case word(3) != checksum(header[:12]):
-			return errChecksum
-		case word(0) != Version:
-			return fmt.Errorf("format %d, %w", word(0), errVersion)
-		case size < 0:
-			return errTorn
+		case !h.sound():
+			damage = errChecksum
+			length = size - offset
+		case h.word(0) != Version:
+			return fmt.Errorf("format %d, %w", h.word(0), errVersion)
+		case length > size-offset:
+			return cmp.Or(damage, errTorn)
 		}
-		records = slices.Grow(records[:0], int(word(1)))[:word(1)]
-		if _, err := io.ReadFull(in, records); err != nil {
+		records = slices.Grow(records[:0], int(length))[:length]
+		if _, err := io.ReadFull(io.NewSectionReader(r, offset, length), records); err != nil {
 			return err
 		}
-		if checksum(records) != word(2) {
-			return errChecksum
+		if !h.sound() {
+			records = records[:nextHeader(records)]
+		}
+		if !h.describes(records) {
+			damage = errChecksum
+			lost()
+			continue
 		}
 		if err := apply(records); err != nil {
 			return err
 		}
 	}
-	return nil
+	return damage
+}
+
+// nextHeader returns the offset of the first sound header in b, or b's length.
+func nextHeader(b []byte) int {
+	for i := 0; i+batchHeader <= len(b); i++ {
+		if h := (*header)(b[i:]); h.word(0) == Version && h.sound() {
+			return i
+		}
+	}
+	return len(b)
 }

@@ -67,7 +67,7 @@ func (t *tail) writeQuotes(w io.Writer, p partition) error {
 func copyQuotes(ctx context.Context, w io.Writer, paths []string, wanted func(market.Time) bool) error {
 	out := newTable(w, quoteSchema, blockRows)
 	for _, path := range paths {
-		file, err := openParquet(path)
+		file, err := openParquet(path, quoteSchema)
 		if err != nil {
 			return err
 		}

@@ -60,7 +60,9 @@ type Recorder struct {
 	// until it has listed them), and those that may once their day is over.
 	untidy, unfinished map[partition]bool
 
-	losses atomic.Uint64
+	losses   atomic.Uint64
+	dayBytes atomic.Uint64  // of the largest recent day
+	free     *atomic.Uint64 // the Store's
 
 	logWake, keepWake chan struct{}
 	cancel            context.CancelFunc
@@ -136,10 +138,11 @@ func (r *Recorder) Losses() uint64 { return r.losses.Load() }
 func (r *Reader) unseen(ctx context.Context, entries []series.Entry) (fresh []series.Entry, err error) {
 	first := entries[0]
 	for old, err := range r.Read(ctx, first.Symbol, first.Timeframe, first.Start, Forever) {
-		if _, damaged := errors.AsType[*DamageError](err); damaged {
-			break
-		} else if err != nil {
+		if unlessDamage(err) != nil {
 			return nil, err
+		}
+		if err != nil || old.Reason == market.GapStore {
+			continue
 		}
 		for ; len(entries) > 0 && entries[0].Start < old.End && entries[0].End <= old.End; entries = entries[1:] {
 			if entries[0].End <= old.Start {
@@ -201,28 +204,24 @@ func (r *Recorder) absorbEntry(e *series.Entry, full bool) {
 		r.dropped++
 		return
 	}
-	if known.note(e); !full {
+	recordedTo := known.ends[e.Timeframe]
+	known.note(e)
+	if !full {
 		r.active.addEntry(e)
 		return
 	}
 	r.dropped++
-	hole, open := r.holes[idOf(e)]
-	if !open || e.IsGap() && e.Start <= hole.Start { // a gap that supersedes the hole has its volume too
-		hole = series.OfGap(market.Gap{
-			Symbol: e.Symbol, Timeframe: e.Timeframe, Start: e.Start, Volume: market.Some(market.Decimal{}), Reason: market.GapStore,
-		})
+	id := idOf(e)
+	if r.holes[id] == nil {
+		r.holes[id] = newHole(recordedTo)
 	}
-	hole.Start, hole.End, hole.Volume = min(hole.Start, e.Start), e.End, hole.Volume.Add(e.Volume)
-	if hole.VolumeUnknown = hole.VolumeUnknown || e.VolumeUnknown; hole.VolumeUnknown {
-		hole.Volume = market.Decimal{}
-	}
-	r.holes[idOf(e)] = hole
+	r.holes[id].add(e)
 }
 
 // closeHoles records what was dropped as gaps, with the marks that were held back.
 func (r *Recorder) closeHoles() {
-	for _, hole := range r.holes {
-		r.active.addEntry(&hole)
+	for id, hole := range r.holes {
+		r.active.addEntry(hole.gap(id))
 	}
 	for symbol := range r.unmarked {
 		r.active.addMark(&r.state[symbol].mark)

@@ -74,6 +74,9 @@ func (f folder) mergeOnce(ctx context.Context, p partition, finished bool) (merg
 	rows := make([]int64, len(parts))
 	for i, name := range parts {
 		file, err := openSealed(f.partPath(p, name))
+		if err == nil {
+			err = file.flaw()
+		}
 		if err != nil {
 			return false, err
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go"
@@ -19,7 +21,10 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-var errReplaced = fmt.Errorf("another file has its name: %w", fs.ErrNotExist)
+var (
+	errReplaced = fmt.Errorf("another file has its name: %w", fs.ErrNotExist)
+	errFlipped  = errors.New("it has a flipped bit, which cost no row")
+)
 
 // DamageError names a file whose contents cannot be read.
 type DamageError struct {
@@ -46,19 +51,30 @@ func blame(path string, err error) error {
 // needs no closing, and fails with fs.ErrNotExist once the file has been removed
 // or replaced.
 type sealedFile struct {
-	path string
-	info fs.FileInfo
-	file *parquet.File
+	path   string
+	info   fs.FileInfo
+	file   *parquet.File
+	schema *parquet.Schema // that it was written with
 	index
 
 	// fault is the last failure of the system, such as too many open files. The
 	// library may report one as bad data, which would have a good file set aside.
 	fault atomic.Pointer[fs.PathError]
+
+	flipsMu sync.Mutex
+	flips   []bitFlip
 }
 
 // ReadAt implements io.ReaderAt.
-func (f *sealedFile) ReadAt(b []byte, offset int64) (n int, err error) {
-	n, err = f.readAt(b, offset)
+func (f *sealedFile) ReadAt(b []byte, offset int64) (int, error) {
+	return flipped{ReaderAt: rawFile{f}, flips: f.corrections()}.ReadAt(b, offset)
+}
+
+// rawFile reads a file as it is on disk.
+type rawFile struct{ *sealedFile }
+
+func (f rawFile) ReadAt(b []byte, offset int64) (int, error) {
+	n, err := f.readAt(b, offset)
 	if fault, ok := errors.AsType[*fs.PathError](err); ok {
 		f.fault.Store(fault)
 	}
@@ -93,14 +109,21 @@ func (f *sealedFile) guard(err *error) {
 }
 
 // openParquet opens a file of entries or of quotes.
-func openParquet(path string) (f *sealedFile, err error) {
+func openParquet(path string, schema *parquet.Schema) (f *sealedFile, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	f = &sealedFile{path: path, info: info}
+	f = &sealedFile{path: path, info: info, schema: schema}
 	defer f.guard(&err)
 	if err := checkTrailer(f, info.Size()); err != nil {
+		flip, found := trailerFlip(f, info.Size())
+		if !found {
+			return f, err
+		}
+		f.correct(flip)
+	}
+	if err := f.correctMagic(); err != nil {
 		return f, err
 	}
 	f.file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.FileCompressionCodecs(codec{}))
@@ -116,7 +139,7 @@ func openParquet(path string) (f *sealedFile, err error) {
 
 // openSealed opens a file of entries.
 func openSealed(path string) (*sealedFile, error) {
-	f, err := openParquet(path)
+	f, err := openParquet(path, entrySchema)
 	if err != nil {
 		return nil, err
 	}
@@ -128,10 +151,16 @@ func openSealed(path string) (*sealedFile, error) {
 	return f, nil
 }
 
+// blockAfter returns the block that has a series' first entry after a time, if any does.
+func (f *sealedFile) blockAfter(id seriesID, after market.Time) int {
+	key := rowKey{seriesID: id, End: after}
+	return sort.Search(len(f.Blocks), func(i int) bool { return f.Blocks[i].compare(key) > 0 })
+}
+
 // next returns the first few entries of a series with after < End <= until.
 func (f *sealedFile) next(id seriesID, after, until market.Time) (entries []series.Entry, err error) {
 	defer f.guard(&err)
-	block := sort.Search(len(f.Blocks), func(i int) bool { return f.Blocks[i].compare(rowKey{id, after}) > 0 })
+	block := f.blockAfter(id, after)
 	if block == len(f.Blocks) {
 		return nil, nil
 	}
@@ -158,17 +187,37 @@ func (f *sealedFile) last(id seriesID) ([]series.Entry, error) {
 	return f.next(id, after-1, Forever) // the series ends with a block
 }
 
-// scanFile calls use with every entry of a file.
+// scanFile calls use with every entry of a file that can be read, and then
+// returns a DamageError if the file has any damage.
 func scanFile(path string, use func(*series.Entry)) error {
 	file, err := openSealed(path)
+	if err != nil {
+		return err
+	}
 	var entries []series.Entry
-	for block := 0; err == nil && block < len(file.Blocks); block++ {
+	var damage error
+	for block := range file.Blocks {
 		entries, err = file.readBlock(block, entries)
-		for i := 0; err == nil && i < len(entries); i++ {
+		if unlessDamage(err) != nil {
+			return err
+		}
+		if err != nil {
+			damage = err
+			continue
+		}
+		for i := range entries {
 			use(&entries[i])
 		}
 	}
-	return err
+	return cmp.Or(damage, file.flaw())
+}
+
+// readKeys returns a block's entries with only their series and span.
+func (f *sealedFile) readKeys(i int) (entries []series.Entry, err error) {
+	defer f.guard(&err)
+	rows := f.block(i)
+	entries = rows.keys(nil)
+	return entries, rows.err
 }
 
 // readBlock returns the entries of a block, in buffer if they fit.
@@ -179,38 +228,49 @@ func (f *sealedFile) readBlock(i int, buffer []series.Entry) (entries []series.E
 
 // rowRange is some neighbouring rows of one row group. It keeps its first error.
 type rowRange struct {
-	columns  []parquet.ColumnChunk
+	file     *sealedFile
+	group    int
 	first, n int
 	err      error
 }
 
 func (f *sealedFile) block(i int) *rowRange {
-	first, groups := i*blockRows, f.file.RowGroups()
-	for first >= int(groups[0].NumRows()) {
-		first, groups = first-int(groups[0].NumRows()), groups[1:]
+	groups := f.file.RowGroups()
+	rows := &rowRange{file: f, first: i * blockRows}
+	for rows.first >= int(groups[rows.group].NumRows()) {
+		rows.first -= int(groups[rows.group].NumRows())
+		rows.group++
 	}
-	return &rowRange{columns: groups[0].ColumnChunks(), first: first, n: min(blockRows, int(groups[0].NumRows())-first)}
+	rows.n = min(blockRows, int(groups[rows.group].NumRows())-rows.first)
+	return rows
 }
 
 // narrow keeps the rows whose value matches, which the order makes neighbours.
 func (r *rowRange) narrow(column int, match func(parquet.Value) bool) {
-	last, n := 0, 0
+	first, end := r.n, 0
 	r.each(column, func(i int, v parquet.Value) {
 		if match(v) {
-			last, n = i, n+1
+			first = min(first, i)
+			end = i + 1
 		}
 	})
-	r.first, r.n = r.first+last+1-n, n
+	r.first += first
+	r.n = max(0, end-first)
 }
 
-func (r *rowRange) entries(buffer []series.Entry) ([]series.Entry, error) {
+func (r *rowRange) keys(buffer []series.Entry) []series.Entry {
 	entries := slices.Grow(buffer[:0], r.n)[:r.n]
 	eachLabel(r, symbolColumn, toSymbol, func(i int, s market.Symbol) { entries[i].Symbol = s })
 	eachLabel(r, timeframeColumn, r.timeframe, func(i int, tf market.Timeframe) { entries[i].Timeframe = tf })
-	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })
-	r.each(gapColumn, func(i int, v parquet.Value) { entries[i].Reason = market.GapReason(v.ByteArray()) })
 	r.each(startColumn, func(i int, v parquet.Value) { entries[i].Start = market.Time(v.Int64()) })
 	r.each(endColumn, func(i int, v parquet.Value) { entries[i].End = market.Time(v.Int64()) })
+	return entries
+}
+
+func (r *rowRange) entries(buffer []series.Entry) ([]series.Entry, error) {
+	entries := r.keys(buffer)
+	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })
+	r.each(gapColumn, func(i int, v parquet.Value) { entries[i].Reason = market.GapReason(v.ByteArray()) })
 	for d := range entryDecimals {
 		r.each(decimalsColumn+d, func(i int, v parquet.Value) { setEntryValue(&entries[i], d, toDecimal(v)) })
 	}
@@ -257,29 +317,41 @@ func (r *rowRange) each(column int, use func(int, parquet.Value)) {
 	if r.err != nil || r.n == 0 {
 		return
 	}
-	chunk := r.columns[column]
-	if _, r.err = chunk.OffsetIndex(); r.err != nil { // which lets the seek skip pages
-		return
+	chunk := r.file.file.RowGroups()[r.group].ColumnChunks()[column]
+	err := r.read(chunk, use)
+	if err != nil && r.file.correctDictionary(r.group, chunk) {
+		err = r.read(chunk, use)
+	}
+	r.err = cmp.Or(r.err, err)
+}
+
+func (r *rowRange) read(chunk parquet.ColumnChunk, use func(int, parquet.Value)) error {
+	if err := r.checkPages(chunk); err != nil { // which loads the index that lets the seek skip pages
+		return err
 	}
 	pages := chunk.Pages()
 	defer pages.Close()
-	r.err = pages.SeekToRow(int64(r.first))
+	if err := pages.SeekToRow(int64(r.first)); err != nil {
+		return err
+	}
 	buffer := make([]parquet.Value, min(r.n, 256))
-	for done := 0; done < r.n && r.err == nil; {
-		var page parquet.Page
-		if page, r.err = pages.ReadPage(); r.err != nil {
-			return
+	for done := 0; done < r.n; {
+		page, err := pages.ReadPage()
+		if err != nil {
+			return err
 		}
-		for values := page.Values(); done < r.n && r.err == nil; {
+		for values := page.Values(); done < r.n && err == nil; {
 			var n int
-			n, r.err = values.ReadValues(buffer[:min(len(buffer), r.n-done)])
+			n, err = values.ReadValues(buffer[:min(len(buffer), r.n-done)])
 			for _, v := range buffer[:n] {
 				use(done, v)
 				done++
 			}
 		}
-		if parquet.Release(page); errors.Is(r.err, io.EOF) {
-			r.err = nil
+		parquet.Release(page)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
 		}
 	}
+	return nil
 }

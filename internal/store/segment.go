@@ -71,7 +71,9 @@ func (r *Recorder) runLogger(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if r.flush() != nil {
+		err := r.flush()
+		r.measureFree()
+		if err != nil {
 			wake(r.logWake)
 			continue
 		}

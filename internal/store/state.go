@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"os"
 	"slices"
 
@@ -59,8 +58,8 @@ type journal struct {
 
 	damage []*DamageError
 
-	// pastLoss is nil until a log is found damaged, and then holds the series
-	// that have gone on since.
+	// pastLoss is nil until a batch is lost, and then holds the series that have
+	// gone on since.
 	pastLoss map[seriesID]bool
 }
 
@@ -81,11 +80,7 @@ func (j *journal) load(f folder) error {
 	if err != nil {
 		return err
 	}
-	err = j.read(f.statePath())
-	if errors.Is(err, fs.ErrNotExist) || j.excuse(err) == nil && err != nil {
-		err = j.rebuild(f, logs)
-	}
-	if err != nil {
+	if err := j.loadState(f, logs); err != nil {
 		return err
 	}
 	j.last = j.sealed
@@ -98,13 +93,25 @@ func (j *journal) load(f folder) error {
 		if damage, ok := errors.AsType[*DamageError](err); ok && errors.Is(damage.Cause, errTorn) {
 			continue // a crash, which took the batch's marks along with its entries
 		}
-		if j.excuse(err) != nil {
+		if err := j.excuse(err); err != nil {
 			return err
-		} else if err != nil {
-			j.pastLoss = map[seriesID]bool{}
 		}
 	}
 	return nil
+}
+
+// loadState reads the state file, which is one batch, or does without it.
+func (j *journal) loadState(f folder, logs []int64) error {
+	var loaded bool
+	err := readJournalFile(f.statePath(), func(records []byte) error {
+		err := j.apply(records)
+		loaded = err == nil
+		return err
+	}, func() {})
+	if err := j.excuse(unlessGone(err)); err != nil || loaded {
+		return err
+	}
+	return j.rebuild(f, logs)
 }
 
 // excuse notes an error that is damage, and returns any other.
@@ -117,6 +124,18 @@ func (j *journal) excuse(err error) error {
 }
 
 func (j *journal) read(path string) error {
+	return readJournalFile(path, func(records []byte) error {
+		if j.apply(records) != nil {
+			j.noteLoss()
+			return errRecord
+		}
+		return nil
+	}, j.noteLoss)
+}
+
+func (j *journal) noteLoss() { j.pastLoss = map[seriesID]bool{} }
+
+func readJournalFile(path string, apply func(records []byte) error, lost func()) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -127,7 +146,7 @@ func (j *journal) read(path string) error {
 		return err
 	}
 	// Even an empty state file has a header to miss.
-	return blame(path, readLog(file, cmp.Or(info.Size(), 1), j.apply))
+	return blame(path, readLog(file, cmp.Or(info.Size(), 1), apply, lost))
 }
 
 func (j *journal) apply(records []byte) error {
@@ -147,6 +166,7 @@ func (j *journal) apply(records []byte) error {
 			}
 		case recordMark:
 			if m := d.mark(symbol); d.err == nil {
+				j.coverLoss(seriesID{Timeframe: market.Second1, Symbol: symbol}, m.Through)
 				j.state.of(symbol).mark = m
 			}
 		case recordSpan:
@@ -165,16 +185,32 @@ func (j *journal) apply(records []byte) error {
 }
 
 func (j *journal) addEntry(e *series.Entry, body []byte) {
-	known := j.state.of(e.Symbol)
-	if j.pastLoss != nil && !j.pastLoss[idOf(e)] {
-		j.pastLoss[idOf(e)] = true
-		if end := known.ends[e.Timeframe]; 0 < end && end < e.Start {
-			gap := series.OfGap(market.Gap{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: end, End: e.Start, Reason: market.GapStore})
-			j.tail.addEntry(idOf(e), appendEntry(nil, &gap))
-		}
-	}
-	known.note(e)
+	j.coverLoss(idOf(e), e.Start)
+	j.state.of(e.Symbol).note(e)
 	j.tail.addEntry(idOf(e), body)
+}
+
+// coverLoss is told where a series goes on. The first time after a lost batch, it
+// puts a gap over what the batch may have held. A series that never goes on has
+// its mark from before the loss, so the restart gap covers it.
+func (j *journal) coverLoss(id seriesID, resumes market.Time) {
+	if j.pastLoss == nil || j.pastLoss[id] {
+		return
+	}
+	j.pastLoss[id] = true
+	known := j.state.of(id.Symbol)
+	start := known.ends[id.Timeframe]
+	switch {
+	case id.Timeframe == market.Second1:
+		start = max(start, known.mark.Through)
+	case start == 0 && known.first != Forever:
+		start = known.first
+	}
+	if 0 < start && start < resumes {
+		gap := storeGap(id, start, resumes)
+		known.note(&gap)
+		j.tail.addEntry(id, appendEntry(nil, &gap))
+	}
 }
 
 // rebuild stands in for a lost state file by reading every entry. The running

@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/wire"
@@ -44,6 +46,9 @@ type Options struct {
 	// disk. Past it, entries are dropped and recorded as a gap.
 	MemoryMax int
 
+	// FreeBytes returns the room on a folder's disk. By default it asks the system.
+	FreeBytes func(dir string) (uint64, error)
+
 	// Fault lets tests fail the disk. It is called before each "write", "sync",
 	// "rename" and "remove", which fails with the error that it returns.
 	Fault func(op, path string) error
@@ -54,6 +59,9 @@ func (o Options) withDefaults() Options {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	if o.Now == nil {
 		o.Now = time.Now
+	}
+	if o.FreeBytes == nil {
+		o.FreeBytes = freeBytes
 	}
 	return o
 }
@@ -73,6 +81,7 @@ func folderOf(dir, provider string, fault func(op, path string) error) (folder, 
 type Store struct {
 	dir       string
 	recorders []*Recorder
+	free      atomic.Uint64 // bytes on the disk, as of the last write
 
 	mu          sync.Mutex
 	imported    *Reader
@@ -82,9 +91,11 @@ type Store struct {
 // Open recovers the store in dir and starts recording. The caller makes sure
 // that no other Store has dir open. A full disk does not stop it.
 func Open(dir string, opts Options) (*Store, error) {
-	s, opts := &Store{dir: filepath.Clean(dir)}, opts.withDefaults()
+	opts = opts.withDefaults()
+	s := &Store{dir: filepath.Clean(dir)}
+	s.free.Store(math.MaxUint64)
 	for _, provider := range []string{FyersLive, GeminiLive, FyersCandles, GeminiCandles} {
-		r, err := openRecorder(folder{s.dir, provider, opts.Fault}, opts)
+		r, err := openRecorder(folder{root: s.dir, provider: provider, fault: opts.Fault}, opts, &s.free)
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("open the recording: %w", err), s.Close())
 		}
@@ -128,6 +139,7 @@ func (s *Store) Health() (all wire.RecorderStats) {
 		all.Dropped += one.Dropped
 		all.Damaged = append(all.Damaged, one.Damaged...)
 	}
+	all.Warning = s.spaceWarning()
 	return all
 }
 

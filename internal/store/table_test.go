@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -23,6 +25,10 @@ func TestLongExportIsWholeAndHasFewPages(t *testing.T) {
 		}
 	}))
 
+	path := filepath.Join(t.TempDir(), "export.parquet")
+	check(t, os.WriteFile(path, out.Bytes(), 0o600))
+	export, err := openParquet(path, entrySchema)
+	check(t, err)
 	file, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))
 	check(t, err)
 	pages := 0
@@ -32,8 +38,8 @@ func TestLongExportIsWholeAndHasFewPages(t *testing.T) {
 	if perColumn := pages / len(entrySchema.Fields()); perColumn > rows/30_000+1 {
 		t.Errorf("the footer lists %d pages a column for %d rows", perColumn, rows)
 	}
-	for _, group := range file.RowGroups() {
-		got, err := (&rowRange{columns: group.ColumnChunks(), n: int(group.NumRows())}).entries(nil)
+	for i, group := range file.RowGroups() {
+		got, err := (&rowRange{file: export, group: i, n: int(group.NumRows())}).entries(nil)
 		check(t, err)
 		for i := range got {
 			if got[i].Bar != want[i] {

@@ -1,0 +1,168 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// cursor is a place in a series. It is only a time, so that it outlives the
+// files that it has been reading.
+type cursor struct {
+	reader       *Reader
+	id           seriesID
+	after, until market.Time
+	sealed       int64
+	partitions   []partition
+	recent       []series.Entry               // from memory
+	mended       map[string]bool              // the files that have had their chance to be repaired
+	lost         map[lostBlock][]series.Entry // the series' gap in each, if it has one
+	damage       error
+}
+
+// lostBlock is a block that cannot be read. With no footer, a file is one block.
+type lostBlock struct {
+	path  string
+	block int
+}
+
+// newCursor looks in memory before it looks for files, as sealing moves entries
+// the same way.
+func (r *Reader) newCursor(id seriesID, after, until market.Time) (c *cursor, err error) {
+	c = &cursor{reader: r, id: id, after: after, until: after, mended: map[string]bool{}, lost: map[lostBlock][]series.Entry{}}
+	var runs [][]byte
+	r.lock()
+	if known := r.state[id.Symbol]; known != nil && id.Timeframe < series.Timeframes {
+		c.after, c.until = max(after, known.first), min(until, known.ends[id.Timeframe])
+	}
+	for _, t := range r.tails {
+		runs = append(runs, t.entries[id])
+	}
+	if hole, ok := r.holes[id]; ok {
+		runs = append(runs, appendEntry(nil, hole.gap(id)))
+	}
+	c.sealed = r.sealed
+	r.mu.Unlock()
+	if c.after >= c.until {
+		return c, nil
+	}
+	for _, run := range runs {
+		for e := range unpack(id.Symbol, run) {
+			if c.after < e.End && e.End <= c.until {
+				c.recent = append(c.recent, e)
+			}
+		}
+	}
+	c.recent = inOrder(c.recent)
+	c.partitions, err = r.folder.partitions(shelfOf(id.Timeframe))
+	return c, err
+}
+
+// step returns the next few entries, or none, and moves past them.
+func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	for len(c.partitions) > 0 && c.partitions[0].to <= c.after {
+		c.partitions = c.partitions[1:]
+	}
+	horizon := c.until
+	if len(c.partitions) > 0 && c.partitions[0].from < horizon {
+		entries, horizon, err = c.readPartition(c.partitions[0])
+	}
+	if damage, ok := errors.AsType[*DamageError](err); ok {
+		c.mended[damage.Path] = true
+		c.reader.mend(ctx, damage)
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	for len(c.recent) > 0 && c.recent[0].End <= horizon {
+		entries, c.recent = append(entries, c.recent[0]), c.recent[1:]
+	}
+	c.after = horizon
+	return inOrder(slices.DeleteFunc(entries, func(e series.Entry) bool { return e.End > horizon })), nil
+}
+
+// readPartition returns all the entries of p up to a horizon, and perhaps more.
+// If a merge takes a file away meanwhile, it starts again.
+func (c *cursor) readPartition(p partition) (entries []series.Entry, horizon market.Time, err error) {
+	var before []part
+	for {
+		parts, _, listErr := c.reader.folder.parts(p)
+		if listErr != nil || err != nil && !errors.Is(err, errReplaced) && slices.Equal(parts, before) {
+			return nil, 0, cmp.Or(listErr, err)
+		}
+		if entries, horizon, err = c.readParts(p, parts); !errors.Is(err, fs.ErrNotExist) {
+			return entries, horizon, err
+		}
+		before = parts
+	}
+}
+
+func (c *cursor) readParts(p partition, parts []part) (entries []series.Entry, horizon market.Time, err error) {
+	horizon = min(c.until, p.to)
+	for _, name := range parts {
+		if name.first > c.sealed {
+			continue
+		}
+		found, err := c.readFile(c.reader.folder.partPath(p, name), horizon)
+		if err != nil {
+			return nil, 0, err
+		}
+		if len(found) > 0 {
+			horizon = found[len(found)-1].End
+			entries = append(found, entries...)
+		}
+	}
+	return entries, horizon, nil
+}
+
+// readFile returns a file's next few entries that end by the horizon.
+func (c *cursor) readFile(path string, horizon market.Time) (found []series.Entry, err error) {
+	file, err := c.reader.footers.open(path)
+	if err == nil {
+		if file.LastEnd <= c.after || file.FirstEnd > horizon {
+			return nil, nil
+		}
+		found, err = file.next(c.id, c.after, horizon)
+	}
+	if err == nil && !c.mended[path] {
+		err = file.flaw()
+	}
+	if _, damaged := errors.AsType[*DamageError](err); !damaged || !c.mended[path] {
+		return found, err
+	}
+	c.damage = err
+	gap, err := c.gapFor(path, file)
+	if len(gap) == 0 || gap[0].End <= c.after || gap[0].End > horizon {
+		return nil, err
+	}
+	return slices.Clone(gap), nil
+}
+
+// gapFor returns the gap, if any, for the block that the cursor cannot read.
+func (c *cursor) gapFor(path string, file *sealedFile) ([]series.Entry, error) {
+	at := lostBlock{path: path}
+	if file != nil {
+		at.block = file.blockAfter(c.id, c.after)
+	}
+	if gap, known := c.lost[at]; known {
+		return gap, nil
+	}
+	lost, err := c.reader.lossOf(path, file, at.block)
+	if err != nil {
+		return nil, err
+	}
+	gap, err := lost.gap(c.id)
+	if err == nil {
+		c.lost[at] = gap
+	}
+	return gap, err
+}
