@@ -171,7 +171,7 @@ func FuzzLog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, b []byte) {
 		for _, log := range [][]byte{b, append(headerOf(b), b...)} { // the second gets past the checksums
 			j := &journal{state: state{}, tail: newTail()}
-			if err := readLog(bytes.NewReader(log), int64(len(log)), j.apply, j.noteLoss); errors.Is(err, io.ErrUnexpectedEOF) {
+			if err := salvageLog(bytes.NewReader(log), int64(len(log)), j.apply, j.noteLoss); errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Errorf("read past the end: %v", err)
 			}
 			for id, bodies := range j.tail.entries {

@@ -299,7 +299,7 @@ func (r *Recorder) remaining(ctx context.Context, was symbolState, cutoff market
 	for tf := range series.Timeframes {
 		id := seriesID{Timeframe: tf, Symbol: was.mark.Symbol}
 		if was.ends[tf] > cutoff {
-			last, err := lastBy(ctx, files, id, min(was.ends[tf], cutoff.Add(tf.Duration())))
+			last, err := files.lastBy(ctx, id, min(was.ends[tf], cutoff.Add(tf.Duration())))
 			if err != nil {
 				return now, err
 			}

@@ -52,9 +52,15 @@ func (h *header) describes(records []byte) bool {
 }
 
 // readLog hands the records of each batch among the first size bytes of r to
-// apply, and calls lost in place of a batch that is damaged. It returns
-// errChecksum if it met any damage, or else errTorn if the last batch is cut short.
-func readLog(r io.ReaderAt, size int64, apply func(records []byte) error, lost func()) error {
+// apply, and stops at the first that is lost.
+func readLog(r io.ReaderAt, size int64, apply func(records []byte) error) error {
+	return salvageLog(r, size, apply, func() error { return errChecksum })
+}
+
+// salvageLog is readLog, but calls lost in place of a batch that is lost, and
+// reads on unless that fails. It returns errChecksum if it met any damage, or else
+// errTorn if the last batch is cut short.
+func salvageLog(r io.ReaderAt, size int64, apply func(records []byte) error, lost func() error) error {
 	var damage error
 	var records []byte
 	for offset := int64(0); offset < size; offset += int64(len(records)) {
@@ -83,12 +89,14 @@ func readLog(r io.ReaderAt, size int64, apply func(records []byte) error, lost f
 		if !h.sound() {
 			records = records[:nextHeader(records)]
 		}
-		if !h.describes(records) {
+		var err error
+		if h.describes(records) {
+			err = apply(records)
+		} else {
 			damage = errChecksum
-			lost()
-			continue
+			err = lost()
 		}
-		if err := apply(records); err != nil {
+		if err != nil {
 			return err
 		}
 	}

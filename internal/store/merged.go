@@ -129,7 +129,7 @@ func (g *merging) readOn(r seriesReader, after, until market.Time) iter.Seq[seri
 }
 
 func (g *merging) lastBy(r seriesReader, t market.Time) series.Entry {
-	last, err := lastBy(g.ctx, r, g.id, t)
+	last, err := searchBack(g.ctx, r, g.id, t)
 	g.err = cmp.Or(g.err, err)
 	return last
 }

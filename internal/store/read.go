@@ -160,7 +160,11 @@ func (r *Reader) firstAfter(ctx context.Context, id seriesID, t market.Time) (se
 }
 
 // lastBy returns the last entry of a series that ends by t, or a zero one.
-func lastBy(ctx context.Context, r seriesReader, id seriesID, t market.Time) (last series.Entry, err error) {
+func (r *Reader) lastBy(ctx context.Context, id seriesID, t market.Time) (series.Entry, error) {
+	return searchBack(ctx, r, id, t)
+}
+
+func searchBack(ctx context.Context, r seriesReader, id seriesID, t market.Time) (last series.Entry, err error) {
 	from, to := r.Span(id.Symbol)
 	until := min(t, to)
 	for reach := 16 * lengthOf(id.Timeframe); last.End == 0 && until > from; reach *= 4 {

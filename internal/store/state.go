@@ -93,6 +93,9 @@ func (j *journal) load(f folder) error {
 		if damage, ok := errors.AsType[*DamageError](err); ok && errors.Is(damage.Cause, errTorn) {
 			continue // a crash, which took the batch's marks along with its entries
 		}
+		if damage, ok := errors.AsType[*DamageError](err); ok && errors.Is(damage.Cause, errRecord) {
+			j.pastLoss = map[seriesID]bool{} // the rest of the log was not read
+		}
 		if err := j.excuse(err); err != nil {
 			return err
 		}
@@ -107,7 +110,7 @@ func (j *journal) loadState(f folder, logs []int64) error {
 		err := j.apply(records)
 		loaded = err == nil
 		return err
-	}, func() {})
+	}, func() error { return errChecksum })
 	if err := j.excuse(unlessGone(err)); err != nil || loaded {
 		return err
 	}
@@ -124,18 +127,15 @@ func (j *journal) excuse(err error) error {
 }
 
 func (j *journal) read(path string) error {
-	return readJournalFile(path, func(records []byte) error {
-		if j.apply(records) != nil {
-			j.noteLoss()
-			return errRecord
-		}
-		return nil
-	}, j.noteLoss)
+	return readJournalFile(path, j.apply, j.noteLoss)
 }
 
-func (j *journal) noteLoss() { j.pastLoss = map[seriesID]bool{} }
+func (j *journal) noteLoss() error {
+	j.pastLoss = map[seriesID]bool{}
+	return nil
+}
 
-func readJournalFile(path string, apply func(records []byte) error, lost func()) error {
+func readJournalFile(path string, apply func(records []byte) error, lost func() error) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func readJournalFile(path string, apply func(records []byte) error, lost func())
 		return err
 	}
 	// Even an empty state file has a header to miss.
-	return blame(path, readLog(file, cmp.Or(info.Size(), 1), apply, lost))
+	return blame(path, salvageLog(file, cmp.Or(info.Size(), 1), apply, lost))
 }
 
 func (j *journal) apply(records []byte) error {
