@@ -49,12 +49,13 @@ type Edge struct {
 
 // remote is a symbol that is wanted, or whose release the source has yet to hear of.
 type remote struct {
-	channels feed.Channels
-	claimed  bool // the source has heard of channels as they are now
-	data     *nats.Subscription
-	sequence uint64 // of the latest message
-	seen     uint64 // the same, but it stops at a lost message; see hub.Claim
-	quote    market.Quote
+	channels  feed.Channels
+	lingering bool // it is wanted only for clients that have gone
+	claimed   bool // the source has heard of those two as they are now
+	data      *nats.Subscription
+	sequence  uint64 // of the latest message
+	seen      uint64 // the same, but it stops at a lost message; see hub.Claim
+	quote     market.Quote
 
 	// ends is how far each series is published here, and known how far it goes
 	// at the source.
@@ -97,9 +98,15 @@ func (e *Edge) Want(changes []feed.Interest) {
 			e.symbols[c.Symbol] = r
 		}
 		if r.channels == 0 {
-			r.ends, r.quote, r.sequence = e.lookedUp[c.Symbol], market.Quote{}, 0
+			r.ends = e.lookedUp[c.Symbol]
+			r.gapEnds = series.Ends{}
+			r.quote = market.Quote{}
+			r.sequence = 0
 		}
-		r.channels, r.claimed, r.seen = c.Channels, false, 0
+		r.channels = c.Channels
+		r.lingering = c.Lingering
+		r.claimed = false
+		r.seen = 0
 	}
 	signal(e.changed)
 }

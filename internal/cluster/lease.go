@@ -46,30 +46,43 @@ func (e *Edge) keepLeases(ctx context.Context, sink feed.Sink) {
 	}
 }
 
-// claims brings the NATS subscriptions in line, and lists releases first so
-// that they make room.
+// claims brings the NATS subscriptions in line, and lists first the claims
+// that make room for the others.
 func (e *Edge) claims(all bool) (claims []hub.Claim) {
 	e.mu.Lock()
 	remotes := map[*remote]hub.Claim{}
 	for symbol, r := range e.symbols {
 		if all || !r.claimed {
-			remotes[r] = hub.Claim{Interest: feed.Interest{Symbol: symbol, Channels: r.channels}, Seen: r.seen}
+			remotes[r] = hub.Claim{Interest: feed.Interest{Symbol: symbol, Channels: r.channels, Lingering: r.lingering}, Seen: r.seen}
 			r.claimed = true
 		}
 	}
 	e.mu.Unlock()
 	// Only this goroutine touches data. Its calls fail only on a closed connection.
 	for r, c := range remotes {
-		if claims = append(claims, c); c.Channels != 0 && r.data == nil {
+		claims = append(claims, c)
+		if c.Channels != 0 && r.data == nil {
 			r.data, _ = e.nc.ChanSubscribe(subjectOf(c.Symbol), e.inbox)
 		} else if c.Channels == 0 && r.data != nil {
-			_, r.data = r.data.Unsubscribe(), nil
+			_ = r.data.Unsubscribe()
+			r.data = nil
 		}
 	}
 	slices.SortFunc(claims, func(a, b hub.Claim) int {
-		return cmp.Or(cmp.Compare(a.Channels, b.Channels), cmp.Compare(a.Symbol, b.Symbol))
+		return cmp.Or(cmp.Compare(need(a), need(b)), cmp.Compare(a.Channels, b.Channels), cmp.Compare(a.Symbol, b.Symbol))
 	})
 	return claims
+}
+
+// need ranks a release below a lingering claim, and that below any other.
+func need(c hub.Claim) int {
+	switch {
+	case c.Channels == 0:
+		return 0
+	case c.Lingering:
+		return 1
+	}
+	return 2
 }
 
 func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) feed.Status {
@@ -93,7 +106,8 @@ func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) fe
 				problem = feed.Status{State: feed.Connecting, Detail: no.Symbol + ": " + no.Reason}
 			}
 		}
-		if claims = claims[len(part):]; len(claims) == 0 {
+		claims = claims[len(part):]
+		if len(claims) == 0 {
 			return cmp.Or(problem, a.Status)
 		}
 	}
@@ -103,7 +117,8 @@ func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) fe
 func (e *Edge) unanswered() []feed.Loss {
 	e.silences++
 	for symbol, r := range e.symbols {
-		if r.seen = 0; r.channels&feed.Books != 0 {
+		r.seen = 0
+		if r.channels&feed.Books != 0 {
 			e.batch.Books = append(e.batch.Books, market.Book{Symbol: symbol, Stale: true})
 		}
 	}
@@ -112,7 +127,8 @@ func (e *Edge) unanswered() []feed.Loss {
 
 func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
 	a.Stats.Missed = e.stats.Missed
-	e.stats, e.silences = a.Stats, 0
+	e.stats = a.Stats
+	e.silences = 0
 	for _, c := range claims {
 		r := e.symbols[c.Symbol]
 		if r.channels == 0 && r.claimed {
@@ -127,7 +143,9 @@ func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
 		if no.Channel == wire.ChannelBook {
 			loss.Channels = feed.Books
 		}
-		if loss.Why.Code != feed.Unavailable { // the next renewal tries again
+		// The next claim settles a symbol that was unavailable, or that is wanted otherwise by now.
+		r := e.symbols[loss.Symbol]
+		if r != nil && r.claimed && loss.Why.Code != feed.Unavailable {
 			losses = append(losses, loss)
 		}
 	}

@@ -171,3 +171,33 @@ func TestSearchAndRefusalsComeFromTheSource(t *testing.T) {
 		equal(r, "the code", p.Sub(`"symbols":["NSE.NIFTY50-INDEX"],"ch":["book"]`).Rejected[0].Code, "unsupported")
 	})
 }
+
+func TestWhatLingersOnAnEdgeGivesWayToALiveClientAnywhere(t *testing.T) {
+	const other = "NSE.ITC-EQ"
+	for name, subscribe := range map[string]func(r *rig) peer{
+		"on the edge":   func(r *rig) peer { return r.sub(`"symbols":[%q]`, other) },
+		"at the source": func(r *rig) peer { return r.subAt("source:1", `"symbols":[%q]`, other) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(r *rig) {
+				r.venue.Capacity = 2
+				r.follow().Close()
+				time.Sleep(time.Second)
+				r.sub(`"symbols":[%q]`, tcs).Close()
+				time.Sleep(2 * leaseLife)
+				equal(r, "symbols still recorded", len(r.venue.Wanted()), 2)
+				heard := r.venue.Heard()
+				equal(r, "the venue is told that it lingers", heard[len(heard)-1][0].Lingering, true)
+
+				p := subscribe(r)
+				p.venue()
+				r.venue.Bars(other, 1, 1)
+				p.bars(1, 1)
+				equal(r, "changes that the venue heard", len(r.venue.Heard()), 1)
+				equal(r, "the longest idle", r.venue.Wanted()[sbin], 0)
+				equal(r, "the other", r.venue.Wanted()[tcs], base)
+				equal(r, "lingering on the edge", r.sub(`"symbols":[]`).venue().Lingering, 1)
+			})
+		})
+	}
+}

@@ -145,16 +145,20 @@ func (r *rig) startSource() {
 	source, upstreams, opts := NewSource(r.connect(r.sourceSide), quiet), []hub.Upstream{r.venue.Upstream()}, hubOptions()
 	upstreams[0].Past, opts.Mirror = recording{r.venue, r}, source.Mirror
 	h := hub.New(upstreams, opts)
-	r.stopSource = r.run(h.Run, func(ctx context.Context) { source.Run(ctx, h, upstreams) })
+	r.stopSource = r.run(h.Run, func(ctx context.Context) { source.Run(ctx, h, upstreams) }, r.serve(h, "source:1"))
 }
 
 func (r *rig) startEdge() {
 	edge := NewEdge(r.connect(r.edgeSide), feed.Info{Name: "test", Exchanges: []string{"NSE"}}, quiet)
 	h := hub.New([]hub.Upstream{{Source: edge, Past: edge}}, hubOptions())
-	l, err := r.network.Listen("edge:1")
+	r.run(h.Run, r.serve(h, "edge:1"))
+}
+
+func (r *rig) serve(h *hub.Hub, address string) func(context.Context) {
+	l, err := r.network.Listen(address)
 	r.must(err)
 	srv := server.New(h, server.Options{MaxClients: 8, QueueFrames: 20_000, Log: quiet})
-	r.run(h.Run, func(ctx context.Context) { srv.Serve(ctx, l) })
+	return func(ctx context.Context) { srv.Serve(ctx, l) }
 }
 
 // recording is the source's past, as slow or as damaged as the rig says.
@@ -182,7 +186,12 @@ type peer struct {
 // sub connects a client, and returns once the source has heard of it.
 func (r *rig) sub(format string, args ...any) peer {
 	r.Helper()
-	nc, err := r.network.Dial(r.Context(), "tcp", "edge:1")
+	return r.subAt("edge:1", format, args...)
+}
+
+func (r *rig) subAt(address, format string, args ...any) peer {
+	r.Helper()
+	nc, err := r.network.Dial(r.Context(), "tcp", address)
 	r.must(err)
 	p := peer{wiretest.New(r, nc).Hello("strategy"), r}
 	if ack := p.Sub(format, args...); len(ack.Rejected) > 0 {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -76,7 +77,9 @@ func TestOutageLongerThanALease(t *testing.T) {
 		equal(r, "bars marked as past", p.bars(2, 5), 4)
 		r.venue.Bars(sbin, 6, 6)
 		equal(r, "later bars marked as past", p.bars(6, 6), 0)
-		equal(r, "changes that the venue heard", len(r.venue.Heard()), 1)
+		for _, change := range slices.Concat(r.venue.Heard()...) {
+			equal(r, "what the venue is asked for throughout", change.Channels, base)
+		}
 	})
 }
 

@@ -47,12 +47,12 @@ type symbol struct {
 	name    market.Symbol
 	venue   *venue
 	offered topics
-	wanted  feed.Channels
+	wanted  feed.Interest // of the source
 
-	pinned      bool
-	mirrored    uint64 // messages so far
-	lingerers   int    // dropped connections that held it, less the holders that came since
-	lingerUntil time.Time
+	pinned    bool
+	mirrored  uint64     // messages so far
+	absentees []absentee // earliest first
+	idleSince time.Time  // when it began to linger
 
 	ends        series.Ends
 	lastBars    [series.Timeframes]*series.Entry
@@ -62,7 +62,7 @@ type symbol struct {
 }
 
 // change is what a source was and is to be asked for.
-type change struct{ from, to feed.Channels }
+type change struct{ from, to feed.Interest }
 
 const baseChannels = feed.Bars | feed.Quotes | feed.Ticks
 
@@ -97,7 +97,9 @@ func (h *Hub) symbolsOf(c *client) iter.Seq[*symbol] {
 // it again changes nothing.
 func (s *symbol) hold(c *client, t topic, add *seam) {
 	if s.heldBy(c) == 0 {
-		c.symbols, c.names, s.lingerers = c.symbols+1, nil, max(s.lingerers-1, 0)
+		c.symbols++
+		c.names = nil
+		s.returned(c.conn.Name())
 	}
 	live := s.liveSeam(c, t)
 	if live != nil { // an "after" in the future must not starve this request too
@@ -165,50 +167,70 @@ func (s *symbol) release(c *client, set topics) topics {
 		delete(c.depths, s)
 	}
 	if held != 0 && set == held {
-		c.symbols, c.names = c.symbols-1, nil
+		c.symbols--
+		c.names = nil
 	}
 	return set
 }
 
-// inUse reports whether s is wanted for more than lingering.
+// inUse reports whether s is wanted for more than lingering, here or on an edge.
 func (s *symbol) inUse() bool {
-	return s.pinned || len(s.leases)+len(s.seams) > 0 || slices.ContainsFunc(s.holders[:], func(set seats) bool { return len(set) > 0 })
+	for _, l := range s.leases {
+		if !l.lingering {
+			return true
+		}
+	}
+	return s.pinned || len(s.seams) > 0 || slices.ContainsFunc(s.holders[:], func(set seats) bool { return len(set) > 0 })
+}
+
+// interest returns what the holders of s need of its source.
+func (s *symbol) interest() feed.Interest {
+	need := feed.Interest{Symbol: s.name}
+	switch {
+	case s.inUse():
+		need.Channels = baseChannels
+	case len(s.absentees) > 0 || len(s.leases) > 0:
+		return feed.Interest{Symbol: s.name, Channels: baseChannels, Lingering: true}
+	}
+	if len(s.holders[tradeTopic]) > 0 {
+		need.Channels |= feed.Trades
+	}
+	if len(s.holders[bookTopic]) > 0 {
+		need.Channels |= feed.Books
+	}
+	for _, l := range s.leases {
+		need.Channels |= l.channels
+	}
+	return need
 }
 
 // settle brings what the source is asked for in line with who holds s.
 func (s *symbol) settle() {
-	var wanted feed.Channels
-	if s.lingerers > 0 || s.inUse() {
-		wanted = baseChannels
-	}
-	if len(s.holders[tradeTopic]) > 0 {
-		wanted |= feed.Trades
-	}
-	if len(s.holders[bookTopic]) > 0 {
-		wanted |= feed.Books
-	}
-	for _, l := range s.leases {
-		wanted |= l.channels
-	}
-	if wanted&feed.Books == 0 {
+	wanted := s.interest()
+	if wanted.Channels&feed.Books == 0 {
 		s.book = market.Book{}
 	}
-	v := s.venue
 	if wanted == s.wanted {
 		return
 	}
+	v := s.venue
 	pending, ok := v.changes[s.name]
 	if !ok {
 		pending.from = s.wanted
 	}
-	v.changes[s.name] = change{pending.from, wanted}
-	v.topics += cost(wanted) - cost(s.wanted)
+	pending.to = wanted
+	v.changes[s.name] = pending
+	v.topics += cost(wanted.Channels) - cost(s.wanted.Channels)
 	switch {
-	case wanted == 0:
+	case wanted.Channels == 0:
 		delete(v.symbols, s.name)
 		v.names = nil
-	case s.wanted == 0:
-		v.symbols[s.name], v.names = s, nil
+	case s.wanted.Channels == 0:
+		v.symbols[s.name] = s
+		v.names = nil
+	}
+	if wanted.Lingering {
+		s.idleSince = time.Now()
 	}
 	s.wanted = wanted
 }
@@ -232,7 +254,7 @@ func (v *venue) tellSource() {
 	var difference []feed.Interest
 	for _, name := range slices.Sorted(maps.Keys(v.changes)) {
 		if c := v.changes[name]; c.from != c.to {
-			difference = append(difference, feed.Interest{Symbol: name, Channels: c.to})
+			difference = append(difference, c.to)
 		}
 	}
 	clear(v.changes)
@@ -247,14 +269,20 @@ func (h *Hub) drop(v *venue, name market.Symbol, lost feed.Channels, why feed.Re
 	if s == nil {
 		return
 	}
-	set, whole := topicsOf(lost), lost&baseChannels != 0
+	set := topicsOf(lost)
+	whole := lost&baseChannels != 0
 	if whole {
-		set, s.pinned, s.lingerers = allTopics, false, 0
+		set = allTopics
+		s.pinned = false
+		s.absentees = nil
 	}
 	h.dropLeases(s, lost, why)
-	h.opts.Log.Warn("symbol dropped", "symbol", name, "reason", why.Reason)
+	if !s.wanted.Lingering {
+		h.opts.Log.Warn("symbol dropped", "symbol", name, "reason", why.Reason)
+	}
 	for _, c := range h.clients {
-		message, held := wire.Dropped{Symbol: name, Code: string(why.Code), Reason: why.Reason}, s.release(c, set)
+		message := wire.Dropped{Symbol: name, Code: string(why.Code), Reason: why.Reason}
+		held := s.release(c, set)
 		if whole && held != 0 {
 			c.conn.Send(message)
 			continue

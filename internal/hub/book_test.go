@@ -54,31 +54,15 @@ func TestUnsubOfOneChannelOrTimeframe(t *testing.T) {
 	})
 }
 
-func TestSymbolsOfADroppedConnectionLinger(t *testing.T) {
-	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
-		p := r.client("crashes")
-		p.Sub(`"symbols":[%q,%q]`, a, b)
-		r.heard(interest(held, a, b))
-		p.Close()
-		r.sleep(30 * time.Second)
-		again := r.client("restarted")
-		again.Sub(`"symbols":[%q]`, a)
-		r.sleep(30*time.Second - time.Millisecond)
-		r.heard()
-		r.sleep(time.Millisecond)
-		r.heard(interest(0, b))
-	})
-}
-
 func TestLingeringSymbolsGoFirstWhenCapacityIsShort(t *testing.T) {
 	inFakeTime(t, &hubtest.Source{Capacity: 2}, config.Limits{}, func(r *rig) {
 		gone, p := r.client("gone"), r.client("p")
 		gone.Sub(`"symbols":[%q,%q]`, a, b)
 		gone.Close()
-		r.heard(interest(held, a, b))
+		r.heard(interest(held, a, b), lingering(a, b))
 
 		ack := p.Sub(`"symbols":[%q,%q,"NSE.D-EQ"]`, c, a)
-		r.heard(append(interest(0, b), interest(held, c)...))
+		r.heard(slices.Concat(interest(held, a), interest(0, b), interest(held, c)))
 		if len(ack.Rejected) != 1 || ack.Rejected[0].Symbol != "NSE.D-EQ" || ack.Rejected[0].Code != "capacity" {
 			r.Errorf("rejected %v", ack.Rejected)
 		}

@@ -2,8 +2,6 @@ package hub
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
@@ -14,8 +12,9 @@ import (
 
 // lease is the hold of an edge, a gateway on another machine, on one symbol.
 type lease struct {
-	channels feed.Channels
-	renewed  time.Time
+	channels  feed.Channels
+	lingering bool // the edge holds it only for clients that have gone
+	renewed   time.Time
 }
 
 // Claim asks for a lease, renews it or, with no channels, gives it up.
@@ -48,55 +47,76 @@ type Mirrored struct {
 	Loss     *feed.Loss    `json:",omitzero"`
 }
 
-// Lease applies an edge's claims. A symbol is held while any client or edge
-// wants it, so the venue sees one subscription however many machines do.
+// Lease applies an edge's claims in order. A symbol is held while any client or
+// edge wants it, so the venue sees one subscription however many machines do.
 func (h *Hub) Lease(ctx context.Context, edge string, claims []Claim) Leased {
-	groups, seen := map[feed.Channels][]string{}, map[market.Symbol]uint64{}
-	for _, c := range claims {
-		groups[c.Channels], seen[c.Symbol] = append(groups[c.Channels], string(c.Symbol)), c.Seen
-	}
-	h.locked(func() {
-		for _, c := range h.candidates(groups[0]) {
-			if c.refusal == nil && c.venue.symbols[c.name] != nil {
-				delete(c.symbol().leases, edge)
-				c.symbol().settle()
-			}
-		}
-	})
-	delete(groups, 0)
 	result := Leased{Ends: map[market.Symbol]series.Ends{}}
-	for _, asked := range slices.Sorted(maps.Keys(groups)) {
-		list := h.candidates(groups[asked])
-		h.whenKnown(ctx, list, func() {
-			result.Rejected = append(result.Rejected, h.admit(list, topicsOf(asked), func(g grant) {
-				h.lease(g, edge, seen[g.name])
-				result.Ends[g.name] = g.ends
-			})...)
-		})
+	for len(claims) > 0 {
+		alike := 1
+		for alike < len(claims) && claims[alike].demand() == claims[0].demand() {
+			alike++
+		}
+		h.leaseAlike(ctx, edge, claims[:alike], &result)
+		claims = claims[alike:]
 	}
 	return result
 }
 
-func (h *Hub) lease(g grant, edge string, seen uint64) {
-	if g.leases == nil {
-		g.leases = map[string]lease{}
+func (c Claim) demand() demand { return demand{topics: topicsOf(c.Channels), lingering: c.Lingering} }
+
+// leaseAlike applies claims that differ only in their symbols.
+func (h *Hub) leaseAlike(ctx context.Context, edge string, claims []Claim, result *Leased) {
+	var names []string
+	seen := map[market.Symbol]uint64{}
+	for _, c := range claims {
+		names = append(names, string(c.Symbol))
+		seen[c.Symbol] = c.Seen
 	}
-	old, renewal := g.leases[edge]
+	list := h.candidates(names)
+	asked := claims[0].demand()
+	if asked.topics == 0 {
+		h.locked(func() { endLeases(list, edge) })
+		return
+	}
+	h.whenKnown(ctx, list, func() {
+		rejected := h.admit(list, asked, func(g grant) {
+			granted := lease{channels: g.topics.sourceChannels(), lingering: asked.lingering, renewed: time.Now()}
+			h.lease(g.symbol, edge, granted, seen[g.name])
+			result.Ends[g.name] = g.ends
+		})
+		result.Rejected = append(result.Rejected, rejected...)
+	})
+}
+
+func endLeases(list []*candidate, edge string) {
+	for _, c := range list {
+		if c.refusal == nil && c.venue.symbols[c.name] != nil {
+			delete(c.symbol().leases, edge)
+			c.symbol().settle()
+		}
+	}
+}
+
+func (h *Hub) lease(s *symbol, edge string, granted lease, seen uint64) {
+	if s.leases == nil {
+		s.leases = map[string]lease{}
+	}
+	old, renewal := s.leases[edge]
 	if !renewal {
-		g.lingerers = max(g.lingerers-1, 0)
+		s.returned(edge)
 	}
-	g.leases[edge] = lease{g.topics.sourceChannels(), time.Now()}
-	if seen == g.mirrored && old.channels == g.leases[edge].channels {
+	s.leases[edge] = granted
+	if seen == s.mirrored && old.channels == granted.channels {
 		return
 	}
 	state := Mirrored{State: true}
-	if g.quote.Symbol != "" {
-		state.Quote = new(g.quote)
+	if s.quote.Symbol != "" {
+		state.Quote = new(s.quote)
 	}
-	if g.book.Symbol != "" {
-		state.Book = new(g.book)
+	if s.book.Symbol != "" {
+		state.Book = new(s.book)
 	}
-	h.mirror(g.symbol, state)
+	h.mirror(s, state)
 }
 
 // ExpireLeases treats an edge that has not renewed for the given time like a
@@ -109,11 +129,13 @@ func (h *Hub) ExpireLeases(life time.Duration) {
 				for edge, l := range s.leases {
 					if now.Sub(l.renewed) >= life {
 						delete(s.leases, edge)
-						h.linger(s, now)
+						h.linger(s, edge)
+						s.settle()
 					}
 				}
 			}
 		}
+		h.limitLingering()
 	})
 }
 
@@ -125,13 +147,15 @@ func (h *Hub) dropLeases(s *symbol, lost feed.Channels, why feed.Refusal) {
 		s.leases = nil
 	}
 	for edge, l := range s.leases {
-		s.leases[edge] = lease{l.channels &^ lost, l.renewed}
+		l.channels &^= lost
+		s.leases[edge] = l
 	}
 }
 
 func (h *Hub) mirror(s *symbol, m Mirrored) {
 	s.mirrored++
-	m.Symbol, m.Sequence = s.name, s.mirrored
+	m.Symbol = s.name
+	m.Sequence = s.mirrored
 	h.opts.Mirror(m)
 }
 

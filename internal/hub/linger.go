@@ -6,23 +6,54 @@ import (
 	"time"
 )
 
-// leave releases all that a dropped connection held. Its symbols linger, and so
-// stay recorded, in case the strategy is only restarting.
-func (h *Hub) leave(c *client) {
-	now := time.Now()
-	for s := range h.symbolsOf(c) {
-		s.release(c, allTopics)
-		h.linger(s, now)
-	}
-	h.seated[c.seat] = nil
+const (
+	// lingeringMax bounds the symbols of one venue that are held only for clients
+	// that have gone, whatever its capacity. The longest idle are let go.
+	lingeringMax = 10_000
+
+	absenteesMax = 8 // remembered for one symbol; the earliest is forgotten
+)
+
+// absentee is a client or an edge that held a symbol when it went away. The
+// symbol stays recorded for it, whatever others do with it meanwhile.
+type absentee struct {
+	name  string
+	until time.Time
 }
 
-func (h *Hub) linger(s *symbol, now time.Time) {
-	if h.opts.Linger > 0 {
-		s.lingerers, s.lingerUntil = s.lingerers+1, now.Add(h.opts.Linger)
-		h.endLingeringBy(s.lingerUntil)
+// leave releases all that a connection held. Its symbols linger, in case the
+// strategy is only restarting.
+func (h *Hub) leave(c *client) {
+	for s := range h.symbolsOf(c) {
+		s.release(c, allTopics)
+		if !c.conn.Transient() {
+			h.linger(s, c.conn.Name())
+		}
+		s.settle()
 	}
-	s.settle()
+	h.seated[c.seat] = nil
+	h.limitLingering()
+}
+
+// linger keeps s for the named client or edge. The caller settles s.
+func (h *Hub) linger(s *symbol, name string) {
+	if h.opts.Linger <= 0 {
+		return
+	}
+	until := time.Now().Add(h.opts.Linger)
+	s.absentees = append(s.absentees, absentee{name: name, until: until})
+	if len(s.absentees) > absenteesMax {
+		s.absentees = slices.Delete(s.absentees, 0, 1)
+	}
+	h.endLingeringBy(until)
+}
+
+// returned ends the wait for one absentee of the given name, so that it can let
+// go of s for good.
+func (s *symbol) returned(name string) {
+	if i := slices.IndexFunc(s.absentees, func(a absentee) bool { return a.name == name }); i >= 0 {
+		s.absentees = slices.Delete(s.absentees, i, i+1)
+	}
 }
 
 func (h *Hub) endLingeringBy(due time.Time) {
@@ -37,22 +68,57 @@ func (h *Hub) endLingering() {
 	h.lingerDue = time.Time{}
 	for _, v := range h.venues {
 		for _, s := range v.symbols {
-			switch {
-			case s.lingerers == 0:
-			case s.lingerUntil.After(now):
-				h.endLingeringBy(s.lingerUntil)
-			default:
-				s.lingerers = 0
-				s.settle()
+			if len(s.absentees) == 0 {
+				continue
 			}
+			s.absentees = slices.DeleteFunc(s.absentees, func(a absentee) bool { return !a.until.After(now) })
+			if len(s.absentees) > 0 {
+				h.endLingeringBy(s.absentees[0].until)
+			}
+			s.settle()
 		}
 	}
 }
 
+// limitLingering leaves alone what lingers on edges, which have the same limit.
+func (h *Hub) limitLingering() {
+	for _, v := range h.venues {
+		if len(v.symbols) <= lingeringMax {
+			continue
+		}
+		idle := v.lingering(func(s *symbol) bool { return len(s.leases) == 0 })
+		for _, s := range idle[:max(len(idle)-lingeringMax, 0)] {
+			s.giveWay()
+		}
+	}
+}
+
+// lingering lists the lingering symbols that match, the longest idle first.
+func (v *venue) lingering(match func(*symbol) bool) (list []*symbol) {
+	for _, s := range v.symbols {
+		if s.wanted.Lingering && match(s) {
+			list = append(list, s)
+		}
+	}
+	slices.SortFunc(list, func(a, b *symbol) int {
+		return cmp.Or(a.idleSince.Compare(b.idleSince), cmp.Compare(a.name, b.name))
+	})
+	return list
+}
+
+// giveWay releases a lingering symbol. An edge on which it lingers finds out
+// when its next renewal is refused.
+func (s *symbol) giveWay() {
+	s.absentees = nil
+	s.leases = nil
+	s.settle()
+}
+
 // room finds capacity for the symbols of one request.
 type room struct {
-	keep  map[*symbol]bool     // lingering, but asked for again
-	spare map[*venue][]*symbol // the other lingering ones, longest first; listed when first needed
+	freeOnly bool                 // the request is itself for lingering, so nothing gives way to it
+	keep     map[*symbol]bool     // lingering, but asked for again
+	spare    map[*venue][]*symbol // the other lingering ones; listed when first needed
 }
 
 // find reports whether v can take n more topics, giving up lingering symbols if
@@ -62,24 +128,18 @@ func (r *room) find(v *venue, n int) bool {
 	if v.Capacity == 0 || short <= 0 {
 		return true
 	}
-	spare, listed := r.spare[v]
-	if !listed {
-		for _, s := range v.symbols {
-			if !s.inUse() && !r.keep[s] {
-				spare = append(spare, s)
-			}
-		}
-		slices.SortFunc(spare, func(a, b *symbol) int {
-			return cmp.Or(a.lingerUntil.Compare(b.lingerUntil), cmp.Compare(a.name, b.name))
-		})
-		r.spare[v] = spare
+	if r.freeOnly {
+		return false
 	}
+	if _, listed := r.spare[v]; !listed {
+		r.spare[v] = v.lingering(func(s *symbol) bool { return !r.keep[s] })
+	}
+	spare := r.spare[v]
 	if len(spare) < short {
 		return false
 	}
 	for _, s := range spare[:short] {
-		s.lingerers = 0
-		s.settle()
+		s.giveWay()
 	}
 	r.spare[v] = spare[short:]
 	return true

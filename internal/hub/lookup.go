@@ -122,7 +122,7 @@ func (c *candidate) symbol() *symbol {
 	if s := c.venue.symbols[c.name]; s != nil {
 		return s
 	}
-	s := &symbol{name: c.name, venue: c.venue, offered: topicsOf(c.found.Channels), ends: c.found.Ends}
+	s := &symbol{name: c.name, venue: c.venue, offered: topicsOf(c.found.Channels), wanted: feed.Interest{Symbol: c.name}, ends: c.found.Ends}
 	if c.venue.Recorded != nil {
 		s.ends = c.venue.Recorded(c.name) // a bar from an earlier hold may have closed since the look-up
 	}

@@ -43,12 +43,16 @@ func inFakeTime(t *testing.T, source *hubtest.Source, limits config.Limits, test
 	})
 }
 
-func (r *rig) client(name string) *wiretest.Peer {
+func (r *rig) dial() *wiretest.Peer {
 	nc, err := r.network.Dial(r.Context(), "tcp", "gateway:1")
 	if err != nil {
 		r.Fatal(err)
 	}
-	p := wiretest.New(r, nc).Hello(name)
+	return wiretest.New(r, nc)
+}
+
+func (r *rig) client(name string) *wiretest.Peer {
+	p := r.dial().Hello(name)
 	r.peers = append(r.peers, p)
 	return p
 }

@@ -25,7 +25,7 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 		h.routeEntries(v, entries)
 	}
 	for i := range b.Trades {
-		if s := v.symbols[b.Trades[i].Symbol]; s != nil && s.wanted&feed.Trades != 0 {
+		if s := v.symbols[b.Trades[i].Symbol]; s != nil && s.wanted.Channels&feed.Trades != 0 {
 			h.routeTrade(s, &b.Trades[i])
 		}
 	}
@@ -35,7 +35,7 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 		}
 	}
 	for i := range b.Books {
-		if s := v.symbols[b.Books[i].Symbol]; s != nil && s.wanted&feed.Books != 0 {
+		if s := v.symbols[b.Books[i].Symbol]; s != nil && s.wanted.Channels&feed.Books != 0 {
 			h.routeBook(s, &b.Books[i])
 		}
 	}

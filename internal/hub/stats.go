@@ -69,7 +69,7 @@ func (v *venue) describe(stats *wire.VenueStats) {
 	}
 	stats.Status, stats.Symbols, stats.Topics, stats.Gaps = v.wireStatus(), v.names, v.topics, maps.Clone(v.gaps)
 	for _, s := range v.symbols {
-		if s.lingerers > 0 && !s.inUse() {
+		if s.wanted.Lingering {
 			stats.Lingering++
 		}
 	}

@@ -20,6 +20,12 @@ const (
 	pinRetry = 30 * time.Second
 )
 
+// demand is what a request wants of each of its symbols.
+type demand struct {
+	topics    topics
+	lingering bool // only for clients of an edge that have gone
+}
+
 // grant is the topics of one symbol that a request is given.
 type grant struct {
 	*symbol
@@ -40,7 +46,7 @@ func (h *Hub) sub(c *client, r *wire.Sub) {
 			return
 		}
 		var granted []grant
-		rejected := h.admit(list, selected.topics, func(g grant) {
+		rejected := h.admit(list, demand{topics: selected.topics}, func(g grant) {
 			if g.topics.has(topic(selected.Timeframe)) {
 				g.askedForBars(c, selected.Timeframe, r.Session)
 			}
@@ -67,8 +73,8 @@ func (h *Hub) sub(c *client, r *wire.Sub) {
 
 // admit calls take with as much of asked as each candidate can have, and
 // returns what is refused.
-func (h *Hub) admit(list []*candidate, asked topics, take func(grant)) (rejected []wire.Rejection) {
-	r := room{keep: map[*symbol]bool{}, spare: map[*venue][]*symbol{}}
+func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected []wire.Rejection) {
+	r := room{freeOnly: asked.lingering, keep: map[*symbol]bool{}, spare: map[*venue][]*symbol{}}
 	for _, c := range list {
 		if c.refusal == nil && c.venue.symbols[c.name] != nil {
 			r.keep[c.symbol()] = true
@@ -82,15 +88,17 @@ func (h *Hub) admit(list []*candidate, asked topics, take func(grant)) (rejected
 			reject("", c.refusal.Code, c.refusal.Reason)
 			continue
 		}
-		g := grant{c.symbol(), asked}
-		for channel := range (asked &^ g.offered).channelNames() {
+		g := grant{symbol: c.symbol(), topics: asked.topics}
+		for channel := range (asked.topics &^ g.offered).channelNames() {
 			reject(channel, feed.Unsupported, fmt.Sprintf("%s has no %s channel", c.name, channel))
 		}
-		if g.topics &= g.offered; g.topics == 0 {
+		g.topics &= g.offered
+		if g.topics == 0 {
 			continue
 		}
-		base := cost(g.wanted|baseChannels) - cost(g.wanted)
-		bookFits := !g.topics.has(bookTopic) || r.find(c.venue, cost(feed.Books)-cost(g.wanted))
+		held := g.wanted.Channels
+		base := cost(held|baseChannels) - cost(held)
+		bookFits := !g.topics.has(bookTopic) || r.find(c.venue, cost(feed.Books)-cost(held))
 		if !bookFits {
 			g.topics &^= 1 << bookTopic
 		}
@@ -190,7 +198,7 @@ func (h *Hub) keepPinned(ctx context.Context) {
 		list := h.candidates(texts)
 		var rejected []wire.Rejection
 		h.whenKnown(ctx, list, func() {
-			rejected = h.admit(list, 1<<market.Second1, func(g grant) { g.pinned = true })
+			rejected = h.admit(list, demand{topics: 1 << market.Second1}, func(g grant) { g.pinned = true })
 		})
 		for _, r := range rejected {
 			if told[r.Symbol] != r.Code {

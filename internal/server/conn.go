@@ -42,8 +42,7 @@ type Conn struct {
 	server    *Server
 	transport Transport
 	id        uint64
-	name      string // guarded by server.mu
-	monitor   bool   // it may not subscribe; set before the welcome
+	hello     wire.Hello // set under server.mu, before the welcome
 	since     market.Time
 	hasSubbed atomic.Bool
 	out       *queue
@@ -59,6 +58,12 @@ type Conn struct {
 
 // ID tells the connection apart from all others of its server.
 func (c *Conn) ID() uint64 { return c.id }
+
+// Name is what the client calls itself.
+func (c *Conn) Name() string { return c.hello.Name }
+
+// Transient reports whether the client's symbols are to be released when it goes.
+func (c *Conn) Transient() bool { return c.hello.Transient }
 
 // Context ends with the connection.
 func (c *Conn) Context() context.Context { return c.ended }
@@ -92,7 +97,7 @@ func (c *Conn) Requests() iter.Seq[wire.Message] {
 					c.Send(stats)
 				}
 			case *wire.Sub:
-				if c.monitor {
+				if c.hello.Monitor {
 					c.Fail(r.ID, errors.New("a monitor cannot subscribe: connect as an ordinary client"))
 					continue
 				}

@@ -108,7 +108,7 @@ func (s *Server) Stats() wire.Stats {
 	}
 	for _, c := range s.clients {
 		frames, bytes := c.out.backlog()
-		stats.Clients = append(stats.Clients, wire.ClientStats{ID: c.id, Name: c.name, Since: c.since, Backlog: frames, BacklogBytes: bytes})
+		stats.Clients = append(stats.Clients, wire.ClientStats{ID: c.id, Name: c.Name(), Since: c.since, Backlog: frames, BacklogBytes: bytes})
 	}
 	s.mu.Unlock()
 	s.handler.Describe(&stats)
@@ -127,14 +127,13 @@ func (s *Server) arrive(c *Conn) {
 func (s *Server) admit(c *Conn, hello *wire.Hello) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.name = fmt.Sprintf("%.100s", hello.Name)
-	c.monitor = hello.Monitor
+	c.hello = wire.Hello{Name: fmt.Sprintf("%.100s", hello.Name), Monitor: hello.Monitor, Transient: hello.Transient}
 	switch {
 	case !remove(&s.greeting, c):
 		return errors.New(crowdedOut)
-	case c.monitor && len(s.monitors) >= maxMonitors:
+	case hello.Monitor && len(s.monitors) >= maxMonitors:
 		return fmt.Errorf("the gateway has its %d monitors: close one", maxMonitors)
-	case c.monitor:
+	case hello.Monitor:
 		s.monitors = append(s.monitors, c)
 	case len(s.clients) >= s.opts.MaxClients:
 		return fmt.Errorf("the gateway has its %d clients: close one, or raise limits.max_clients", s.opts.MaxClients)
@@ -150,7 +149,7 @@ func (s *Server) depart(c *Conn, why ending) {
 	remove(&s.greeting, c)
 	remove(&s.clients, c)
 	remove(&s.monitors, c)
-	name := c.name
+	name := c.Name()
 	s.leaving = s.addSpare(s.leaving, c)
 	if why != closedByClient {
 		s.cuts[why.code]++

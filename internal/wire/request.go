@@ -30,6 +30,8 @@ type Hello struct {
 	Name    string `json:"name,omitzero"`
 	Token   string `json:"token,omitzero"`
 	Monitor bool   `json:"monitor,omitzero"` // it will not subscribe, so it needs no client's seat
+
+	Transient bool `json:"transient,omitzero"` // its symbols do not linger once it has gone
 }
 
 // Sub adds to what a connection holds.

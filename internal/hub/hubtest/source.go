@@ -134,11 +134,13 @@ func (s *Source) Search(_ context.Context, query string, _ int) ([]feed.Instrume
 func (s *Source) Want(changes []feed.Interest) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.heard = append(s.heard, changes); s.wanted == nil {
+	s.heard = append(s.heard, changes)
+	if s.wanted == nil {
 		s.wanted = map[market.Symbol]feed.Channels{}
 	}
 	for _, c := range changes {
-		if s.wanted[c.Symbol] = c.Channels; c.Channels == 0 {
+		s.wanted[c.Symbol] = c.Channels
+		if c.Channels == 0 {
 			delete(s.wanted, c.Symbol)
 		}
 	}
