@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -16,27 +17,110 @@ import (
 // socketPathMax is the limit of the system, in bytes.
 const socketPathMax = len(syscall.RawSockaddrUnix{}.Path) - 1
 
+// socketCheck is how often a listener that nobody calls looks for its socket.
+const socketCheck = time.Second
+
 // ListenUnix listens on a socket that only this user can open. It replaces a
-// socket left by a crash, and refuses one that is in use.
+// socket left by a crash, and refuses one that is in use. If the socket or its
+// folder is deleted, Accept makes them again.
 func ListenUnix(path string) (net.Listener, error) {
 	if len(path) > socketPathMax {
 		return nil, fmt.Errorf("the socket path %s is over the system's limit of %d bytes: choose a shorter one with --socket", path, socketPathMax)
 	}
-	if err := makeSocketDir(filepath.Dir(path)); err != nil {
+	l := &unixListener{path: path, lock: flock.New(path + ".lock")}
+	if err := l.bind(); err != nil {
 		return nil, err
 	}
-	// The lock settles a race between two gateways that find the same stale socket.
-	lock := flock.New(path + ".lock")
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("locking the socket: %w", err)
-	} else if !locked {
-		return nil, inUse(path)
+	return l, nil
+}
+
+type unixListener struct {
+	path string
+
+	mu      sync.Mutex
+	lock    *flock.Flock // settles a race between two gateways that find the same stale socket
+	socket  *net.UnixListener
+	file    fs.FileInfo // of socket, to tell it from another at the same path
+	problem string      // why it could not be made again, so that each cause is reported once
+	closed  bool
+}
+
+// bind makes the folder, the lock and the socket.
+func (l *unixListener) bind() error {
+	if err := makeSocketDir(filepath.Dir(l.path)); err != nil {
+		return err
 	}
-	l, err := replaceSocket(path)
+	locked, err := l.lock.TryLock()
 	if err != nil {
-		return nil, errors.Join(err, lock.Unlock())
+		return fmt.Errorf("locking the socket: %w", err)
 	}
-	return lockedListener{l, lock}, nil
+	if !locked {
+		return inUse(l.path)
+	}
+	socket, file, err := replaceSocket(l.path)
+	if err != nil {
+		return errors.Join(err, l.lock.Unlock())
+	}
+	if l.socket != nil {
+		l.socket.Close()
+	}
+	l.socket = socket
+	l.file = file
+	return nil
+}
+
+func (l *unixListener) Accept() (net.Conn, error) {
+	for {
+		l.mu.Lock()
+		socket := l.socket
+		l.mu.Unlock()
+		_ = socket.SetDeadline(time.Now().Add(socketCheck)) // if it fails, so does Accept
+		conn, err := socket.Accept()
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return conn, err
+		}
+		if err := l.restore(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// restore binds again if the path has stopped leading to this listener.
+func (l *unixListener) restore() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || l.ownsPath() {
+		l.problem = ""
+		return nil
+	}
+	err := l.lock.Unlock() // its file may be gone too
+	if err == nil {
+		err = l.bind()
+	}
+	if err == nil || err.Error() == l.problem {
+		return nil
+	}
+	l.problem = err.Error()
+	return fmt.Errorf("the socket was deleted, and cannot be made again yet: %w", err)
+}
+
+func (l *unixListener) ownsPath() bool {
+	file, err := os.Lstat(l.path)
+	return err == nil && os.SameFile(file, l.file)
+}
+
+func (l *unixListener) Addr() net.Addr { return &net.UnixAddr{Net: "unix", Name: l.path} }
+
+// Close leaves alone a socket that another gateway has put at the path.
+func (l *unixListener) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var err error
+	if !l.closed && l.ownsPath() {
+		err = os.Remove(l.path)
+	}
+	l.closed = true
+	return errors.Join(err, l.socket.Close(), l.lock.Unlock())
 }
 
 func inUse(path string) error {
@@ -58,32 +142,42 @@ func makeSocketDir(dir string) error {
 	return nil
 }
 
-func replaceSocket(path string) (net.Listener, error) {
-	if info, err := os.Lstat(path); err == nil {
-		if info.Mode().Type() != fs.ModeSocket {
-			return nil, fmt.Errorf("%s exists and is not a socket: move it, or choose another path with --socket", path)
-		}
-		if nc, err := net.DialTimeout("unix", path, time.Second); err == nil {
-			nc.Close()
-			return nil, inUse(path)
-		}
-		if err := os.Remove(path); err != nil {
-			return nil, fmt.Errorf("removing a stale socket: %w", err)
-		}
+func replaceSocket(path string) (*net.UnixListener, fs.FileInfo, error) {
+	if err := removeStale(path); err != nil {
+		return nil, nil, err
 	}
-	l, err := net.Listen("unix", path)
+	socket, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: path})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := os.Chmod(path, 0o600); err != nil {
-		return nil, errors.Join(err, l.Close())
+	file, err := os.Lstat(path)
+	if err == nil {
+		err = os.Chmod(path, 0o600)
 	}
-	return l, nil
+	if err != nil {
+		return nil, nil, errors.Join(err, socket.Close())
+	}
+	socket.SetUnlinkOnClose(false)
+	return socket, file, nil
 }
 
-type lockedListener struct {
-	net.Listener
-	lock *flock.Flock
+func removeStale(path string) error {
+	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if info.Mode().Type() != fs.ModeSocket {
+		return fmt.Errorf("%s exists and is not a socket: move it, or choose another path with --socket", path)
+	}
+	if nc, err := net.DialTimeout("unix", path, time.Second); err == nil {
+		nc.Close()
+		return inUse(path)
+	}
+	if err := os.Remove(path); err != nil {
+		return fmt.Errorf("removing a stale socket: %w", err)
+	}
+	return nil
 }
-
-func (l lockedListener) Close() error { return errors.Join(l.Listener.Close(), l.lock.Unlock()) }

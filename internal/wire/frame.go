@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -34,15 +32,6 @@ const (
 
 // ErrFrameTooLarge reports a header that claims more than the reader's limit.
 var ErrFrameTooLarge = errors.New("frame too large")
-
-// DefaultSocket is tickmux/md.sock in the user's runtime folder or, where there
-// is none, in a temporary folder named for the user.
-func DefaultSocket() string {
-	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
-		return filepath.Join(dir, "tickmux", "md.sock")
-	}
-	return filepath.Join(os.TempDir(), fmt.Sprintf("tickmux-%d", os.Getuid()), "md.sock")
-}
 
 const firstBuffer = 4 << 10 // bytes that a Reader starts with
 

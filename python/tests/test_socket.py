@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import socket
 import tempfile
 import threading
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import tickmux
+from tickmux._connection import default_socket
 from tickmux._session import BUFFER_EVENTS
 from tickmux._wire import Decoder, frame
 
@@ -19,6 +21,20 @@ PATIENCE = 120
 
 def bar(n):
     return frame("bar", s=A, start=n * 1000 - 1000, end=n * 1000, o=1, h=1, l=1, c=1, v=n)
+
+
+class DefaultSocketTest(unittest.TestCase):
+    def test_cron_finds_the_socket_that_a_terminal_does(self):
+        with (
+            tempfile.TemporaryDirectory() as folders,
+            mock.patch("tickmux._connection.RUNTIME_FOLDERS", folders),
+            mock.patch.dict(os.environ, clear=True),
+        ):
+            self.assertEqual(default_socket(), f"/tmp/tickmux-{os.getuid()}/md.sock")
+            os.mkdir(f"{folders}/{os.getuid()}")
+            self.assertEqual(default_socket(), f"{folders}/{os.getuid()}/tickmux/md.sock")
+            os.environ["XDG_RUNTIME_DIR"] = "/elsewhere"
+            self.assertEqual(default_socket(), "/elsewhere/tickmux/md.sock")
 
 
 class SocketTest(unittest.TestCase):

@@ -16,6 +16,7 @@ from ._events import Error
 from ._session import Disconnect, Session
 
 READ_BYTES = 64 << 10
+RUNTIME_FOLDERS = "/run/user"
 CLOSED = "the client is closed"
 
 
@@ -23,6 +24,9 @@ def default_socket() -> str:
     if path := os.environ.get("TICKMUX_SOCKET"):
         return path
     if folder := os.environ.get("XDG_RUNTIME_DIR"):
+        return os.path.join(folder, "tickmux", "md.sock")
+    folder = os.path.join(RUNTIME_FOLDERS, str(os.getuid()))  # under cron, which does not set that variable
+    if os.path.isdir(folder):
         return os.path.join(folder, "tickmux", "md.sock")
     return os.path.join(os.environ.get("TMPDIR") or "/tmp", f"tickmux-{os.getuid()}", "md.sock")
 
