@@ -126,7 +126,7 @@ func (c *Client) setStatus(status Status) {
 	}
 	c.states[i] = status
 	for _, s := range c.streams {
-		if len(s.buffer) < 2*bufferEvents {
+		if len(s.buffer) < s.capacity()+bufferEvents {
 			s.push(&Event{Kind: KindStatus, Status: &status})
 		} else {
 			s.park()

@@ -3,7 +3,6 @@ package client_test
 import (
 	"fmt"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -79,10 +78,8 @@ func TestResumesAfterBeingCutAsTooSlow(t *testing.T) {
 		r.limits.QueueFrames = 100
 		r.start()
 		l := r.live(sbin)
-		for n := 0; n < plenty; n += 1000 {
-			r.source.Bars(sbin, n+1, n+1000) // outruns the client while it waits for the loop
-			synctest.Wait()
-		}
+		r.locked(func() { r.stall = 2 * time.Second })
+		r.source.Bars(sbin, 1, plenty)
 		l.bars(sbin, 1, plenty)
 		equal(r, "cuts", r.gateway.Stats().Cuts["too_slow"], 1)
 	})

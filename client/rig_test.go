@@ -41,7 +41,8 @@ type rig struct {
 	conn     net.Conn
 	dials    []time.Time
 	sent     []string
-	cutAfter []int // bytes that each of the next connections may read
+	stall    time.Duration // that the next read waits
+	cutAfter []int         // bytes that each of the next connections may read
 }
 
 func bubble(t *testing.T, test func(r *rig)) {
@@ -124,6 +125,11 @@ func (c *tapped) Read(b []byte) (int, error) {
 	if c.left == 0 {
 		return 0, errors.New("cut")
 	}
+	c.rig.mu.Lock()
+	stall := c.rig.stall
+	c.rig.stall = 0
+	c.rig.mu.Unlock()
+	time.Sleep(stall)
 	n, err := c.Conn.Read(b[:min(len(b), c.left)])
 	c.left -= n
 	return n, err

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/wire"
@@ -13,12 +14,17 @@ import (
 )
 
 const (
-	// bufferEvents is how many events wait for one stream's loop, besides as many
-	// again that the loop has taken and is working through.
-	bufferEvents = 16_384
+	// bufferEvents is how many events wait for one stream's loop, besides those
+	// that the loop has taken and is working through. A stream of many symbols
+	// has eventsPerSymbol for each, if that is more.
+	bufferEvents    = 16_384
+	eventsPerSymbol = 8
+
+	// burstEvents is how many more may wait for a loop that keeps going round.
+	burstEvents = 4 * bufferEvents
 
 	// patience is how long a full stream may hold up the connection before it is
-	// parked. It lets a quick loop ride out a burst.
+	// parked or, if its loop is going round, given more room.
 	patience = 100 * time.Millisecond
 )
 
@@ -32,7 +38,8 @@ const (
 // The loop may take its time. If it falls far behind, it gets a KindLagged event
 // and then the bars that it missed, and other streams are not held up.
 func (c *Client) Stream(ctx context.Context, sub Subscription) iter.Seq2[Event, error] {
-	sub.Channels, sub.Depth = cmp.Or(sub.Channels, Bars|Quotes), cmp.Or(sub.Depth, wire.DefaultDepth)
+	sub.Channels = cmp.Or(sub.Channels, Bars|Quotes)
+	sub.Depth = cmp.Or(sub.Depth, wire.DefaultDepth)
 	return func(yield func(Event, error) bool) {
 		if err := cmp.Or(sub.check(), ctx.Err()); err != nil {
 			yield(Event{}, err)
@@ -51,6 +58,7 @@ func (c *Client) Stream(ctx context.Context, sub Subscription) iter.Seq2[Event, 
 					yield(Event{}, err)
 					return
 				}
+				s.handled.Add(1)
 				if !yield(batch[i], batch[i].err) {
 					return
 				}
@@ -66,9 +74,11 @@ type stream struct {
 	members []*member
 	served  int // members that are not rejected for good
 
-	filled sync.Cond
-	buffer []Event
-	ended  bool
+	filled  sync.Cond
+	buffer  []Event
+	extra   int           // room added for a burst, until the loop takes the buffer
+	handled atomic.Uint64 // events given to the loop
+	ended   bool
 
 	// A parked stream is given nothing until its loop has caught up. Its symbols
 	// stay subscribed, so the gateway records the bars that it will ask for then.
@@ -99,13 +109,15 @@ func (c *Client) open(sub Subscription) *stream {
 			s.push(&Event{err: &RejectedError{Symbol: text, Code: "unknown", Reason: err.Error()}})
 		} else if s.member(symbol) == nil {
 			m := newMember(s, symbol, after)
-			s.members, c.routes[symbol] = append(s.members, m), append(c.routes[symbol], m)
+			s.members = append(s.members, m)
+			c.routes[symbol] = append(c.routes[symbol], m)
 		}
 	}
 	for _, status := range c.states {
 		s.push(&Event{Kind: KindStatus, Status: &status})
 	}
-	if s.served = len(s.members); s.served == 0 {
+	s.served = len(s.members)
+	if s.served == 0 {
 		s.end(nil)
 	} else if c.over != nil {
 		s.end(c.over)
@@ -150,7 +162,8 @@ func (s *stream) take(done []Event) []Event {
 	defer c.mu.Unlock()
 	if s.parked && len(s.buffer) == 0 {
 		s.push(&Event{Kind: KindLagged, Dropped: s.dropped})
-		s.parked, s.dropped = false, 0
+		s.parked = false
+		s.dropped = 0
 		c.wakeWriter()
 	}
 	for len(s.buffer) == 0 && !s.ended {
@@ -158,6 +171,7 @@ func (s *stream) take(done []Event) []Event {
 	}
 	batch := s.buffer
 	s.buffer = done[:0]
+	s.extra = 0
 	c.room.Broadcast()
 	return batch
 }
@@ -177,7 +191,8 @@ func (s *stream) deliver(e *Event) {
 		s.dropped++
 		return
 	}
-	if s.push(e); len(s.buffer) >= bufferEvents && !slices.Contains(s.client.full, s) {
+	s.push(e)
+	if s.isFull() && !slices.Contains(s.client.full, s) {
 		s.client.full = append(s.client.full, s)
 	}
 }
@@ -192,9 +207,15 @@ func (s *stream) end(err error) {
 	s.client.room.Broadcast()
 }
 
-// makeRoom waits for the loop of each full stream, and parks those that take
-// too long. It waits without limit where the gateway does too: in a replay, and
-// during the past of a stream that has the connection to itself.
+// capacity is how many events may wait for the loop just now.
+func (s *stream) capacity() int { return max(bufferEvents, eventsPerSymbol*len(s.members)) + s.extra }
+
+func (s *stream) isFull() bool { return len(s.buffer) >= s.capacity() }
+
+// makeRoom waits for the loop of each full stream. It waits without limit where
+// the gateway does too: in a replay, and during the past of a stream that has the
+// connection to itself. Otherwise, once patience has run out, a loop that has
+// been going round gets more room, and any other is parked.
 func (c *Client) makeRoom() {
 	expired := false
 	timer := time.AfterFunc(patience, func() {
@@ -204,13 +225,21 @@ func (c *Client) makeRoom() {
 		c.room.Broadcast()
 	})
 	defer timer.Stop()
-	for _, s := range c.full {
-		for len(s.buffer) >= bufferEvents && !s.ended && !s.parked {
+	handledBefore := make([]uint64, len(c.full))
+	for i, s := range c.full {
+		handledBefore[i] = s.handled.Load()
+	}
+	for i, s := range c.full {
+		for s.isFull() && !s.ended && !s.parked {
 			alone := len(c.streams) == 1 && len(c.calls) == 0
-			if paced := c.link.replay || alone && s.requests > 0; expired && !paced {
-				s.park()
-			} else {
+			paced := c.link.replay || alone && s.requests > 0
+			switch {
+			case paced || !expired:
 				c.room.Wait()
+			case s.handled.Load() > handledBefore[i] && s.extra < burstEvents:
+				s.extra += bufferEvents
+			default:
+				s.park()
 			}
 		}
 	}
@@ -228,7 +257,9 @@ func (s *stream) park() {
 func (s *stream) startOver(keep Channels) {
 	s.forgetRequests()
 	for _, m := range s.members {
-		m.held, m.due, m.catchUp = m.held&keep, m.want, 0
+		m.held &= keep
+		m.due = m.want
+		m.catchUp = 0
 	}
 	s.dirty = true
 }

@@ -263,3 +263,30 @@ func TestSessionStreamBesideOneThatWantsEveryBar(t *testing.T) {
 		session.bars(sbin, 7, 7)
 	})
 }
+
+func TestLoopThatKeepsGoingGetsABurstLive(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.start()
+		l := r.live(sbin)
+		r.source.Bars(sbin, 1, plenty)
+		for n := 0; n < plenty; n += 100 {
+			equal(r, "past bars", l.bars(sbin, n+1, n+100), 0)
+			time.Sleep(30 * time.Millisecond)
+		}
+		equal(r, "subs", len(r.sentOf("sub")), 1)
+	})
+}
+
+func TestLoopThatIsTooSlowForGoodIsParked(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.start()
+		l := r.live(sbin)
+		const bars = 200_000
+		r.source.Bars(sbin, 1, bars)
+		for n := 1; n <= 100; n++ {
+			l.bars(sbin, n, n)
+			time.Sleep(30 * time.Millisecond)
+		}
+		equal(r, "some come as the past", l.bars(sbin, 101, bars) > 0, true)
+	})
+}

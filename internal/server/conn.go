@@ -228,19 +228,25 @@ func (s *Server) ServeConn(ctx context.Context, t Transport, authorize func(toke
 	s.forget(c)
 }
 
-// heartbeat pings and listens for signs of life until the connection ends.
+// heartbeat pings, and watches for silence and stalls, until the connection ends.
 func (c *Conn) heartbeat(ctx context.Context, welcomed <-chan struct{}) {
 	silence := time.NewTimer(wire.SilenceLimit)
 	defer silence.Stop()
-	var pings <-chan time.Time
+	var pings, lagChecks <-chan time.Time
 	for {
 		select {
 		case <-welcomed:
-			welcomed, pings = nil, time.Tick(wire.PingEvery)
+			welcomed = nil
+			pings = time.Tick(wire.PingEvery)
+		case <-c.out.overLimit:
+			lagChecks = c.checkLag()
+		case <-lagChecks:
+			lagChecks = c.checkLag()
 		case <-pings:
 			c.Send(wire.Ping{})
 		case listening := <-c.heard:
-			if silence.Stop(); listening {
+			silence.Stop()
+			if listening {
 				silence.Reset(wire.SilenceLimit)
 			}
 		case <-silence.C:
@@ -252,4 +258,17 @@ func (c *Conn) heartbeat(ctx context.Context, welcomed <-chan struct{}) {
 			return
 		}
 	}
+}
+
+// checkLag cuts a client that is past its limit and has stopped reading. It
+// returns when to look again, or nil if the client is within the limit.
+func (c *Conn) checkLag() <-chan time.Time {
+	overLimit, stalled := c.out.lag()
+	if !overLimit {
+		return nil
+	}
+	if stalled >= stallLimit {
+		c.cutSlow()
+	}
+	return time.After(stallCheck)
 }

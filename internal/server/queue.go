@@ -4,12 +4,19 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
 
 const (
 	// queueBytes bounds the memory that one client's backlog keeps alive,
 	// counting the whole of each batch that it has a share in.
 	queueBytes = 64 << 20
+	pieceBytes = 88 // the memory that a piece itself takes
+
+	// stallLimit is how long a client that is past the limit on frames may read
+	// nothing. One that keeps reading is bounded by queueBytes alone.
+	stallLimit = time.Second
+	stallCheck = 100 * time.Millisecond
 
 	directBytes = 4 << 10   // less than this is written at once to a client with no backlog
 	writeBytes  = 256 << 10 // the most that one write takes from the queue, give or take a piece
@@ -34,6 +41,7 @@ type queue struct {
 	transport Transport
 	limit     int // frames
 	wake      chan struct{}
+	overLimit chan struct{} // the backlog has passed the limit
 
 	mu     sync.Mutex
 	pieces []piece
@@ -42,13 +50,14 @@ type queue struct {
 	frames, bytes, pinned int
 	torn                  bool // pieces[next] finishes a frame that is partly written
 	closed                bool
+	writingSince          time.Time     // zero between writes
 	room                  chan struct{} // closed when paced senders may try again
 	direct                []byte        // scratch
 	spare                 [][]span
 }
 
 func newQueue(t Transport, limit int) *queue {
-	return &queue{transport: t, limit: limit, wake: make(chan struct{}, 1)}
+	return &queue{transport: t, limit: limit, wake: make(chan struct{}, 1), overLimit: make(chan struct{}, 1)}
 }
 
 func (q *queue) backlog() (frames, bytes int) {
@@ -59,7 +68,20 @@ func (q *queue) backlog() (frames, bytes int) {
 
 // full looks at the backlog before an addition, so that the size of the
 // addition itself cuts nobody.
-func (q *queue) full() bool { return q.frames > q.limit || q.pinned > queueBytes }
+func (q *queue) full() bool { return q.pinned+len(q.pieces)*pieceBytes > queueBytes }
+
+// lag reports whether the backlog is past the limit on frames, and for how long
+// the client has read nothing.
+func (q *queue) lag() (overLimit bool, stalled time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if t, ok := q.transport.(stallMeter); ok {
+		stalled = t.Stalled()
+	} else if !q.writingSince.IsZero() {
+		stalled = time.Since(q.writingSince)
+	}
+	return q.frames > q.limit, stalled
+}
 
 // push and deliver report false if the client is too far behind.
 func (q *queue) push(p piece) bool {
@@ -102,7 +124,8 @@ func (q *queue) deliver(batch *Batch, share *Share) bool {
 // spareSpans returns an empty list, with the memory of one that was written if there is any.
 func (q *queue) spareSpans() (spans []span) {
 	if last := len(q.spare) - 1; last >= 0 {
-		spans, q.spare = q.spare[last][:0], q.spare[:last]
+		spans = q.spare[last][:0]
+		q.spare = q.spare[:last]
 	}
 	return spans
 }
@@ -140,7 +163,8 @@ func (q *queue) close(last []byte, discard bool) {
 		if q.torn {
 			keep = append(keep, q.pieces[q.next])
 		}
-		q.pieces, q.next = keep, 0
+		q.pieces = keep
+		q.next = 0
 	}
 	q.add(piece{bytes: last})
 	q.closed = true
@@ -151,13 +175,18 @@ func (q *queue) add(p piece) {
 		p.size = len(p.bytes)
 	}
 	q.pieces = append(q.pieces, p)
-	q.frames, q.bytes, q.pinned = q.frames+p.frames, q.bytes+p.size, q.pinned+p.pinned
-	q.signal()
+	q.frames += p.frames
+	q.bytes += p.size
+	q.pinned += p.pinned
+	signal(q.wake)
+	if q.frames > q.limit {
+		signal(q.overLimit)
+	}
 }
 
-func (q *queue) signal() {
+func signal(c chan struct{}) {
 	select {
-	case q.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -184,8 +213,11 @@ func (q *queue) take(w *write) (closed bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, p := range w.pieces {
-		q.frames, q.bytes, q.pinned = q.frames-p.frames, q.bytes-p.size, q.pinned-p.pinned
-		if p.from.release(); p.spans != nil && len(q.spare) < sparesKept {
+		q.frames -= p.frames
+		q.bytes -= p.size
+		q.pinned -= p.pinned
+		p.from.release()
+		if p.spans != nil && len(q.spare) < sparesKept {
 			q.spare = append(q.spare, p.spans)
 		}
 	}
@@ -198,10 +230,16 @@ func (q *queue) take(w *write) (closed bool) {
 		size += q.pieces[q.next].size
 	}
 	clear(w.pieces)
-	w.pieces, q.torn = append(w.pieces[:0], q.pieces[first:q.next]...), false
+	w.pieces = append(w.pieces[:0], q.pieces[first:q.next]...)
+	q.torn = false
+	q.writingSince = time.Time{}
+	if len(w.pieces) > 0 {
+		q.writingSince = time.Now()
+	}
 	clear(q.pieces[first:q.next])
 	if rest := q.pieces[q.next:]; len(rest) <= q.next {
-		q.pieces, q.next = append(q.pieces[:0], rest...), 0
+		q.pieces = append(q.pieces[:0], rest...)
+		q.next = 0
 		clear(rest)
 	}
 	return q.closed

@@ -47,7 +47,7 @@ type Handler interface {
 // Options configure a Server. The first three are required.
 type Options struct {
 	MaxClients  int
-	QueueFrames int // a client further behind than this is cut
+	QueueFrames int // a client further behind than this is cut if it stops reading
 	Log         *slog.Logger
 
 	// Clients are told these in the welcome.

@@ -57,6 +57,15 @@ func (g *gateway) subscriber(name string) *wiretest.Peer {
 	return p
 }
 
+func (g *gateway) awaitCut() {
+	g.t.Helper()
+	for deadline := time.Now().Add(time.Minute); g.Gateway.Stats().Cuts["too_slow"] != 1; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			g.t.Fatal("no client was cut as too slow")
+		}
+	}
+}
+
 func expectLast(t *testing.T, p *wiretest.Peer, parts ...string) {
 	t.Helper()
 	if p.Expect(parts...); p.Next() != "" {
@@ -174,6 +183,7 @@ func TestStalledClientIsCutAndTheOtherNineMissNothing(t *testing.T) {
 		}
 		stalled.Send(`{"t":"pong"}`)
 	}
+	g.awaitCut()
 	frame, n := stalled.Next(), 1
 	for ; strings.HasSuffix(frame, fmt.Sprintf(`"v":%d}`, n)); n++ {
 		frame = stalled.Next()
@@ -214,11 +224,7 @@ func TestFloodFromAClientThatNeverReads(t *testing.T) {
 	}
 	g.Bars(sbin, 1, 1)
 	other.Expect(`"t":"bar"`)
-	for deadline := time.Now().Add(time.Minute); other.Stats().Cuts["too_slow"] != 1; time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the flooder was not cut")
-		}
-	}
+	g.awaitCut()
 }
 
 func TestShutdownSendsWhatIsQueuedAndThenBye(t *testing.T) {

@@ -1,9 +1,13 @@
 package server
 
 import (
+	"errors"
 	"io"
 	"net"
+	"os"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/wire"
 )
@@ -33,11 +37,19 @@ type Transport interface {
 	Close() error
 }
 
+// stallMeter is a Transport that sees a client read during a Write. With any
+// other, a client shows that it reads only by letting a Write end.
+type stallMeter interface {
+	// Stalled returns how long the Write in progress has been unable to send anything.
+	Stalled() time.Duration
+}
+
 // stream is the Transport of a Unix or TCP socket.
 type stream struct {
 	net.Conn
 	frames *wire.Reader
-	unsent net.Buffers // Write's argument, kept here so that it does not allocate
+	unsent net.Buffers  // Write's argument, kept here so that it does not allocate
+	stalls atomic.Int64 // attempts in a row that sent nothing
 
 	// TryWrite's system call and its argument and result, kept here so that
 	// the call does not allocate.
@@ -70,11 +82,27 @@ func (s *stream) Discard() {
 	_, _ = io.Copy(io.Discard, s.Conn)
 }
 
+// Write tries again at intervals, because the system wakes a blocked writer only
+// when most of the socket's buffer is free, which hides a slow reader's progress.
 func (s *stream) Write(frames net.Buffers) error {
 	s.unsent = frames
-	_, err := s.unsent.WriteTo(s.Conn)
-	return err
+	for {
+		_ = s.SetWriteDeadline(time.Now().Add(stallCheck)) // if it fails, so does the write
+		sent, err := s.unsent.WriteTo(s.Conn)
+		switch {
+		case !errors.Is(err, os.ErrDeadlineExceeded):
+			s.stalls.Store(0)
+			_ = s.SetWriteDeadline(time.Time{}) // for TryWrite
+			return err
+		case sent > 0:
+			s.stalls.Store(0)
+		default:
+			s.stalls.Add(1)
+		}
+	}
 }
+
+func (s *stream) Stalled() time.Duration { return time.Duration(s.stalls.Load()) * stallCheck }
 
 func (s *stream) TryWrite(frames []byte) int {
 	s.pending = frames

@@ -14,7 +14,7 @@ type Stats struct {
 	Clients     []ClientStats     `json:"clients"`
 	Disconnects []Disconnect      `json:"disconnects"`       // the latest first
 	Cuts        map[string]uint64 `json:"cuts"`              // connections that the gateway ended or refused, by code
-	QueueLimit  int               `json:"queue_frames"`      // the Backlog past which a client is cut
+	QueueLimit  int               `json:"queue_frames"`      // the Backlog past which a client that stops reading is cut
 	Recorder    *RecorderStats    `json:"recorder,omitzero"` // nil where nothing is recorded, as in a replay
 }
 

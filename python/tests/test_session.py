@@ -209,6 +209,16 @@ class SessionTest(unittest.TestCase):
         self.assertEqual(self.accept()["after"], {A: full * 1000})
         self.assertEqual(take(slow), [Lagged(1)])
 
+    def test_loop_that_keeps_going_gets_a_burst_live(self):
+        stream, burst = self.live(), 3 * BUFFER_EVENTS
+        for first in range(1, burst, 1024):
+            self.bars(first, first + 1023)
+            self.sent()
+            stream.buffer.popleft()
+            self.sent(after=0.2)
+            self.assertFalse(self.session.paused)
+        self.assertEqual(take(stream), list(range(burst // 1024 + 1, burst + 1)))
+
     def test_lone_past_is_paced_by_the_loop_until_a_request_comes(self):
         self.open(after=second(0))
         self.bars(1, BUFFER_EVENTS, id=self.accept()["id"])

@@ -10,7 +10,7 @@ from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from ._events import Error, Lagged, Live, RejectedError, Status
-from ._stream import BAR, NOTHING, Ask, Channels, Member, Stream
+from ._stream import BAR, BUFFER_EVENTS, BURST_EVENTS, NOTHING, Ask, Channels, Member, Stream
 from ._wire import CHANNELS, Decoder, Message, frame
 
 # Times are in seconds.
@@ -22,8 +22,7 @@ RETRY_EVERY = 60.0  # for symbols rejected as capacity or unavailable
 # connection that just closes linger for its restart.
 RELEASE_DELAY = 0.25
 
-BUFFER_EVENTS = 16_384  # that wait for one stream's loop, give or take one read of the socket
-PATIENCE = 0.1  # how long a full stream may hold up the connection before it is parked
+PATIENCE = 0.1  # how long a full stream may hold up the connection before it is parked or given more room
 LOOK_EVERY = 0.02  # at the buffer of a stream that is full or parked
 SYMBOLS_PER_REQUEST = 4000  # keeps a sub within the gateway's limit on a frame
 
@@ -139,7 +138,7 @@ class Session:
         if status.state in ("degraded", "login_needed") or (status.venue, status.state) == (None, "connecting"):
             log.warning("%s: %s: %s", status.venue or "tickmux", status.state, status.detail)
         for stream in self.streams:
-            if len(stream.buffer) < 2 * BUFFER_EVENTS:
+            if len(stream.buffer) < stream.capacity + BUFFER_EVENTS:
                 stream.push(status)
             else:
                 self._park(stream)
@@ -148,29 +147,33 @@ class Session:
     # Flow control.
 
     def pace(self, now: float) -> float:
-        """Pause for full streams, park those that take too long, and return when to look again.
+        """Pause for full streams, and return when to look again.
 
         The pause has no limit where the gateway waits too: in a replay, and during the past of a
-        stream that has the connection to itself.
+        stream that has the connection to itself. Otherwise, once patience has run out, a loop that
+        has been going round gets more room, and any other is parked.
         """
-        link, look_at, self.paused = self._link, inf, False
+        link = self._link
         paced = link.replay or (len(self.streams) == 1 and not self._calls and link.requests)
+        self.paused = False
         for stream in self.streams:
             if stream.parked and not stream.buffer:
                 stream.push(Lagged(stream.dropped))
-                stream.parked, stream.dropped = False, 0
-            if stream.parked or stream.ended or len(stream.buffer) <= BUFFER_EVENTS // 2:
-                stream.full_since = None
-            elif stream.full_since is None and len(stream.buffer) >= BUFFER_EVENTS:
-                stream.full_since = now
-            if stream.full_since is not None:
-                if paced or now < stream.full_since + PATIENCE:
-                    self.paused, link.heard_at = True, now  # the silence is ours
-                else:
-                    self._park(stream)
-            if self.paused or stream.parked:
-                look_at = now + LOOK_EVERY
-        return look_at
+                stream.parked = False
+                stream.dropped = 0
+            stream.note_backlog(now)
+            if stream.full is None:
+                continue
+            if paced or now < stream.full.since + PATIENCE:
+                self.paused = True
+                link.heard_at = now  # the silence is ours
+            elif stream.handled > stream.full.handled and stream.extra < BURST_EVENTS:
+                stream.extra += BUFFER_EVENTS
+                stream.full = None
+            else:
+                self._park(stream)
+        waiting = self.paused or any(stream.parked for stream in self.streams)
+        return now + LOOK_EVERY if waiting else inf
 
     def _park(self, stream: Stream) -> None:
         stream.parked = True

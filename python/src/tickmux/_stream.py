@@ -19,6 +19,10 @@ Channels = frozenset[str]
 NOTHING: Channels = frozenset()
 BAR: Channels = frozenset(("bar",))
 
+BUFFER_EVENTS = 16_384  # that wait for one stream's loop, give or take one read of the socket
+EVENTS_PER_SYMBOL = 8  # for each symbol of a stream, if that is more
+BURST_EVENTS = 4 * BUFFER_EVENTS  # how many more may wait for a loop that keeps going round
+
 
 @dataclass(frozen=True)
 class End:
@@ -29,6 +33,13 @@ class End:
     def raise_error(self) -> None:
         if self.error:
             raise self.error
+
+
+class Full(NamedTuple):
+    """When a stream's buffer filled, and how many events its loop had taken by then."""
+
+    since: float
+    handled: int
 
 
 def _whole(name: str, value: object, least: int, most: int) -> int:
@@ -71,7 +82,9 @@ class Stream:
         self.buffer: deque[Event[Any] | RejectedError | End] = deque()
         self.notify: Callable[[], object] = lambda: None  # tells the loop that the buffer has something
         self.ended = False
-        self.full_since: float | None = None
+        self.pushed = 0
+        self.extra = 0  # room added for a burst, until the loop has caught up
+        self.full: Full | None = None
 
         # A parked stream is given nothing until its loop has caught up. Its symbols stay
         # subscribed, so the gateway records the bars that it will ask for then.
@@ -82,9 +95,27 @@ class Stream:
         self.joining = False  # a Live event is owed
         self.short: set[str] = set()
 
+    @property
+    def capacity(self) -> int:
+        return max(BUFFER_EVENTS, EVENTS_PER_SYMBOL * len(self.members)) + self.extra
+
+    @property
+    def handled(self) -> int:
+        return self.pushed - len(self.buffer)
+
+    def note_backlog(self, now: float) -> None:
+        """Count the stream as full from when it reaches its capacity until half of that is free."""
+        if not self.buffer:
+            self.extra = 0
+        if self.parked or self.ended or len(self.buffer) <= self.capacity // 2:
+            self.full = None
+        elif self.full is None and len(self.buffer) >= self.capacity:
+            self.full = Full(since=now, handled=self.handled)
+
     def push(self, item: Event[Any] | RejectedError | End) -> None:
         if not self.ended:
             self.buffer.append(item)
+            self.pushed += 1
 
     def deliver(self, event: Event[Any]) -> None:
         if self.parked:
