@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -16,13 +17,6 @@ import (
 
 	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
-)
-
-var (
-	// ErrClosed ends the streams and requests of a Client that has been closed.
-	ErrClosed = errors.New("the client is closed")
-
-	errReplayOver = errors.New("the replay is over")
 )
 
 // Options configure a Client. The zero value finds a gateway that runs with
@@ -38,6 +32,9 @@ type Options struct {
 	// Monitor is for a client that only calls Stats and Search. It gets in when
 	// the gateway has all the clients that it allows, and its streams fail.
 	Monitor bool
+
+	// Log is warned of a gateway whose prices are simulated. The default is slog's.
+	Log *slog.Logger
 
 	// Dial, if set, replaces the system's dialer. It is given "unix" and Socket.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
@@ -60,6 +57,7 @@ type Client struct {
 	states  []Status // the latest of the gateway, then of each venue
 	lastID  int64
 	link    link
+	hadReal bool // it has been served real prices, so it will take no simulated ones
 }
 
 // Open returns a Client at once. It connects in the background and keeps trying
@@ -67,6 +65,7 @@ type Client struct {
 func Open(opts Options) *Client {
 	opts.Socket = cmp.Or(opts.Socket, os.Getenv("TICKMUX_SOCKET"), wire.DefaultSocket())
 	opts.Name = cmp.Or(opts.Name, filepath.Base(os.Args[0]))
+	opts.Log = cmp.Or(opts.Log, slog.Default())
 	if opts.Dial == nil {
 		opts.Dial = new(net.Dialer).DialContext
 	}
@@ -84,8 +83,8 @@ func Open(opts Options) *Client {
 }
 
 // Close ends the connection, and every stream and request with ErrClosed. The
-// gateway keeps the client's symbols for a minute, so a program that restarts
-// within that time can resume with nothing lost.
+// gateway goes on recording the client's symbols, for a day by default, so a
+// program that restarts can resume with nothing lost.
 func (c *Client) Close() {
 	c.mu.Lock()
 	c.finish(ErrClosed)
@@ -104,7 +103,7 @@ func (c *Client) finish(why error) {
 		case !errors.Is(why, errReplayOver):
 			s.end(why)
 		case s.parked:
-			s.end(errors.New("the replay ended while this stream was too far behind to be sent the rest"))
+			s.end(errorf(CodeLagged, "the replay ended while this stream was too far behind to be sent the rest"))
 		default:
 			s.end(nil)
 		}

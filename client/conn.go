@@ -3,10 +3,10 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -46,7 +46,14 @@ func (c *Client) disconnected(why error) {
 		return
 	}
 	c.failCalls(why)
-	c.setStatus(Status{State: Connecting, Detail: why.Error()})
+	status := Status{State: Connecting, Detail: why.Error()}
+	if failure, ok := errors.AsType[*Error](why); ok {
+		status.Code = failure.Code
+	}
+	if status.Code == CodeSimulated && !slices.Contains(c.states, status) {
+		c.opts.Log.Warn("tickmux: "+status.Detail, "socket", c.opts.Socket)
+	}
+	c.setStatus(status)
 	c.states = c.states[:1] // the venues' are no longer known
 	for _, s := range c.streams {
 		s.startOver(0)
@@ -59,7 +66,7 @@ func (c *Client) connect(ctx context.Context) error {
 	defer cancel()
 	conn, err := c.opts.Dial(dialing, "unix", c.opts.Socket)
 	if err != nil {
-		return fmt.Errorf("no gateway answers at %s; is `tickmux serve` running? (%w)", c.opts.Socket, err)
+		return errorf(CodeUnreachable, "no gateway answers at %s; is `tickmux serve` running? (%w)", c.opts.Socket, err)
 	}
 	var parts sync.WaitGroup
 	defer parts.Wait()
@@ -76,11 +83,13 @@ func (c *Client) connect(ctx context.Context) error {
 		frame, err := frames.Next()
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return fmt.Errorf("the gateway was silent for %v", wire.SilenceLimit)
+			return errorf(CodeSilent, "the gateway was silent for %v", wire.SilenceLimit)
 		case errors.Is(err, io.EOF):
-			return errors.New("the gateway closed the connection")
+			return errorf(CodeDisconnected, "the gateway closed the connection")
+		case errors.Is(err, wire.ErrFrameTooLarge):
+			return malformed(err)
 		case err != nil:
-			return fmt.Errorf("reading from the gateway: %w", err)
+			return errorf(CodeDisconnected, "reading from the gateway: %w", err)
 		}
 		if err := c.receive(frame); err != nil {
 			return err
@@ -120,7 +129,8 @@ func (c *Client) write(ctx context.Context, conn net.Conn) {
 			return
 		}
 		var next time.Time
-		if frames, next = c.outgoing(time.Now()); !next.IsZero() {
+		frames, next = c.outgoing(time.Now())
+		if !next.IsZero() {
 			alarm = time.After(time.Until(next))
 		}
 	}

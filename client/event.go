@@ -1,10 +1,6 @@
 package client
 
-import (
-	"fmt"
-
-	"github.com/tickmux/tickmux/market"
-)
+import "github.com/tickmux/tickmux/market"
 
 // Kind says what an Event is, and so which of its fields are set.
 type Kind uint8
@@ -50,10 +46,14 @@ type Status struct {
 	Venue string
 
 	// State is Connecting or Connected for the gateway. For a venue it is "idle",
-	// "connecting", "live", "degraded" or "login_needed".
+	// "connecting", "live", "degraded", "down" or "login_needed".
 	State string
 
 	Detail string // for a person: the cause, or what to do
+
+	// Code is for the gateway only. While Connecting it is the cause, as in Error.
+	// Once Connected it is CodeSimulated if the prices are made up, and else "".
+	Code string
 }
 
 // The states of the connection. Ticks and trades that happen while it is
@@ -62,23 +62,3 @@ const (
 	Connecting = "connecting"
 	Connected  = "connected"
 )
-
-// RejectedError reports a symbol, or one channel of it, that the gateway will
-// not serve or has stopped serving. The rest of the stream carries on.
-type RejectedError struct {
-	Symbol  string
-	Channel string // "" for all that were asked for
-	Code    string // "unknown", "unsupported", "capacity" or "unavailable"
-	Reason  string
-}
-
-// Retrying reports whether the client will ask again, every minute, until it is accepted.
-func (e *RejectedError) Retrying() bool { return e.Code == "capacity" || e.Code == "unavailable" }
-
-func (e *RejectedError) Error() string {
-	what := e.Symbol
-	if e.Channel != "" {
-		what = fmt.Sprintf("the %s channel of %s", e.Channel, e.Symbol)
-	}
-	return fmt.Sprintf("%s is rejected (%s): %s", what, e.Code, e.Reason)
-}

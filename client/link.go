@@ -23,10 +23,11 @@ const (
 // link is the state that lasts for one connection. There is no queue of frames
 // to send: the writer works them out from what is due. Client.mu guards it.
 type link struct {
-	up       bool // welcomed
-	replay   bool
-	pongDue  bool
-	requests map[int64]*request
+	up        bool // welcomed
+	replay    bool
+	simulated bool
+	pongDue   bool
+	requests  map[int64]*request
 
 	released           map[holding]Channels // by streams that have ended
 	releaseAt, retryAt time.Time            // zero if there is nothing to do

@@ -2,7 +2,6 @@ package client
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 
@@ -11,10 +10,14 @@ import (
 )
 
 func decode[T any](frame []byte) (message T, err error) {
-	if err = json.Unmarshal(frame, &message); err != nil {
-		err = fmt.Errorf("the gateway sent a malformed frame: %w", err)
+	if err := json.Unmarshal(frame, &message); err != nil {
+		return message, malformed(err)
 	}
-	return message, err
+	return message, nil
+}
+
+func malformed(why error) error {
+	return errorf(CodeMalformed, "the gateway sent a malformed frame: %w", why)
 }
 
 // typeOf saves parsing a frame twice when its type comes first, as the gateway's do.

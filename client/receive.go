@@ -2,8 +2,6 @@ package client
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/wire"
@@ -29,6 +27,9 @@ func (c *Client) receive(frame []byte) (err error) {
 
 func (c *Client) dispatch(frame []byte) error {
 	kind, err := typeOf(frame)
+	if err != nil {
+		return malformed(err)
+	}
 	switch kind {
 	case wire.ChannelBar, "gap":
 		return handle(frame, func(m entryMessage) {
@@ -44,7 +45,7 @@ func (c *Client) dispatch(frame []byte) error {
 	case wire.ChannelBook:
 		return handle(frame, c.onBook)
 	case "welcome":
-		return handle(frame, c.onWelcome)
+		return c.onWelcome(frame)
 	case "ack":
 		return handle(frame, c.onAck)
 	case "snapshot":
@@ -56,7 +57,7 @@ func (c *Client) dispatch(frame []byte) error {
 	case "error":
 		return handle(frame, c.onError)
 	case "status":
-		return handle(frame, func(m wire.Status) { c.setStatus(Status(m)) })
+		return handle(frame, func(m wire.Status) { c.setStatus(Status{Venue: m.Venue, State: m.State, Detail: m.Detail}) })
 	case "stats", "search":
 		return handle(frame, func(m wire.StatsRequest) { c.answer(m.ID, answer{frame: bytes.Clone(frame)}) })
 	case "ping":
@@ -65,7 +66,7 @@ func (c *Client) dispatch(frame []byte) error {
 	case "refused", "bye":
 		return farewell(kind, frame)
 	}
-	return err
+	return nil
 }
 
 func handle[T any](frame []byte, on func(T)) error {
@@ -82,11 +83,11 @@ func farewell(kind string, frame []byte) error {
 	case err != nil:
 		return err
 	case kind == "refused":
-		return fmt.Errorf("the gateway refused the connection: %s", m.Reason)
+		return errorf(m.Code, "the gateway refused the connection: %s", m.Reason)
 	case m.Code == wire.CodeEnd:
 		return errReplayOver
 	}
-	return fmt.Errorf("the gateway ended the connection: %s", m.Reason)
+	return errorf(m.Code, "the gateway ended the connection: %s", m.Reason)
 }
 
 // routeEntry offers a bar, or a gap with its span in e.Bar, to a symbol's members.
@@ -115,10 +116,28 @@ func (c *Client) onBook(book bookMessage) {
 	}
 }
 
-func (c *Client) onWelcome(m wire.Welcome) {
-	c.link = link{up: true, replay: m.Replay, requests: map[int64]*request{}}
-	c.setStatus(Status{State: Connected, Detail: m.Server})
+func (c *Client) onWelcome(frame []byte) error {
+	m, err := decode[wire.Welcome](frame)
+	if err != nil {
+		return err
+	}
+	status := Status{State: Connected, Detail: m.Server}
+	switch {
+	case m.Simulated && c.hadReal:
+		return errorf(CodeSimulated, "the gateway's prices are simulated, and this client has had real ones: waiting for the real gateway")
+	case m.Simulated:
+		status.Code = CodeSimulated
+		status.Detail += ", whose prices are simulated"
+		if !c.opts.Monitor {
+			c.opts.Log.Warn("tickmux: the gateway's prices are simulated: do not trade on them", "socket", c.opts.Socket)
+		}
+	case !m.Provisional:
+		c.hadReal = true
+	}
+	c.link = link{up: true, replay: m.Replay, simulated: m.Simulated, requests: map[int64]*request{}}
+	c.setStatus(status)
 	c.wakeWriter()
+	return nil
 }
 
 func (c *Client) onAck(ack wire.Ack) {
@@ -126,7 +145,11 @@ func (c *Client) onAck(ack wire.Ack) {
 	if r == nil {
 		return
 	}
-	s, refused := r.stream, map[*member]Channels{}
+	if len(ack.Symbols) > 0 && !c.link.simulated {
+		c.hadReal = true // which a provisional welcome left open
+	}
+	s := r.stream
+	refused := map[*member]Channels{}
 	for _, no := range ack.Rejected {
 		if m := s.member(market.Symbol(no.Symbol)); m != nil {
 			channels := channelsNamed(no.Channel) & r.channels
@@ -205,7 +228,7 @@ func (c *Client) onDropped(d wire.Dropped) {
 }
 
 func (c *Client) onError(m wire.Error) {
-	err := errors.New(m.Reason)
+	err := &Error{Code: m.Code, Reason: m.Reason}
 	c.answer(m.ID, answer{err: err})
 	if r := c.link.requests[m.ID]; r != nil {
 		r.stream.end(err)

@@ -31,7 +31,7 @@ const (
 // Stream yields the events of a subscription, which lasts for as long as the loop.
 //
 // A *RejectedError concerns one symbol: continue, and the others flow on. Any
-// other error is the last thing yielded, such as ctx's or ErrClosed. The loop
+// other error is the last thing yielded, and is ctx's or an *Error. The loop
 // also ends, with no error, once a replay is over or every symbol has been
 // rejected for good.
 //

@@ -1,8 +1,6 @@
 package client
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/wire"
@@ -69,15 +67,15 @@ func (set Channels) names() (names []string) {
 func (sub *Subscription) check() error {
 	switch {
 	case len(sub.Symbols) == 0:
-		return errors.New("a subscription needs at least one symbol")
+		return errorf(CodeBadRequest, "a subscription needs at least one symbol")
 	case sub.Channels&^allChannels != 0:
-		return fmt.Errorf("unknown channels %#x", uint8(sub.Channels&^allChannels))
+		return errorf(CodeBadRequest, "unknown channels %#x", uint8(sub.Channels&^allChannels))
 	case sub.Timeframe.Duration() == 0:
-		return fmt.Errorf("unknown %v: use a constant such as market.Minute1", sub.Timeframe)
+		return errorf(CodeBadRequest, "unknown %v: use a constant such as market.Minute1", sub.Timeframe)
 	case sub.History < 0 || sub.History > wire.MaxHistory:
-		return fmt.Errorf("history is %d: ask for up to %d bars", sub.History, wire.MaxHistory)
+		return errorf(CodeBadRequest, "history is %d: ask for up to %d bars", sub.History, wire.MaxHistory)
 	case sub.Channels&Bars == 0 && (sub.History > 0 || len(sub.After) > 0):
-		return errors.New("only bars have a past: add that channel")
+		return errorf(CodeBadRequest, "only bars have a past: add that channel")
 	}
 	return nil
 }

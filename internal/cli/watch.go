@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,7 +82,8 @@ func watch(cmd *cobra.Command, symbols []string, f watchFlags) error {
 	if err != nil {
 		return err
 	}
-	c := client.Open(client.Options{Socket: string(conf.Socket), Name: cmd.CommandPath()})
+	quiet := slog.New(slog.DiscardHandler) // the statuses that are printed say the same
+	c := client.Open(client.Options{Socket: string(conf.Socket), Name: cmd.CommandPath(), Log: quiet})
 	defer c.Close()
 
 	width := 0

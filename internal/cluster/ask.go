@@ -24,10 +24,12 @@ const (
 
 var errNoSource = errors.New("the source gateway does not answer over NATS: check that both are running")
 
-// askOnce fails only if there is no reply.
+// askOnce fails only if there is no reply that can be used.
 func (e *Edge) askOnce(ctx context.Context, r request, wait time.Duration) (a reply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
+	defer e.askedOnce()
+	asked := time.Now()
 	r.Venue = e.info.Name
 	body, err := json.Marshal(r)
 	if err != nil {
@@ -37,7 +39,13 @@ func (e *Edge) askOnce(ctx context.Context, r request, wait time.Duration) (a re
 	if err != nil {
 		return a, errNoSource
 	}
-	return a, json.Unmarshal(msg.Data, &a)
+	if err := json.Unmarshal(msg.Data, &a); err != nil {
+		return reply{}, err
+	}
+	if err := e.noteReply(a.stamp, asked); err != nil {
+		return reply{}, err
+	}
+	return a, nil
 }
 
 // ask repeats a request until it is answered or, unless patient, the source is
@@ -46,10 +54,11 @@ func (e *Edge) ask(ctx context.Context, r request, patient bool) (reply, error) 
 	for wait := replyWait; ; {
 		asked := time.Now()
 		a, err := e.askOnce(ctx, r, wait)
+		away := errors.Is(err, errNoSource) || errors.Is(err, errSimulated)
 		switch {
 		case a.Refusal != nil:
 			return a, a.Refusal
-		case !errors.Is(err, errNoSource) || !patient && e.sourceAway():
+		case !away || !patient && e.sourceAway():
 			return a, err
 		case time.Since(asked) >= wait && !e.sourceAway():
 			wait = min(2*wait, replyWaitMax)

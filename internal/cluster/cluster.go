@@ -65,7 +65,14 @@ type searchRequest struct {
 	Limit int
 }
 
+// message is what is published on a symbol's subject.
+type message struct {
+	stamp
+	hub.Mirrored
+}
+
 type reply struct {
+	stamp
 	Refusal *feed.Refusal `json:",omitzero"`
 
 	Leased hub.Leased  `json:",omitzero"`

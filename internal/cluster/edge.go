@@ -13,6 +13,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub"
 	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/server"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -35,6 +36,9 @@ type Edge struct {
 	changed chan struct{} // there are claims to send
 	behind  chan struct{} // there is a hole to fill
 
+	asked     chan struct{} // closed by askedOnce
+	askedOnce func()
+
 	// publishing keeps batches in the order in which they were taken, and
 	// calls to the sink apart. It is taken before mu.
 	publishing sync.Mutex
@@ -45,6 +49,11 @@ type Edge struct {
 	symbols  map[market.Symbol]*remote
 	stats    feed.Stats
 	silences int // renewals in a row that had no answer
+	origin   server.Origin
+
+	// The source's clock read sourceTime when ours read sourceTimeAt.
+	sourceTime   market.Time
+	sourceTimeAt time.Time
 }
 
 // remote is a symbol that is wanted, or whose release the source has yet to hear of.
@@ -70,9 +79,11 @@ type remote struct {
 
 // NewEdge returns the venue that info names. The source enforces its capacity.
 func NewEdge(nc *nats.Conn, info feed.Info, log *slog.Logger) *Edge {
+	asked := make(chan struct{})
 	return &Edge{
 		nc: nc, info: info, name: rand.Text(), log: log, inbox: make(chan *nats.Msg, inboxSize),
 		changed: make(chan struct{}, 1), behind: make(chan struct{}, 1),
+		asked: asked, askedOnce: sync.OnceFunc(func() { close(asked) }),
 		lookedUp: map[market.Symbol]series.Ends{}, symbols: map[market.Symbol]*remote{},
 	}
 }
@@ -130,22 +141,28 @@ func (e *Edge) Run(ctx context.Context, sink feed.Sink) {
 
 // receive publishes a message with those that wait behind it.
 func (e *Edge) receive(sink feed.Sink, msg *nats.Msg) {
-	messages := make([]hub.Mirrored, 1+min(len(e.inbox), messagesPerBatch))
+	messages := make([]message, 1+min(len(e.inbox), messagesPerBatch))
 	for i := range messages {
 		if i > 0 {
 			msg = <-e.inbox
 		}
 		if err := json.Unmarshal(msg.Data, &messages[i]); err != nil {
 			e.log.Warn("unreadable message from NATS", "subject", msg.Subject, "err", err)
-			messages[i] = hub.Mirrored{}
+			messages[i] = message{}
 		}
 	}
 	e.publish(sink, func() (losses []feed.Loss) {
 		for _, m := range messages {
-			if r := e.symbols[m.Symbol]; r != nil && r.channels != 0 {
-				if e.take(r, &m); m.Loss != nil {
-					losses = append(losses, *m.Loss)
-				}
+			r := e.symbols[m.Symbol]
+			if r == nil || r.channels == 0 || !e.fromKnownSource(m.stamp) {
+				continue
+			}
+			if m.Entry != nil {
+				m.Entry.Overdue = e.delayed(m.stamp)
+			}
+			e.take(r, &m.Mirrored)
+			if m.Loss != nil {
+				losses = append(losses, *m.Loss)
 			}
 		}
 		return losses
@@ -168,11 +185,13 @@ func (e *Edge) take(r *remote, m *hub.Mirrored) {
 	if r.sequence != 0 && m.Sequence > r.sequence {
 		e.stats.Missed += m.Sequence - r.sequence - 1
 	}
-	if r.sequence = m.Sequence; m.State || r.seen != 0 && m.Sequence == r.seen+1 {
+	r.sequence = m.Sequence
+	if m.State || r.seen != 0 && m.Sequence == r.seen+1 {
 		r.seen = m.Sequence
 	}
 	if m.Quote != nil && *m.Quote != r.quote {
-		r.quote, e.batch.Quotes = *m.Quote, append(e.batch.Quotes, *m.Quote)
+		r.quote = *m.Quote
+		e.batch.Quotes = append(e.batch.Quotes, *m.Quote)
 	}
 	if m.Trade != nil {
 		e.batch.Trades = append(e.batch.Trades, *m.Trade)

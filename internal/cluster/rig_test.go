@@ -34,6 +34,7 @@ var quiet = slog.New(slog.DiscardHandler)
 type rig struct {
 	*testing.T
 	venue      *hubtest.Source
+	simulated  bool // the next source that starts
 	stopSource func()
 	network    *memnet.Network
 
@@ -144,6 +145,7 @@ func hubOptions() hub.Options {
 func (r *rig) startSource() {
 	source, upstreams, opts := NewSource(r.connect(r.sourceSide), quiet), []hub.Upstream{r.venue.Upstream()}, hubOptions()
 	upstreams[0].Past, opts.Mirror = recording{r.venue, r}, source.Mirror
+	source.Simulated = r.simulated
 	h := hub.New(upstreams, opts)
 	r.stopSource = r.run(h.Run, func(ctx context.Context) { source.Run(ctx, h, upstreams) }, r.serve(h, "source:1"))
 }

@@ -32,21 +32,25 @@ const (
 
 // Source serves a hub to edges.
 type Source struct {
-	nc     *nats.Conn
-	log    *slog.Logger
-	outbox chan hub.Mirrored
-	unsent atomic.Uint64
+	// Simulated tells edges that the prices are made up. Set it before Run.
+	Simulated bool
+
+	started time.Time
+	nc      *nats.Conn
+	log     *slog.Logger
+	outbox  chan message
+	unsent  atomic.Uint64
 }
 
 // NewSource returns a Source that publishes on nc.
 func NewSource(nc *nats.Conn, log *slog.Logger) *Source {
-	return &Source{nc: nc, log: log, outbox: make(chan hub.Mirrored, outboxSize)}
+	return &Source{started: time.Now(), nc: nc, log: log, outbox: make(chan message, outboxSize)}
 }
 
 // Mirror is the hub's Options.Mirror.
 func (s *Source) Mirror(m hub.Mirrored) {
 	select {
-	case s.outbox <- m:
+	case s.outbox <- message{stamp: s.stamp(), Mirrored: m}:
 	default:
 		s.unsent.Add(1)
 	}
@@ -69,11 +73,8 @@ func (s *Source) Run(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream) 
 		select {
 		case msg := <-requests:
 			answering.Go(func() error {
-				if body, err := json.Marshal(answer(ctx, h, upstreams, msg.Data)); err == nil && ctx.Err() == nil {
-					// An edge that hears nothing asks again, which cannot mend this one cause.
-					if errors.Is(msg.Respond(body), nats.ErrMaxPayload) {
-						s.log.Error("a reply to an edge is too large: set max_payload to 1MB or more on the NATS servers", "bytes", len(body))
-					}
+				if a := answer(ctx, h, upstreams, msg.Data); ctx.Err() == nil {
+					s.respond(msg, a)
 				}
 				return nil
 			})
@@ -87,6 +88,18 @@ func (s *Source) Run(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream) 
 			_ = answering.Wait()
 			return
 		}
+	}
+}
+
+// respond leaves failures to the edge, which asks again if it hears nothing.
+func (s *Source) respond(request *nats.Msg, a reply) {
+	a.stamp = s.stamp()
+	body, err := json.Marshal(a)
+	if err == nil {
+		err = request.Respond(body)
+	}
+	if errors.Is(err, nats.ErrMaxPayload) { // asking again cannot mend this
+		s.log.Error("a reply to an edge is too large: set max_payload to 1MB or more on the NATS servers", "bytes", len(body))
 	}
 }
 

@@ -165,8 +165,11 @@ func (h *Hub) emptyInboxes() {
 			continue
 		}
 		for _, v.status = range m.statuses {
+			origin := h.knownOrigin()
 			for _, c := range h.clients {
-				c.conn.Send(v.wireStatus())
+				if c.conn.CheckOrigin(origin) {
+					c.conn.Send(v.wireStatus())
+				}
 			}
 		}
 		if m.holes != nil {

@@ -60,7 +60,9 @@ func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
 			}
 		}
 	})
-	conn.SendFrames(wire.AppendSnapshot(nil, r.ID, quotes, nil), 1)
+	if conn.CheckOrigin(h.knownOrigin()) {
+		conn.SendFrames(wire.AppendSnapshot(nil, r.ID, quotes, nil), 1)
+	}
 }
 
 func (v *venue) describe(stats *wire.VenueStats) {

@@ -41,6 +41,9 @@ func (h *Hub) sub(c *client, r *wire.Sub) {
 	list, past := h.candidates(r.Symbols), newCatchUp(h, c, r, selected.Timeframe)
 	depth := cmp.Or(r.Depth, wire.DefaultDepth)
 	h.whenKnown(c.conn.Context(), list, func() {
+		if !c.conn.CheckOrigin(h.knownOrigin()) {
+			return
+		}
 		if past != nil && c.catching >= catchUpsWaiting {
 			c.conn.Fail(r.ID, fmt.Errorf("%d requests for the past are unfinished: read on before asking for more", c.catching))
 			return

@@ -43,6 +43,7 @@ type Conn struct {
 	transport Transport
 	id        uint64
 	hello     wire.Hello // set under server.mu, before the welcome
+	origin    Origin     // as its welcome said
 	since     market.Time
 	hasSubbed atomic.Bool
 	out       *queue

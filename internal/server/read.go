@@ -89,6 +89,10 @@ func (c *Conn) greet(first wire.Message, authorize func(string) bool) bool {
 	if err := c.server.admit(c, hello); err != nil {
 		return refuse(wire.CodeFull, "%v", err)
 	}
-	c.Send(wire.Welcome{Version: wire.Version, Server: version.Server(), Replay: c.server.opts.Replay, Simulated: c.server.opts.Simulated})
+	c.origin = c.server.origin()
+	c.Send(wire.Welcome{
+		Version: wire.Version, Server: version.Server(), Replay: c.server.opts.Replay,
+		Simulated: c.origin == Simulated, Provisional: c.origin == UnknownOrigin,
+	})
 	return true
 }

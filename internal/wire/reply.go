@@ -19,6 +19,7 @@ const (
 	CodeSilent    = "silent"
 	CodeMalformed = "malformed"
 	CodeShutdown  = "shutdown"
+	CodeSimulated = "simulated"
 	CodeEnd       = "end"
 )
 
@@ -28,6 +29,10 @@ type Welcome struct {
 	Server    string `json:"server"`
 	Replay    bool   `json:"replay,omitzero"`    // a recording, which waits for a slow reader
 	Simulated bool   `json:"simulated,omitzero"` // the prices are made up
+
+	// Provisional says that an edge does not know yet whether they are. If they
+	// are, it says bye before it accepts a symbol.
+	Provisional bool `json:"provisional,omitzero"`
 }
 
 // Refused turns a connection away.

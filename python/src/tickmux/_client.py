@@ -59,8 +59,8 @@ class _Base:
     def close(self) -> None:
         """End the connection, and every stream and request with Error.
 
-        The gateway keeps the client's symbols for a minute, so a program that restarts within that
-        time can resume with nothing lost.
+        The gateway goes on recording the client's symbols, for a day by default, so a program that
+        restarts can resume with nothing lost.
         """
         self._connection.stop()
         self._connection.thread.join()

@@ -56,7 +56,7 @@ class Connection:
         self._jobs.append(job)
         self._wake()
         if self._stopping:
-            raise Error(CLOSED)
+            raise Error(CLOSED, code="closed")
 
     def stop(self) -> None:
         self._stopping = True
@@ -67,17 +67,17 @@ class Connection:
             self._waker.send(b"!")
 
     def _run(self) -> None:
-        why = CLOSED
+        why = Error(CLOSED, code="closed")
         try:
             while not self._stopping:
                 self._step()
         except BaseException as error:
-            why = f"the client's thread failed: {error!r}"
+            why = Error(f"the client's thread failed: {error!r}", code="failed")
             raise
         finally:
             self.stop()
             self._run_jobs()
-            self._session.close(why)
+            self._session.close(str(why), why.code)
             self._notify()
             self._hang_up()
 
@@ -92,7 +92,7 @@ class Connection:
             self._wait_and_read(wake_at)
         except Disconnect as why:
             self._hang_up()
-            self._dial_at = time.monotonic() + session.disconnected(str(why))
+            self._dial_at = time.monotonic() + session.disconnected(str(why), why.code)
 
     def _run_jobs(self) -> None:
         while self._jobs:
@@ -109,7 +109,8 @@ class Connection:
             self._socket.setblocking(False)
             self._socket.connect(self._path)
         except OSError as error:
-            raise Disconnect(f"no gateway answers at {self._path}; is `tickmux serve` running? ({error})") from error
+            why = f"no gateway answers at {self._path}; is `tickmux serve` running? ({error})"
+            raise Disconnect(why, code="unreachable") from error
         self._unsent = bytearray(self._session.connected(time.monotonic()))
 
     def _hang_up(self) -> None:
@@ -151,7 +152,7 @@ def _read(sock: socket.socket) -> bytes:
     try:
         data = sock.recv(READ_BYTES)
     except OSError as error:
-        raise Disconnect(f"reading from the gateway: {error}") from error
+        raise Disconnect(f"reading from the gateway: {error}", code="disconnected") from error
     if not data:
-        raise Disconnect("the gateway closed the connection")
+        raise Disconnect("the gateway closed the connection", code="disconnected")
     return data

@@ -102,11 +102,16 @@ class Live:
 
 @dataclass(frozen=True, slots=True)
 class Status:
-    """The state of a venue or, if venue is None, of the connection: "connecting" or "connected"."""
+    """The state of a venue or, if venue is None, of the connection: "connecting" or "connected".
+
+    code is for the connection only: while connecting the cause, as in Error, and once connected
+    "simulated" if the prices are made up.
+    """
 
     venue: str | None
     state: str
     detail: str
+    code: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,17 +125,24 @@ Event: TypeAlias = Bar[N] | Gap[N] | Quote[N] | Trade[N] | Book[N] | Live | Stat
 
 
 class Error(Exception):
-    """The gateway refused a request or could not be asked, or the client is closed."""
+    """The gateway refused a request or could not be asked, or the client is closed.
+
+    code is the gateway's own, such as "full", or one of "unreachable", "disconnected", "silent",
+    "malformed", "simulated", "end", "lagged", "closed" and "failed".
+    """
+
+    def __init__(self, *args: object, code: str = "") -> None:
+        super().__init__(*args)
+        self.code = code
 
 
 class RejectedError(Error):
     """A symbol, or one channel of it, that the gateway will not serve or has stopped serving."""
 
     def __init__(self, symbol: str, channel: str | None, code: str, reason: str) -> None:
-        super().__init__(symbol, channel, code, reason)
+        super().__init__(symbol, channel, code, reason, code=code)
         self.symbol = symbol
         self.channel = channel
-        self.code = code
         self.reason = reason
 
     @property

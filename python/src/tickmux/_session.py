@@ -27,12 +27,13 @@ LOOK_EVERY = 0.02  # at the buffer of a stream that is full or parked
 SYMBOLS_PER_REQUEST = 4000  # keeps a sub within the gateway's limit on a frame
 
 REPLAY_OVER = "the replay is over"
+ONLY_REAL = "the gateway's prices are simulated, and this client has had real ones: waiting for the real gateway"
 
 log = logging.getLogger("tickmux")
 T = TypeVar("T")
 
 
-class Disconnect(Exception):
+class Disconnect(Error):
     """The connection is over, for the reason given."""
 
 
@@ -48,8 +49,12 @@ class Link:
     """The state that lasts for one connection."""
 
     def __init__(self, now: float) -> None:
-        self.up = self.replay = self.pong_due = False
-        self.heard_at, self.ping_at = now, now + PING_EVERY
+        self.up = False  # welcomed
+        self.replay = False
+        self.simulated = False
+        self.pong_due = False
+        self.heard_at = now
+        self.ping_at = now + PING_EVERY
         self.retry_at = self.release_at = inf
         self.requests: dict[int, Request] = {}
         self.released: dict[tuple[str, str], Channels] = {}  # by symbol and timeframe
@@ -66,6 +71,7 @@ class Session:
         self._last_id = 0
         self._link = Link(0)
         self._redial_wait = FIRST_REDIAL
+        self._had_real = False  # it has been served real prices, so it will take no simulated ones
         self.over = False  # a replay has ended
         self.paused = False  # the socket is not to be read until a loop has made room
 
@@ -76,7 +82,7 @@ class Session:
         for status in self._states.values():
             stream.push(status)
         if self.over:
-            stream.end(Error(REPLAY_OVER))
+            stream.end(Error(REPLAY_OVER, code="end"))
 
     def release(self, stream: Stream, now: float) -> None:
         link = self._link
@@ -97,7 +103,7 @@ class Session:
             self._calls[self._last_id] = answer
             self._unsent_calls += frame(kind, id=self._last_id, **members)
         if self.over:
-            self._fail_calls(REPLAY_OVER)
+            self._fail_calls(REPLAY_OVER, "end")
 
     def connected(self, now: float) -> bytes:
         """Begin a connection, and return the first bytes to send."""
@@ -105,37 +111,37 @@ class Session:
         self._decoder.reset()
         return frame("hello", v=1, name=self._name)
 
-    def disconnected(self, why: str) -> float:
+    def disconnected(self, why: str, code: str = "disconnected") -> float:
         """End a connection or a failed attempt, and return the wait before the next."""
         self._link = Link(0)
-        self._fail_calls(why)
+        self._fail_calls(why, code)
         if self.over:
-            behind = Error("the replay ended while this stream was too far behind to be sent the rest")
+            behind = Error("the replay ended while this stream was too far behind to be sent the rest", code="lagged")
             for stream in self.streams:
                 stream.end(behind if stream.parked else None)
             return inf
-        self._set_status(Status(None, "connecting", why))
+        self._set_status(Status(None, "connecting", why, code))
         self._states = {None: self._states[None]}  # the venues' are no longer known
         for stream in self.streams:
             self._start_over(stream, keep=NOTHING)
         wait, self._redial_wait = self._redial_wait, min(2 * self._redial_wait, LAST_REDIAL)
         return wait
 
-    def close(self, why: str) -> None:
-        self._fail_calls(why)
+    def close(self, why: str, code: str) -> None:
+        self._fail_calls(why, code)
         for stream in self.streams:
-            stream.end(Error(why))
+            stream.end(Error(why, code=code))
 
-    def _fail_calls(self, why: str) -> None:
+    def _fail_calls(self, why: str, code: str) -> None:
         self._unsent_calls = b""
         while self._calls:
-            self._calls.popitem()[1].set_exception(Error(why))
+            self._calls.popitem()[1].set_exception(Error(why, code=code))
 
     def _set_status(self, status: Status) -> None:
         if self._states.get(status.venue) == status:
             return
         self._states[status.venue] = status
-        if status.state in ("degraded", "login_needed") or (status.venue, status.state) == (None, "connecting"):
+        if status.state in ("degraded", "down", "login_needed") or status.code:
             log.warning("%s: %s: %s", status.venue or "tickmux", status.state, status.detail)
         for stream in self.streams:
             if len(stream.buffer) < stream.capacity + BUFFER_EVENTS:
@@ -194,7 +200,7 @@ class Session:
         """Return the frames that are due, and when more will be."""
         link, frames = self._link, b""
         if now >= link.heard_at + SILENCE_LIMIT:
-            raise Disconnect(f"the gateway was silent for {SILENCE_LIMIT:g}s")
+            raise Disconnect(f"the gateway was silent for {SILENCE_LIMIT:g}s", code="silent")
         if now >= link.retry_at:
             link.retry_at = inf
             for stream in self.streams:
@@ -255,7 +261,7 @@ class Session:
             for message in self._decoder.messages(data):
                 self._dispatch(message, now)
         except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
-            raise Disconnect(f"the gateway sent a malformed frame: {error!r}") from error
+            raise Disconnect(f"the gateway sent a malformed frame: {error!r}", code="malformed") from error
 
     def _dispatch(self, m: Message, now: float) -> None:
         link, decoder = self._link, self._decoder
@@ -272,8 +278,7 @@ class Session:
                 for stream in self._holders(m):
                     stream.deliver(decoder.book(m, stream.depth))
             case "welcome":
-                link.up, link.replay, self._redial_wait = True, m.get("replay", False), FIRST_REDIAL
-                self._set_status(Status(None, "connected", m.get("server", "")))
+                self._on_welcome(m)
             case "ack" if m["id"] in link.requests:
                 self._on_ack(link.requests[m["id"]], m, now)
             case "snapshot" if m["id"] in link.requests:
@@ -289,19 +294,35 @@ class Session:
             case "stats" | "search" if m["id"] in self._calls:
                 self._calls.pop(m["id"]).set_result(m)
             case "error" if m["id"] in self._calls:
-                self._calls.pop(m["id"]).set_exception(Error(m.get("reason")))
+                self._calls.pop(m["id"]).set_exception(_failure(m))
             case "error" if m["id"] in link.requests:
-                link.requests[m["id"]].stream.end(Error(m["reason"]))
+                link.requests[m["id"]].stream.end(_failure(m))
             case "error" if link.replay and not m["id"]:  # it has failed, which must not pass for its end
                 for stream in self.streams:
-                    stream.end(Error(m["reason"]))
+                    stream.end(_failure(m))
             case "ping":
                 link.pong_due = True
             case "refused":
-                raise Disconnect(f"the gateway refused the connection: {m['reason']}")
+                raise Disconnect(f"the gateway refused the connection: {m['reason']}", code=m["code"])
             case "bye":
                 self.over = m["code"] == "end"
-                raise Disconnect(f"the gateway ended the connection: {m['reason']}")
+                raise Disconnect(f"the gateway ended the connection: {m['reason']}", code=m["code"])
+
+    def _on_welcome(self, welcome: Message) -> None:
+        server = welcome.get("server", "")
+        simulated = welcome.get("simulated", False)
+        if simulated and self._had_real:
+            raise Disconnect(ONLY_REAL, code="simulated")
+        if not simulated and not welcome.get("provisional"):
+            self._had_real = True
+        self._link.up = True
+        self._link.replay = welcome.get("replay", False)
+        self._link.simulated = simulated
+        self._redial_wait = FIRST_REDIAL
+        if simulated:
+            self._set_status(Status(None, "connected", f"{server}, whose prices are simulated", "simulated"))
+        else:
+            self._set_status(Status(None, "connected", server))
 
     def _holders(self, m: Message) -> list[Stream]:
         return [member.stream for member in self._routes.get(m["s"], ()) if m["t"] in member.held]
@@ -317,6 +338,8 @@ class Session:
 
     def _on_ack(self, request: Request, ack: Message, now: float) -> None:
         stream, ask, members = request
+        if ack.get("symbols") and not self._link.simulated:
+            self._had_real = True  # which a provisional welcome left open
         grants = dict.fromkeys(members, ask.channels)
         for rejection in ack.get("rejected", ()):
             member = stream.members[rejection["symbol"]]
@@ -350,6 +373,10 @@ class Session:
         if stream.joining and not stream.dirty and all(r.stream is not stream for r in requests.values()):
             stream.push(Live(tuple(sorted(stream.short))))
             stream.joining, stream.short = False, set()
+
+
+def _failure(error: Message) -> Error:
+    return Error(error["reason"], code=error["code"])
 
 
 def _chunks(items: list[T]) -> Iterator[list[T]]:
