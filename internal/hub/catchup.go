@@ -177,11 +177,15 @@ func (u *catchUp) run() {
 // readPast sends each series what the recording has beyond its seam.
 func (u *catchUp) readPast() {
 	ctx := u.client.conn.Context()
+	read := u.readOn
+	if u.history > 0 {
+		read = u.readHistory
+	}
 	for _, j := range u.seams {
 		if j.cancelled.Load() {
 			continue
 		}
-		short, err := u.readSeries(j)
+		short, err := read(j)
 		if ctx.Err() != nil {
 			return
 		}
@@ -195,17 +199,9 @@ func (u *catchUp) readPast() {
 	u.history = 0 // any later read carries on from the seams
 }
 
-func (u *catchUp) readSeries(j *seam) (short bool, err error) {
-	ctx, past := u.client.conn.Context(), j.symbol.venue.Past
-	if u.history == 0 {
-		for e, err := range past.After(ctx, j.symbol.name, u.tf, j.sent) {
-			if err != nil || !u.send(j, &e) {
-				return false, err
-			}
-		}
-		return false, nil
-	}
-	entries, short, err := past.Last(ctx, series.Recent{Symbol: j.symbol.name, Timeframe: u.tf, Bars: u.history, SessionOnly: u.session})
+func (u *catchUp) readHistory(j *seam) (short bool, err error) {
+	want := series.Recent{Symbol: j.symbol.name, Timeframe: u.tf, Bars: u.history, SessionOnly: u.session}
+	entries, short, err := j.symbol.venue.Past.Last(u.client.conn.Context(), want)
 	if len(entries) > 0 {
 		j.sent = 0
 	}
@@ -215,6 +211,35 @@ func (u *catchUp) readSeries(j *seam) (short bool, err error) {
 		}
 	}
 	return short, err
+}
+
+// readOn sends what follows the seam. It is short if the recording begins after
+// the client's last entry, as when retention has deleted what lay between.
+func (u *catchUp) readOn(j *seam) (short bool, err error) {
+	from := j.sent
+	joined := from <= 0
+	// Starting just before it finds the client's last entry too, which the seam drops.
+	for e, err := range j.symbol.venue.Past.After(u.client.conn.Context(), j.symbol.name, u.tf, max(from-1, 0)) {
+		if err != nil {
+			return false, err
+		}
+		joined = joined || e.Start <= from
+		if !u.send(j, &e) {
+			return false, nil
+		}
+	}
+	if joined || j.sent == from || j.backfilled != 0 {
+		return false, nil
+	}
+	return u.beginsAfter(j, from)
+}
+
+// beginsAfter reports whether nothing is recorded of a series up to t.
+func (u *catchUp) beginsAfter(j *seam, t market.Time) (bool, error) {
+	for first, err := range j.symbol.venue.Past.After(u.client.conn.Context(), j.symbol.name, u.tf, 0) {
+		return first.Start > t, err
+	}
+	return false, nil
 }
 
 // send reports whether the series is still wanted.

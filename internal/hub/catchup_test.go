@@ -137,3 +137,26 @@ func TestTheSeamAfterCandlesHasNoSilentHoleAndNoOverlap(t *testing.T) {
 		})
 	}
 }
+
+func TestResumeFromBeforeTheRecordingIsShort(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		r.Bars(a, 10, 10)
+		r.Bars(a, 20, 20)
+		for _, test := range []struct {
+			after, bars int
+			live        string
+		}{
+			{after: 0, bars: 2, live: `{"t":"live","id":1}`},
+			{after: 5000, bars: 2, live: `{"t":"live","id":1,"short":["NSE.A-EQ"]}`},
+			{after: 10_000, bars: 1, live: `{"t":"live","id":1}`},
+			{after: 15_000, bars: 1, live: `{"t":"live","id":1}`},
+		} {
+			p := r.client("p")
+			p.Sub(`"symbols":[%q],"after":%d`, a, test.after)
+			for range test.bars {
+				p.Expect(`"t":"bar"`)
+			}
+			p.Expect(test.live)
+		}
+	})
+}
