@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tickmux/tickmux/client"
@@ -29,10 +30,10 @@ func (r *rig) waits() string {
 func TestOpensWithTheGatewayDownAndBacksOff(t *testing.T) {
 	bubble(t, func(r *rig) {
 		l := r.stream(client.Subscription{Symbols: []string{sbin}})
-		l.status(client.Connecting, "no gateway answers at /md.sock")
+		l.status(client.Connecting, client.CodeUnreachable)
 		time.Sleep(13 * time.Second)
 		r.start()
-		l.status(client.Connected, "tickmux")
+		l.status(client.Connected, "")
 		l.expect(client.KindLive)
 		equal(r, "waits", r.waits(), "[0.5 1 2 4 5 5]")
 	})
@@ -43,7 +44,7 @@ func TestWelcomeResetsTheDelayAndRefusalDoesNot(t *testing.T) {
 		listener := r.listen()
 		defer listener.Close()
 		l := r.stream(client.Subscription{Symbols: []string{sbin}})
-		l.status(client.Connecting, "no gateway")
+		l.status(client.Connecting, client.CodeUnreachable)
 		const refused = `{"t":"refused","code":"full","reason":"no room"}`
 		for _, answer := range []string{refused, refused, refused, welcome, refused, refused} {
 			p := r.accept(listener)
@@ -51,7 +52,7 @@ func TestWelcomeResetsTheDelayAndRefusalDoesNot(t *testing.T) {
 			p.Close()
 		}
 		equal(r, "waits", r.waits(), "[0.5 1 2 4 0.5 1]")
-		l.status(client.Connecting, "refused the connection: no room")
+		l.status(client.Connecting, wire.CodeFull)
 	})
 }
 
@@ -87,7 +88,7 @@ func TestGateDropsBarsThatDoNotAdvanceAndExtrasAreIgnored(t *testing.T) {
 		listener := r.listen()
 		defer listener.Close()
 		l := r.stream(client.Subscription{Symbols: []string{sbin}})
-		l.status(client.Connecting, "")
+		l.status(client.Connecting, client.CodeUnreachable)
 		p := r.accept(listener)
 		p.Send(welcome)
 		p.Expect(`"t":"sub","id":1`)
@@ -100,7 +101,7 @@ func TestGateDropsBarsThatDoNotAdvanceAndExtrasAreIgnored(t *testing.T) {
 		l.bars(sbin, 1, 3)
 
 		p.Send(`{"t":"bar","s":`)
-		l.status(client.Connecting, "malformed")
+		l.status(client.Connecting, client.CodeMalformed)
 		p = r.accept(listener)
 		p.Send(welcome)
 		p.Expect(`"after":{"NSE.SBIN-EQ":3000}`)
@@ -113,8 +114,8 @@ func TestReplayIsPacedByTheSlowestLoopAndEndsCleanly(t *testing.T) {
 		defer listener.Close()
 		sub := client.Subscription{Symbols: []string{sbin}}
 		slow, quick := r.stream(sub), r.stream(sub)
-		slow.status(client.Connecting, "")
-		quick.status(client.Connecting, "")
+		slow.status(client.Connecting, client.CodeUnreachable)
+		quick.status(client.Connecting, client.CodeUnreachable)
 		p := r.accept(listener)
 		p.Send(`{"t":"welcome","v":1,"replay":true}`)
 		for id := range 2 {
@@ -135,7 +136,7 @@ func TestReplayIsPacedByTheSlowestLoopAndEndsCleanly(t *testing.T) {
 		slow.ends()
 		time.Sleep(time.Minute)
 		equal(r, "waits", r.waits(), "[0.5]")
-		r.stream(sub).fails("the replay is over")
+		r.stream(sub).fails(client.CodeEnd)
 	})
 }
 
@@ -144,12 +145,12 @@ func TestReplayThatFailsDoesNotEndCleanly(t *testing.T) {
 		listener := r.listen()
 		defer listener.Close()
 		l := r.stream(client.Subscription{Symbols: []string{sbin}})
-		l.status(client.Connecting, "")
+		l.status(client.Connecting, client.CodeUnreachable)
 		p := r.accept(listener)
 		p.Send(`{"t":"welcome","v":1,"replay":true}`)
-		p.Send(`{"t":"error","id":0,"reason":"damaged file"}`)
+		p.Send(`{"t":"error","id":0,"code":"bad_request","reason":"damaged file"}`)
 		p.Send(`{"t":"bye","code":"end"}`)
-		l.fails("damaged file")
+		l.fails(client.CodeBadRequest)
 	})
 }
 
@@ -177,7 +178,7 @@ func TestCloseAndCancelEndALoopWithTheirError(t *testing.T) {
 
 func TestStatsAndSearch(t *testing.T) {
 	bubble(t, func(r *rig) {
-		if _, err := r.Stats(r.Context()); err == nil || !strings.Contains(err.Error(), "tickmux serve") {
+		if _, err := r.Stats(r.Context()); codeOf(err) != client.CodeUnreachable {
 			t.Errorf("with no gateway: got %v", err)
 		}
 		cancelled, cancel := context.WithCancel(r.Context())
@@ -194,8 +195,26 @@ func TestStatsAndSearch(t *testing.T) {
 		found, err := r.Search(r.Context(), "tcs")
 		equal(r, "error", err, nil)
 		equal(r, "match", found.Results[0], client.Match{Symbol: tcs, Description: "tcs"})
-		if _, err := r.Search(r.Context(), " "); err == nil || !strings.Contains(err.Error(), "1 to 100 characters") {
+		if _, err := r.Search(r.Context(), " "); codeOf(err) != client.CodeBadRequest {
 			t.Errorf("an empty query: got %v", err)
+		}
+	})
+}
+
+func TestSimulatedPricesAreLoggedAndSoIsTheWaitForRealOnes(t *testing.T) {
+	bubble(t, func(r *rig) {
+		listener := r.listen()
+		defer listener.Close()
+		const simulated = `{"t":"welcome","v":1,"simulated":true}`
+		for _, step := range []struct {
+			answer   string
+			warnings int
+		}{{simulated, 1}, {welcome, 1}, {simulated, 2}, {simulated, 2}} {
+			p := r.accept(listener)
+			p.Send("%s", step.answer)
+			p.Close()
+			synctest.Wait()
+			equal(r, "warnings so far", strings.Count(r.log.String(), "simulated"), step.warnings)
 		}
 	})
 }

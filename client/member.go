@@ -18,10 +18,10 @@ type member struct {
 	refused Channels // rejected for now; the loop has been told
 	catchUp int64    // the sub whose past it is reading instead of the live bars, or 0
 
-	gate       market.Time // the end of the last bar or gap delivered
-	resume     market.Time // where to resume while the gate is 0
-	anchored   bool        // the series has begun, so it must be resumed rather than joined
-	backfilled market.Time // the end of the last of the venue's candles delivered
+	gate     market.Time // the end of the last bar or gap delivered
+	resume   market.Time // where to resume while the gate is 0
+	anchored bool        // the series has begun, so it must be resumed rather than joined
+	settled  market.Time // the end of the last gap or venue's candle delivered
 
 	owed      int       // bars of history still to come
 	began     time.Time // when the history was first asked for
@@ -87,19 +87,22 @@ func (m *member) takeEntry(e *Event, id int64) {
 	m.gate, m.anchored = bar.End, true
 	if e.Kind == KindGap {
 		s.deliver(&Event{Kind: KindGap, Past: e.Past, Gap: m.trim(*e.Gap)})
+		m.settled = bar.End
 		return
 	}
 	if bar.Flags.Has(market.Backfill) {
-		m.backfilled = bar.End
+		m.settled = bar.End
 	}
 	m.owed = max(m.owed-1, 0)
 	s.deliver(e)
 }
 
-// trim keeps a resumed gap from superseding the candles that stood in for part of it.
+// trim keeps a gap off what the gateway does not know that the stream has had:
+// candles that stood in for part of it, or a gap that a crash lost.
 func (m *member) trim(gap market.Gap) *market.Gap {
-	if gap.Start < m.backfilled {
-		gap.Start, gap.Volume = m.backfilled, market.Optional{}
+	if gap.Start < m.settled {
+		gap.Start = m.settled
+		gap.Volume = market.Optional{}
 	}
 	return &gap
 }

@@ -1,9 +1,11 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"iter"
+	"log/slog"
 	"net"
 	"strings"
 	"sync"
@@ -36,6 +38,7 @@ type rig struct {
 	limits  config.Limits
 	gateway hubtest.Gateway
 	network *memnet.Network
+	log     bytes.Buffer
 
 	mu       sync.Mutex
 	conn     net.Conn
@@ -48,7 +51,7 @@ type rig struct {
 func bubble(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, network: memnet.New()}
-		r.Client = client.Open(client.Options{Socket: socket, Name: "rig", Dial: r.dial})
+		r.Client = client.Open(client.Options{Socket: socket, Name: "rig", Dial: r.dial, Log: slog.New(slog.NewTextHandler(&r.log, nil))})
 		defer r.Close()
 		synctest.Wait()
 		test(r)
@@ -229,25 +232,32 @@ func (l *loop) ends() {
 	}
 }
 
-// fails expects an error with the given text as the last thing yielded.
-func (l *loop) fails(text string) {
+// fails expects an error with the given code as the last thing yielded.
+func (l *loop) fails(code string) {
 	l.Helper()
-	if e, err := l.next(client.KindStatus); err == nil || !strings.Contains(err.Error(), text) {
-		l.Fatalf("got %+v, %v; want the error %q", e, err, text)
+	if e, err := l.next(client.KindStatus); codeOf(err) != code {
+		l.Fatalf("got %+v, %v; want the error %s", e, err, code)
 	}
 	l.ends()
 }
 
-// status reads up to the status whose detail contains the given text.
-func (l *loop) status(state, detail string) {
+func codeOf(err error) string {
+	if failure, ok := errors.AsType[*client.Error](err); ok {
+		return failure.Code
+	}
+	return ""
+}
+
+// status reads up to the status with the given state and code.
+func (l *loop) status(state, code string) *client.Status {
 	l.Helper()
 	for {
 		e, err := l.next()
 		if err != nil || e.Kind != client.KindStatus {
-			l.Fatalf("got %+v, %v; want the status %s: %s", e, err, state, detail)
+			l.Fatalf("got %+v, %v; want the status %s: %s", e, err, state, code)
 		}
-		if e.Status.State == state && strings.Contains(e.Status.Detail, detail) {
-			return
+		if e.Status.State == state && e.Status.Code == code {
+			return e.Status
 		}
 	}
 }

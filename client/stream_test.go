@@ -11,6 +11,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/hub/hubtest"
 	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -59,7 +60,7 @@ func TestEveryChannelArrivesWhole(t *testing.T) {
 		equal(r, "snapshot is past", snapshot.Past, true)
 
 		r.source.Tell(func(s feed.Sink) { s.SetStatus(feed.Status{State: feed.LoginNeeded, Detail: "log in"}) })
-		l.status("login_needed", "log in")
+		equal(r, "the detail", l.status("login_needed", "").Detail, "log in")
 	})
 }
 
@@ -125,10 +126,10 @@ func TestOnlyWhatIsWantedNowIsAskedForAfterAReconnect(t *testing.T) {
 		r.start()
 		kept, closed := r.live(sbin), r.live("NSE.B-EQ")
 		r.gateway.Stop()
-		kept.status(client.Connecting, "the gateway is stopping")
+		kept.status(client.Connecting, wire.CodeShutdown)
 		closed.stop()
 		added := r.stream(client.Subscription{Symbols: []string{tcs}})
-		added.status(client.Connecting, "")
+		added.status(client.Connecting, wire.CodeShutdown)
 		r.start()
 		added.expect(client.KindLive)
 		equal(r, "symbols upstream", fmt.Sprint(r.source.Wanted()), "map[NSE.SBIN-EQ:7 NSE.TCS-EQ:7]")
@@ -207,7 +208,7 @@ func TestBadSubscriptionIsTheOnlyThingYielded(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.start()
 		one := []string{sbin}
-		for want, sub := range map[string]client.Subscription{
+		for name, sub := range map[string]client.Subscription{
 			"at least one symbol": {},
 			"unknown channels":    {Symbols: one, Channels: 64},
 			"market.Minute1":      {Symbols: one, Timeframe: 60},
@@ -215,7 +216,8 @@ func TestBadSubscriptionIsTheOnlyThingYielded(t *testing.T) {
 			"only bars":           {Symbols: one, History: 1, Channels: client.Quotes},
 			"up to 50 levels":     {Symbols: one, Channels: client.Books, Depth: 51},
 		} {
-			r.stream(sub).fails(want)
+			t.Log(name)
+			r.stream(sub).fails(client.CodeBadRequest)
 		}
 	})
 }

@@ -100,8 +100,9 @@ class GatewayTest(unittest.TestCase):
         own = Gateway()
         self.addCleanup(own.close)
         client = self.client(own.socket)
-        with self.assertRaisesRegex(tickmux.Error, "tickmux serve"):
+        with self.assertRaises(tickmux.Error) as caught:
             client.stats()
+        self.assertEqual(caught.exception.code, "unreachable")
         events = client.stream(BTC, "bar")
         self.assertEqual(next(events).state, "connecting")
         own.start("serve", "--demo")
@@ -158,8 +159,9 @@ class GatewayTest(unittest.TestCase):
                 self.assertEqual(len(await client.history(SBIN, 3, tf="1m")), 3)
                 self.assertIn(SBIN, await client.search("sbin"))
                 self.assertRegex((await client.stats())["server"], "^tickmux")
-                with self.assertRaisesRegex(tickmux.Error, "1 to 100 characters"):
+                with self.assertRaises(tickmux.Error) as caught:
                     await client.search("")
+                self.assertEqual(caught.exception.code, "bad_request")
                 with self.assertRaises(tickmux.RejectedError):
                     await client.history("NSE.NOPE-EQ", 1)
 

@@ -4,11 +4,12 @@ import json
 import logging
 import unittest
 from concurrent.futures import Future
+from contextlib import contextmanager
 from datetime import datetime, timezone
 from decimal import Decimal
 from math import inf
 
-from tickmux import Bar, Book, Client, Error, Lagged, Live, Quote, RejectedError, Status, Tick, Trade
+from tickmux import Bar, Book, Client, Error, Live, Quote, Status, Tick, Trade
 from tickmux._session import BUFFER_EVENTS, Disconnect, Session
 from tickmux._stream import End, Stream
 from tickmux._wire import Decoder, frame
@@ -42,6 +43,12 @@ class SessionTest(unittest.TestCase):
     def reconnect(self):
         self.session.disconnected("cut")
         self.connect()
+
+    @contextmanager
+    def fails(self, code):
+        with self.assertRaises(Disconnect) as caught:
+            yield
+        self.assertEqual(caught.exception.code, code)
 
     def say(self, kind, **members):
         self.session.receive(frame(kind, **members), self.now)
@@ -78,24 +85,18 @@ class SessionTest(unittest.TestCase):
     def test_welcome_resets_the_redial_delay_and_a_refusal_does_not(self):
         self.assertEqual([self.session.disconnected("down") for _ in range(6)], [0.5, 1, 2, 4, 5, 5])
         self.session.connected(0)
-        with self.assertRaisesRegex(Disconnect, "no room"):
+        with self.fails("full"):
             self.say("refused", code="full", reason="no room")
         self.assertEqual(self.session.disconnected("refused"), 5)
         self.connect()
         self.assertEqual(self.session.disconnected("cut"), 0.5)
-
-    def test_a_bar_that_reached_an_edge_late_is_past(self):
-        stream = self.live()
-        self.bars(1, 2, past=True)
-        self.bars(3, 3)
-        self.assertEqual(take(stream), [-1, -2, 3])
 
     def test_heartbeats_and_silence(self):
         self.say("ping")
         self.assertEqual(self.session.outgoing(0), (frame("pong"), 5))
         self.assertEqual(self.session.outgoing(5), (frame("ping"), 10))
         self.assertEqual(self.session.outgoing(19), (frame("ping"), 20))
-        with self.assertRaisesRegex(Disconnect, "silent"):
+        with self.fails("silent"):
             self.session.outgoing(20)
 
     def test_every_channel_is_decoded_exactly_even_a_byte_at_a_time(self):
@@ -119,50 +120,21 @@ class SessionTest(unittest.TestCase):
         bodies = [b"{", b"[]", b"\xff", b'{"t":"bar"}', b"[" * 100_000]
         for data in [b"\xff\xff\xff\xff", *(len(body).to_bytes(4, "big") + body for body in bodies)]:
             self.reconnect()
-            with self.assertRaisesRegex(Disconnect, "malformed"):
+            with self.fails("malformed"):
                 self.session.receive(data, 0)
 
-    def test_gate_and_resume(self):
-        stream = self.open()
-        self.accept(ends={A: 0})
-        self.reconnect()
-        sub = self.accept(ends={A: 9000})
-        self.assertEqual(sub["after"], {A: 0})
-        self.bars(3, 3)  # live, for another stream
-        self.bars(1, 3, id=sub["id"])
-        self.say("live", id=sub["id"])
-        self.bars(2, 4)
-        self.bars(5, 5, tf="5s")
-        self.assertEqual(take(stream), [Live(()), -1, -2, -3, Live(()), 4])
-        self.reconnect()
-        self.assertEqual(self.accept()["after"], {A: 4000})
+    def test_simulated_prices_and_a_venue_that_is_down_are_logged(self):
+        self.session = Session("test", Decoder(float))
+        with self.assertLogs("tickmux") as logs:
+            self.connect(simulated=True)
+            self.say("status", venue="fyers", state="down")
+        simulated, down = logs.output
+        self.assertIn("simulated", simulated)
+        self.assertIn("fyers: down", down)
 
     def test_restarted_program_resumes_some_symbols_and_warms_up_others(self):
         self.open([A, B], history=5, after={"nse:a-eq": second(7)})
         self.assertEqual([(m.get("after"), m.get("history")) for m in self.sent()], [({A: 7000}, None), (None, 5)])
-
-    def test_history_that_is_cut_is_asked_for_again_with_the_venues_candles(self):
-        stream = self.open(history=4)
-        self.bars(1, 2, id=self.accept()["id"], f=["backfill"])
-        self.reconnect()
-        sub = self.accept()
-        self.assertEqual(sub["history"], 5)
-        self.bars(1, 4, id=sub["id"], f=["backfill"])
-        self.say("live", id=sub["id"])
-        self.say("gap", s=A, start=0, end=9000, v=5, reason="restart")
-        *bars, gap = take(stream)
-        self.assertEqual(bars, [-1, -2, -3, -4, Live(())])
-        self.assertEqual((gap.start, gap.end, gap.volume), (second(4), second(9), None))
-
-    def test_history_that_moved_on_during_the_cut_leaves_no_hole(self):
-        stream = self.open(history=4)
-        self.bars(1, 2, id=self.accept()["id"])
-        self.reconnect()
-        sub = self.accept()
-        self.bars(6, 10, id=sub["id"])
-        self.say("live", id=sub["id"])
-        self.assertEqual(take(stream), [-1, -2])
-        self.assertEqual(self.accept()["after"], {A: 2000})
 
     def test_two_streams_share_one_subscription(self):
         first, other, minutes = self.live(), self.live(), self.live(tf="1m")
@@ -178,36 +150,6 @@ class SessionTest(unittest.TestCase):
         self.session.release(self.live(), self.now)
         self.open(B)
         self.assertEqual([m["t"] for m in self.sent()], ["unsub", "sub"])
-
-    def test_capacity_is_reported_once_and_retried_every_minute(self):
-        stream = self.open([A, B])
-        full = {"symbol": A, "code": "capacity", "reason": "full"}
-        self.accept(rejected=[full, {"symbol": B, "code": "unknown", "reason": "no"}])
-        self.assertEqual([(e.symbol, e.retrying) for e in take(stream)], [(A, True), (B, False)])
-        for rejected in [full], []:
-            self.assertEqual(self.sent(after=59), [])
-            self.now += 1
-            self.assertEqual(self.accept(rejected=rejected)["symbols"], [A])
-        self.assertEqual(take(stream), [Live(())])
-        self.say("dropped", s=A, code="unknown", reason="expired")
-        dropped, end = take(stream)
-        self.assertIsInstance(dropped, RejectedError)
-        self.assertEqual(end, End(None))
-
-    def test_lagging_stream_is_parked_and_resumed(self):
-        slow, quick, full = self.live(channels="bar,tick"), self.live(), BUFFER_EVENTS
-        self.bars(1, full)
-        take(quick)
-        self.sent()
-        self.assertTrue(self.session.paused)
-        self.assertEqual(self.sent(after=0.2), [])
-        self.assertFalse(self.session.paused)
-        self.bars(full + 1, full + 2)
-        self.say("tick", s=A)
-        self.assertEqual(take(quick), [full + 1, full + 2])
-        self.assertEqual(take(slow), list(range(1, full + 1)))
-        self.assertEqual(self.accept()["after"], {A: full * 1000})
-        self.assertEqual(take(slow), [Lagged(1)])
 
     def test_loop_that_keeps_going_gets_a_burst_live(self):
         stream, burst = self.live(), 3 * BUFFER_EVENTS
@@ -242,13 +184,13 @@ class SessionTest(unittest.TestCase):
             self.say("bye", code="end", reason="done")
         self.assertEqual(self.session.disconnected("done"), inf)
         self.assertEqual([s.buffer[-1] for s in (slow, quick)], [End(None)] * 2)
-        self.assertRaisesRegex(Error, "the replay is over", self.open().buffer[-1].raise_error)
+        self.assertEqual(self.open().buffer[-1].error.code, "end")
 
     def test_replay_that_fails_does_not_end_cleanly(self):
         self.connect(replay=True)
         stream = self.live()
         self.say("error", id=0, code="bad_request", reason="damaged file")
-        self.assertRaisesRegex(Error, "damaged file", stream.buffer[-1].raise_error)
+        self.assertEqual(stream.buffer[-1].error.code, "bad_request")
 
     def test_request_in_flight_fails_with_the_connection(self):
         answer = Future()

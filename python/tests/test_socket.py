@@ -103,12 +103,36 @@ class SocketTest(unittest.TestCase):
             self.assertEqual(list(client.bars([A, "NSE.B-EQ"])), [])
         self.assertRegex("\n".join(logs.output), r"'NSE.B-EQ' is rejected \(capacity\).*\n.*NSE.A-EQ has no bars")
 
+    def test_every_call_that_takes_bars_can_ask_for_the_session_only(self):
+        def script(conn, _):
+            flagged = frame("bar", s=A, start=0, end=1000, o=1, h=1, l=1, c=1, v=1, f=["off_session"], id=1)
+            plain = frame("bar", s=A, start=1000, end=2000, o=1, h=1, l=1, c=1, v=2, id=1)
+            conn.sendall(flagged + plain + frame("bye", code="end", reason="done"))
+
+        async def history():
+            async with tickmux.AsyncClient(self.path) as client:
+                return await client.history(A, 2, session=True)
+
+        async def bars():
+            async with tickmux.AsyncClient(self.path) as client:
+                return [bar async for bar in client.bars(A, history=2, session=True)]
+
+        for call in (
+            lambda: tickmux.Client(self.path).history(A, 2, session=True),
+            lambda: list(tickmux.Client(self.path).bars(A, history=2, session=True)),
+            lambda: asyncio.run(history()),
+            lambda: asyncio.run(bars()),
+        ):
+            self.serve(script)
+            self.assertEqual([bar.volume for bar in call()], [2])
+
     def test_close_ends_a_waiting_loop_and_later_calls(self):
         client = tickmux.Client(self.path)
         self.serve(lambda *_: client.close())
         for call in lambda: list(client.bars(A)), lambda: list(client.bars(A)), client.stats:
-            with self.assertRaisesRegex(tickmux.Error, "closed"):
+            with self.assertRaises(tickmux.Error) as caught:
                 call()
+            self.assertEqual(caught.exception.code, "closed")
 
     def test_a_forgotten_client_hangs_up(self):
         served = self.serve(lambda conn, messages: (conn.sendall(bar(1)), list(messages)))

@@ -153,7 +153,7 @@ class Member:
 
         self.gate = after or 0  # the end of the last bar or gap delivered
         self.resume = after  # where to resume while the gate is 0; None until the series has begun
-        self.backfilled = 0  # the end of the last of the venue's candles delivered
+        self.settled = 0  # the end of the last gap or venue's candle delivered
 
         self.owed = stream.history if after is None else 0  # bars of history still to come
         self.began = 0.0  # when the history was first asked for
@@ -195,10 +195,12 @@ class Member:
         if isinstance(entry, Bar):
             self.owed = max(self.owed - 1, 0)
             if "backfill" in entry.flags:
-                self.backfilled = self.gate
-        elif m["start"] < self.backfilled:
-            # A resumed gap must not supersede the candles that stood in for part of it.
-            entry = replace(entry, start=from_millis(self.backfilled), volume=None)
+                self.settled = self.gate
+        else:
+            if m["start"] < self.settled:
+                # The gateway does not know of candles that stood in for part of it, or of a gap that a crash lost.
+                entry = replace(entry, start=from_millis(self.settled), volume=None)
+            self.settled = self.gate
         self.stream.deliver(entry)
 
     def end_catch_up(self) -> None:
