@@ -75,10 +75,11 @@ func (q *queue) full() bool { return q.pinned+len(q.pieces)*pieceBytes > queueBy
 func (q *queue) lag() (overLimit bool, stalled time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if t, ok := q.transport.(stallMeter); ok {
-		stalled = t.Stalled()
-	} else if !q.writingSince.IsZero() {
+	if !q.writingSince.IsZero() {
 		stalled = time.Since(q.writingSince)
+	}
+	if m, ok := q.transport.(meter); ok && m.Advanced() != nil {
+		stalled = min(stalled, time.Since(*m.Advanced()))
 	}
 	return q.frames > q.limit, stalled
 }

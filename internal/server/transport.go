@@ -37,19 +37,19 @@ type Transport interface {
 	Close() error
 }
 
-// stallMeter is a Transport that sees a client read during a Write. With any
-// other, a client shows that it reads only by letting a Write end.
-type stallMeter interface {
-	// Stalled returns how long the Write in progress has been unable to send anything.
-	Stalled() time.Duration
+// meter is a Transport that sees a client read during a Write. With any other,
+// a client shows that it reads only by letting a Write end.
+type meter interface {
+	// Advanced returns when a Write was last seen to have sent a part, or nil.
+	Advanced() *time.Time
 }
 
 // stream is the Transport of a Unix or TCP socket.
 type stream struct {
 	net.Conn
-	frames *wire.Reader
-	unsent net.Buffers  // Write's argument, kept here so that it does not allocate
-	stalls atomic.Int64 // attempts in a row that sent nothing
+	frames   *wire.Reader
+	unsent   net.Buffers // Write's argument, kept here so that it does not allocate
+	advanced atomic.Pointer[time.Time]
 
 	// TryWrite's system call and its argument and result, kept here so that
 	// the call does not allocate.
@@ -89,20 +89,17 @@ func (s *stream) Write(frames net.Buffers) error {
 	for {
 		_ = s.SetWriteDeadline(time.Now().Add(stallCheck)) // if it fails, so does the write
 		sent, err := s.unsent.WriteTo(s.Conn)
-		switch {
-		case !errors.Is(err, os.ErrDeadlineExceeded):
-			s.stalls.Store(0)
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			_ = s.SetWriteDeadline(time.Time{}) // for TryWrite
 			return err
-		case sent > 0:
-			s.stalls.Store(0)
-		default:
-			s.stalls.Add(1)
+		}
+		if sent > 0 {
+			s.advanced.Store(new(time.Now()))
 		}
 	}
 }
 
-func (s *stream) Stalled() time.Duration { return time.Duration(s.stalls.Load()) * stallCheck }
+func (s *stream) Advanced() *time.Time { return s.advanced.Load() }
 
 func (s *stream) TryWrite(frames []byte) int {
 	s.pending = frames
