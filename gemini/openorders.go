@@ -110,7 +110,7 @@ func readOrders(reply []object) (orders []OrderState, err error) {
 }
 
 func readOrderState(f *fields) OrderState {
-	f.require("order_id", "symbol", "side", "original_amount")
+	f.require("order_id", "symbol", "side")
 	order := OrderState{
 		Symbol: f.symbol("symbol"), OrderID: f.id("order_id"), ClientOrderID: f.text("client_order_id"),
 		Side: market.Side(strings.ToLower(f.text("side"))), Price: f.number("price"), StopPrice: f.number("stop_price"),
@@ -134,7 +134,9 @@ func readContractOrderState(f *fields) OrderState {
 
 // settle works out Remaining and Status.
 func (o *OrderState) settle(cancelled bool) {
-	o.Remaining = o.Size.Sub(o.Executed)
+	if o.Executed.Less(o.Size) { // a market buy may have no Size
+		o.Remaining = o.Size.Sub(o.Executed)
+	}
 	switch {
 	case cancelled:
 		o.Status = OrderCanceled
