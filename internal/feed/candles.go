@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -18,6 +19,18 @@ func (r *Runner) Now() time.Time {
 	defer r.mu.Unlock()
 	r.readClocks()
 	return min(r.instant.Wall, r.builder.Clock(r.instant)).UTC()
+}
+
+type closedByKey struct{}
+
+// NoteReplyTime is for a Venue to call with each REST reply. A reply's date shows
+// which of its candles are still forming, even if the local clock is fast and the
+// socket has told no time yet.
+func NoteReplyTime(ctx context.Context, reply http.Header) {
+	closedBy, forCandles := ctx.Value(closedByKey{}).(*market.Time)
+	if date, err := http.ParseTime(reply.Get("Date")); forCandles && err == nil {
+		*closedBy = min(*closedBy, market.TimeOf(date))
+	}
 }
 
 // Candles returns the venue's closed candles that start in [from, to), oldest
@@ -35,7 +48,7 @@ func (r *Runner) Candles(ctx context.Context, symbol market.Symbol, tf market.Ti
 		return nil, fmt.Errorf("%w: %s: %s", ErrToken, problem, credential.Remedy)
 	}
 
-	candles, err := r.venue.Candles(ctx, symbol, tf, from, to)
+	candles, err := r.venue.Candles(context.WithValue(ctx, closedByKey{}, &closedBy), symbol, tf, from, to)
 	if errors.Is(err, ErrToken) {
 		r.mu.Lock()
 		defer r.mu.Unlock()

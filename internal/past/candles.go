@@ -139,6 +139,8 @@ func (c *candles) suffices(known answer, k key, s span, needed []span) bool {
 	switch {
 	case !today.Holds(known.at) || known.now.Sub(known.at) >= trustedFor || s.start < known.start:
 		return false
+	case known.now < known.at: // the clock was fast, so the reply may lack candles that had yet to close
+		return false
 	case today.Closed && known.end < s.end: // nothing is needed of a shut day, yet it may be trading
 		return false
 	}

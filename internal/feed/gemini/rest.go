@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/quota"
 	"github.com/tickmux/tickmux/market"
 )
@@ -43,6 +44,7 @@ func (v *Venue) get(ctx context.Context, path string, reply any) error {
 			return err
 		}
 		defer response.Body.Close()
+		feed.NoteReplyTime(ctx, response.Header)
 		return readReply(response, reply)
 	})
 }

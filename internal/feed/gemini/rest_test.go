@@ -212,6 +212,16 @@ func TestCandles(t *testing.T) {
 	})
 }
 
+func TestAFastClockMakesNoCandleFinalBeforeTheSocketHasSpoken(t *testing.T) {
+	withRig(t, func(t *testing.T, r *rig) {
+		time.Sleep(30 * time.Second)
+		runner := feed.NewRunner(r.venue, feed.Options{Now: func() time.Time { return time.Now().Add(5 * time.Minute) }})
+		candles, err := runner.Candles(t.Context(), btc, market.Minute1, epoch.Add(-time.Minute), epoch.Add(time.Hour))
+		must(t, err)
+		equal(t, "the end of the last candle", last(candles).End, epoch)
+	})
+}
+
 func TestOneBadCandleSpoilsOnlyItself(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		for _, bad := range []string{
