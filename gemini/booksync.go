@@ -66,7 +66,9 @@ func (b *bookSync) apply(u *DepthUpdate) (changed bool, err error) {
 func (b *bookSync) clear() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.live, b.bids, b.asks = false, side{}, side{}
+	b.live = false
+	b.bids = side{}
+	b.asks = side{}
 }
 
 // updateBook applies a depth frame to the subscription's book.

@@ -37,9 +37,11 @@ func (b *buffer[T]) push(event Event[T], size int) {
 func (b *buffer[T]) pop() (event Event[T], ok bool) {
 	switch {
 	case b.news.Kind != "":
-		event, b.news = b.news, Event[T]{}
+		event = b.news
+		b.news = Event[T]{}
 	case b.lost > 0:
-		event, b.lost = Event[T]{Kind: Lost, Count: b.lost, Err: ErrOverflow}, 0
+		event = Event[T]{Kind: Lost, Count: b.lost, Err: ErrOverflow}
+		b.lost = 0
 	case len(b.events) > 0:
 		event = b.shift()
 	default:
@@ -50,7 +52,8 @@ func (b *buffer[T]) pop() (event Event[T], ok bool) {
 
 func (b *buffer[T]) shift() Event[T] {
 	first := b.events[0]
-	b.events[0], b.events = sized[T]{}, b.events[1:]
+	b.events[0] = sized[T]{}
+	b.events = b.events[1:]
 	b.bytes -= first.size
 	return first.event
 }

@@ -43,7 +43,9 @@ func New(opts Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{opts: opts, address: *address, prefix: rand.Text()[:8] + "-", sessions: map[*session]struct{}{}}
-	c.public, c.private, c.books = c.newSession(rolePublic), c.newSession(rolePrivate), c.newSession(roleBook)
+	c.public = c.newSession(rolePublic)
+	c.private = c.newSession(rolePrivate)
+	c.books = c.newSession(roleBook)
 	return c, nil
 }
 

@@ -73,7 +73,8 @@ const maxSnapshotLevels = 5000
 // DepthSnapshot asks once for the best levels of symbol: 1 to 5,000 a side, or
 // 0 for the exchange's default of 100.
 func (c *Client) DepthSnapshot(ctx context.Context, symbol string, levels int) (depth Depth, err error) {
-	if symbol, err = cleanSymbol(symbol); err != nil {
+	symbol, err = cleanSymbol(symbol)
+	if err != nil {
 		return Depth{}, err
 	}
 	if levels < 0 || levels > maxSnapshotLevels {

@@ -65,13 +65,17 @@ func decodeAny(text []byte) frame {
 	case kindReply:
 		value = readReply(f)
 	case kindTrade:
-		at.symbol, value = f.symbol("s"), readTrade(f)
+		at.symbol = f.symbol("s")
+		value = readTrade(f)
 	case kindTicker:
-		at.symbol, value = f.symbol("s"), readBookTicker(f)
+		at.symbol = f.symbol("s")
+		value = readBookTicker(f)
 	case kindDiff:
-		at.symbol, value = f.symbol("s"), readDepthUpdate(f)
+		at.symbol = f.symbol("s")
+		value = readDepthUpdate(f)
 	case kindPartial:
-		at.symbol, value = f.symbol("symbol"), readDepth(f)
+		at.symbol = f.symbol("symbol")
+		value = readDepth(f)
 	case kindContract:
 		value = readContractStatus(f)
 	case kindRFQ:

@@ -17,7 +17,8 @@ func (s *session) deliver(f frame, size int) {
 	if depth, ok := f.value.(Depth); ok && depth.Symbol == "" {
 		// The symbol is not promised, which is why such a stream is alone here.
 		for at := range s.subs {
-			depth.Symbol, f.route.symbol = at.symbol, at.symbol
+			depth.Symbol = at.symbol
+			f.route.symbol = at.symbol
 		}
 		f.value = depth
 	}

@@ -41,7 +41,8 @@ type handle struct {
 
 // open subscribes, or fails at once if invalid is not nil.
 func (h *handle) open(s *session, self listener, name string, at route, invalid error) {
-	h.session, h.self = s, self
+	h.session = s
+	h.self = self
 	s.mu.Lock()
 	defer s.unlock()
 	err := invalid

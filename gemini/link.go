@@ -42,7 +42,8 @@ func (s *session) serve(conn *websocket.Conn, opened func()) error {
 
 	s.mu.Lock()
 	if s.ctx.Err() == nil {
-		s.link, s.outage = l, nil
+		s.link = l
+		s.outage = nil
 		s.note(slog.LevelInfo, TrafficControl, "connected", label{}, nil)
 		s.replay()
 	}
@@ -166,7 +167,8 @@ func (s *session) takeNext(l *link) []byte {
 	defer s.unlock()
 	for len(l.outbox) > 0 {
 		r := l.outbox[0]
-		l.outbox[0], l.outbox = nil, l.outbox[1:]
+		l.outbox[0] = nil
+		l.outbox = l.outbox[1:]
 		if l.pending[r.id] == r {
 			r.sent = true
 			return r.text

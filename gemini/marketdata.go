@@ -122,7 +122,8 @@ func readDepthUpdate(f *fields) *DepthUpdate {
 
 func (u *DepthUpdate) clone() DepthUpdate {
 	c := *u
-	c.Bids, c.Asks = append([]market.Level(nil), u.Bids...), append([]market.Level(nil), u.Asks...)
+	c.Bids = append([]market.Level(nil), u.Bids...)
+	c.Asks = append([]market.Level(nil), u.Asks...)
 	return c
 }
 

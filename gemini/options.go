@@ -136,7 +136,8 @@ func (b *backoff) next(policy *Reconnect, now time.Time) (time.Duration, bool) {
 		b.attempts = 0
 	}
 	n := b.attempts
-	b.attempts, b.upSince = n+1, time.Time{}
+	b.attempts = n + 1
+	b.upSince = time.Time{}
 	if n == 0 || n == policy.Attempts {
 		return 0, n == 0
 	}

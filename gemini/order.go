@@ -63,7 +63,8 @@ type Order struct {
 // For this and every other mutation, an error is one of three things:
 // ErrNotSent, ErrOutcomeUnknown, or otherwise an *APIError that refused it.
 func (c *Client) PlaceOrder(ctx context.Context, order Order) (id int64, err error) {
-	order.Type, order.TimeInForce = cmp.Or(order.Type, Limit), cmp.Or(order.TimeInForce, GoodTillCanceled)
+	order.Type = cmp.Or(order.Type, Limit)
+	order.TimeInForce = cmp.Or(order.TimeInForce, GoodTillCanceled)
 	params := struct {
 		Symbol        string      `json:"symbol"`
 		Side          string      `json:"side"`

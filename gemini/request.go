@@ -75,7 +75,8 @@ func (s *session) roundTrip(ctx context.Context, l *link, r *request, timeout ti
 	finished := make(chan struct{})
 	r.oneShot = true
 	r.done = func(body object, failure error) {
-		reply, err = body, failure
+		reply = body
+		err = failure
 		close(finished)
 	}
 	s.mu.Lock()

@@ -94,7 +94,8 @@ func (c *Client) RFQDeliveries(scope Scope) *Stream[RFQDelivery] {
 		if seen[d.ID] {
 			return true
 		}
-		seen[d.ID], order = true, append(order, d.ID)
+		seen[d.ID] = true
+		order = append(order, d.ID)
 		if len(order) > rememberedDeliveries {
 			delete(seen, order[0])
 			order = order[1:]

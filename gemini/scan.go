@@ -49,7 +49,8 @@ func (s *scanner) int(into *int64) bool {
 	if i == 0 || s.rest[0] == '0' || n > math.MaxInt64 {
 		return false
 	}
-	*into, s.rest = int64(n), s.rest[i:]
+	*into = int64(n)
+	s.rest = s.rest[i:]
 	return true
 }
 
@@ -59,7 +60,8 @@ func (s *scanner) quoted() (text []byte, ok bool) {
 	if end <= 0 {
 		return nil, false
 	}
-	text, s.rest = s.rest[:end], s.rest[end+1:]
+	text = s.rest[:end]
+	s.rest = s.rest[end+1:]
 	return text, true
 }
 

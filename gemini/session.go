@@ -53,7 +53,8 @@ func (s *session) start() error {
 		return errorf(ErrCredentials, "set Options.Auth")
 	case s.opened == nil:
 		opened := make(chan struct{})
-		s.opened, s.outage = opened, nil
+		s.opened = opened
+		s.outage = nil
 		s.client.running.Go(func() { s.run(sync.OnceFunc(func() { close(opened) })) })
 	}
 	return nil
@@ -163,7 +164,8 @@ func (s *session) interrupt(cause error) {
 }
 
 func (s *session) giveUp(cause error) {
-	s.opened, s.outage = nil, cause
+	s.opened = nil
+	s.outage = cause
 	s.note(slog.LevelError, TrafficReconnect, "gave up", label{}, cause)
 	for _, sub := range s.subs {
 		s.fail(sub, cause)

@@ -252,7 +252,8 @@ func (sub *subscription) stopTimer() {
 
 // unwire forgets all that tied the subscription to the current link.
 func (sub *subscription) unwire() {
-	sub.request, sub.standing = nil, nil
+	sub.request = nil
+	sub.standing = nil
 	sub.stopTimer()
 	if sub.book != nil {
 		sub.book.clear()

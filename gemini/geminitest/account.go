@@ -106,12 +106,14 @@ func (e *Exchange) rehold(o *order) {
 		cost = market.Decimal{}
 		a.open = slices.DeleteFunc(a.open, func(other *order) bool { return other == o })
 	}
-	a.held[h], o.held = a.held[h].Sub(o.held).Add(cost), cost
+	a.held[h] = a.held[h].Sub(o.held).Add(cost)
+	o.held = cost
 
 	var moved []string
 	for _, h := range []holding{o.goods(), o.money()} {
 		if row := a.row(h.asset); h.outcome == "" && (row.Available != a.told[h.asset].Available || row.Total != a.told[h.asset].Total) {
-			a.told[h.asset], moved = row, append(moved, h.asset)
+			a.told[h.asset] = row
+			moved = append(moved, h.asset)
 		}
 	}
 	if moved != nil {

@@ -24,7 +24,8 @@ func (b *book) ladder(side market.Side) *ladder {
 }
 
 func (b book) clone() book {
-	b.bids.levels, b.asks.levels = slices.Clone(b.bids.levels), slices.Clone(b.asks.levels)
+	b.bids.levels = slices.Clone(b.bids.levels)
+	b.asks.levels = slices.Clone(b.asks.levels)
 	return b
 }
 

@@ -26,12 +26,16 @@ type candle struct {
 // extend adds a later candle to c, which may be empty.
 func (c *candle) extend(next candle) {
 	if c.open.IsZero() {
-		c.open, c.high, c.low = next.open, next.high, next.low
+		c.open = next.open
+		c.high = next.high
+		c.low = next.low
 	}
 	if c.high.Less(next.high) {
 		c.high = next.high
 	}
-	c.low, c.close, c.volume = least(c.low, next.low), next.close, c.volume.Add(next.volume)
+	c.low = least(c.low, next.low)
+	c.close = next.close
+	c.volume = c.volume.Add(next.volume)
 }
 
 func (m *listing) addToMinute(t trade) {
@@ -56,14 +60,16 @@ func (e *Exchange) candles(m *listing, f frame) [][]any {
 	for start := oldest; start <= newest; start += f.minutes {
 		c := past.candle(start, start+f.minutes)
 		for ; len(traded) > 0 && traded[0].minute < start+f.minutes; traded = traded[1:] {
-			if last = traded[0].close; traded[0].minute >= start {
+			last = traded[0].close
+			if traded[0].minute >= start {
 				c.extend(traded[0])
 			}
 		}
 		if c.open.IsZero() {
 			c = candle{open: last, high: last, low: last, close: last}
 		}
-		if last = c.close; !last.IsZero() {
+		last = c.close
+		if !last.IsZero() {
 			rows = append(rows, []any{start * minuteMillis, c.open, c.high, c.low, c.close, c.volume})
 		}
 	}
@@ -84,7 +90,8 @@ type past struct {
 func (e *Exchange) pastOf(m *listing) past {
 	p := past{market: m, seed: e.opts.Seed ^ uint64(crc32.ChecksumIEEE([]byte(m.Symbol))), opening: float64(m.openingTicks())}
 	if p.opening > 0 {
-		p.end, p.lot = e.started.UnixMilli()/minuteMillis, m.sizeWorth(syntheticTradeAt)
+		p.end = e.started.UnixMilli() / minuteMillis
+		p.lot = m.sizeWorth(syntheticTradeAt)
 	}
 	return p
 }
@@ -100,14 +107,18 @@ func (p past) ticksAt(minute int64) (ticks int64, noise uint64) {
 
 // candle covers those of the minutes from start up to end that are in the past.
 func (p past) candle(start, end int64) candle {
-	if end = min(end, p.end); start >= end {
+	end = min(end, p.end)
+	if start >= end {
 		return candle{}
 	}
 	open, _ := p.ticksAt(start)
 	high, low, last, lots := open, open, open, int64(0)
 	for minute := start + 1; minute <= end; minute++ {
 		ticks, noise := p.ticksAt(minute)
-		high, low, last, lots = max(high, ticks), min(low, ticks), ticks, lots+1+int64(noise>>58)
+		high = max(high, ticks)
+		low = min(low, ticks)
+		last = ticks
+		lots = lots + 1 + int64(noise>>58)
 	}
 	m := p.market
 	return candle{start, m.ticks(open), m.ticks(high), m.ticks(low), m.ticks(last), value(p.lot, market.Int(lots))}

@@ -112,7 +112,8 @@ func (c *Conn) write(socket *websocket.Conn) {
 		}
 		c.exchange.mu.Lock()
 		backlog := c.backlog
-		c.backlog, c.backlogBytes = nil, 0
+		c.backlog = nil
+		c.backlogBytes = 0
 		c.exchange.mu.Unlock()
 		for _, m := range backlog {
 			if m.code != 0 {
@@ -131,7 +132,8 @@ func (c *Conn) write(socket *websocket.Conn) {
 func (c *Conn) send(frame []byte) { c.enqueue(message{kind: websocket.MessageText, data: frame}) }
 
 func (c *Conn) sendAfter(delay time.Duration, frame []byte) {
-	if c.lateReplies++; c.lateReplies > lateRepliesMax {
+	c.lateReplies++
+	if c.lateReplies > lateRepliesMax {
 		c.drop()
 		return
 	}

@@ -129,7 +129,9 @@ func (e *Exchange) publishBook(m *listing) {
 		m.updateID = e.nextID()
 	}
 	if t := (ticker{m.shown.bids.best(), m.shown.asks.best(), m.last}); t != m.ticker {
-		m.ticker, m.tickerID, m.tickerTime = t, m.updateID, now
+		m.ticker = t
+		m.tickerID = m.updateID
+		m.tickerTime = now
 		e.publish(tickers, m, nil, func(stream) any { return m.tickerFrame() })
 	}
 	if !changed {

@@ -38,7 +38,8 @@ func (o *order) offers() (fills []market.Level, total market.Decimal) {
 			break
 		}
 		l.Size = least(l.Size, o.remaining().Sub(total))
-		fills, total = append(fills, l), total.Add(l.Size)
+		fills = append(fills, l)
+		total = total.Add(l.Size)
 	}
 	return fills, total
 }
@@ -75,7 +76,8 @@ func (e *Exchange) take(m *listing, taker market.Side, price, size market.Decima
 		}
 		part := least(size, o.remaining())
 		id := e.fill(o, o.flip(o.Price), part, true)
-		if size = size.Sub(part); size.IsZero() {
+		size = size.Sub(part)
+		if size.IsZero() {
 			return id
 		}
 	}

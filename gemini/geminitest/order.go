@@ -86,7 +86,8 @@ func (c *Conn) place(p placeParams) reply {
 	}
 	e.account.register(o)
 	if reason := e.objection(o); reason != "" {
-		o.Status, o.Reason = "REJECTED", reason
+		o.Status = "REJECTED"
+		o.Reason = reason
 		e.report(o, orderFrame{})
 		return refuse(codeRejected, reason)
 	}
@@ -157,7 +158,8 @@ func (e *Exchange) cancelWhere(match func(*order) bool) (ids []string) {
 }
 
 func (e *Exchange) cancelOrder(o *order, reason string) {
-	o.Status, o.Reason = "CANCELED", reason
+	o.Status = "CANCELED"
+	o.Reason = reason
 	e.report(o, orderFrame{Executed: amount(o.Filled)})
 	e.rehold(o)
 }
@@ -188,9 +190,20 @@ type orderFrame struct {
 // report publishes the state of an order, along with the execution given in f.
 func (e *Exchange) report(o *order, f orderFrame) {
 	now := e.opts.Now().UnixNano()
-	f.Event, f.Time, f.Updated = "orderUpdate", now, now
-	f.Symbol, f.ID, f.ClientID, f.Status, f.Reason = o.Symbol, o.ID, o.ClientID, o.Status, o.Reason
-	f.Side, f.Kind, f.Outcome = strings.ToUpper(string(o.Side)), o.kind, o.outcome
-	f.Price, f.Stop, f.Quantity, f.Remaining = amount(o.Price), amount(o.stop), amount(o.Quantity), amount(o.remaining())
+	f.Event = "orderUpdate"
+	f.Time = now
+	f.Updated = now
+	f.Symbol = o.Symbol
+	f.ID = o.ID
+	f.ClientID = o.ClientID
+	f.Status = o.Status
+	f.Reason = o.Reason
+	f.Side = strings.ToUpper(string(o.Side))
+	f.Kind = o.kind
+	f.Outcome = o.outcome
+	f.Price = amount(o.Price)
+	f.Stop = amount(o.stop)
+	f.Quantity = amount(o.Quantity)
+	f.Remaining = amount(o.remaining())
 	e.publish(orders, nil, o.conn, func(stream) any { return f })
 }

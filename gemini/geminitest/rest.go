@@ -105,7 +105,8 @@ func (e *Exchange) getSymbols(*listing, *http.Request) any {
 func getDetails(m *listing, _ *http.Request) any {
 	product, contract := "spot", "vanilla"
 	if m.isPerpetual() {
-		product, contract = "swap", "linear"
+		product = "swap"
+		contract = "linear"
 	}
 	return object{
 		"symbol": m.Symbol, "base_currency": m.Base, "quote_currency": m.Quote, "contract_price_currency": m.Quote,

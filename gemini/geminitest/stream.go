@@ -60,13 +60,15 @@ var otherStreams = map[string]stream{
 }
 
 func (e *Exchange) parseStream(name string) (s stream, ok bool) {
-	if s, ok = otherStreams[name]; ok {
+	s, ok = otherStreams[name]
+	if ok {
 		s.name = name
 		return s, true
 	}
 	symbol, rest, _ := strings.Cut(name, "@")
 	s, ok = symbolStreams[rest]
-	s.name, s.market = strings.ToLower(symbol)+"@"+rest, e.find(symbol)
+	s.name = strings.ToLower(symbol) + "@" + rest
+	s.market = e.find(symbol)
 	return s, ok && s.market != nil
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 // followBook delivers the top of a symbol's book whenever that changes.
-func (l *link) followBook(ctx context.Context, symbol market.Symbol) {
-	book := l.books.OrderBook(symbol.Name())
+func (s *streamRun) followBook(ctx context.Context, symbol market.Symbol) {
+	book := s.books.OrderBook(symbol.Name())
 	defer release(ctx, book)
 	var last market.Book
 	for {
@@ -27,12 +27,12 @@ func (l *link) followBook(ctx context.Context, symbol market.Symbol) {
 		case err == nil:
 			next = market.Book{Symbol: symbol, Time: market.TimeOf(top.Time), Bids: top.Bids, Asks: top.Asks}
 		case book.State() == gemini.Failed:
-			l.deliver(&feed.Update{Losses: []feed.Loss{{Symbol: symbol, Channels: feed.Books, Why: refusal(symbol, book.Err())}}})
+			s.deliver(&feed.Update{Losses: []feed.Loss{{Symbol: symbol, Channels: feed.Books, Why: refusal(symbol, book.Err())}}})
 			return
 		}
 		if last.Symbol == "" || next.Stale != last.Stale || !slices.Equal(next.Bids, last.Bids) || !slices.Equal(next.Asks, last.Asks) {
 			last = next
-			l.deliver(&feed.Update{Books: []market.Book{next}})
+			s.deliver(&feed.Update{Books: []market.Book{next}})
 		}
 	}
 }

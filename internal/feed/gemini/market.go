@@ -15,15 +15,15 @@ import (
 )
 
 // followMarket delivers a symbol's trades and quotes until ctx ends or either fails.
-func (l *link) followMarket(ctx context.Context, symbol market.Symbol) {
-	trades, tickers := l.quotes.Trades(symbol.Name()), l.quotes.BookTicker(symbol.Name())
+func (s *streamRun) followMarket(ctx context.Context, symbol market.Symbol) {
+	trades, tickers := s.quotes.Trades(symbol.Name()), s.quotes.BookTicker(symbol.Name())
 	defer release(ctx, trades)
 	defer release(ctx, tickers)
 	// Not Ready, which would overlook the trades of a socket that has dropped since.
 	_, err := trades.Next(ctx)
 	if err == nil {
-		l.deliver(&feed.Update{Ticks: []feed.Tick{{Quote: market.Quote{Symbol: symbol}, Snapshot: true}}})
-		r := &reader{symbol: symbol, deliver: l.deliver}
+		s.deliver(&feed.Update{Ticks: []feed.Tick{{Quote: market.Quote{Symbol: symbol}, Snapshot: true}}})
+		r := &reader{symbol: symbol, deliver: s.deliver}
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return r.readTrades(ctx, trades) })
 		group.Go(func() error { return r.readTickers(ctx, tickers) })
@@ -33,11 +33,11 @@ func (l *link) followMarket(ctx context.Context, symbol market.Symbol) {
 	switch why := refusal(symbol, err); {
 	case ctx.Err() != nil:
 	case why.Code == feed.Unknown:
-		l.deliver(&feed.Update{Losses: []feed.Loss{{Symbol: symbol, Why: why}}})
+		s.deliver(&feed.Update{Losses: []feed.Loss{{Symbol: symbol, Why: why}}})
 	case handshake != nil && handshake.Status < http.StatusInternalServerError:
-		l.fail(fmt.Errorf("%w: %w", feed.ErrRefused, err))
+		s.fail(fmt.Errorf("%w: %w", feed.ErrRefused, err))
 	default:
-		l.fail(err)
+		s.fail(err)
 	}
 }
 

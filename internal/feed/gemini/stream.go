@@ -17,10 +17,10 @@ import (
 // pass for a quiet market and give flat bars.
 var liveness = gemini.Liveness{Interval: 10 * time.Second, Timeout: 10 * time.Second}
 
-// link is one call of Stream. Trades and quotes share a socket that is never
+// streamRun is one call of Stream. Trades and quotes share a socket that is never
 // redialled, because the Runner must account for each outage. A book has no
 // past to account for, so the library mends the socket that all books share.
-type link struct {
+type streamRun struct {
 	quotes, books *gemini.Client
 	deliver       func(*feed.Update)
 	fail          context.CancelCauseFunc
@@ -38,14 +38,14 @@ func (v *Venue) Stream(ctx context.Context, changes <-chan []feed.Interest, deli
 	if err != nil {
 		return errors.Join(err, quotes.Close())
 	}
-	l := &link{quotes, books, deliver, fail}
+	s := &streamRun{quotes: quotes, books: books, deliver: deliver, fail: fail}
 	quoting, booking := followers{}, followers{}
 	for {
 		select {
 		case interests := <-changes:
 			for _, in := range interests {
-				quoting.set(ctx, in.Symbol, in.Channels != 0, l.followMarket)
-				booking.set(ctx, in.Symbol, in.Channels&feed.Books != 0, l.followBook)
+				quoting.set(ctx, in.Symbol, in.Channels != 0, s.followMarket)
+				booking.set(ctx, in.Symbol, in.Channels&feed.Books != 0, s.followBook)
 			}
 		case <-ctx.Done():
 			err := errors.Join(context.Cause(ctx), quotes.Close(), books.Close())
@@ -84,7 +84,10 @@ func (f followers) set(ctx context.Context, symbol market.Symbol, wanted bool, f
 		ctx, cancel := context.WithCancel(ctx)
 		var wg sync.WaitGroup
 		wg.Go(func() { follow(ctx, symbol) })
-		f[symbol] = func() { cancel(); wg.Wait() }
+		f[symbol] = func() {
+			cancel()
+			wg.Wait()
+		}
 	}
 }
 

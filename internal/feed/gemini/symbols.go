@@ -86,8 +86,16 @@ func (v *Venue) Search(ctx context.Context, query string, limit int) ([]feed.Ins
 	// "btc" is most likely to mean BTCUSD, then BTC in anything else.
 	joined := strings.Join(words, "")
 	rank := func(in feed.Instrument) int {
-		name := in.Symbol.Name()
-		return slices.Index([]bool{name == joined, name == joined+"USD", strings.HasPrefix(name, joined), true}, true)
+		switch name := in.Symbol.Name(); {
+		case name == joined:
+			return 0
+		case name == joined+"USD":
+			return 1
+		case strings.HasPrefix(name, joined):
+			return 2
+		default:
+			return 3
+		}
 	}
 	slices.SortStableFunc(found, func(a, b feed.Instrument) int { return cmp.Compare(rank(a), rank(b)) })
 	return found[:max(0, min(limit, len(found)))], nil
@@ -101,7 +109,8 @@ func (l *symbolList) nearest(typed string) (best string) {
 	limit := fuzzy.Tolerance(typed)
 	for _, name := range l.names {
 		if edits := fuzzy.Edits(typed, name, limit); edits <= limit {
-			best, limit = name, edits-1
+			best = name
+			limit = edits - 1
 		}
 	}
 	return best
@@ -121,7 +130,7 @@ func (v *Venue) freshList(ctx context.Context) *symbolList {
 	}
 	var names []string
 	if err := v.get(ctx, "/v1/symbols", &names); err != nil {
-		list = &symbolList{list.names, time.Now().Add(listRetry), fmt.Errorf("cannot get Gemini's list of symbols: %w", err)}
+		list = &symbolList{names: list.names, until: time.Now().Add(listRetry), err: fmt.Errorf("cannot get Gemini's list of symbols: %w", err)}
 		if ctx.Err() == nil { // one caller's leaving is no failure for the rest
 			v.list.Store(list)
 		}

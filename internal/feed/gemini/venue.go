@@ -47,7 +47,8 @@ type Venue struct {
 
 // New returns a Venue. It touches the network only once a symbol is looked up.
 func New(o Options) (*Venue, error) {
-	o.Client, o.Log = cmp.Or(o.Client, http.DefaultClient), cmp.Or(o.Log, slog.Default())
+	o.Client = cmp.Or(o.Client, http.DefaultClient)
+	o.Log = cmp.Or(o.Log, slog.Default())
 	o.RESTURL = strings.TrimSuffix(o.RESTURL, "/")
 	if o.Now == nil {
 		o.Now = time.Now
