@@ -299,7 +299,7 @@ func TestBarsStayExactThroughFaults(t *testing.T) {
 		"all down": {func(g *gateway) {
 			g.SetFaults(geminitest.Faults{ConnectStatus: 503, RESTStatus: 503})
 			g.conn(false).Drop()
-		}, feed.Degraded},
+		}, feed.Down},
 		"more than a page": {func(g *gateway) {
 			g.conn(false).Drop()
 			for range 1200 {
