@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/calendar"
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/past"
 	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
@@ -259,5 +262,24 @@ func TestAHolidayThatTheCalendarLacksIsSearchedPast(t *testing.T) {
 		r.venueHas(bars(market.Minute1, 100, 0, "17 15:28", "17 15:29"))
 		r.Now = func() time.Time { return at("21 08:00").UTC() }
 		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 2}, "17 15:28=100*, 17 15:29=100*")
+	})
+}
+
+func TestTheBreakBetweenTwoSessionsIsNoHole(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "calendar.toml")
+	if err := os.WriteFile(file, []byte("[cash.days]\n2026-12-21 = \"09:15-10:00, 11:30-12:30\"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	twoSessions, err := calendar.Load(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	run(t, func(r *rig) {
+		r.recorded(bars(market.Minute1, 100, 0, "21 11:30", "21 11:31"))
+		r.venueHas(bars(market.Minute1, 101, 0, "21 09:58", "21 09:59"))
+		options := r.Options
+		options.Calendar = twoSessions
+		r.Past = past.New(r.Context(), options)
+		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 4}, "21 09:58=101*, 21 09:59=101*, 21 11:30=100, 21 11:31=100")
 	})
 }
