@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/bars"
+	"github.com/tickmux/tickmux/internal/quota"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -127,7 +128,7 @@ func (r *Runner) startPoll(ctx context.Context, batch []*holding) {
 			cursors[i].TradeID, cursors[i].Since = id, from-1
 		}
 	}
-	limited, cancel := context.WithTimeout(ctx, pollTimeout)
+	limited, cancel := context.WithTimeout(quota.ForPoll(ctx), pollTimeout)
 	call := &pollCall{batch: batch, asked: r.instant, cancel: cancel}
 	r.poller.call = call
 	r.workers.Go(func() {

@@ -3,6 +3,7 @@ package feed_test
 import (
 	"io"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -79,6 +80,27 @@ func TestWhatTradedWhileASymbolGaveWayIsAGap(t *testing.T) {
 		sum := r.audit(symA)
 		equal(t, "volume", sum.volume, market.Int(500))
 		equal(t, "no giant bar", sum.largestBar.Less(market.Int(30)), true)
+	})
+}
+
+func TestABurstOfHistoryDoesNotStarvePolling(t *testing.T) {
+	scriptedAt(t, wednesday(10, 0), standard, func(t *testing.T, s *script, r *rig) {
+		s.with(func() { s.dialErr = feed.ErrRefused })
+		r.want(held, symA)
+		time.Sleep(time.Minute)
+		var history sync.WaitGroup
+		for range 100 {
+			history.Go(func() { equal(t, "history", s.traits.Budget.Do(t.Context(), func() error { return nil }), nil) })
+		}
+		history.Wait()
+		time.Sleep(time.Minute)
+		polls := s.polled()
+		for i := 1; i < len(polls); i++ {
+			if wait := polls[i].at.Sub(polls[i-1].at); wait > 7*time.Second {
+				t.Errorf("poll %d came after %v", i, wait)
+			}
+		}
+		equalLists(t, "states", r.states(), feed.Connecting, feed.Degraded)
 	})
 }
 

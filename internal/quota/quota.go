@@ -54,17 +54,23 @@ type Budget struct {
 	now    func() time.Time
 	turn   chan struct{} // held by the caller that goes next, so that callers go in order
 
+	behindPolls chan struct{} // the same among callers that are not polls, ahead of turn
+
 	mu       sync.Mutex
 	today    ledger
 	running  int
 	returned []time.Time // within the last minute, oldest first, on the monotonic clock
 	pause    pause
+	polledAt time.Time
 }
 
 // Open returns a Budget that counts the calls already noted in o.File, and
 // carries on with a pause that an earlier run began.
 func Open(o Options) (*Budget, error) {
-	b := &Budget{limits: o.Limits, now: o.Now, turn: make(chan struct{}, 1), today: ledger{path: o.File}}
+	b := &Budget{
+		limits: o.Limits, now: o.Now, today: ledger{path: o.File},
+		turn: make(chan struct{}, 1), behindPolls: make(chan struct{}, 1),
+	}
 	if b.now == nil {
 		b.now = time.Now
 	}
@@ -103,13 +109,21 @@ func (b *Budget) admit(ctx context.Context) error {
 			return &Exceeded{Message: "calls are paused for " + pause.Round(time.Second).String(), RetryAfter: pause}
 		}
 	}
+	if !isPoll(ctx) {
+		select {
+		case b.behindPolls <- struct{}{}:
+			defer func() { <-b.behindPolls }()
+			b.yieldToPolls(ctx)
+		case <-ctx.Done():
+		}
+	}
 	select {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		wait, err := b.take()
+		wait, err := b.take(isPoll(ctx))
 		if err != nil {
 			return err
 		}
@@ -126,9 +140,12 @@ func (b *Budget) admit(ctx context.Context) error {
 }
 
 // take counts one call, or says how long to wait before asking again.
-func (b *Budget) take() (time.Duration, error) {
+func (b *Budget) take(poll bool) (time.Duration, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if poll {
+		b.polledAt = time.Now()
+	}
 	if b.limits.PerDay > 0 && b.leftToday() == 0 {
 		return 0, ErrSpent
 	}
