@@ -37,7 +37,8 @@ func (s *Schedule) Day(t market.Time) Day {
 	at := func(minute int) market.Time { return market.TimeOf(today.at(minute, s.zone)) }
 	d := Day{Start: at(0), End: at(minutesPerDay)}
 	if s.rules == nil {
-		d.Open, d.Close = d.Start, d.End
+		d.Open = d.Start
+		d.Close = d.End
 		return d
 	}
 	known := s.known(today)

@@ -125,7 +125,8 @@ func (r *Runner) startPoll(ctx context.Context, batch []*holding) {
 		cursors[i].Symbol = h.symbol
 		if r.traits.ByTrade {
 			id, from := r.builder.Cursor(r.instant, h.symbol)
-			cursors[i].TradeID, cursors[i].Since = id, from-1
+			cursors[i].TradeID = id
+			cursors[i].Since = from - 1
 		}
 	}
 	limited, cancel := context.WithTimeout(quota.ForPoll(ctx), pollTimeout)

@@ -133,9 +133,9 @@ func (r *Runner) Stats() Stats {
 	}
 	limits, left := r.traits.Budget.Limits(), r.traits.Budget.Left()
 	for _, q := range []Quota{
-		{"second", limits.PerSecond, left.PerSecond},
-		{"minute", limits.PerMinute, left.PerMinute},
-		{"day", limits.PerDay, left.PerDay},
+		{Per: "second", Limit: limits.PerSecond, Left: left.PerSecond},
+		{Per: "minute", Limit: limits.PerMinute, Left: left.PerMinute},
+		{Per: "day", Limit: limits.PerDay, Left: left.PerDay},
 	} {
 		if q.Limit > 0 {
 			stats.Quota = append(stats.Quota, q)
@@ -153,7 +153,8 @@ func (r *Runner) Run(ctx context.Context, sink Sink) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	r.mu.Lock()
-	r.sink, r.timer = sink, timer
+	r.sink = sink
+	r.timer = timer
 	r.mu.Unlock()
 	for ctx.Err() == nil {
 		r.tend(ctx, r.venue.Credential())

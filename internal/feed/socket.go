@@ -62,7 +62,9 @@ func (s *socket) failed() bool {
 func (s *socket) hear(now time.Time) {
 	c := s.conn
 	if c.liveSince.IsZero() {
-		c.liveSince, s.failures, s.refused = now, 0, false
+		c.liveSince = now
+		s.failures = 0
+		s.refused = false
 	}
 	if now.Sub(c.heard) >= silenceMin {
 		c.busySince = now
@@ -87,7 +89,9 @@ func (s *socket) backOff(now time.Time, err error) {
 		wait = redialDenied
 	}
 	s.refused = s.refused || errors.Is(err, ErrToken) || errors.Is(err, ErrRefused)
-	s.rung, s.err, s.redialAt = s.rung+1, err, now.Add(wait)
+	s.rung++
+	s.err = err
+	s.redialAt = now.Add(wait)
 }
 
 // tendSocket dials when it is time to, and gives up a connection that is dead.
@@ -131,7 +135,8 @@ func (r *Runner) dial(ctx context.Context, now time.Time) {
 		cancel: cancel, changed: make(chan struct{}, 1), expires: r.login.Expires,
 		dialled: now, heard: now, busySince: now, used: now,
 	}
-	if r.socket.conn = c; r.socket.err != nil {
+	r.socket.conn = c
+	if r.socket.err != nil {
 		r.counts.reconnects.Add(1)
 	}
 	changes := make(chan []Interest)
@@ -220,7 +225,7 @@ func (r *Runner) difference(sent map[market.Symbol]subscription) ([]Interest, ma
 		if known && s.of != h {
 			continue
 		}
-		next[symbol] = subscription{h, h.channels}
+		next[symbol] = subscription{of: h, channels: h.channels}
 		if s.channels != h.channels {
 			difference = append(difference, Interest{Symbol: symbol, Channels: h.channels})
 		}

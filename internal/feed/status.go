@@ -80,20 +80,20 @@ func (r *Runner) currentStatus() Status {
 	s := &r.socket
 	switch {
 	case len(r.held) == 0 && r.restProblem() != "":
-		return Status{Idle, r.restProblem() + ": " + r.login.Remedy}
+		return Status{State: Idle, Detail: r.restProblem() + ": " + r.login.Remedy}
 	case len(r.held) == 0:
 		return Status{State: Idle}
 	case s.live():
-		return Status{Live, r.expiryWarning()}
+		return Status{State: Live, Detail: r.expiryWarning()}
 	case r.loginProblem() != "":
-		return Status{LoginNeeded, r.loginProblem() + ": " + r.login.Remedy}
+		return Status{State: LoginNeeded, Detail: r.loginProblem() + ": " + r.login.Remedy}
 	case s.failed() && r.refusedWhileShut():
-		return Status{LoginNeeded, s.err.Error() + ": " + r.login.Remedy}
+		return Status{State: LoginNeeded, Detail: s.err.Error() + ": " + r.login.Remedy}
 	case s.failed():
 		rest := r.restStatus()
-		return Status{rest.State, fmt.Sprintf("%s; the socket is down (%v): %s", rest.Detail, s.err, r.socketRemedy())}
+		return Status{State: rest.State, Detail: fmt.Sprintf("%s; the socket is down (%v): %s", rest.Detail, s.err, r.socketRemedy())}
 	case s.err != nil:
-		return Status{Connecting, "reconnecting after: " + s.err.Error()}
+		return Status{State: Connecting, Detail: "reconnecting after: " + s.err.Error()}
 	}
 	return Status{State: Connecting}
 }

@@ -44,7 +44,8 @@ func Edits(a, b string, limit int) int {
 			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
 				n = min(n, older[j-2]+1)
 			}
-			row[j], least = n, min(least, n)
+			row[j] = n
+			least = min(least, n)
 		}
 		if int(least) > limit {
 			return limit + 1

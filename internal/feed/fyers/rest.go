@@ -119,10 +119,12 @@ func call(client *http.Client, request *http.Request, secret string, reply any) 
 	for _, parameter := range slices.Sorted(maps.Keys(reasons)) {
 		o.Message += fmt.Sprint(": ", reasons[parameter])
 	}
-	o.Message, o.Data = strings.ReplaceAll(o.Message, secret, "[secret]"), nil
+	o.Message = strings.ReplaceAll(o.Message, secret, "[secret]")
+	o.Data = nil
 	seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
 	millis, _ := strconv.ParseInt(response.Header.Get("X-Retry-After-Ms"), 10, 32)
-	return &apiError{o, response.StatusCode, max(time.Duration(seconds)*time.Second, time.Duration(millis)*time.Millisecond)}
+	retryAfter := max(time.Duration(seconds)*time.Second, time.Duration(millis)*time.Millisecond)
+	return &apiError{outcome: o, httpStatus: response.StatusCode, retryAfter: retryAfter}
 }
 
 // classify wraps an *apiError in what the budget and the feed branch on. A rate

@@ -51,7 +51,8 @@ func (r *routes) apply(wishes []wish) (release, add []string) {
 		}
 		switch {
 		case w.wanted:
-			r.holders[w.topic], add = append(holders, w.holder), append(add, w.topic)
+			r.holders[w.topic] = append(holders, w.holder)
+			add = append(add, w.topic)
 		case len(holders) > 1:
 			r.holders[w.topic] = slices.Delete(holders, i, i+1)
 		default:
@@ -82,7 +83,8 @@ func (r *routes) route(u *feed.Update, t *hsm.Topic, snapshot bool, now func() t
 		if first && !snapshot {
 			continue
 		}
-		h.asked, r.answered = time.Time{}, true
+		h.asked = time.Time{}
+		r.answered = true
 		if h.book {
 			bids, asks := t.Levels()
 			u.Books = append(u.Books, market.Book{Symbol: h.symbol, Time: market.TimeOf(now()), Bids: bids, Asks: asks})

@@ -54,7 +54,8 @@ func (v *Venue) Stream(ctx context.Context, changes <-chan []feed.Interest, deli
 	group.Go(func() error { return s.keepAlive(running) })
 	<-running.Done()
 	_ = conn.CloseNow() // ends any read or write, which spares each of them a context
-	if err = group.Wait(); ctx.Err() != nil {
+	err = group.Wait()
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return err
@@ -96,7 +97,8 @@ func authenticate(ctx context.Context, conn *websocket.Conn, t token) (hsm.Reply
 	err := conn.Write(ctx, websocket.MessageBinary, hsm.Auth(t.feedKey, clientName))
 	for err == nil {
 		var message []byte
-		if _, message, err = conn.Read(ctx); err == nil && hsm.TypeOf(message) == hsm.TypeAuth {
+		_, message, err = conn.Read(ctx)
+		if err == nil && hsm.TypeOf(message) == hsm.TypeAuth {
 			return hsm.ParseReply(message)
 		}
 	}
@@ -131,7 +133,8 @@ func (s *stream) read(decoder *hsm.Decoder) error {
 		}
 		update.Reset()
 		if err := decoder.Decode(message.Bytes(), route); err != nil {
-			if damaged++; damaged&(damaged-1) == 0 { // the 1st, 2nd, 4th and so on
+			damaged++
+			if damaged&(damaged-1) == 0 { // the 1st, 2nd, 4th and so on
 				s.options.Log.Warn("skipped the rest of a message from FYERS", "error", err, "messages", damaged)
 			}
 		}
@@ -219,9 +222,11 @@ func (s *stream) wishes(interests []feed.Interest) (wishes []wish, losses []feed
 			interest.Channels = 0
 			losses = append(losses, feed.Loss{Symbol: interest.Symbol, Why: *expiredRefusal(interest.Symbol)})
 		}
+		quote := holder{symbol: interest.Symbol, asked: asked}
+		book := holder{symbol: interest.Symbol, book: true, asked: asked}
 		wishes = append(wishes,
-			wish{holder{interest.Symbol, false, asked}, l.quoteTopic, interest.Channels&quoteChannels != 0},
-			wish{holder{interest.Symbol, true, asked}, l.bookTopic, interest.Channels&feed.Books != 0 && l.bookTopic != ""})
+			wish{holder: quote, topic: l.quoteTopic, wanted: interest.Channels&quoteChannels != 0},
+			wish{holder: book, topic: l.bookTopic, wanted: interest.Channels&feed.Books != 0 && l.bookTopic != ""})
 	}
 	return wishes, losses
 }

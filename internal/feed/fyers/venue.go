@@ -114,7 +114,8 @@ func (v *Venue) Lookup(ctx context.Context, symbol market.Symbol) (feed.Instrume
 	v.noteHours(in)
 	l := listing{quoteTopic: hsm.Index.Topic(in.Segment, in.Token), expires: in.Expires}
 	if !master.IsIndex(symbol) {
-		l.quoteTopic, l.bookTopic = hsm.Scrip.Topic(in.Segment, in.Token), hsm.Depth.Topic(in.Segment, in.Token)
+		l.quoteTopic = hsm.Scrip.Topic(in.Segment, in.Token)
+		l.bookTopic = hsm.Depth.Topic(in.Segment, in.Token)
 	}
 	if l.expired(v.options.Now()) {
 		return feed.Instrument{}, expiredRefusal(symbol)

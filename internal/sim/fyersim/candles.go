@@ -27,8 +27,11 @@ func (c *candle) merge(next candle) {
 		*c = next
 		return
 	}
-	c.high, c.low, c.close = max(c.high, next.high), min(c.low, next.low), next.close
-	c.volume, c.openInterest = c.volume+next.volume, next.openInterest
+	c.high = max(c.high, next.high)
+	c.low = min(c.low, next.low)
+	c.close = next.close
+	c.volume += next.volume
+	c.openInterest = next.openInterest
 }
 
 // record adds the trade that the instrument's state now shows to its history.
@@ -72,7 +75,9 @@ func (p past) candles(from, to int64) iter.Seq[candle] {
 			if closed == 0 {
 				c.open = p.priceAt(start)
 			}
-			c.high, c.low, closed = max(c.open, c.close), min(c.open, c.close), c.close
+			c.high = max(c.open, c.close)
+			c.low = min(c.open, c.close)
+			closed = c.close
 			// About what a Market trades in the same time, with busy and slow minutes.
 			// Busier than a Market, so that the total does not fall when a demo restarts.
 			c.volume = p.lot * int64(120*(1.5+p.noise(start, 0))*(3.5+p.noise(start/60, 1)))

@@ -141,7 +141,8 @@ func (v *Venue) write(ctx context.Context, c *conn) {
 func (v *Venue) reply(c *conn, m []byte) {
 	if !c.silent {
 		c.seal()
-		c.queue, c.backlog = append(c.queue, m), c.backlog+len(m)
+		c.queue = append(c.queue, m)
+		c.backlog += len(m)
 		v.queued(c)
 	}
 }
@@ -179,7 +180,9 @@ func (c *conn) seal() {
 	if c.packets > 0 {
 		c.number++
 		sealData(c.data, c.number, c.packets)
-		c.queue, c.backlog = append(c.queue, c.data), c.backlog+len(c.data)
-		c.data, c.packets = nil, 0
+		c.queue = append(c.queue, c.data)
+		c.backlog += len(c.data)
+		c.data = nil
+		c.packets = 0
 	}
 }

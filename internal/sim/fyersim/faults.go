@@ -54,7 +54,12 @@ func (v *Venue) Drop() { v.eachConn(v.disconnect) }
 func (v *Venue) Stall() { v.eachConn(func(c *conn) { c.silent = true }) }
 
 // Hang is Stall with no answer to pings either, like a link that went dead.
-func (v *Venue) Hang() { v.eachConn(func(c *conn) { c.silent, c.hung = true, true }) }
+func (v *Venue) Hang() {
+	v.eachConn(func(c *conn) {
+		c.silent = true
+		c.hung = true
+	})
+}
 
 func (v *Venue) eachConn(do func(*conn)) {
 	v.mu.Lock()

@@ -34,7 +34,8 @@ func (v *Venue) history(r *http.Request) response {
 
 	var merged []candle
 	add := func(c candle) {
-		if c.start = v.opts.Hours.candleStart(c.start, s.length); c.start < s.from || c.start > s.to {
+		c.start = v.opts.Hours.candleStart(c.start, s.length)
+		if c.start < s.from || c.start > s.to {
 			return
 		}
 		if n := len(merged); n > 0 && merged[n-1].start == c.start {
@@ -76,15 +77,18 @@ func (h Hours) candleStart(unix, length int64) int64 {
 
 // parseSpan returns what a history call asks for, or the parameter at fault and why.
 func (v *Venue) parseSpan(r *http.Request) (s span, parameter, reason string) {
-	if s.length = resolutions[r.FormValue("resolution")]; s.length == 0 {
+	s.length = resolutions[r.FormValue("resolution")]
+	if s.length == 0 {
 		return s, "resolution", "not a resolution"
 	}
 	dates := r.FormValue("date_format") == "1"
 	var err error
-	if s.from, err = parseTime(r.FormValue("range_from"), dates); err != nil {
+	s.from, err = parseTime(r.FormValue("range_from"), dates)
+	if err != nil {
 		return s, "range_from", "does not match date_format"
 	}
-	if s.to, err = parseTime(r.FormValue("range_to"), dates); err != nil || s.to < s.from {
+	s.to, err = parseTime(r.FormValue("range_to"), dates)
+	if err != nil || s.to < s.from {
 		return s, "range_to", "does not match date_format, or is before range_from"
 	}
 	longest, oldest := int64(100), int64(365) // days

@@ -151,7 +151,9 @@ func newInstrument(spec Instrument, now time.Time) (*instrument, error) {
 	name := spec.Symbol.Name()
 	spec.Description = cmp.Or(spec.Description, name)
 	spec.Price = cmp.Or(spec.Price, market.Int(100))
-	spec.Lot, spec.Multiplier, spec.Precision = cmp.Or(spec.Lot, 1), cmp.Or(spec.Multiplier, 1), cmp.Or(spec.Precision, 2)
+	spec.Lot = cmp.Or(spec.Lot, 1)
+	spec.Multiplier = cmp.Or(spec.Multiplier, 1)
+	spec.Precision = cmp.Or(spec.Precision, 2)
 	in := &instrument{
 		Instrument: spec,
 		index:      strings.HasSuffix(name, "-INDEX"),

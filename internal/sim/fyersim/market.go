@@ -33,7 +33,8 @@ func Sample(now time.Time) []Instrument {
 		}
 	}
 	dollar, euro := of("NSE.USDINR*FUT", "USDINR FUTURE", "96.5475", 1), of("NSE.EURINR*FUT", "EURINR FUTURE", "112.3025", 1)
-	dollar.Multiplier, euro.Precision = 100, 4
+	dollar.Multiplier = 100
+	euro.Precision = 4
 	return []Instrument{
 		of("NSE.SBIN-EQ", "STATE BANK OF INDIA", "812.50", 1),
 		of("NSE.RELIANCE-EQ", "RELIANCE INDUSTRIES LTD", "1420.30", 1),
@@ -155,5 +156,8 @@ func (m *Market) quote(in *instrument) {
 		s[bidOrders+i], s[askOrders+i] = 1+bits&0xff/16, 1+bits>>8&0xff/16
 		s[totalBuy], s[totalSell] = s[totalBuy]+s[bidSizes+i], s[totalSell]+s[askSizes+i]
 	}
-	s[bid], s[ask], s[bidSize], s[askSize] = s[bidPrices], s[askPrices], s[bidSizes], s[askSizes]
+	s[bid] = s[bidPrices]
+	s[ask] = s[askPrices]
+	s[bidSize] = s[bidSizes]
+	s[askSize] = s[askSizes]
 }

@@ -66,9 +66,11 @@ func (v *Venue) masterRow(in *instrument, hours Hours) []string {
 		kind = 10
 	case in.derivative:
 		types := map[int][2]int{11: {11, 14}, 12: {16, 19}, 20: {30, 31}}[in.segment.code]
-		kind, expiry = types[0], strconv.FormatInt(in.expiry.Unix(), 10)
+		kind = types[0]
+		expiry = strconv.FormatInt(in.expiry.Unix(), 10)
 		if !strings.HasSuffix(name, "FUT") {
-			kind, option = types[1], name[len(name)-2:]
+			kind = types[1]
+			option = name[len(name)-2:]
 		}
 	}
 	hhmm := func(d time.Duration) string { return time.Time{}.Add(d).Format("1504") }

@@ -54,7 +54,8 @@ func (v *Venue) NewPlayback(ticks iter.Seq2[*tickfile.Tick, error]) (*Playback, 
 			stretch[tick.Symbol] = tick
 		}
 		if tick.First {
-			first, needs[tick.Symbol] = append(first, tick), new(prices)
+			first = append(first, tick)
+			needs[tick.Symbol] = new(prices)
 		}
 		needs[tick.Symbol].add(&tick.Quote)
 	}
@@ -79,7 +80,8 @@ func (v *Venue) NewPlayback(ticks iter.Seq2[*tickfile.Tick, error]) (*Playback, 
 				return nil, err
 			}
 		}
-		in.state[tradeTime], in.state[prevClose] = noValue, 0
+		in.state[tradeTime] = noValue
+		in.state[prevClose] = 0
 		must(in.set(tick.Quote, tick.TradeTime))
 		in.counted = in.total
 	}
@@ -102,7 +104,8 @@ func (p *prices) add(q *market.Quote) {
 			p.largest = price
 		}
 		if _, fraction, _ := strings.Cut(price.String(), "."); len(fraction) > p.places {
-			p.finest, p.places = price, len(fraction)
+			p.finest = price
+			p.places = len(fraction)
 		}
 	}
 }
@@ -117,7 +120,8 @@ func (p *Playback) Run(ctx context.Context, speed float64) error {
 			return err
 		}
 		if tick.AfterOutage {
-			if stretch++; stretch == len(p.snapshots) {
+			stretch++
+			if stretch == len(p.snapshots) {
 				return errChanged
 			}
 			if err := v.playOutage(ctx, p.snapshots[stretch], func() { pace.wait(ctx, tick.At) }); err != nil {

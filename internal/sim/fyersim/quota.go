@@ -34,7 +34,9 @@ type quota struct {
 // spend counts a call, or returns the limit that it breaks.
 func (q *quota) spend(now time.Time, plan Plan) (broken string) {
 	if today := midnight(now.Unix()); today != q.day {
-		q.day, q.today, q.strikes = today, 0, 0
+		q.day = today
+		q.today = 0
+		q.strikes = 0
 	}
 	q.recent = slices.DeleteFunc(q.recent, func(t time.Time) bool { return now.Sub(t) >= time.Minute })
 	n := len(q.recent)
@@ -47,7 +49,8 @@ func (q *quota) spend(now time.Time, plan Plan) (broken string) {
 	case n >= plan.PerSecond && now.Sub(q.recent[n-plan.PerSecond]) < time.Second:
 		return perUnit(plan.PerSecond, "second")
 	}
-	q.recent, q.today = append(q.recent, now), q.today+1
+	q.recent = append(q.recent, now)
+	q.today++
 	return ""
 }
 

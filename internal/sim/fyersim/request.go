@@ -70,13 +70,15 @@ func parseRequest(b []byte) (kind byte, fields map[byte][]byte, ok bool) {
 	if len(b) < 3 {
 		return 0, nil, false
 	}
-	kind, fields = b[2], map[byte][]byte{}
+	kind = b[2]
+	fields = map[byte][]byte{}
 	for b = b[min(4, len(b)):]; len(b) >= 3; {
 		end := 3 + int(be.Uint16(b[1:]))
 		if end > len(b) {
 			return 0, nil, false
 		}
-		fields[b[0]], b = b[3:end], b[end:]
+		fields[b[0]] = b[3:end]
+		b = b[end:]
 	}
 	return kind, fields, true
 }
@@ -158,7 +160,8 @@ func (v *Venue) changeTopics(c *conn, kind byte, fields map[byte][]byte) {
 		}
 		v.stats.Subscribes[t.label]++
 		if c.subs[t] == nil {
-			if room--; room < 0 {
+			room--
+			if room < 0 {
 				overCap++
 				continue
 			}
@@ -178,9 +181,11 @@ func (v *Venue) changeTopics(c *conn, kind byte, fields map[byte][]byte) {
 func (c *conn) subscribe(t *topic) {
 	s := &subscription{conn: c, topic: t, id: uint16(len(c.subs)), sent: make([]int32, len(t.layout))}
 	if n := len(c.freeIDs); n > 0 {
-		s.id, c.freeIDs = c.freeIDs[n-1], c.freeIDs[:n-1]
+		s.id = c.freeIDs[n-1]
+		c.freeIDs = c.freeIDs[:n-1]
 	}
-	c.subs[t], t.subs = s, append(t.subs, s)
+	c.subs[t] = s
+	t.subs = append(t.subs, s)
 }
 
 func (c *conn) unsubscribe(t *topic) {

@@ -40,7 +40,8 @@ type response struct {
 var unavailable = response{status: http.StatusServiceUnavailable}
 
 func success(body object) response {
-	body["s"], body["code"] = "ok", http.StatusOK
+	body["s"] = "ok"
+	body["code"] = http.StatusOK
 	return response{http.StatusOK, body}
 }
 

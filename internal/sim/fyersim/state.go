@@ -84,7 +84,9 @@ func (v *Venue) PushBook(book market.Book) {
 			price, err := in.raw(level.Price)
 			must(err)
 			at := side*levels + i
-			in.state[bidPrices+at], in.state[bidSizes+at], in.state[bidOrders+at] = price, int32(whole(level.Size)), 1
+			in.state[bidPrices+at] = price
+			in.state[bidSizes+at] = int32(whole(level.Size))
+			in.state[bidOrders+at] = 1
 		}
 	}
 	v.publish(in)
@@ -135,8 +137,10 @@ func quoteFields(q *market.Quote) []quoteField {
 // open sets the state that an instrument is listed with.
 func (in *instrument) open(now int64) {
 	s, today := &in.state, midnight(now)
-	s[last], s[prevClose] = in.past.price, in.past.priceAt(in.past.hours.until(today))
-	s[feedTime], s[tradeTime] = int32(now), int32(today-1)
+	s[last] = in.past.price
+	s[prevClose] = in.past.priceAt(in.past.hours.until(today))
+	s[feedTime] = int32(now)
+	s[tradeTime] = int32(today - 1)
 	if !in.derivative {
 		s[openInterest] = noValue
 	}
@@ -145,12 +149,19 @@ func (in *instrument) open(now int64) {
 		sum.merge(c)
 		s[tradeTime] = int32(c.start)
 	}
-	s[open], s[high], s[low], s[average] = sum.open, sum.high, sum.low, sum.close
+	s[open] = sum.open
+	s[high] = sum.high
+	s[low] = sum.low
+	s[average] = sum.close
 	in.setTotal(sum.volume)
-	in.day, in.counted = midnight(int64(s[tradeTime])), in.total
+	in.day = midnight(int64(s[tradeTime]))
+	in.counted = in.total
 }
 
-func (in *instrument) setTotal(total int64) { in.total, in.state[volume] = total, int32(total) }
+func (in *instrument) setTotal(total int64) {
+	in.total = total
+	in.state[volume] = int32(total)
+}
 
 func (v *Venue) trade(in *instrument, now int64, price int32, size int64) {
 	s := &in.state
@@ -158,16 +169,24 @@ func (v *Venue) trade(in *instrument, now int64, price int32, size int64) {
 		size = 0
 	}
 	if today := midnight(now); today != in.day {
-		s[prevClose], s[open], s[high], s[low] = s[last], price, price, price
-		in.day, in.total = today, 0
+		s[prevClose] = s[last]
+		s[open] = price
+		s[high] = price
+		s[low] = price
+		in.day = today
+		in.total = 0
 	}
 	in.setTotal(in.total + size)
 	in.counted = in.total
 	if size > 0 {
 		s[average] += int32(math.Round(float64(price-s[average]) * float64(size) / float64(in.total)))
 	}
-	s[last], s[lastSize], s[tradeTime], s[feedTime] = price, int32(size), int32(now), int32(now)
-	s[high], s[low] = max(s[high], price), min(s[low], price)
+	s[last] = price
+	s[lastSize] = int32(size)
+	s[tradeTime] = int32(now)
+	s[feedTime] = int32(now)
+	s[high] = max(s[high], price)
+	s[low] = min(s[low], price)
 	v.record(in, size)
 }
 
@@ -192,7 +211,8 @@ func (in *instrument) set(q market.Quote, lastTrade market.Time) (err error) {
 		case !known:
 		case f.price:
 			raw, bad := in.raw(value)
-			in.state[f.at], err = raw, errors.Join(err, bad)
+			in.state[f.at] = raw
+			err = errors.Join(err, bad)
 		default:
 			in.state[f.at] = int32(whole(value))
 		}
@@ -200,10 +220,12 @@ func (in *instrument) set(q market.Quote, lastTrade market.Time) (err error) {
 	if total, known := q.Volume.Get(); known {
 		in.setTotal(whole(total))
 	}
-	in.state[feedTime], in.day = int32(q.Time/1000), midnight(int64(q.Time/1000))
+	in.state[feedTime] = int32(q.Time / 1000)
+	in.day = midnight(int64(q.Time / 1000))
 	if lastTrade != 0 {
 		// BSE dates yesterday's total 00:00:00 of today.
-		in.state[tradeTime], in.day = int32(lastTrade/1000), midnight(int64(lastTrade/1000)-1)
+		in.state[tradeTime] = int32(lastTrade / 1000)
+		in.day = midnight(int64(lastTrade/1000) - 1)
 	}
 	return err
 }

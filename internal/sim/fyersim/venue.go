@@ -125,7 +125,9 @@ func (v *Venue) Stats() Stats {
 	defer v.mu.Unlock()
 	s := v.stats
 	s.Open = len(v.conns)
-	s.Subscribes, s.Unsubscribes, s.Calls = maps.Clone(s.Subscribes), maps.Clone(s.Unsubscribes), maps.Clone(s.Calls)
+	s.Subscribes = maps.Clone(s.Subscribes)
+	s.Unsubscribes = maps.Clone(s.Unsubscribes)
+	s.Calls = maps.Clone(s.Calls)
 	return s
 }
 

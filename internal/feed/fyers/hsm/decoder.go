@@ -105,7 +105,8 @@ func (d *Decoder) snapshot(id int, r *reader) (*Topic, error) {
 	t := newTopic(id, string(name), multiplier, precision)
 	t.apply(values)
 	d.forget(d.byName[t.Name])
-	d.byID[id], d.byName[t.Name] = t, t
+	d.byID[id] = t
+	d.byName[t.Name] = t
 	return t, nil
 }
 

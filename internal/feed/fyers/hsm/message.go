@@ -70,7 +70,8 @@ func topicRequests(t Type, topics []string) (messages [][]byte) {
 			list = append(append(list, byte(len(topics[n]))), topics[n]...)
 		}
 		binary.BigEndian.PutUint16(list, uint16(n))
-		messages, topics = append(messages, request(t, list, []byte{channel})), topics[n:]
+		messages = append(messages, request(t, list, []byte{channel}))
+		topics = topics[n:]
 	}
 	return messages
 }
@@ -159,7 +160,8 @@ type reader struct {
 
 func (r *reader) take(n int) []byte {
 	if n > len(r.rest) {
-		r.rest, r.short = nil, true
+		r.rest = nil
+		r.short = true
 		return nil
 	}
 	taken := r.rest[:n]

@@ -80,14 +80,21 @@ func (t *Topic) apply(values []byte) {
 func (t *Topic) Quote(q *market.Quote) {
 	if t.Kind == Index {
 		*q = market.Quote{Symbol: q.Symbol, Time: t.time(indexFeedTime)}
-		q.Last, q.PrevClose = t.price(indexLast), t.price(indexPrevClose)
-		q.Open, q.High, q.Low = t.price(indexOpen), t.price(indexHigh), t.price(indexLow)
+		q.Last = t.price(indexLast)
+		q.PrevClose = t.price(indexPrevClose)
+		q.Open = t.price(indexOpen)
+		q.High = t.price(indexHigh)
+		q.Low = t.price(indexLow)
 		return
 	}
 	q.Time = t.time(scripFeedTime)
-	q.Last, q.PrevClose = t.price(scripLast), t.price(scripPrevClose)
-	q.Open, q.High, q.Low = t.price(scripOpen), t.price(scripHigh), t.price(scripLow)
-	q.Volume, q.OpenInterest = t.quantity(scripVolume), t.quantity(scripOpenInterest)
+	q.Last = t.price(scripLast)
+	q.PrevClose = t.price(scripPrevClose)
+	q.Open = t.price(scripOpen)
+	q.High = t.price(scripHigh)
+	q.Low = t.price(scripLow)
+	q.Volume = t.quantity(scripVolume)
+	q.OpenInterest = t.quantity(scripOpenInterest)
 	q.Bid, q.BidSize = t.offer(scripBid, scripBidSize)
 	q.Ask, q.AskSize = t.offer(scripAsk, scripAskSize)
 }
@@ -116,7 +123,8 @@ func (t *Topic) side(levels []market.Level, prices, sizes int) []market.Level {
 }
 
 func (t *Topic) offer(priceAt, sizeAt int) (price, size market.Optional) {
-	if price = t.price(priceAt); price.Known() {
+	price = t.price(priceAt)
+	if price.Known() {
 		size = t.quantity(sizeAt)
 	}
 	return price, size

@@ -16,7 +16,8 @@ const cacheFormat = "tickmux master 1"
 func (t *table) save(path string) error {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	w.Comment, w.ModTime = cacheFormat, t.fetched
+	w.Comment = cacheFormat
+	w.ModTime = t.fetched
 	for _, b := range t.blocks {
 		if _, err := w.Write(b.unpack(nil)); err != nil {
 			return err

@@ -62,7 +62,8 @@ func (f *file) get(ctx context.Context, maxAge time.Duration) (*table, error) {
 		case errors.Is(ctx.Err(), context.Canceled):
 			return nil, ctx.Err()
 		default:
-			f.failure, f.failedAt = fmt.Errorf("cannot download FYERS's list %s: %w", f.name, err), f.Now()
+			f.failure = fmt.Errorf("cannot download FYERS's list %s: %w", f.name, err)
+			f.failedAt = f.Now()
 			if f.table != nil {
 				f.Log.Warn("using an older list of symbols", "from", f.table.fetched.In(calendar.IST()).Format(time.DateTime), "error", f.failure)
 			}

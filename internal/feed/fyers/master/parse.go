@@ -20,7 +20,9 @@ const (
 // readMaster adds the rows of a master and counts those that it cannot use.
 func readMaster(body io.Reader, add func(row)) (skipped int, err error) {
 	rows := csv.NewReader(body)
-	rows.FieldsPerRecord, rows.LazyQuotes, rows.ReuseRecord = -1, true, true
+	rows.FieldsPerRecord = -1
+	rows.LazyQuotes = true
+	rows.ReuseRecord = true
 	for {
 		columns, err := rows.Read()
 		if errors.Is(err, io.EOF) {

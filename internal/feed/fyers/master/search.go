@@ -21,7 +21,8 @@ func (c *Catalog) Search(ctx context.Context, query string, limit int) ([]Instru
 	query = strings.ToUpper(strings.TrimSpace(query))
 	exchange := ""
 	if prefix := exchangePrefix.FindString(query); prefix != "" {
-		exchange, query = prefix[:len(prefix)-1], query[len(prefix):]
+		exchange = prefix[:len(prefix)-1]
+		query = query[len(prefix):]
 	}
 	words := strings.Fields(query)
 	joined := strings.Join(words, "")
@@ -104,7 +105,8 @@ func nearest(symbol market.Symbol, tables []*table) market.Symbol {
 				n = min(n, fuzzy.Edits(typed, short, fewest))
 			}
 			if n < fewest || n == fewest && (best == "" || seriesRank(r.symbol) < seriesRank(best)) {
-				best, fewest = r.symbol, n
+				best = r.symbol
+				fewest = n
 			}
 		}
 	}

@@ -137,7 +137,8 @@ func (b *builder) add(r row) {
 func (b *builder) pack() {
 	b.scratch = s2.EncodeBetter(b.scratch[:cap(b.scratch)], b.lines)
 	b.blocks = append(b.blocks, block{slices.Clone(b.hashes), slices.Clone(b.scratch)})
-	b.hashes, b.lines = b.hashes[:0], b.lines[:0]
+	b.hashes = b.hashes[:0]
+	b.lines = b.lines[:0]
 }
 
 // table returns nil if there is no row.
