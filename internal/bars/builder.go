@@ -1,11 +1,20 @@
 // Package bars turns a venue's ticks into series of bars and gaps in every
 // timeframe. It has no clock, lock or I/O: time comes in as an argument, so any
 // run can be repeated exactly. docs/bars.md states the rules.
+//
+// A tick or a trade becomes a reading, which passes these stages once, in order:
+//
+//  1. stamp.go judges its stamp, and gives it a time.
+//  2. jump.go makes it wait for the next reading if its total or price is far off.
+//  3. tick.go or trade.go, the symbol's front end, works out what traded.
+//  4. accumulate.go adds that to the bars, which close as the clock passes them.
+//
+// When a symbol's feed breaks, outage.go makes the gap.
 package bars
 
 import (
+	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/calendar"
@@ -17,8 +26,13 @@ const (
 	second market.Time = 1000
 	never  market.Time = math.MaxInt64 / 2
 
+	noDeadline time.Duration = math.MaxInt64
+
 	// keepReleased outlasts every interval that was open at the release.
 	keepReleased = 25 * time.Hour
+
+	// warnEvery is how often a symbol's readings that are set aside get a warning.
+	warnEvery = time.Minute
 )
 
 // floor returns the start of t's second.
@@ -34,34 +48,37 @@ type Options struct {
 	// LocalClock places ticks by arrival rather than by stamp, with no grace.
 	LocalClock bool
 
-	// ByTrade builds bars from Trade. Tick then only moves the clock.
+	// ByTrade builds bars from Trade rather than from Tick.
 	ByTrade bool
 
-	// Warn, if set, is told once of each day or year in which trades came that
-	// the calendar did not expect.
+	// Warn, if set, is told of readings that are set aside, and once of each day
+	// or year in which trades came that the calendar did not expect.
 	Warn func(message string)
 }
 
-// Builder makes the bars of one venue. One goroutine at a time may use it. What
+// Builder makes the bars of one market. One goroutine at a time may use it. What
 // its methods produce piles up until Take.
 type Builder struct {
 	opts     Options
 	clock    clock
-	doubt    doubt
-	witness  witness
+	stamps   stampGuard
+	reading  reading // the one that is passing the stages; a field, so that it is not allocated
 	symbols  map[market.Symbol]*symbol
 	ordered  []*symbol // as added, so that the output has a fixed order
 	hours    map[*calendar.Schedule]*hours
 	warnings map[string]bool
 
-	horizon market.Time // bars ending by now are closed, unless they wait for a poll
-	through market.Time
-	due     market.Time // nothing closes before the horizon gets here
-	late    uint64
+	horizon market.Time   // bars that end by now are closed, unless their symbol is held back
+	through market.Time   // as in Output
+	due     market.Time   // nothing closes before the horizon gets here
+	jumpDue time.Duration // monotonic; no jump stops waiting before this
 
-	entries []series.Entry
-	marks   []series.Mark
-	moved   []*symbol // those that owe a mark
+	late, setAsides uint64
+
+	entries  []series.Entry
+	marks    []series.Mark
+	moved    []*symbol // those that owe a mark
+	misdated []market.Symbol
 }
 
 // New returns a Builder with no symbols.
@@ -69,12 +86,16 @@ func New(opts Options) *Builder {
 	if opts.LocalClock {
 		opts.Grace = 0
 	}
+	if opts.Warn == nil {
+		opts.Warn = func(string) {}
+	}
 	return &Builder{
 		opts:     opts,
 		symbols:  map[market.Symbol]*symbol{},
 		hours:    map[*calendar.Schedule]*hours{},
 		warnings: map[string]bool{},
 		due:      never,
+		jumpDue:  noDeadline,
 	}
 }
 
@@ -86,7 +107,10 @@ func (b *Builder) Add(name market.Symbol, past Past) {
 		s.forgetAt = 0
 		return
 	}
-	s := &symbol{name: name, hours: b.hoursOf(name), longerDue: never}
+	s := &symbol{name: name, hours: b.hoursOf(name), longerDue: never, front: new(runningTotal)}
+	if b.opts.ByTrade {
+		s.front = new(singleTrades)
+	}
 	s.restore(&past)
 	b.symbols[name] = s
 	b.ordered = append(b.ordered, s)
@@ -98,7 +122,7 @@ func (b *Builder) Add(name market.Symbol, past Past) {
 // gap.
 func (b *Builder) Release(now Instant, name market.Symbol) {
 	b.Advance(now)
-	b.stopWaiting(name)
+	b.keepOrder(name)
 	if s := b.held(name); s != nil {
 		b.stop(s, market.GapUnsubscribed)
 		s.forgetAt = max(b.clock.now(), s.closed).Add(keepReleased)
@@ -109,7 +133,7 @@ func (b *Builder) Release(now Instant, name market.Symbol) {
 // stay open, for Recall to rebuild. Only Take may follow.
 func (b *Builder) Close(now Instant) {
 	b.Advance(now)
-	b.dismissDoubt()
+	b.endStampWait()
 	for _, s := range b.ordered {
 		if s.forgetAt == 0 {
 			b.stop(s, market.GapRestart)
@@ -130,24 +154,25 @@ func (b *Builder) Finish(now Instant) {
 func (b *Builder) Advance(now Instant) {
 	b.clock.present = now
 	if b.opts.LocalClock {
-		b.clock.set(now.Wall, now.Mono)
+		b.clock.set(now.Wall, now.Mono, borrowed)
 	}
-	if now.Mono >= b.doubt.arrived+doubtMax {
-		b.stopWaiting(b.doubt.symbol)
+	if now.Mono >= b.stamps.deadline() {
+		b.endStampWait()
+	}
+	if now.Mono >= b.jumpDue {
+		b.endOverdueJumps()
 	}
 	b.sweep()
 }
 
 // Next returns how long from now Advance can wait, or false if nothing is due.
 func (b *Builder) Next(now Instant) (wait time.Duration, ok bool) {
-	wait = math.MaxInt64
-	if (b.clock.known || b.opts.LocalClock) && b.due != never {
-		wait, ok = max(b.due, b.horizon+second).Sub(b.Clock(now))+b.opts.Grace, true
+	deadline := min(b.stamps.deadline(), b.jumpDue)
+	if (b.clock.known() || b.opts.LocalClock) && b.due != never && len(b.stamps.waiting) == 0 {
+		closing := max(b.due, b.horizon+second).Add(b.opts.Grace)
+		deadline = min(deadline, now.Mono+min(closing.Sub(b.Clock(now)), keepReleased))
 	}
-	if b.doubt.symbol != "" {
-		wait, ok = min(wait, b.doubt.arrived+doubtMax-now.Mono), true
-	}
-	return max(wait, 0), ok
+	return max(deadline-now.Mono, 0), deadline != noDeadline
 }
 
 // Output is what a Builder has produced.
@@ -158,6 +183,11 @@ type Output struct {
 	// Through, if not 0, promises that no later entry ends at or before it,
 	// except for bars that were left open in a Past and have ended since.
 	Through market.Time
+
+	// Misdated lists the symbols whose series have turned out to reach into the
+	// future. The Builder has forgotten them, and the promises that it made by
+	// the wrong clock. Add them again with a Past that is cleared of the future.
+	Misdated []market.Symbol
 }
 
 // Take returns what was produced since it was last called. The slices are valid
@@ -165,15 +195,33 @@ type Output struct {
 func (b *Builder) Take() Output {
 	b.marks = b.marks[:0]
 	for _, s := range b.moved {
-		b.marks, s.moved = append(b.marks, b.mark(s)), false
+		b.marks = append(b.marks, b.mark(s))
+		s.moved = false
 	}
-	out := Output{b.entries, b.marks, b.through}
-	b.entries, b.moved = series.Emptied(b.entries), b.moved[:0]
+	out := Output{Entries: b.entries, Marks: b.marks, Through: b.through, Misdated: b.misdated}
+	b.entries = series.Emptied(b.entries)
+	b.moved = b.moved[:0]
+	b.misdated = nil
 	return out
 }
 
 // LateTicks returns how many ticks have missed their own bar.
 func (b *Builder) LateTicks() uint64 { return b.late }
+
+// SetAside returns how many stamps, totals, ids, prices and sizes were not believed.
+func (b *Builder) SetAside() uint64 { return b.setAsides }
+
+// setAside counts a value that was not believed, and warns of it unless the
+// symbol has had a warning lately.
+func (b *Builder) setAside(s *symbol, what string, value fmt.Stringer) {
+	b.setAsides++
+	now := b.clock.present.Mono
+	if s == nil || s.quietUntil > now {
+		return
+	}
+	s.quietUntil = now + warnEvery
+	b.opts.Warn(fmt.Sprintf("%s: set aside a %s of %s, which the other readings contradict", s.name, what, value))
+}
 
 // held returns the symbol if it was added and not released.
 func (b *Builder) held(name market.Symbol) *symbol {
@@ -181,74 +229,4 @@ func (b *Builder) held(name market.Symbol) *symbol {
 		return s
 	}
 	return nil
-}
-
-// sweep visits the symbols once each time the horizon passes a whole second.
-func (b *Builder) sweep() {
-	horizon := floor(b.clock.now().Add(-b.opts.Grace))
-	if !b.clock.known || horizon <= b.horizon {
-		return
-	}
-	b.horizon = horizon
-	through := horizon
-	b.due = never
-	b.entries = slices.Grow(b.entries, b.closing())
-	b.ordered = slices.DeleteFunc(b.ordered, func(s *symbol) bool {
-		if s.due <= horizon {
-			b.catchUp(s)
-		}
-		if s.covered != 0 {
-			through = min(through, max(s.covered, s.closed))
-		}
-		b.due = min(b.due, s.due)
-		forget := s.forgetAt != 0 && s.forgetAt <= horizon && s.due == never
-		if forget {
-			delete(b.symbols, s.name)
-		}
-		return forget
-	})
-	b.through = max(b.through, through)
-}
-
-// closing returns about how many bars end by the horizon. At an hour's end that is
-// megabytes of them, and growing step by step would allocate five times as much.
-func (b *Builder) closing() (n int) {
-	for _, s := range b.ordered {
-		if s.due <= b.horizon {
-			n++
-		}
-		for i := 0; i < len(s.longer) && s.longerDue <= b.horizon; i++ {
-			if end := s.longer[i].end; end != 0 && end <= b.horizon {
-				n++
-			}
-		}
-	}
-	return n
-}
-
-// catchUp brings one symbol up to the horizon.
-func (b *Builder) catchUp(s *symbol) {
-	b.tryResume(s)
-	if s.covered != 0 && b.horizon.Sub(s.covered) >= coverMax {
-		b.lose(s, s.covered, market.GapUpstream)
-		s.covered = 0
-	}
-	if s.covered != 0 {
-		b.closeTo(s, min(b.horizon, s.covered))
-	} else {
-		b.closeTo(s, b.horizon)
-	}
-	b.schedule(s)
-}
-
-// schedule notes when the symbol next needs a visit.
-func (b *Builder) schedule(s *symbol) {
-	s.due = min(s.nextSecond()+second, s.longerDue)
-	if s.covered != 0 && s.due > s.covered {
-		s.due = s.covered.Add(coverMax)
-	}
-	if s.back.waiting {
-		s.due = min(s.due, s.back.stamp.Add(-aheadMax-b.opts.Grace))
-	}
-	b.due = min(b.due, s.due)
 }

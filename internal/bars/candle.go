@@ -40,11 +40,35 @@ func (c *candle) extend(part *candle) {
 	}
 	if c.flags.Has(market.Flat) {
 		c.flags &^= market.Flat
-		c.open, c.high, c.low = part.open, part.high, part.low
+		c.open = part.open
+		c.high = part.high
+		c.low = part.low
 	}
 	c.stretch(part.high)
 	c.stretch(part.low)
-	c.close, c.volume = part.close, c.volume.Add(part.volume)
+	c.close = part.close
+	c.volume = c.volume.Add(part.volume)
+}
+
+// takeRange gives the bar that holds the day's first trade all the day's prices so far.
+func (bar *openSecond) takeRange(day *dayRange) {
+	if !day.open.IsZero() {
+		bar.open = day.open
+		bar.opensDay = true
+	}
+	bar.stretch(day.high)
+	bar.stretch(day.low)
+}
+
+// becomeDay gives a daily bar the exchange's own open, high and low.
+func (c *candle) becomeDay(day *dayRange) {
+	if !day.open.IsZero() {
+		c.open = day.open
+	}
+	c.high = day.high
+	c.low = day.low
+	c.stretch(c.open)
+	c.stretch(c.close)
 }
 
 // intervals holds the open bar of each timeframe above one second.
@@ -56,15 +80,20 @@ func (v *intervals) of(tf market.Timeframe) *candle { return &v[tf-1] }
 // that bar's end.
 func (v *intervals) add(tf market.Timeframe, day *calendar.Day, part *candle) market.Time {
 	bar := v.of(tf)
-	before := bar.flags
-	if bar.end == 0 {
-		*bar, before = *part, 0
-		bar.start, bar.end = day.Interval(tf, part.start)
-	} else {
+	if bar.end != 0 && tf != market.Day1 {
 		bar.extend(part)
+		return bar.end
 	}
-	if tf == market.Day1 && !day.Closed && part.flags.Has(market.OffSession) {
-		bar.flags = bar.flags&^market.Partial | before&market.Partial // only its session counts
+	own := *part
+	if tf == market.Day1 && !day.Closed && own.flags.Has(market.OffSession) {
+		// The pre-open and the evening are part of a trading day, though missing them is no fault.
+		own.flags &^= market.OffSession | market.Partial
 	}
+	if bar.end != 0 {
+		bar.extend(&own)
+		return bar.end
+	}
+	*bar = own
+	bar.start, bar.end = day.Interval(tf, part.start)
 	return bar.end
 }

@@ -7,11 +7,13 @@ import (
 )
 
 const (
-	// aheadMax is how far ahead of the clock a stamp is believed on its own.
+	// aheadMax is how far ahead of the clock a stamp is believed on its own, and
+	// how near two clocks must be to agree.
 	aheadMax = 5 * time.Second
 
-	// doubtMax is how long a tick stamped further ahead waits for the next one.
-	doubtMax = 2 * time.Second
+	// behindMax is how far behind the clock a stamp is taken for a delayed one.
+	// The worst delay in recordings of FYERS is a minute.
+	behindMax = 90 * time.Second
 )
 
 // Instant is one reading of the machine's two clocks.
@@ -20,115 +22,77 @@ type Instant struct {
 	Mono time.Duration // since any fixed moment; never goes back
 }
 
+// clockSource is what the clock was last set by.
+type clockSource uint8
+
+const (
+	unset    clockSource = iota
+	borrowed             // the local clock, or a stamp that nothing has confirmed
+	stamped              // a stamp that is believed
+)
+
 // clock is the venue's time, carried on from its newest stamp by monotonic time.
 type clock struct {
-	known    bool
-	borrowed bool // from the local clock or a snapshot, until a stamp is believed
-	base     market.Time
-	since    time.Duration // the monotonic time of base
-	newest   market.Time   // the latest stamp believed
-	heard    market.Time   // when the stream last showed life
-	present  Instant
+	source  clockSource
+	base    market.Time
+	since   time.Duration // the monotonic time of base
+	lag     time.Duration // how much later base came than the quickest stamp did
+	heard   market.Time   // when the stream last showed life
+	present Instant
 }
 
-func (c *clock) set(t market.Time, mono time.Duration) { c.known, c.base, c.since = true, t, mono }
+func (c *clock) known() bool { return c.source != unset }
 
 func (c *clock) at(mono time.Duration) market.Time { return c.base.Add(mono - c.since) }
 
 func (c *clock) now() market.Time { return c.at(c.present.Mono) }
 
-func (c *clock) believe(stamp market.Time, mono time.Duration) {
-	if stamp > c.newest || !c.known || c.borrowed {
-		c.newest, c.borrowed = stamp, false
-		c.set(stamp, mono)
+func (c *clock) set(t market.Time, mono time.Duration, source clockSource) {
+	c.source = source
+	c.base = t
+	c.since = mono
+	c.lag = 0
+}
+
+// fits reports whether a stamp that arrives now is one that the clock expects.
+// A stream that has lagged may catch up at any moment.
+func (c *clock) fits(stamp market.Time) bool {
+	now := c.now()
+	return c.known() && now.Add(-behindMax) <= stamp && stamp <= now.Add(c.lag+aheadMax)
+}
+
+// follow takes in a stamp that fits. The newest sets the clock, even if that
+// turns it back, so that bars wait for a stream that lags.
+func (c *clock) follow(stamp market.Time) {
+	if c.source == stamped && stamp <= c.base {
+		return
 	}
+	var lag time.Duration
+	if c.source == stamped {
+		lag = min(max(c.lag+c.now().Sub(stamp), 0), behindMax)
+	}
+	c.set(stamp, c.present.Mono, stamped)
+	c.lag = lag
 }
 
-// doubt is the latest update, if it was stamped too far ahead.
-type doubt struct {
-	stamp   market.Time
-	arrived time.Duration
-
-	// The update itself, while it waits.
-	symbol market.Symbol
-	tick   Tick
-	trade  Trade
-}
+func agree(a, b market.Time) bool { return b.Add(-aheadMax) <= a && a <= b.Add(aheadMax) }
 
 // Clock returns the venue's time, or the local one while that is not known.
 func (b *Builder) Clock(now Instant) market.Time {
-	if !b.clock.known || b.opts.LocalClock {
+	if !b.clock.known() || b.opts.LocalClock {
 		return now.Wall
 	}
 	return b.clock.at(now.Mono)
 }
 
-// hear sets the clock by the stamp of a streamed update, and returns where to
-// place the update. If it returns false, the caller leaves it in b.doubt.
-func (b *Builder) hear(now Instant, stamp market.Time) (at market.Time, believed bool) {
-	if stamp <= 0 || b.opts.LocalClock {
-		at = b.unstamped(now)
-		b.clock.heard = at
-		return at, true
-	}
-	wild := b.witness.refutes(now, stamp)
-	if d := &b.doubt; !wild && d.stamp != 0 && stamp >= d.stamp.Add(-aheadMax) {
-		b.clock.believe(d.stamp, d.arrived)
-		b.clock.heard = d.stamp
-		b.placeDoubted(d.stamp)
-	}
-	b.dismissDoubt()
-	if wild && !b.clock.known {
-		b.borrow(b.witness.stamp, b.witness.arrived)
-	}
-	if wild || b.clock.known && !b.clock.borrowed && stamp > b.clock.now().Add(aheadMax) {
-		b.doubt.stamp, b.doubt.arrived = stamp, now.Mono
-		return 0, false
-	}
-	b.clock.believe(stamp, now.Mono)
-	b.clock.heard = b.clock.now()
-	b.sweep()
-	return stamp, true
-}
+// ClockIsSure reports whether Clock rests on more than one reading.
+func (b *Builder) ClockIsSure() bool { return b.clock.source == stamped || b.stamps.vouched }
 
 // unstamped returns the time of something that has no stamp of its own.
-func (b *Builder) unstamped(now Instant) market.Time {
-	if !b.clock.known {
-		b.borrow(now.Wall, now.Mono)
+func (b *Builder) unstamped() market.Time {
+	if !b.clock.known() {
+		b.clock.set(b.clock.present.Wall, b.clock.present.Mono, borrowed)
+		b.sweep()
 	}
 	return b.clock.now()
-}
-
-func (b *Builder) borrow(t market.Time, mono time.Duration) {
-	b.clock.set(t, mono)
-	b.clock.borrowed = true
-	b.sweep()
-}
-
-// stopWaiting places the symbol's doubted update, if it has one, at the clock.
-// The next update can still confirm the stamp.
-func (b *Builder) stopWaiting(name market.Symbol) {
-	if name != "" && name == b.doubt.symbol {
-		b.placeDoubted(b.clock.at(b.doubt.arrived))
-	}
-}
-
-// dismissDoubt settles a doubt that nothing confirmed.
-func (b *Builder) dismissDoubt() {
-	b.stopWaiting(b.doubt.symbol)
-	b.doubt.stamp = 0
-}
-
-func (b *Builder) placeDoubted(at market.Time) {
-	d := &b.doubt
-	s := b.held(d.symbol)
-	d.symbol = ""
-	switch {
-	case s == nil:
-	case b.opts.ByTrade:
-		b.placeTrade(s, &d.trade, at)
-	default:
-		d.tick.Time = at
-		b.placeTick(s, &d.tick, at)
-	}
 }

@@ -31,10 +31,13 @@ func (h *hours) dayOf(t market.Time) *calendar.Day {
 	return &h.day
 }
 
+// refresh forgets the day at hand, since the venue may have given new hours for it.
+func (h *hours) refresh() { h.day = calendar.Day{} }
+
 // checkCalendar warns if a trade at t shows that the calendar needs editing.
 func (b *Builder) checkCalendar(h *hours, t market.Time) {
 	day := h.dayOf(t)
-	if day.Start == h.checked || b.opts.Warn == nil {
+	if day.Start == h.checked {
 		return
 	}
 	h.checked = day.Start

@@ -74,7 +74,10 @@ func (p *Past) reached() market.Time { return max(p.Mark.Through, p.Ends[market.
 
 // add adds a recorded entry to each open bar that it is part of.
 func (p *Past) add(day *calendar.Day, e *series.Entry) {
-	part := candle{e.Start, e.End, e.Open, e.High, e.Low, e.Close, e.Volume, e.OpenInterest, e.Flags}
+	part := candle{
+		start: e.Start, end: e.End, flags: e.Flags,
+		open: e.Open, high: e.High, low: e.Low, close: e.Close, volume: e.Volume, openInterest: e.OpenInterest,
+	}
 	for tf := e.Timeframe + 1; tf < series.Timeframes; tf++ {
 		switch start, end := day.Interval(tf, p.reached()); {
 		case e.End <= start || end <= p.Ends[tf]:
@@ -94,40 +97,36 @@ func (s *symbol) restore(p *Past) {
 	if p.Mark.Through != 0 && p.Mark.Through < floor(start) {
 		start = p.Mark.Through // the later bars are the flat ones of a stall
 	}
-	s.link, s.outage = lost, outage{lostAt: start, start: start, reason: market.GapRestart, lacking: p.lacking}
+	s.feed = lost
+	s.outage = outage{lostAt: start, start: start, reason: market.GapRestart, lacking: p.lacking}
 	if p.Mark.Released {
 		s.outage.reason = market.GapUnsubscribed
 	}
-	s.ends, s.settled, s.closed = p.Ends, start, floor(max(start, slices.Max(p.Ends[:])))
-	s.longer, s.longerDue, s.missed = p.longer, s.closed, p.missed
-	s.total, s.observed = total{p.Mark.Total, p.Mark.Day}, p.Mark.Total.Known()
-	s.ids = tradeIDs{p.Mark.TradeID, p.Mark.TradeID, p.Mark.TradeID}
+	s.ends = p.Ends
+	s.settled = start
+	s.closed = floor(max(start, slices.Max(p.Ends[:])))
+	s.longer = p.longer
+	s.longerDue = s.closed
+	s.missed = p.missed
+	s.publishedID = p.Mark.TradeID
+	if day := (dayRange{open: p.Mark.Open, high: p.Mark.High, low: p.Mark.Low}); day.sound() {
+		s.ranges.today = datedRange{dayRange: day, start: s.hours.schedule.Day(p.Mark.Through).Start}
+	}
+	s.front.restore(&p.Mark)
 }
 
 // mark says where the symbol stands, leaving out what is not yet published.
 func (b *Builder) mark(s *symbol) series.Mark {
-	m := series.Mark{Symbol: s.name, Through: s.closed, Day: s.total.day, TradeID: s.ids.published, Released: s.forgetAt != 0}
-	if s.link == lost {
-		m.Through = min(m.Through, floor(s.outage.start))
+	m := series.Mark{Symbol: s.name, Released: s.forgetAt != 0}
+	if s.feed == lost {
+		m.Through = min(s.closed, floor(s.outage.start))
 	} else { // flat bars since the last sign of life may yet prove to be a stall
-		m.Through = min(m.Through, floor(max(s.settled, b.lastSeen(s))))
+		m.Through = min(s.closed, floor(max(s.settled, b.lastSeen(s))))
 	}
-	if sum, known := s.total.value.Get(); known {
-		sum = sum.Sub(s.outage.volume)
-		for i := range s.open {
-			if s.open[i].start >= s.total.day {
-				sum = sum.Sub(s.open[i].volume)
-			}
-		}
-		if sum.Sign() < 0 { // some of it traded the day before
-			sum = market.Decimal{}
-		}
-		m.Total = market.Some(sum)
+	if day, known := s.ranges.of(s.hours.dayOf(m.Through).Start); known {
+		m.Open = day.open
+		m.High = day.high
+		m.Low = day.low
 	}
-	if stale := s.last.volume; s.total.value == market.Some(market.Decimal{}) && !stale.OrZero().IsZero() {
-		// The venue still sends an earlier day's total. A REST sample has no time
-		// to show that, so the next run must be able to recognise the number.
-		m.Total, m.Day = stale, s.hours.schedule.Day(s.total.day-1).Start
-	}
-	return m
+	return s.front.save(s, m)
 }

@@ -190,6 +190,9 @@ func (x *exchange) checkRollUp(t *rapid.T, bar series.Entry, seconds []series.En
 		want.Low = slices.MinFunc([]market.Decimal{want.Low, s.Low}, market.Decimal.Cmp)
 		want.Close, want.Volume, want.Flags = s.Close, want.Volume.Add(s.Volume), want.Flags&^market.Flat|s.Flags
 	}
+	if bar.Timeframe == market.Day1 {
+		want.Flags &^= market.OffSession // the pre-open and the evening belong to the day
+	}
 	if bar != want {
 		t.Fatalf("%s %s, but its seconds make %s", bar.Timeframe, show(bar), show(want))
 	}

@@ -36,9 +36,9 @@ func TestSnapshotMakesNoBar(t *testing.T) {
 }
 
 func TestBarStretchesToNewHighOrLowOfDay(t *testing.T) {
-	r := newRig(t, "10:00:00").watch(0)
+	r := newRig(t, "10:00:00").watch(1000)
 	send := func(when string, total, high, low int64) {
-		tick := r.to(when).quote(100, total)
+		tick := r.to(when).quote(100, 1000+total)
 		tick.High, tick.Low = some(high), some(low)
 		r.send(tick)
 	}
@@ -64,14 +64,14 @@ func TestVolume(t *testing.T) {
 		ticks []seen
 		want  string
 	}{
-		"a fall is ignored":   {[]seen{{"10:00:00", "", 1_000_000}, {"10:00:01", "", 1_000_250}, {"10:00:02", "", 1_000_100}, {"10:00:03", "", 1_000_400}}, "250 0 150"},
+		"a fall is ignored":   {[]seen{{"10:00:00", "", 1_000_000}, {"10:00:01", "", 1_000_250}, {"10:00:02", "", 1_000_100}, {"10:00:03", "", 1_000_400}}, "250 150"},
 		"stale total":         {[]seen{{"09:04:00", yesterday, 9000}, {"09:04:01", yesterday, 9000}, {"09:04:02", "", 12}}, "12"},
 		"stale at midnight":   {[]seen{{"09:04:00", "00:00:00", 9000}, {"09:04:02", "", 12}}, "12"},
 		"stale after a trade": {[]seen{{"10:00:00", "", 50}, {"10:00:01", yesterday, 9000}, {"10:00:02", "", 60}}, "10"},
 		"new day above":       {[]seen{{yesterday, "", 500}, {"09:15:00", "", 800}}, "800"},
 		"new day below":       {[]seen{{yesterday, "", 500}, {"09:15:00", "", 30}}, "30"},
 		"new day equal":       {[]seen{{yesterday, "", 500}, {"09:15:00", "", 500}}, "500"},
-		"wrap":                {[]seen{{"10:00:00", "", 1<<32 - 10}, {"10:00:01", "", 5}, {"10:00:02", "", 1<<32 - 1}, {"10:00:03", "", 25}}, "15 0 20"},
+		"wrap":                {[]seen{{"10:00:00", "", 1<<32 - 10}, {"10:00:01", "", 5}, {"10:00:02", "", 1<<32 - 1}, {"10:00:03", "", 25}}, "15 20"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.ticks[0].when)
@@ -140,6 +140,7 @@ func TestClockFollowsARiseInLatency(t *testing.T) {
 		tick := r.quote(100, i+1)
 		if i >= 10 {
 			tick.Time = tick.Time.Add(-4 * time.Second)
+			tick.TradeTime = tick.Time
 		}
 		r.send(tick)
 		r.wait(time.Second)
@@ -155,7 +156,7 @@ func TestStampFarAhead(t *testing.T) {
 		next string
 		want []string
 	}{
-		"confirmed":    {"10:05:01", []string{"10:05:00-10:05:01 101 101 101 101 v=5", "10:05:01-10:05:02 102 102 102 102 v=1"}},
+		"twice":        {"10:05:01", []string{"10:00:03-10:00:04 101 101 101 101 v=5", "10:00:04-10:00:05 102 102 102 102 v=1"}},
 		"contradicted": {"10:00:04", []string{"10:00:03-10:00:04 101 101 101 101 v=5", "10:00:04-10:00:05 102 102 102 102 v=1"}},
 		"alone":        {"", []string{"10:00:03-10:00:04 101 101 101 101 v=5"}},
 	} {
@@ -248,7 +249,7 @@ func TestLongerBars(t *testing.T) {
 	}
 	r.waitUntil("2026-12-24 00:00:02")
 	r.want(market.Minute30, "15:15:00-15:30:00 110 110 108 108 v=30", "15:30:00-16:00:00 107 107 107 107 v=10 off_session")
-	r.want(market.Day1, "00:00:00-00:00:00 110 110 107 107 v=40 partial|off_session")
+	r.want(market.Day1, "00:00:00-00:00:00 110 110 107 107 v=40 partial")
 }
 
 func TestJoiningMidMinuteGivesAPartialBar(t *testing.T) {

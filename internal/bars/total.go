@@ -1,105 +1,115 @@
 package bars
 
-import "github.com/tickmux/tickmux/market"
+import (
+	"time"
 
-// The venue's totals have 32 bits. A fall of more than half their range is a wrap.
-var wrapSize, wrapFall = market.Int(1 << 32), market.Int(1 << 31)
+	"github.com/tickmux/tickmux/market"
+)
 
-// total is the volume of one day so far, which never falls.
+var (
+	// The venue's totals have 32 bits. A fall of more than half their range is a
+	// wrap, if the rise across it would be small.
+	wrapSize    = market.Int(1 << 32)
+	wrapFall    = market.Int(1 << 31)
+	wrapRiseMax = market.Int(1 << 26)
+
+	// A rise is a jump if it is more than the day's total so far and jumpMin. It is
+	// absurd if it is a hundred times more than that total and absurdBase.
+	jumpMin    = market.Int(100_000)
+	absurdBase = market.Int(1_000_000)
+
+	// firstTotalMax is the most that is counted from a doubtful baseline.
+	firstTotalMax = market.Int(10_000)
+)
+
+const (
+	// wrapsMax is far more than any day has, and bounds the work for a nonsense total.
+	wrapsMax = 64
+
+	// lowerTotalsMax is how many later trades may contradict the stored total.
+	lowerTotalsMax = 3
+
+	// provisionalFor is how long a baseline counts as a single reading, unless a
+	// trade has carried on from it.
+	provisionalFor = time.Minute
+)
+
+// total is the volume of one day so far.
 type total struct {
 	value market.Optional
 	day   market.Time // its start
+
+	// The latest rise. A total that proves too high came from there.
+	raisedAt market.Time
+	raisedBy market.Decimal // what of it went into a bar
+
+	// The rising totals of later trades that have all been lower than value.
+	lowerTotals int
+	lowerTotal  market.Decimal
 }
 
-// raise takes in a total as sent on the given day, and returns the volume that
-// it adds.
-func (t *total) raise(sent market.Decimal, day market.Time) (rise market.Decimal) {
-	stored, known := t.value.Get()
+// unwrap returns a total of the stored day with the wraps added that it has lost.
+func (t *total) unwrap(sent market.Decimal) market.Decimal {
+	stored, unwrapped := t.value.OrZero(), sent
+	for wraps := 0; wraps < wrapsMax && wrapFall.Less(stored.Sub(unwrapped)); wraps++ {
+		unwrapped = unwrapped.Add(wrapSize)
+	}
+	if stored.Less(wrapSize) && wrapRiseMax.Less(unwrapped.Sub(stored)) {
+		return sent
+	}
+	return unwrapped
+}
+
+// rise returns how far a total of the given day is above the stored one. It is
+// negative for a lower total, and 0 if there is nothing to compare.
+func (t *total) rise(sent market.Decimal, day market.Time) market.Decimal {
 	switch {
-	case !known:
-		*t = total{market.Some(sent), day}
+	case !t.value.Known() || day < t.day:
+		return market.Decimal{}
 	case day > t.day:
-		*t, rise = total{market.Some(sent), day}, sent
-	case day == t.day:
-		for wraps := 0; wraps < wrapsMax && wrapFall.Less(stored.Sub(sent)); wraps++ {
-			sent = sent.Add(wrapSize)
-		}
-		if stored.Less(sent) {
-			t.value, rise = market.Some(sent), sent.Sub(stored)
-		}
+		return sent
+	}
+	return t.unwrap(sent).Sub(t.value.OrZero())
+}
+
+// raise takes in a total of the given day, and returns the volume that it adds.
+func (t *total) raise(sent market.Decimal, day, at market.Time) market.Decimal {
+	rise := t.rise(sent, day)
+	switch {
+	case !t.value.Known() || day > t.day:
+		*t = total{value: market.Some(sent), day: day, raisedAt: at}
+	case rise.Sign() > 0:
+		*t = total{value: market.Some(t.value.OrZero().Add(rise)), day: day, raisedAt: at}
+	case rise.Sign() < 0:
+		return market.Decimal{}
 	}
 	return rise
 }
 
-// wrapsMax is far more than any day has, and bounds the work for a nonsense total.
-const wrapsMax = 64
-
-// quoted is what the latest tick said, as sent.
-type quoted struct {
-	price, volume market.Optional
-	tradeTime     market.Time
-	high, low     market.Decimal // of day; 0 if unknown
-	day           market.Time
-}
-
-// change is how a tick differs from the one before.
-type change struct {
-	traded bool
-	rise   market.Decimal // of the total
-}
-
-// cannotDate reports whether a REST sample that ends an outage on a new day may
-// still show the last total of the day before, whose end was missed. Only a
-// change proves that a total is today's, so the outage lasts until one comes.
-func (s *symbol) cannotDate(t *Tick, day market.Time) bool {
-	stored, known := s.total.value.Get()
-	if !t.Polled || s.link != lost || !known || day <= s.total.day || !stored.Less(t.Volume.OrZero()) {
-		s.undated = market.Optional{}
-		return false
-	}
-	if !s.undated.Known() {
-		s.undated = t.Volume
-	}
-	return s.undated == t.Volume
-}
-
-// observe updates the symbol's state from a tick of the given day.
-func (s *symbol) observe(t *Tick, day market.Time) (c change) {
-	if t.OpenInterest.Known() {
-		s.openInterest = t.OpenInterest
-	}
-	before := s.last
-	now := &s.last
-	if !t.Last.OrZero().IsZero() {
-		now.price = t.Last
-	}
-	if t.Volume.Known() && t.Volume.OrZero().Sign() >= 0 {
-		now.volume = t.Volume
-	}
-	if t.TradeTime > 0 {
-		now.tradeTime = t.TradeTime
-	}
-	differs := now.price != before.price || now.volume != before.volume
-
-	sent, counted := now.volume.Get()
-	tradeTime := t.TradeTime
-	if tradeTime <= 0 && !sent.IsZero() && now.volume == before.volume {
-		tradeTime = now.tradeTime // a REST sample of the same total is as old
-	}
+// contradict takes in a total below the stored one, and reports whether the
+// stored one must be given up. A tick that was only overtaken is not a later one.
+func (t *total) contradict(sent market.Decimal, tradedAt market.Time) bool {
 	switch {
-	case tradeTime > 0 && tradeTime <= day:
-		// The total is stale: nothing has traded today.
-		if counted {
-			s.total.raise(market.Decimal{}, day)
-		}
-		return c
-	case tradeTime <= 0 && day > s.total.day && !sent.IsZero() && now.volume == s.total.value:
-		// With no trade time to go by, an unchanged total is still yesterday's.
-		return c
-	case counted && (now.price.Known() || sent.IsZero() || !s.total.value.Known()):
-		c.rise = s.total.raise(sent, day)
+	case floor(tradedAt) <= floor(t.raisedAt) || sent == t.lowerTotal:
+		return false
+	case sent.Less(t.lowerTotal):
+		t.lowerTotals = 0
 	}
-	now.high, now.low, now.day = t.High.OrZero(), t.Low.OrZero(), day
-	c.traded = differs || !c.rise.IsZero() || before.tradeTime != 0 && now.tradeTime != before.tradeTime
-	return c
+	t.lowerTotals++
+	t.lowerTotal = sent
+	return t.lowerTotals >= lowerTotalsMax
+}
+
+// jump reports whether a total of the given day is far above the stored one.
+func (t *total) jump(sent market.Decimal, day market.Time) (jump, bool) {
+	stored, rise := t.value.OrZero(), t.rise(sent, day)
+	if !jumpMin.Less(rise) || !stored.Less(rise) {
+		return jump{}, false
+	}
+	return jump{field: totalField, from: sent.Sub(rise), to: sent, absurd: over(rise, 100, greater(stored, absurdBase))}, true
+}
+
+// halves reports whether a total of the given day is less than half the stored one.
+func (t *total) halves(sent market.Decimal, day market.Time) bool {
+	return day == t.day && over(t.value.OrZero(), 2, t.unwrap(sent))
 }

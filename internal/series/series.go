@@ -81,6 +81,9 @@ type Mark struct {
 	Total market.Optional
 	Day   market.Time
 
+	// Open, High and Low are the venue's own for the day that holds Through, or 0.
+	Open, High, Low market.Decimal
+
 	// TradeID is the highest trade counted, where trades have ids.
 	TradeID uint64
 
