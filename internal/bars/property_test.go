@@ -219,9 +219,10 @@ func TestInvariants(t *testing.T) {
 	}
 }
 
+// Only what has no believable stamp, a poll or a wild one, is placed with the local clock's help.
 func TestWrongWallClockChangesNothing(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		day := slices.DeleteFunc(steps.Draw(t, "day"), func(s step) bool { return s.Kind == "poll" })
+		day := slices.DeleteFunc(steps.Draw(t, "day"), func(s step) bool { return s.Kind == "poll" || s.Kind == "wild stamp" })
 		wrong := playDay(t, "10:00:00", day)
 		right := playDay(t, "10:00:00", slices.DeleteFunc(day, func(s step) bool { return s.Kind == "step" }))
 		if !slices.Equal(wrong.entries, right.entries) {

@@ -237,7 +237,7 @@ func (f *runningTotal) addStale(b *Builder, s *symbol, r *reading, day market.Ti
 	s.ranges.turnTo(max(day, f.total.day))
 	s.ranges.markStale(r.day, s.hours.schedule.Day(min(f.last.time, day-1)).Start)
 	if dated && f.last.total.Known() {
-		f.total.raise(market.Decimal{}, day, b.timeOf(r))
+		f.total.raise(market.Decimal{}, day, r.at)
 	}
 	if isState(s, r) {
 		return f.rebase(b, s, r, market.Decimal{}, false)
@@ -316,11 +316,7 @@ func (f *runningTotal) judgeBaseline(b *Builder, s *symbol, r *reading, rise mar
 // giveUp forgets the stored total. A gap supersedes the bar that it went into.
 func (f *runningTotal) giveUp(b *Builder, s *symbol) {
 	b.setAside(s, "total", f.total.value)
-	since := f.total.raisedAt
-	if since == 0 || s.feed == lost {
-		since = b.lastSeen(s)
-	}
-	b.lose(s, since, market.GapUpstream)
+	b.lose(s, f.total.raisedAt, market.GapUpstream)
 	s.outage.missed = true
 	s.outage.uncounted = true
 	if !f.total.raisedBy.IsZero() {
@@ -340,7 +336,7 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 
 	var rise market.Decimal
 	if counted && r.total.Known() && (priced || sent.IsZero() || !f.total.value.Known()) {
-		rise = f.total.raise(sent, day, b.timeOf(r))
+		rise = f.total.raise(sent, day, r.at)
 	}
 	traded := f.last.price != before.price || f.last.total != before.total || !rise.IsZero() ||
 		before.time != 0 && f.last.time != before.time
