@@ -88,6 +88,19 @@ func (b *Builder) Clock(now Instant) market.Time {
 // ClockIsSure reports whether Clock rests on more than one reading.
 func (b *Builder) ClockIsSure() bool { return b.clock.source == stamped || b.stamps.vouched }
 
+// Future returns a time that the venue and the local clock both say is still to
+// come, or false if the venue has said nothing. The less they agree, the later it is.
+func (b *Builder) Future(now Instant) (market.Time, bool) {
+	clock, witness := b.Clock(now), b.stamps.witness
+	switch {
+	case b.ClockIsSure() && agree(clock, now.Wall):
+		return now.Wall.Add(2 * aheadMax), true
+	case b.ClockIsSure():
+		return max(clock, now.Wall).Add(futureMax), true
+	}
+	return max(witness.at(now.Mono), now.Wall).Add(keepReleased), witness.stamp != 0
+}
+
 // unstamped returns the time of something that has no stamp of its own.
 func (b *Builder) unstamped() market.Time {
 	if !b.clock.known() {

@@ -272,13 +272,13 @@ func TestAPollNeverStartsFromAWildID(t *testing.T) {
 }
 
 func TestASeriesInTheFutureIsReported(t *testing.T) {
-	r := newRig(t, "10:00:00")
-	r.skew = time.Hour
-	r.sample(100, 1000)
-	r.to("10:00:05").sample(101, 1010)
+	r := newRig(t, "11:00:00").watch(1000)
+	r.to("11:00:01").tick(101, 1010)
 	r.wait(5 * time.Second)
-	r.Down(r.now())
-	r.snapshot(101, 1010)
+	r.Close(r.now())
+	r.take()
+	r.slept = -time.Hour
+	r.to("10:00:10").boot()
 	r.Tick(r.now(), r.quote(102, 1020))
 	if misdated := r.Take().Misdated; len(misdated) == 0 || misdated[0] != sbin {
 		t.Errorf("misdated: %v", misdated)

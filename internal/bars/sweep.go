@@ -7,8 +7,8 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// futureMax is how far a series may reach beyond the venue's clock. A stream
-// that lags turns the clock back, but by less than this.
+// futureMax is how far a series may reach beyond both the venue's clock and
+// the local one. A stream that lags turns the clock back, but by less than this.
 const futureMax = 2 * time.Minute
 
 // sweep visits the symbols once each time the horizon passes a whole second. It
@@ -20,7 +20,7 @@ func (b *Builder) sweep() {
 	now := b.clock.now()
 	future := never
 	if b.clock.source == stamped {
-		future = now.Add(futureMax)
+		future = max(now, b.clock.present.Wall).Add(futureMax)
 	}
 	if b.horizon > future {
 		b.horizon = 0

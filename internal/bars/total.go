@@ -40,7 +40,7 @@ type total struct {
 	day   market.Time // its start
 
 	// The latest rise. A total that proves too high came from there.
-	raisedAt market.Time // 0 for a snapshot
+	raisedAt market.Time    // 0 for a snapshot
 	raisedBy market.Decimal // what of it went into a bar
 
 	// The rising totals of later trades that have all been lower than value.

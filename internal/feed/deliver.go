@@ -16,7 +16,8 @@ func (r *Runner) deliver(c *connection, u *Update) {
 	}
 	if len(u.Ticks)+len(u.Trades) > 0 { // books may come by another socket
 		wasLive := r.socket.live()
-		if r.socket.hear(now); !wasLive {
+		r.socket.hear(now)
+		if !wasLive {
 			r.stopPoll()
 			r.report()
 		}
@@ -71,21 +72,29 @@ func (r *Runner) applyTick(h *holding, t *Tick, polled bool) {
 // setQuote publishes q if anything but its time has changed. It overwrites q.Time.
 func (r *Runner) setQuote(h *holding, q *market.Quote) {
 	at := q.Time
-	if q.Time = 0; *q == h.quote {
+	q.Time = 0
+	if *q == h.quote {
 		return
 	}
 	h.quote = *q
-	if q.Time = at; at == 0 {
-		q.Time = r.builder.Clock(r.instant)
-	}
+	q.Time = r.notAhead(at)
 	r.batch.Quotes = append(r.batch.Quotes, *q)
+}
+
+// notAhead returns a stamp, or the clock's time if that is missing or in the future.
+func (r *Runner) notAhead(stamp market.Time) market.Time {
+	if future, sure := r.builder.Future(r.instant); stamp <= 0 || sure && stamp > future {
+		return r.builder.Clock(r.instant)
+	}
+	return stamp
 }
 
 // interruptAll notes that a live socket has ended.
 func (r *Runner) interruptAll() {
 	r.builder.Down(r.instant)
 	for _, h := range r.held {
-		h.streamed, h.catchUp = false, nil // its waiting trades will come by poll
+		h.streamed = false
+		h.catchUp = nil // its waiting trades will come by poll
 		if r.traits.ByTrade {
 			h.quote = market.Quote{Symbol: h.symbol, Last: h.quote.Last} // polls bring no bid or ask
 		}
@@ -98,11 +107,17 @@ func (r *Runner) interruptAll() {
 // publish hands the Sink whatever is ready.
 func (r *Runner) publish() {
 	b, built := &r.batch, r.builder.Take()
-	b.Entries, b.Marks, b.Through = built.Entries, built.Marks, built.Through
+	b.Entries = built.Entries
+	b.Marks = built.Marks
+	b.Through = built.Through
 	r.latest.note(b.Entries)
 	r.counts.late.Store(r.builder.LateTicks())
+	r.counts.setAside.Store(r.builder.SetAside())
 	if len(b.Entries)+len(b.Marks)+len(b.Quotes)+len(b.Trades)+len(b.Books) > 0 {
 		r.sink.Publish(b)
 		b.Reset()
+	}
+	for _, symbol := range built.Misdated { // its holders ask again, and the look-up heals it
+		r.drop(Loss{Symbol: symbol, Why: Refusal{Code: Unavailable, Reason: "its recording has bars in the future, which are being set aside"}})
 	}
 }

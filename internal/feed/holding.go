@@ -27,7 +27,7 @@ type holding struct {
 	lingering bool // as in Interest
 
 	// Where bars are built by trade.
-	lastTrade uint64   // the highest id published
+	published bars.TradeFilter
 	followed  bool     // its trades have been coming, so a poll can carry on from them
 	streamed  bool     // the present connection has delivered it
 	catchUp   *catchUp // set from a reconnect until a poll has brought what was missed
@@ -64,6 +64,9 @@ func (l *latest) note(entries []series.Entry) {
 func (r *Runner) Lookup(ctx context.Context, symbol market.Symbol) (Instrument, error) {
 	instrument, err := r.venue.Lookup(ctx, symbol)
 	if err != nil {
+		return Instrument{}, err
+	}
+	if err := r.heal(ctx, symbol); err != nil {
 		return Instrument{}, err
 	}
 	past := r.recall(ctx, symbol)
@@ -138,20 +141,25 @@ func (r *Runner) applyWants() {
 }
 
 func (r *Runner) hold(want Interest) {
-	h := &holding{
-		symbol: want.Symbol, channels: want.Channels, since: r.builder.Clock(r.instant),
-		schedule: r.traits.Calendar.For(want.Symbol), quote: market.Quote{Symbol: want.Symbol},
-	}
-	h.lingering = want.Lingering
-	r.held[h.symbol] = h
-	r.schedules[h.schedule]++
-	r.socket.silence = 0 // this one may not be thin
+	h := r.subscribe(want)
 	var past bars.Past
 	if recalled := r.pasts[h.symbol]; recalled != nil {
 		past = *recalled
 		delete(r.pasts, h.symbol)
 	}
 	r.builder.Add(h.symbol, past)
+}
+
+// subscribe has the venue deliver a symbol.
+func (r *Runner) subscribe(want Interest) *holding {
+	h := &holding{
+		symbol: want.Symbol, channels: want.Channels, lingering: want.Lingering, since: r.builder.Clock(r.instant),
+		schedule: r.traits.Calendar.For(want.Symbol), quote: market.Quote{Symbol: want.Symbol},
+	}
+	r.held[h.symbol] = h
+	r.schedules[h.schedule]++
+	r.socket.silence = 0 // this one may not be thin
+	return h
 }
 
 func (r *Runner) release(h *holding) {

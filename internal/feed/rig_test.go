@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -90,6 +91,15 @@ func (p *tape) Read(_ context.Context, symbol market.Symbol, tf market.Timeframe
 			}
 		}
 	}
+}
+
+func (p *tape) SetAsideAfter(_ context.Context, cutoff market.Time) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.entries = slices.DeleteFunc(p.entries, func(e series.Entry) bool { return e.End > cutoff })
+	maps.DeleteFunc(p.marks, func(_ market.Symbol, m series.Mark) bool { return m.Through > cutoff })
+	p.through = 0
+	return nil
 }
 
 func (p *tape) series(symbol market.Symbol, tf market.Timeframe) (entries []series.Entry) {

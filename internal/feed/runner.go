@@ -38,6 +38,9 @@ type Recording interface {
 
 	// Read yields the entries with after < End <= until, oldest first.
 	Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error]
+
+	// SetAsideAfter takes out all that is dated later than cutoff.
+	SetAsideAfter(ctx context.Context, cutoff market.Time) error
 }
 
 // Options configure a Runner. The zero value works.
@@ -62,11 +65,12 @@ type Runner struct {
 	started time.Time
 	wake    chan struct{}
 	workers sync.WaitGroup
+	healer  healer
 
 	// The Sink's owner calls Want and Stats, so these two never wait for mu.
 	wantMu sync.Mutex
 	wants  []Interest // not yet applied, in order
-	counts struct{ ticks, late, reconnects, lastTick atomic.Uint64 }
+	counts struct{ ticks, late, setAside, reconnects, lastTick atomic.Uint64 }
 
 	mu        sync.Mutex
 	sink      Sink // nil unless Run is running
@@ -99,7 +103,7 @@ func NewRunner(venue Venue, opts Options) *Runner {
 	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler)).With("venue", traits.Name)
 	return &Runner{
 		venue: venue, traits: traits, opts: opts, log: log, started: time.Now(),
-		wake: make(chan struct{}, 1),
+		wake: make(chan struct{}, 1), healer: healer{turn: make(chan struct{}, 1)},
 		builder: bars.New(bars.Options{
 			Calendar: traits.Calendar, Grace: opts.Grace, LocalClock: opts.LocalClock, ByTrade: traits.ByTrade,
 			Warn: func(message string) { log.Warn(message) },
@@ -128,7 +132,7 @@ func (r *Runner) Search(ctx context.Context, query string, limit int) ([]Instrum
 // Stats implements Source.
 func (r *Runner) Stats() Stats {
 	stats := Stats{
-		Ticks: r.counts.ticks.Load(), LateTicks: r.counts.late.Load(),
+		Ticks: r.counts.ticks.Load(), LateTicks: r.counts.late.Load(), SetAside: r.counts.setAside.Load(),
 		Reconnects: r.counts.reconnects.Load(), LastTick: market.Time(r.counts.lastTick.Load()),
 	}
 	limits, left := r.traits.Budget.Limits(), r.traits.Budget.Left()

@@ -33,7 +33,8 @@ func (r *Runner) joinStream(h *holding) {
 	default:
 		r.builder.Resume(r.instant, h.symbol, false)
 	}
-	h.streamed, h.followed = true, true
+	h.streamed = true
+	h.followed = true
 }
 
 func (r *Runner) streamTrade(h *holding, t *Trade) {
@@ -46,7 +47,8 @@ func (r *Runner) streamTrade(h *holding, t *Trade) {
 	if len(c.waiting) == 0 {
 		c.deadline = r.instant.Mono + waitingFor
 	}
-	if c.waiting = append(c.waiting, *t); len(c.waiting) == waitingMax {
+	c.waiting = append(c.waiting, *t)
+	if len(c.waiting) == waitingMax {
 		r.abandonCatchUp(h)
 	}
 }
@@ -55,6 +57,7 @@ func (r *Runner) streamTrade(h *holding, t *Trade) {
 // set the clock, since it may be that of a change made hours ago.
 func (r *Runner) applyQuote(h *holding, quote market.Quote, polled bool) {
 	if !polled {
+		r.builder.Witness(r.instant, quote.Time)
 		r.joinStream(h)
 	}
 	if quote == (market.Quote{Symbol: h.symbol}) {
@@ -68,7 +71,7 @@ func (r *Runner) applyQuote(h *holding, quote market.Quote, polled bool) {
 
 // applyTrade counts and publishes a trade, unless its id was seen before.
 func (r *Runner) applyTrade(h *holding, t *Trade, polled bool) {
-	trade := bars.Trade{Symbol: t.Symbol, Time: t.Time, ID: t.Number, Price: t.Price, Size: t.Size, Polled: polled}
+	trade := t.forBars(polled)
 	if !r.builder.Trade(r.instant, &trade) {
 		return
 	}
@@ -78,18 +81,26 @@ func (r *Runner) applyTrade(h *holding, t *Trade, polled bool) {
 			return // it only adds to the gap since the symbol was last held
 		}
 	}
-	r.publishTrade(h, t)
+	r.publishTrade(h, t, polled)
 }
 
-func (r *Runner) publishTrade(h *holding, t *Trade) {
-	if t.Number <= h.lastTrade {
+func (t *Trade) forBars(polled bool) bars.Trade {
+	return bars.Trade{Symbol: t.Symbol, Time: t.Time, ID: t.Number, Price: t.Price, Size: t.Size, Polled: polled}
+}
+
+func (r *Runner) publishTrade(h *holding, t *Trade, polled bool) {
+	trade := t.forBars(polled)
+	if h.published.Judge(&trade) == bars.Repeat || !trade.Possible() {
 		return
 	}
-	if h.lastTrade = t.Number; h.channels&Trades != 0 {
-		r.batch.Trades = append(r.batch.Trades, t.Trade)
+	if h.channels&Trades != 0 {
+		published := t.Trade
+		published.Time = r.notAhead(t.Time)
+		r.batch.Trades = append(r.batch.Trades, published)
 	}
 	quote := h.quote
-	quote.Time, quote.Last = t.Time, market.Some(t.Price)
+	quote.Time = t.Time
+	quote.Last = market.Some(t.Price)
 	r.setQuote(h, &quote)
 }
 
@@ -97,7 +108,8 @@ func (r *Runner) publishTrade(h *holding, t *Trade) {
 func (r *Runner) applyPage(h *holding, u *Update, asked bars.Instant) {
 	if u.Skipped {
 		if h.catchUp != nil {
-			u.Trades, h.catchUp = append(u.Trades, h.catchUp.waiting...), nil
+			u.Trades = append(u.Trades, h.catchUp.waiting...)
+			h.catchUp = nil
 		}
 		r.resumeAfterGap(h, u.Trades)
 		if !h.streamed {
@@ -105,7 +117,8 @@ func (r *Runner) applyPage(h *holding, u *Update, asked bars.Instant) {
 		}
 		return
 	}
-	if r.apply(u, true); u.More {
+	r.apply(u, true)
+	if u.More {
 		return
 	}
 	r.builder.Covered(r.instant, h.symbol, bars.Instant{Wall: asked.Wall.Add(-restLag), Mono: asked.Mono - restLag})
@@ -134,7 +147,7 @@ func (r *Runner) resumeAfterGap(h *holding, trades []Trade) {
 	end := market.TimeOf(r.builder.Clock(r.instant).UTC().Truncate(time.Second))
 	for i := range trades {
 		if t := &trades[i]; t.Time < end || !h.streamed {
-			r.publishTrade(h, t)
+			r.publishTrade(h, t, true)
 		} else {
 			r.applyTrade(h, t, false)
 		}
