@@ -1,6 +1,7 @@
 package bars
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -32,7 +33,13 @@ type singleTrades struct {
 	// counted is the id of the last trade that is in a bar or a gap. It is 0 after
 	// a span whose trades were skipped, since a poll cannot carry on from before it.
 	counted uint64
+
+	// doubtedAt stands in for counted while the only trade since then has a doubted id.
+	doubtedAt market.Time
 }
+
+// pollFrom returns the time of the first trade that a poll must bring, while counted is 0.
+func (f *singleTrades) pollFrom(s *symbol) market.Time { return cmp.Or(f.doubtedAt, floor(s.settled)) }
 
 func (s *symbol) trades() *singleTrades { return s.front.(*singleTrades) }
 
@@ -92,7 +99,7 @@ func (b *Builder) Cursor(now Instant, name market.Symbol) (id uint64, since mark
 	if s == nil || s.feed == unseen {
 		return 0, b.Clock(now)
 	}
-	return s.trades().counted, floor(s.settled)
+	return s.trades().counted, s.trades().pollFrom(s)
 }
 
 // Covered reports that a poll which was sent at asked has delivered the
@@ -204,7 +211,7 @@ func (f *singleTrades) reach(b *Builder, s *symbol, r *reading) bool {
 		b.cover(s, b.clock.now())
 	}
 	switch {
-	case f.counted == 0 && r.stamp < floor(s.settled):
+	case f.counted == 0 && r.stamp < f.pollFrom(s):
 		return false // from before the symbol was watched, or inside a gap
 	case s.feed == lost && r.stamp < s.closed:
 		s.outage.missed = true
@@ -220,6 +227,9 @@ func (f *singleTrades) reach(b *Builder, s *symbol, r *reading) bool {
 func (f *singleTrades) noteCounted(r *reading) {
 	if r.id != 0 {
 		f.counted = r.id
+		f.doubtedAt = 0
+	} else if f.counted == 0 {
+		f.doubtedAt = r.at
 	}
 }
 
@@ -239,6 +249,7 @@ func (f *singleTrades) shapeGap(s *symbol, gap *market.Gap, at market.Time) {
 	if o.uncounted {
 		gap.End = max(gap.End, at) // the second's earlier trades were not seen either
 		f.counted = 0
+		f.doubtedAt = 0
 	}
 	if gap.Start == floor(o.lostAt)+second {
 		// The gap may hold trades of the last bar's second, so it reaches into

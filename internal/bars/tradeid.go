@@ -8,8 +8,8 @@ const (
 	idStepMax = 1 << 30
 
 	// firstIDMax is the highest first id that is believed on its own. Gemini's
-	// are about a third of it.
-	firstIDMax = 1 << 53
+	// are under a tenth of it.
+	firstIDMax = 1 << 55
 )
 
 // TradeFilter tells a symbol's new trades from repeats by their rising ids. The
