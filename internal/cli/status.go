@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/client"
@@ -52,6 +54,13 @@ func showStatus(cmd *cobra.Command, asJSON bool) error {
 		_, err = fmt.Fprintf(out, "%s\n", wire.Frame(stats)[wire.HeaderSize:])
 		return err
 	}
+	welcome, err := readWelcome(cmd, c.Socket)
+	if err != nil {
+		return fmt.Errorf("asking whether the prices are simulated: %w", err)
+	}
+	if welcome.Simulated {
+		fmt.Fprintln(out, "SIMULATED: this gateway's prices are made up.")
+	}
 	if err := printStatus(out, stats); err != nil {
 		return err
 	}
@@ -61,6 +70,29 @@ func showStatus(cmd *cobra.Command, asJSON bool) error {
 	}
 	printLink(out, link)
 	return nil
+}
+
+// readWelcome greets the gateway itself, since the client library passes on the
+// welcome only to a stream.
+func readWelcome(cmd *cobra.Command, socket config.Path) (welcome wire.Welcome, err error) {
+	conn, err := new(net.Dialer).DialContext(cmd.Context(), "unix", string(socket))
+	if err != nil {
+		return welcome, err
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(wire.SilenceLimit)) // if it is closed, the write says so
+	if _, err := conn.Write(wire.Frame(wire.Hello{Version: wire.Version, Name: cmd.CommandPath(), Monitor: true})); err != nil {
+		return welcome, err
+	}
+	frame, err := wire.NewReader(conn, wire.MaxClientFrame).Next()
+	if err != nil {
+		return welcome, err
+	}
+	if kind, _ := wire.TypeOf(frame); kind != "welcome" {
+		return welcome, fmt.Errorf("the gateway answered %s", printable(string(frame)))
+	}
+	err = json.Unmarshal(frame, &welcome)
+	return welcome, err
 }
 
 // openMonitor returns a client that gets in even when every seat is taken.
