@@ -131,6 +131,7 @@ func (g *Gateway) start() error {
 		InboxBars: g.Limits.InboxBars, QuoteInterval: g.Limits.QuoteInterval.Duration, Linger: g.Limits.Linger.Duration,
 		Pinned: g.Record, Log: g.Log,
 	}
+	simulated := g.Origin() != config.Real
 	var upstreams []hub.Upstream
 	var source *cluster.Source
 	if g.NATS.URL != "" {
@@ -146,6 +147,7 @@ func (g *Gateway) start() error {
 			upstreams = edgeUpstreams(nc, g.Log)
 		} else {
 			source = cluster.NewSource(nc, g.Log)
+			source.Simulated = simulated
 			opts.Mirror = source.Mirror
 		}
 	}
@@ -163,7 +165,7 @@ func (g *Gateway) start() error {
 
 	h := hub.New(upstreams, opts)
 	g.Server = server.New(h, server.Options{
-		MaxClients: g.Limits.MaxClients, QueueFrames: g.Limits.QueueFrames, Log: g.Log, Simulated: g.Origin() != config.Real,
+		MaxClients: g.Limits.MaxClients, QueueFrames: g.Limits.QueueFrames, Log: g.Log, Simulated: simulated,
 	})
 	drained, onDrained := context.WithCancel(context.Background())
 	g.feeding.parts.Go(func() {
