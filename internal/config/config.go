@@ -127,7 +127,7 @@ func Default() Config {
 		HTTP:    HTTP{Listen: "127.0.0.1:7420"},
 		Limits: Limits{
 			MaxClients: 64, QueueFrames: 20_000, InboxBars: 200_000,
-			QuoteInterval: Duration{time.Second}, Linger: Duration{time.Minute},
+			QuoteInterval: Duration{time.Second}, Linger: Duration{24 * time.Hour},
 		},
 		Bars: Bars{Clock: "venue", Grace: Duration{2 * time.Second}},
 		Fyers: Fyers{

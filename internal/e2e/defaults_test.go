@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/creack/pty"
@@ -19,6 +21,7 @@ import (
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/config"
 	"github.com/tickmux/tickmux/internal/sim"
+	"github.com/tickmux/tickmux/internal/sim/fyersim"
 	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/internal/wire/wiretest"
 	"github.com/tickmux/tickmux/market"
@@ -272,11 +275,49 @@ func TestASimulatorsGatewayKeepsOutOfARealOnesWay(t *testing.T) {
 		t.Errorf("the settings name %s, and the dashboard is at %s", listen, dashboard)
 	}
 	expectText(t, "the welcome", greet(t, socket), simulated)
+	expectText(t, "status", rehearsal.run("status", "--config", file), "SIMULATED")
+	expectNoText(t, "a real status", m.run("status"), "SIMULATED")
 
 	rehearsal.expectFailure("is for real prices", "serve", "--config", file, "--data-dir", m.dataDir)
 	m.expectFailure("is for simulator prices", "serve", "--data-dir", filepath.Join(filepath.Dir(socket), "data"))
 	check(t, os.Remove(filepath.Join(m.dataDir, "origin")))
 	rehearsal.expectFailure("may hold real prices", "serve", "--config", file, "--data-dir", m.dataDir)
+}
+
+func TestAnEdgeOfASimulatedSourceSaysSo(t *testing.T) {
+	t.Parallel()
+	venues := startVenues(t, sim.Options{})
+	_, urls := startNATS(t)
+	newMachine(t, venues, "TICKMUX_NATS_URL="+urls, "TICKMUX_NATS_ROLE=source").serve()
+	edge := newMachine(t, venues, "TICKMUX_NATS_URL="+urls, "TICKMUX_NATS_ROLE=edge", asIfReal)
+	edge.serve()
+	symbols := []market.Symbol{"NSE.SBIN-EQ"}
+	awaitNewBars(t, symbols, follow(t, edge.socket, client.Subscription{Symbols: names(symbols)}))
+	expectText(t, "the edge's status", edge.run("status"), "SIMULATED")
+}
+
+func TestSymbolsStayRecordedThroughAStrategysLongAbsence(t *testing.T) {
+	const symbol = "NSE.SBIN-EQ"
+	inBubble(t, "2026-12-23 09:15:00", fyersim.Prime, func(b *bubble) {
+		conn, err := b.network.Dial(b.t.Context(), "unix", "md.sock")
+		check(b.t, err)
+		gone := wiretest.New(b.t, conn).Hello("gone")
+		gone.Sub(`"symbols":[%q],"ch":["bar"]`, symbol)
+		synctest.Wait()
+		b.tradeFor(5, "812.5", symbol)
+		gone.Close()
+		b.tradeFor(600, "812.5", symbol)
+		time.Sleep(5 * time.Second)
+		var volume market.Decimal
+		for _, e := range b.stopped().recording(symbol, market.Second1) {
+			if !e.IsGap() {
+				volume = volume.Add(e.Volume)
+			}
+		}
+		if volume != market.Int(6050) {
+			b.t.Errorf("the recorded bars hold %v of the 6050 that traded", volume)
+		}
+	})
 }
 
 func TestTheSandboxIsNeverRecordedAmongRealBars(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/config"
 	"github.com/tickmux/tickmux/internal/feed"
@@ -17,6 +18,14 @@ import (
 	"github.com/tickmux/tickmux/internal/wire/wiretest"
 	"github.com/tickmux/tickmux/market"
 )
+
+func (s *site) dial(name string) *wiretest.Peer {
+	nc, err := net.Dial("tcp", s.socket)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return wiretest.New(s.t, nc).Hello(name)
+}
 
 func (b *browser) shows(part, text string) {
 	b.t.Helper()
@@ -34,6 +43,14 @@ func TestTheLinkOpensTheDashboardAndLeavesNoTokenInTheAddress(t *testing.T) {
 	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: feed.Down}) })
 	b.call("Page.reload", nil)
 	b.until(`$("#link.bad").textContent == "test: down"`)
+
+	b.call("Page.navigate", params{"url": "about:blank"})
+	watcher := s.dial("watcher")
+	for deadline := time.Now().Add(time.Minute); len(watcher.Stats().Venues[0].Symbols) > 0; time.Sleep(200 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the symbol of a closed page is still held")
+		}
+	}
 
 	// The link also works in a tab that is already asking for the token.
 	s = serve(t, &hubtest.Source{}, config.HTTP{TokenFile: file(t, []byte(token+"+&#%/="))})
@@ -71,14 +88,7 @@ func TestDashboard(t *testing.T) {
 	b.eval(`$("#token").value = "` + token + `"; $("#login button").click()`)
 	b.shows("#link", "all is well")
 
-	connect := func(name string) *wiretest.Peer {
-		nc, err := net.Dial("tcp", s.socket)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return wiretest.New(t, nc).Hello(name)
-	}
-	connect(name).Sub(`"symbols":[%q,"NSE.SBIN-EQ"]`, symbol)
+	s.dial(name).Sub(`"symbols":[%q,"NSE.SBIN-EQ"]`, symbol)
 	late := hubtest.Bar(symbol, 9)
 	late.Flags = market.Late
 	s.Bars(symbol, 1, 5)
@@ -128,13 +138,13 @@ func TestDashboard(t *testing.T) {
 	b.until(chart + ` == "bar,bar,bar,bar,gap,late,bar"`)
 
 	const long = "NSE.NIFTY50 EQL WGT-INDEX"
-	connect("holder").Sub(`"symbols":[%q]`, long)
+	s.dial("holder").Sub(`"symbols":[%q]`, long)
 	s.Publish(&feed.Batch{Quotes: []market.Quote{{Symbol: long, Last: market.Some(market.Int(31_000)), PrevClose: market.Some(market.Int(30_000)), Volume: market.Some(market.Int(848_000))}}})
 	b.eval(`$("#quotes input").value = ""; $("#quotes input").dispatchEvent(new Event("input"))`)
 	b.call("Emulation.setDeviceMetricsOverride", params{"width": 1200, "height": 800, "deviceScaleFactor": 1, "mobile": false})
 	b.shows("#quotes", "848K")
 	b.until(`innerWidth == 1200 && $("#quotes .scroll").scrollWidth <= $("#quotes .scroll").clientWidth`)
-	connect("sleepy").Sub(`"symbols":["NSE.TCS-EQ"]`)
+	s.dial("sleepy").Sub(`"symbols":["NSE.TCS-EQ"]`)
 	s.Bars("NSE.TCS-EQ", 1, 150_000)
 	b.shows("#link", "sleepy was cut as too slow")
 }

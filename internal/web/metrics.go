@@ -36,7 +36,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		s.gauge("client_backlog_bytes", "Bytes queued for a client.", float64(client.BacklogBytes))
 	}
 	// Each label is there from the start, or the first rise of its counter would not show as one.
-	for _, code := range []string{wire.CodeTooSlow, wire.CodeSilent, wire.CodeMalformed, wire.CodeFull, wire.CodeVersion, wire.CodeAuth, wire.CodeHelloFirst} {
+	for _, code := range []string{wire.CodeTooSlow, wire.CodeSilent, wire.CodeMalformed, wire.CodeFull, wire.CodeVersion, wire.CodeAuth, wire.CodeHelloFirst, wire.CodeSimulated} {
 		all.with("reason", code).counter("cuts_total", "Connections that the gateway ended or refused.", stats.Cuts[code])
 	}
 	for _, v := range stats.Venues {

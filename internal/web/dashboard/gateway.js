@@ -41,7 +41,7 @@ export class Gateway {
       this.#after(this.#retry, () => lastWord.code === "auth" || this.connect(token));
       this.#retry = Math.min(2 * this.#retry, RETRY_MS.last);
     };
-    socket.onopen = () => socket.send(JSON.stringify({ t: "hello", v: 1, name: "dashboard", token }));
+    socket.onopen = () => socket.send(JSON.stringify({ t: "hello", v: 1, name: "dashboard", transient: true, token }));
     socket.onclose = end;
     socket.onmessage = ({ data }) => {
       this.#after(SILENCE_MS, end);
