@@ -39,7 +39,7 @@ func TestSeededDays(t *testing.T) {
 		})
 	}
 	t.Log(met)
-	for _, what := range []string{"upstream", "restart", "unsubscribed", "store", "too_slow", "backfill", "polled", "late"} {
+	for _, what := range []string{"upstream", "restart", "unsubscribed", "store", "too_slow", "backfill", "polled", "late", "set_aside"} {
 		if met[what] == 0 && days >= quickBatch {
 			t.Errorf("%q never came about in %d days, so the faults have lost their bite", what, days)
 		}

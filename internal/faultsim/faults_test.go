@@ -43,7 +43,7 @@ var faults = []fault{
 			v.logIn()
 		}
 	}),
-	lag, clockStep, suspend, fullDisk,
+	wildTick, wildTrade, lag, clockStep, suspend, fullDisk,
 	outage("the gateway is stopped", (*gateway).stop),
 	outage("the gateway has crashed", (*gateway).crash),
 	churn, blockedClient, busyStrategy, crashedStrategy,

@@ -109,6 +109,9 @@ func (g *gateway) stop() {
 	for code, n := range stats.Cuts {
 		g.met[code] += n
 	}
+	for _, venue := range stats.Venues {
+		g.met["set_aside"] += venue.SetAside
+	}
 	// The store turns away an entry whose end repeats, so only its count shows one.
 	if dropped := stats.Recorder.Dropped; dropped > 0 && !g.diskFailed.Load() {
 		g.Errorf("by %s the store had turned away %d entries, with a sound disk", stamp(g.clock.now()), dropped)
