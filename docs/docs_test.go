@@ -80,7 +80,7 @@ func TestExampleSettingsLoad(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if file == "bars.md" {
+			if file == "calendar.md" {
 				_, err = calendar.Load(path)
 			} else {
 				_, err = config.Load(path)

@@ -52,21 +52,21 @@ type Options struct {
 	ByTrade bool
 
 	// Warn, if set, is told of readings that are set aside, and once of each day
-	// or year in which trades came that the calendar did not expect.
+	// with trades that the calendar calls shut.
 	Warn func(message string)
 }
 
 // Builder makes the bars of one market. One goroutine at a time may use it. What
 // its methods produce piles up until Take.
 type Builder struct {
-	opts     Options
-	clock    clock
-	stamps   stampGuard
-	reading  reading // the one that is passing the stages; a field, so that it is not allocated
-	symbols  map[market.Symbol]*symbol
-	ordered  []*symbol // as added, so that the output has a fixed order
-	hours    map[*calendar.Schedule]*hours
-	warnings map[string]bool
+	opts       Options
+	clock      clock
+	stamps     stampGuard
+	reading    reading // the one that is passing the stages; a field, so that it is not allocated
+	symbols    map[market.Symbol]*symbol
+	ordered    []*symbol // as added, so that the output has a fixed order
+	hours      map[*calendar.Schedule]*hours
+	warnedDays map[string]bool
 
 	horizon market.Time   // bars that end by now are closed, unless their symbol is held back
 	through market.Time   // as in Output
@@ -90,12 +90,12 @@ func New(opts Options) *Builder {
 		opts.Warn = func(string) {}
 	}
 	return &Builder{
-		opts:     opts,
-		symbols:  map[market.Symbol]*symbol{},
-		hours:    map[*calendar.Schedule]*hours{},
-		warnings: map[string]bool{},
-		due:      never,
-		jumpDue:  noDeadline,
+		opts:       opts,
+		symbols:    map[market.Symbol]*symbol{},
+		hours:      map[*calendar.Schedule]*hours{},
+		warnedDays: map[string]bool{},
+		due:        never,
+		jumpDue:    noDeadline,
 	}
 }
 

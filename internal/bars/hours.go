@@ -1,7 +1,6 @@
 package bars
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/calendar"
@@ -41,16 +40,12 @@ func (b *Builder) checkCalendar(h *hours, t market.Time) {
 		return
 	}
 	h.checked = day.Start
-	var warning string
-	switch local := t.UTC().In(h.schedule.Zone()); {
-	case day.Closed:
-		warning = fmt.Sprintf("there are trades on %s, when the calendar says that the market is shut; their bars are flagged off_session. If it is open, add the day to fyers.calendar_file",
-			local.Format(time.DateOnly))
-	case day.Uncovered:
-		warning = fmt.Sprintf("the calendar has no holidays for %d, so every weekday counts as a trading day; list them in fyers.calendar_file", local.Year())
+	if !day.Closed {
+		return
 	}
-	if warning != "" && !b.warnings[warning] {
-		b.warnings[warning] = true
-		b.opts.Warn(warning)
+	date := t.UTC().In(h.schedule.Zone()).Format(time.DateOnly)
+	if !b.warnedDays[date] {
+		b.warnedDays[date] = true
+		b.opts.Warn("there are trades on " + date + ", when the calendar says that the market is shut; their bars are flagged off_session. If it is open, add the day to calendar_file")
 	}
 }

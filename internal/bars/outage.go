@@ -70,7 +70,7 @@ func (b *Builder) Suspend(now Instant) {
 
 func (b *Builder) down() {
 	b.endStampWait()
-	b.stamps = stampGuard{} // a paused machine misses time on both of its clocks
+	b.stamps = stampGuard{}                     // a paused machine misses time on both of its clocks
 	for _, s := range slices.Clone(b.ordered) { // a clock that is set on the way may forget some
 		b.stopWaitingForJump(s)
 		b.catchUp(s)

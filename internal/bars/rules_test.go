@@ -260,18 +260,13 @@ func TestJoiningMidMinuteGivesAPartialBar(t *testing.T) {
 	r.want(market.Minute1, "11:32:00-11:33:00 101 101 101 101 v=10 partial", "11:33:00-11:34:00 102 102 102 102 v=20")
 }
 
-func TestUnexpectedDayGivesBarsAndOneWarning(t *testing.T) {
-	for _, c := range []struct{ day, flags, warning string }{
-		{"2026-12-25", " off_session", "trades on 2026-12-25"},
-		{"2031-01-01", "", "no holidays for 2031"},
-	} {
-		r := newRig(t, c.day+" 10:00:00").watch(0)
-		r.to(c.day+" 10:00:01").tick(101, 5)
-		r.to(c.day+" 10:00:02").tick(101, 7)
-		r.wait(5 * time.Second)
-		r.want(market.Second1, "10:00:01-10:00:02 101 101 101 101 v=5"+c.flags, "10:00:02-10:00:03 101 101 101 101 v=2"+c.flags)
-		if len(r.warnings) != 1 || !strings.Contains(r.warnings[0], c.warning) {
-			t.Errorf("warnings %q, want one of %q", r.warnings, c.warning)
-		}
+func TestAShutDayGivesBarsAndOneWarning(t *testing.T) {
+	r := newRig(t, "2026-12-25 10:00:00").watch(0)
+	r.to("2026-12-25 10:00:01").tick(101, 5)
+	r.to("2026-12-25 10:00:02").tick(101, 7)
+	r.wait(5 * time.Second)
+	r.want(market.Second1, "10:00:01-10:00:02 101 101 101 101 v=5 off_session", "10:00:02-10:00:03 101 101 101 101 v=2 off_session")
+	if len(r.warnings) != 1 || !strings.Contains(r.warnings[0], "trades on 2026-12-25") {
+		t.Errorf("warnings %q", r.warnings)
 	}
 }

@@ -43,7 +43,7 @@ var faults = []fault{
 			v.logIn()
 		}
 	}),
-	wildTick, wildTrade, lag, clockStep, suspend, fullDisk,
+	lag, clockStep, suspend, fullDisk,
 	outage("the gateway is stopped", (*gateway).stop),
 	outage("the gateway has crashed", (*gateway).crash),
 	churn, blockedClient, busyStrategy, crashedStrategy,

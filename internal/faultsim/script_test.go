@@ -61,6 +61,9 @@ func newScript(seed uint64) *script {
 		at = min(faultsEnd, pick(s, s.between(5*time.Second, faultsEnd), at+s.upTo(time.Minute), edge+s.between(-5*time.Second, 5*time.Second)))
 		pick(s, kinds...)(s, at)
 	}
+	for range s.dice.IntN(8) {
+		pick[fault](s, wildTick, wildTick, wildTrade)(s, s.between(5*time.Second, faultsEnd))
+	}
 	s.add(faultsEnd, "the faults are over", (*day).recover)
 	slices.SortStableFunc(s.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	return s

@@ -90,6 +90,13 @@ func TestTwoSessionsOnAShutDayAreLearnt(t *testing.T) {
 		f.tradeUntil(saturday(9, 50), share)
 		sleepUntil(saturday(10, 5))
 		equal(t, "hours", r.hoursOn(time.Now(), share), "09:15-09:25, 09:45-09:50")
+		traded := 0
+		for _, e := range r.tape.series(share, market.Minute1) {
+			if !e.Volume.IsZero() && !e.IsGap() && !e.Flags.Has(market.OffSession) {
+				traded++
+			}
+		}
+		equal(t, "minutes traded in session", traded, 15)
 	})
 }
 

@@ -163,10 +163,19 @@ func (r *Runner) nextToCatchUp() *holding {
 		case c == nil || r.instant.Mono < c.joined+restLag:
 		case len(c.waiting) > 0 && r.instant.Mono >= c.deadline:
 			r.abandonCatchUp(h)
-		case next == nil || len(c.waiting) > len(next.catchUp.waiting),
-			len(c.waiting) == len(next.catchUp.waiting) && h.symbol < next.symbol:
+		case next == nil || h.catchesUpBefore(next):
 			next = h
 		}
 	}
 	return next
+}
+
+func (h *holding) catchesUpBefore(other *holding) bool {
+	switch mine, theirs := len(h.catchUp.waiting), len(other.catchUp.waiting); {
+	case h.lingering != other.lingering:
+		return other.lingering
+	case mine != theirs:
+		return mine > theirs
+	}
+	return h.symbol < other.symbol
 }

@@ -37,8 +37,8 @@ type Venue interface {
 	// the answer to u.
 	Poll(ctx context.Context, cursors []Cursor, u *Update) error
 
-	// Candles returns the venue's own bars that start in [from, to), oldest
-	// first, or ErrNoCandles. The Runner drops one that is still forming.
+	// Candles returns the venue's own bars that overlap [from, to), unjudged, or
+	// ErrNoCandles. The Runner checks them, and drops one that is still forming.
 	Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error)
 }
 

@@ -104,6 +104,7 @@ func call(client *http.Client, request *http.Request, secret string, reply any) 
 		return fmt.Errorf("calling %s: %w", request.URL.Host, failed.Err) // the whole URL can list 50 symbols
 	}
 	defer response.Body.Close()
+	feed.NoteReplyTime(ctx, response.Header)
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes))
 	if err != nil && response.StatusCode == http.StatusOK {
 		return fmt.Errorf("reading FYERS's reply: %w", err)
