@@ -18,9 +18,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tickmux/tickmux/internal/config"
-	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/hub"
-	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -35,55 +32,6 @@ const (
 	claimsPerRequest = 500
 	entriesPerReply  = 2000
 )
-
-// request is what an edge asks of a venue of the source. One pointer is set.
-type request struct {
-	Venue  string
-	Lease  *leaseRequest  `json:",omitzero"`
-	Past   *pastRequest   `json:",omitzero"`
-	Lookup *market.Symbol `json:",omitzero"`
-	Search *searchRequest `json:",omitzero"`
-}
-
-type leaseRequest struct {
-	Edge   string
-	Claims []hub.Claim
-}
-
-// pastRequest is for a page of the entries that end after After: of the whole
-// recording or, if Last is set, of that much history.
-type pastRequest struct {
-	Symbol    market.Symbol
-	Timeframe market.Timeframe
-	After     market.Time
-	Last      int
-	Session   bool `json:",omitzero"` // Last counts only session bars
-}
-
-type searchRequest struct {
-	Query string
-	Limit int
-}
-
-// message is what is published on a symbol's subject.
-type message struct {
-	stamp
-	hub.Mirrored
-}
-
-type reply struct {
-	stamp
-	Refusal *feed.Refusal `json:",omitzero"`
-
-	Leased hub.Leased  `json:",omitzero"`
-	Status feed.Status `json:",omitzero"`
-	Stats  feed.Stats  `json:",omitzero"`
-
-	Entries     []series.Entry `json:",omitzero"`
-	More, Short bool
-
-	Found []feed.Instrument `json:",omitzero"`
-}
 
 // subjectOf gives a symbol two tokens, its exchange and its name. Each byte that
 // NATS could take for more than a letter is written as %XX.

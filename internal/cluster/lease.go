@@ -53,7 +53,7 @@ func (e *Edge) claims(all bool) (claims []hub.Claim) {
 	remotes := map[*remote]hub.Claim{}
 	for symbol, r := range e.symbols {
 		if all || !r.claimed {
-			remotes[r] = hub.Claim{Interest: feed.Interest{Symbol: symbol, Channels: r.channels, Lingering: r.lingering}, Seen: r.seen}
+			remotes[r] = hub.Claim{Symbol: symbol, Channels: r.channels, Lingering: r.lingering, Seen: r.seen}
 			r.claimed = true
 		}
 	}
@@ -89,7 +89,7 @@ func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) fe
 	var problem feed.Status
 	for {
 		part := claims[:min(len(claims), claimsPerRequest)]
-		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{e.name, part}}, replyWait)
+		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{Edge: e.name, Claims: part}}, replyWait)
 		if err != nil {
 			e.publish(sink, e.unanswered)
 			if !e.nc.IsConnected() {

@@ -13,12 +13,6 @@ const quickReply = time.Second
 
 var errSimulated = errors.New("the source gateway's prices are simulated, and this edge has served real ones: waiting for the real source")
 
-// stamp is on everything that a source sends.
-type stamp struct {
-	Sent      market.Time `json:",omitzero"` // on the source's steady clock
-	Simulated bool        `json:",omitzero"`
-}
-
 func (s *Source) stamp() stamp {
 	steady := s.started.Add(time.Since(s.started)) // which a step of the system's clock does not move
 	return stamp{Sent: market.TimeOf(steady), Simulated: s.Simulated}

@@ -19,32 +19,34 @@ type lease struct {
 
 // Claim asks for a lease, renews it or, with no channels, gives it up.
 type Claim struct {
-	feed.Interest
+	Symbol    market.Symbol `json:"Symbol"`
+	Channels  feed.Channels `json:"Channels"`
+	Lingering bool          `json:"Lingering,omitzero"` // as in feed.Interest
 
 	// Seen is the message as of which the edge has the quote and book, or 0.
 	// Unless that is the latest, they are mirrored again.
-	Seen uint64 `json:",omitzero"`
+	Seen uint64 `json:"Seen,omitzero"`
 }
 
 // Leased answers a list of claims.
 type Leased struct {
-	Ends     map[market.Symbol]series.Ends
-	Rejected []wire.Rejection
+	Ends     map[market.Symbol]series.Ends `json:"Ends"`
+	Rejected []wire.Rejection              `json:"Rejected"`
 }
 
 // Mirrored is one message of a leased symbol. One of its pointers is set, except
 // that a State has the latest quote and book, where there are any.
 type Mirrored struct {
-	Symbol   market.Symbol
-	Sequence uint64
-	State    bool `json:",omitzero"`
+	Symbol   market.Symbol `json:"Symbol"`
+	Sequence uint64        `json:"Sequence"`
+	State    bool          `json:"State,omitzero"`
 
-	Entry    *series.Entry `json:",omitzero"`
-	Previous market.Time   `json:",omitzero"` // the end of the entry before it
-	Quote    *market.Quote `json:",omitzero"`
-	Trade    *market.Trade `json:",omitzero"`
-	Book     *market.Book  `json:",omitzero"`
-	Loss     *feed.Loss    `json:",omitzero"`
+	Entry    *series.Entry `json:"Entry,omitzero"`
+	Previous market.Time   `json:"Previous,omitzero"` // the end of the entry before it
+	Quote    *market.Quote `json:"Quote,omitzero"`
+	Trade    *market.Trade `json:"Trade,omitzero"`
+	Book     *market.Book  `json:"Book,omitzero"`
+	Loss     *feed.Loss    `json:"Loss,omitzero"`
 }
 
 // Lease applies an edge's claims in order. A symbol is held while any client or

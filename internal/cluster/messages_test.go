@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+)
+
+// A key that is renamed fails to decode, and a value whose form changes is not
+// written back the same. Keys may be added.
+func TestMessagesKeepTheirKeysAndValues(t *testing.T) {
+	for name, decoded := range map[string]any{"request.json": new(request), "reply.json": new(reply), "message.json": new(message)} {
+		t.Run(name, func(t *testing.T) {
+			golden, err := os.ReadFile(filepath.Join("testdata", name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := json.Unmarshal(golden, decoded, json.RejectUnknownMembers(true)); err != nil {
+				t.Fatal(err)
+			}
+			written, err := json.Marshal(decoded)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if !includes(parse(t, written), parse(t, golden)) {
+				t.Errorf("written as %s", written)
+			}
+		})
+	}
+}
+
+func parse(t *testing.T, text []byte) (value any) {
+	if err := json.Unmarshal(text, &value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+// includes reports whether got is want, but for further keys in its objects.
+func includes(got, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		object, _ := got.(map[string]any)
+		for key := range want {
+			if !includes(object[key], want[key]) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		list, _ := got.([]any)
+		for i := range want {
+			if len(list) != len(want) || !includes(list[i], want[i]) {
+				return false
+			}
+		}
+		return true
+	}
+	return reflect.DeepEqual(got, want)
+}
