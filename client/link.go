@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -50,9 +51,10 @@ func (l *link) release(m *member) {
 		return
 	}
 	if l.released == nil {
-		l.released, l.releaseAt = map[holding]Channels{}, time.Now().Add(releaseDelay)
+		l.released = map[holding]Channels{}
+		l.releaseAt = time.Now().Add(releaseDelay)
 	}
-	l.released[holding{m.symbol, m.stream.Timeframe}] |= m.want
+	l.released[holding{symbol: m.symbol, timeframe: m.stream.Timeframe}] |= m.want
 }
 
 func (l *link) retryLater() {
@@ -73,7 +75,7 @@ func (c *Client) outgoing(now time.Time) (frames []byte, next time.Time) {
 		l.retryAt = time.Time{}
 		for _, s := range c.streams {
 			for _, m := range s.members {
-				m.due, s.dirty = m.due|m.refused, s.dirty || m.refused != 0
+				m.askFor(m.refused)
 			}
 		}
 	}
@@ -88,7 +90,8 @@ func (c *Client) outgoing(now time.Time) (frames []byte, next time.Time) {
 	}
 	frames = c.appendCalls(frames)
 	if l.pongDue {
-		frames, l.pongDue = append(frames, wire.Frame(wire.Pong{})...), false
+		frames = append(frames, wire.Frame(wire.Pong{})...)
+		l.pongDue = false
 	}
 	if l.released != nil {
 		return frames, l.releaseAt
@@ -110,7 +113,8 @@ func (c *Client) appendSubs(frames []byte, s *stream, now time.Time) []byte {
 	}
 	for _, a := range asks {
 		for members := range slices.Chunk(groups[a], symbolsPerRequest) {
-			r, id := &request{a, s, members}, c.nextID()
+			r := &request{ask: a, stream: s, members: members}
+			id := c.nextID()
 			c.link.requests[id] = r
 			s.requests++
 			frames = append(frames, wire.Frame(r.sub(id))...)
@@ -132,10 +136,8 @@ func (r *request) sub(id int64) wire.Sub {
 	}
 	for _, m := range r.members {
 		sub.Symbols = append(sub.Symbols, string(m.symbol))
-		if r.resume && m.gate != 0 {
-			sub.After.Each[string(m.symbol)] = m.gate
-		} else if r.resume {
-			sub.After.Each[string(m.symbol)] = m.resume
+		if r.resume {
+			sub.After.Each[string(m.symbol)] = cmp.Or(m.gate, m.resume)
 		}
 	}
 	return sub
@@ -156,7 +158,7 @@ func (c *Client) unsubs() (frames []byte) {
 				channels &^= m.want &^ Bars
 			}
 		}
-		if key := (selection{channels, h.timeframe}); channels != 0 {
+		if key := (selection{channels: channels, timeframe: h.timeframe}); channels != 0 {
 			groups[key] = append(groups[key], string(h.symbol))
 		}
 	}

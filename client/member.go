@@ -30,10 +30,19 @@ type member struct {
 
 func newMember(s *stream, symbol market.Symbol, after map[market.Symbol]market.Time) *member {
 	m := &member{stream: s, symbol: symbol, want: s.Channels, due: s.Channels}
-	if m.gate, m.anchored = after[symbol]; !m.anchored {
+	m.gate, m.anchored = after[symbol]
+	if !m.anchored {
 		m.owed = s.History
 	}
 	return m
+}
+
+// askFor has the writer subscribe to the given channels.
+func (m *member) askFor(channels Channels) {
+	if channels != 0 {
+		m.due |= channels
+		m.stream.dirty = true
+	}
 }
 
 // ask is what the members of one sub have in common.
@@ -54,10 +63,12 @@ func (m *member) nextAsk(now time.Time) ask {
 	case m.owed == 0:
 		a.resume = m.anchored
 	case m.gate == 0:
-		a.history, m.began = m.stream.History, now
+		a.history = m.stream.History
+		m.began = now
 	default:
 		closed := int(now.Sub(m.began)/m.stream.Timeframe.Duration()) + 1
-		a.history, m.rejoining = min(m.stream.History+closed, wire.MaxHistory), true
+		a.history = min(m.stream.History+closed, wire.MaxHistory)
+		m.rejoining = true
 	}
 	return a
 }
@@ -72,19 +83,20 @@ func (m *member) takeEntry(e *Event, id int64) {
 	if s.Session && bar.Flags.Has(market.OffSession) {
 		return // sent for another stream of this connection
 	}
-	if m.rejoining {
-		if m.rejoining = false; bar.Start > m.gate {
-			// The history has moved on past the gate, so only a resume leaves no hole.
-			m.endHistory()
-			m.held, m.due, m.catchUp, s.dirty = m.held&^Bars, m.due|Bars, 0, true
-			s.client.wakeWriter()
-			return
-		}
+	if m.rejoining && bar.Start > m.gate {
+		// The history has moved on past the gate, so only a resume leaves no hole.
+		m.endCatchUp()
+		m.held &^= Bars
+		m.askFor(Bars)
+		s.client.wakeWriter()
+		return
 	}
+	m.rejoining = false
 	if bar.End <= m.gate {
 		return
 	}
-	m.gate, m.anchored = bar.End, true
+	m.gate = bar.End
+	m.anchored = true
 	if e.Kind == KindGap {
 		s.deliver(&Event{Kind: KindGap, Past: e.Past, Gap: m.trim(*e.Gap)})
 		m.settled = bar.End
@@ -107,23 +119,27 @@ func (m *member) trim(gap market.Gap) *market.Gap {
 	return &gap
 }
 
-func (m *member) endHistory() {
+func (m *member) endCatchUp() {
 	if m.owed > 0 {
 		m.stream.short = append(m.stream.short, m.symbol)
 	}
-	m.owed, m.rejoining = 0, false
+	m.catchUp = 0
+	m.owed = 0
+	m.rejoining = false
 }
 
 // reject tells the loop that channels are not served, unless it knows already.
 func (m *member) reject(channels Channels, why *RejectedError) {
 	s := m.stream
-	if channels &= m.want; channels == 0 {
+	channels &= m.want
+	if channels == 0 {
 		return
 	}
 	if !why.Retrying() || channels&^m.refused != 0 {
 		s.push(&Event{err: why})
 	}
-	m.held, m.due = m.held&^channels, m.due&^channels
+	m.held &^= channels
+	m.due &^= channels
 	if channels&Bars != 0 {
 		m.catchUp = 0
 	}
@@ -133,7 +149,9 @@ func (m *member) reject(channels Channels, why *RejectedError) {
 		s.client.wakeWriter()
 		return
 	}
-	if m.want, m.refused = m.want&^channels, m.refused&^channels; m.want == 0 {
+	m.want &^= channels
+	m.refused &^= channels
+	if m.want == 0 {
 		s.served--
 	}
 }

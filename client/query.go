@@ -61,7 +61,7 @@ func query[T any](ctx context.Context, c *Client, request func(id int64) wire.Me
 	answered := make(chan answer, 1)
 	c.mu.Lock()
 	id := c.nextID()
-	c.calls[id] = &call{wire.Frame(request(id)), answered}
+	c.calls[id] = &call{unsent: wire.Frame(request(id)), answer: answered}
 	if c.over != nil {
 		c.failCalls(c.over)
 	}
@@ -85,7 +85,8 @@ func query[T any](ctx context.Context, c *Client, request func(id int64) wire.Me
 
 func (c *Client) appendCalls(frames []byte) []byte {
 	for _, call := range c.calls {
-		frames, call.unsent = append(frames, call.unsent...), nil
+		frames = append(frames, call.unsent...)
+		call.unsent = nil
 	}
 	return frames
 }

@@ -159,7 +159,9 @@ func (c *Client) onAck(ack wire.Ack) {
 	}
 	for _, m := range r.members {
 		granted := r.channels & m.want &^ refused[m]
-		m.held, m.refused, s.joining = m.held|granted, m.refused&^granted, s.joining || granted != 0
+		m.held |= granted
+		m.refused &^= granted
+		s.joining = s.joining || granted != 0
 		if granted&Bars == 0 {
 			continue
 		}
@@ -206,22 +208,24 @@ func (c *Client) onLive(live wire.Live) {
 	s := r.stream
 	for _, m := range r.members {
 		if m.catchUp == live.ID {
-			m.catchUp = 0
-			m.endHistory()
+			m.endCatchUp()
 		}
 	}
 	s.short = append(s.short, live.Short...)
-	if s.requests--; s.requests == 0 && s.joining && !s.dirty {
+	s.requests--
+	if s.requests == 0 && s.joining && !s.dirty {
 		slices.Sort(s.short)
 		s.push(&Event{Kind: KindLive, Short: slices.Compact(s.short)})
-		s.joining, s.short = false, nil
+		s.joining = false
+		s.short = nil
 	}
 }
 
 func (c *Client) onDropped(d wire.Dropped) {
 	why := &RejectedError{Symbol: string(d.Symbol), Channel: d.Channel, Code: d.Code, Reason: d.Reason}
 	for _, m := range c.routes[d.Symbol] {
-		if m.reject(m.held&channelsNamed(d.Channel), why); m.stream.served == 0 {
+		m.reject(m.held&channelsNamed(d.Channel), why)
+		if m.stream.served == 0 {
 			m.stream.end(nil)
 		}
 	}

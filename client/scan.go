@@ -101,7 +101,8 @@ func (s *scanner) digits(n int64) (value int64, count int) {
 	for ; count < len(rest) && rest[count]-'0' <= 9; count++ {
 		n = n*10 + int64(rest[count]-'0')
 	}
-	if s.at += count; count == 0 {
+	s.at += count
+	if count == 0 {
 		s.failed = true
 	}
 	return n, count

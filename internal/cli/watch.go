@@ -58,7 +58,8 @@ func (f watchFlags) subscription(symbols []string) (sub client.Subscription, err
 		}
 		sub.Channels |= channel
 	}
-	switch sub.Timeframe, err = market.ParseTimeframe(f.timeframe); {
+	sub.Timeframe, err = market.ParseTimeframe(f.timeframe)
+	switch {
 	case err != nil:
 		return sub, usagef("%w", err)
 	case f.history < 0 || f.history > wire.MaxHistory:
@@ -122,7 +123,8 @@ func watch(cmd *cobra.Command, symbols []string, f watchFlags) error {
 		if _, err := fmt.Fprintln(cmd.OutOrStdout(), line); err != nil {
 			return err
 		}
-		if printed++; printed == f.count {
+		printed++
+		if printed == f.count {
 			break
 		}
 	}

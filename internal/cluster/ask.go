@@ -85,7 +85,7 @@ func (e *Edge) Lookup(ctx context.Context, symbol market.Symbol) (feed.Instrumen
 
 // Search implements feed.Source.
 func (e *Edge) Search(ctx context.Context, query string, limit int) ([]feed.Instrument, error) {
-	a, err := e.ask(ctx, request{Search: &searchRequest{query, limit}}, false)
+	a, err := e.ask(ctx, request{Search: &searchRequest{Query: query, Limit: limit}}, false)
 	if a.Refusal != nil && a.Refusal.Code == feed.Unsupported {
 		return nil, nil
 	}
@@ -96,10 +96,12 @@ func (e *Edge) Search(ctx context.Context, query string, limit int) ([]feed.Inst
 // live without it would leave a hole.
 func (e *Edge) After(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after market.Time) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		for r := (pastRequest{Symbol: symbol, Timeframe: tf, After: after}); ; {
+		r := pastRequest{Symbol: symbol, Timeframe: tf, After: after}
+		for {
 			a, err := e.ask(ctx, request{Past: &r}, true)
 			for _, entry := range a.Entries {
-				if r.After = entry.End; !yield(entry, nil) {
+				r.After = entry.End
+				if !yield(entry, nil) {
 					return
 				}
 			}
@@ -115,11 +117,14 @@ func (e *Edge) After(ctx context.Context, symbol market.Symbol, tf market.Timefr
 
 // Last implements hub.Past.
 func (e *Edge) Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error) {
-	for r := (pastRequest{Symbol: want.Symbol, Timeframe: want.Timeframe, Last: want.Bars, Session: want.SessionOnly}); ; r.After = entries[len(entries)-1].End {
+	r := pastRequest{Symbol: want.Symbol, Timeframe: want.Timeframe, Last: want.Bars, Session: want.SessionOnly}
+	for {
 		// Once a page has come, the rest must too, or live bars would follow a hole.
 		a, err := e.ask(ctx, request{Past: &r}, r.After != 0)
-		if entries = append(entries, a.Entries...); err != nil || !a.More {
+		entries = append(entries, a.Entries...)
+		if err != nil || !a.More {
 			return entries, a.Short, err
 		}
+		r.After = entries[len(entries)-1].End
 	}
 }

@@ -48,7 +48,7 @@ func (e *Edge) holes() (holes []hole) {
 	for symbol, r := range e.symbols {
 		for tf := range series.Timeframes {
 			if r.channels != 0 && r.known[tf] > r.ends[tf] {
-				holes = append(holes, hole{pastRequest{Symbol: symbol, Timeframe: tf, After: r.ends[tf]}, r.known[tf]})
+				holes = append(holes, hole{pastRequest: pastRequest{Symbol: symbol, Timeframe: tf, After: r.ends[tf]}, known: r.known[tf]})
 			}
 		}
 	}

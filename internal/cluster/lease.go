@@ -28,7 +28,9 @@ func (e *Edge) sourceAway() bool {
 // which shows a lost bar even if no other follows it.
 func (e *Edge) keepLeases(ctx context.Context, sink feed.Sink) {
 	told := feed.Status{State: feed.Idle}
-	for renewals, all := time.Tick(renewEvery), true; ; {
+	renewals := time.Tick(renewEvery)
+	all := true
+	for {
 		if status := e.claim(ctx, sink, e.claims(all)); status != told && ctx.Err() == nil {
 			told = status
 			e.publishing.Lock()

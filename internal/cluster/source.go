@@ -126,7 +126,8 @@ func answer(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream, body []by
 		err = &feed.Refusal{Code: feed.Unsupported, Reason: "the source gateway is not set up for " + r.Venue}
 	case r.Lease != nil:
 		a.Leased = h.Lease(ctx, r.Lease.Edge, r.Lease.Claims)
-		a.Status, a.Stats = h.Status(r.Venue), upstreams[i].Source.Stats()
+		a.Status = h.Status(r.Venue)
+		a.Stats = upstreams[i].Source.Stats()
 	case r.Past != nil:
 		err = a.page(ctx, upstreams[i].Past, *r.Past)
 	case r.Lookup != nil:
@@ -154,14 +155,17 @@ func (a *reply) page(ctx context.Context, past hub.Past, r pastRequest) (err err
 		a.Entries = slices.DeleteFunc(a.Entries, func(e series.Entry) bool { return e.End <= r.After })
 	} else {
 		for e, failure := range past.After(ctx, r.Symbol, r.Timeframe, r.After) {
-			if err = failure; err != nil || len(a.Entries) > entriesPerReply {
+			err = failure
+			if err != nil || len(a.Entries) > entriesPerReply {
 				break
 			}
 			a.Entries = append(a.Entries, e)
 		}
 	}
-	if a.More = len(a.Entries) > entriesPerReply; a.More {
-		a.Entries, err = a.Entries[:entriesPerReply], nil // the last page meets it again
+	if len(a.Entries) > entriesPerReply {
+		a.Entries = a.Entries[:entriesPerReply]
+		a.More = true
+		return nil // the last page meets any error again
 	}
 	return err
 }

@@ -149,29 +149,50 @@ func (u *catchUp) run() {
 	case <-ctx.Done():
 		return
 	}
-	for done := false; !done; {
-		var held []heldEntry
-		var missed bool
-		u.hub.locked(func() {
-			held, missed = u.held, !u.holding
-			u.held, u.holding = nil, true
-			if done = !missed && len(held) <= handOverMax; done {
-				u.handOver(held)
-			}
-		})
-		switch {
-		case done:
-		case missed:
+	for {
+		held, next := u.nextStep()
+		switch next {
+		case handedOver:
+			return
+		case readRecording:
 			u.readPast()
-		default:
+		case sendHeld:
 			for i := range held {
 				u.send(held[i].seam, &held[i].Entry)
 			}
 		}
-		if done || u.flush() != nil {
+		if u.flush() != nil {
 			return
 		}
 	}
+}
+
+// step is what a catch-up does next.
+type step uint8
+
+const (
+	readRecording step = iota // some entries were not held aside
+	sendHeld
+	handedOver
+)
+
+// nextStep takes the entries held aside, and goes live if they are few and complete.
+func (u *catchUp) nextStep() (held []heldEntry, next step) {
+	u.hub.locked(func() {
+		held = u.held
+		switch {
+		case !u.holding:
+			next = readRecording
+		case len(held) > handOverMax:
+			next = sendHeld
+		default:
+			u.handOver(held)
+			next = handedOver
+		}
+		u.held = nil
+		u.holding = true
+	})
+	return held, next
 }
 
 // readPast sends each series what the recording has beyond its seam.

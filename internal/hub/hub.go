@@ -1,4 +1,4 @@
-// Package hub joins sources to clients. It keeps the book of who holds what,
+// Package hub joins sources to clients. It keeps track of who holds what,
 // asks each source for the union, and routes what comes to those who hold it.
 //
 // All of that state has one owner at a time, whoever holds Hub.mu, and nothing
@@ -109,7 +109,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 func (h *Hub) Run(ctx context.Context) {
 	var sources, router sync.WaitGroup
 	for _, v := range h.venues {
-		sources.Go(func() { v.Source.Run(ctx, sink{h, v}) })
+		sources.Go(func() { v.Source.Run(ctx, sink{hub: h, venue: v}) })
 	}
 	sources.Go(func() { h.keepPinned(ctx) })
 	stopped := make(chan struct{})

@@ -164,7 +164,8 @@ func (h *Hub) emptyInboxes() {
 		if m == nil {
 			continue
 		}
-		for _, v.status = range m.statuses {
+		for _, status := range m.statuses {
+			v.status = status
 			origin := h.knownOrigin()
 			for _, c := range h.clients {
 				if c.conn.CheckOrigin(origin) {

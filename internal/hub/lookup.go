@@ -24,7 +24,7 @@ const (
 	searchQueryMax = 100
 )
 
-// candidate is one symbol of a request on its way into the book.
+// candidate is one symbol of a request on its way to being held.
 type candidate struct {
 	sent    string // as the client spelt it
 	name    market.Symbol
@@ -47,7 +47,8 @@ func (h *Hub) candidates(texts []string) []*candidate {
 		case seen[name]:
 			continue
 		}
-		list, seen[name] = append(list, c), true
+		list = append(list, c)
+		seen[name] = true
 	}
 	return list
 }
@@ -70,7 +71,7 @@ func (h *Hub) noVenueFor(name market.Symbol) string {
 }
 
 // whenKnown runs f as the hub's owner, once each candidate is either refused,
-// already in the book or looked up. It does nothing if ctx ends first.
+// already held or looked up. It does nothing if ctx ends first.
 func (h *Hub) whenKnown(ctx context.Context, list []*candidate, f func()) {
 	limited, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
@@ -116,8 +117,8 @@ func (c *candidate) lookUp(ctx context.Context) {
 	}
 }
 
-// symbol returns the candidate's entry in the book, or a new one that settle
-// will put there.
+// symbol returns the candidate's held symbol, or a new one that settle will
+// add to its venue.
 func (c *candidate) symbol() *symbol {
 	if s := c.venue.symbols[c.name]; s != nil {
 		return s

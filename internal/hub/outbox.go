@@ -26,11 +26,13 @@ type outbox struct {
 // broadcast adds a frame of the batch to what the given clients are sent.
 func (h *Hub) broadcast(to seats, frame server.Run) {
 	if frame.Start == h.run.End && slices.Equal(to, h.runTo) {
-		h.run.End, h.run.Frames = frame.End, h.run.Frames+1
+		h.run.End = frame.End
+		h.run.Frames++
 		return
 	}
 	h.endRun()
-	h.run, h.runTo = frame, append(h.runTo, to...)
+	h.run = frame
+	h.runTo = append(h.runTo, to...)
 }
 
 // give adds frames of the batch to what one client is sent.

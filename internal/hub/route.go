@@ -122,14 +122,16 @@ func (h *Hub) routeQuote(s *symbol, q *market.Quote) {
 	if len(h.changed) == 0 {
 		h.quoteRound.Reset(time.Until(h.lastRound.Add(h.opts.QuoteInterval)))
 	}
-	s.awaitsRound, h.changed = true, append(h.changed, s)
+	s.awaitsRound = true
+	h.changed = append(h.changed, s)
 }
 
 // sendQuotes is a round of the quote channel: the latest of each that changed.
 func (h *Hub) sendQuotes() {
 	h.lastRound = time.Now()
 	for _, s := range h.changed {
-		s.awaitsRound, s.sent.Time = false, s.quote.Time
+		s.awaitsRound = false
+		s.sent.Time = s.quote.Time // a new time alone is no change
 		if s.sent != s.quote {
 			s.sent = s.quote
 			h.send(s.holders[quoteTopic], wire.AppendQuote(h.batch.Bytes, wire.ChannelQuote, &s.quote))
@@ -155,7 +157,8 @@ func (h *Hub) routeBook(s *symbol, book *market.Book) {
 		if !f.done && !sameTop(&s.book, book, depth) {
 			f.Run = h.batch.Grow(wire.AppendBook(h.batch.Bytes, book, depth))
 		}
-		if f.done = true; f.Frames > 0 {
+		f.done = true
+		if f.Frames > 0 {
 			h.give(c, f.Run)
 		}
 	}

@@ -69,7 +69,10 @@ func (v *venue) describe(stats *wire.VenueStats) {
 	if v.names == nil {
 		v.names = slices.Sorted(maps.Keys(v.symbols))
 	}
-	stats.Status, stats.Symbols, stats.Topics, stats.Gaps = v.wireStatus(), v.names, v.topics, maps.Clone(v.gaps)
+	stats.Status = v.wireStatus()
+	stats.Symbols = v.names
+	stats.Topics = v.topics
+	stats.Gaps = maps.Clone(v.gaps)
 	for _, s := range v.symbols {
 		if s.wanted.Lingering {
 			stats.Lingering++
@@ -85,5 +88,6 @@ func (h *Hub) describeClient(c *client, stats *wire.ClientStats) {
 		slices.Sort(c.names)
 		c.names = slices.Clone(c.names[:min(len(c.names), clientSymbolsShown)])
 	}
-	stats.SymbolCount, stats.Symbols = c.symbols, c.names
+	stats.SymbolCount = c.symbols
+	stats.Symbols = c.names
 }

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// clockDoubt is how far a venue that has not been heard yet may be behind
+	// clockSlack is how far a venue that has not been heard yet may be behind
 	// the local clock, for the ack's "at".
-	clockDoubt = time.Minute
+	clockSlack = time.Minute
 
 	pinRetry = 30 * time.Second
 )
@@ -130,7 +130,7 @@ func ack(id int64, granted []grant, rejected []wire.Rejection, tf market.Timefra
 		if g.topics.has(topic(tf)) {
 			a.Ends[g.name] = g.ends[tf]
 		}
-		at := max(g.ends[tf], cmp.Or(g.venue.through, market.TimeOf(now.Add(-clockDoubt))))
+		at := max(g.ends[tf], cmp.Or(g.venue.through, market.TimeOf(now.Add(-clockSlack))))
 		if i == 0 || at < a.At {
 			a.At = at
 		}

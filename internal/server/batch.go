@@ -18,7 +18,7 @@ type Run struct{ Start, End, Frames int }
 
 // Grow takes Bytes with one more frame appended, and returns that frame.
 func (b *Batch) Grow(grown []byte) Run {
-	frame := Run{len(b.Bytes), len(grown), 1}
+	frame := Run{Start: len(b.Bytes), End: len(grown), Frames: 1}
 	b.Bytes = grown
 	return frame
 }
@@ -26,7 +26,8 @@ func (b *Batch) Grow(grown []byte) Run {
 // Reset empties the batch for reuse.
 func (b *Batch) Reset() {
 	b.frozen.release()
-	b.Bytes, b.frozen = b.Bytes[:0], nil
+	b.Bytes = b.Bytes[:0]
+	b.frozen = nil
 }
 
 // freeze returns a copy for the caller to release. It is made once, and only if
@@ -81,11 +82,12 @@ const spanBytes = 8 // the memory that one takes
 
 // Add includes a run, after those before it.
 func (s *Share) Add(r Run) {
-	s.frames, s.bytes = s.frames+r.Frames, s.bytes+r.End-r.Start
+	s.frames += r.Frames
+	s.bytes += r.End - r.Start
 	if last := len(s.spans) - 1; last >= 0 && s.spans[last].end == int32(r.Start) {
 		s.spans[last].end = int32(r.End)
 	} else {
-		s.spans = append(s.spans, span{int32(r.Start), int32(r.End)})
+		s.spans = append(s.spans, span{start: int32(r.Start), end: int32(r.End)})
 	}
 }
 

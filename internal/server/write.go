@@ -57,18 +57,22 @@ func (w *write) add(run []byte) {
 
 func (w *write) endJoin() {
 	if len(w.joined) > 0 {
-		w.buffers, w.joined = append(w.buffers, w.joined), w.joined[len(w.joined):]
+		w.buffers = append(w.buffers, w.joined)
+		w.joined = w.joined[len(w.joined):]
 	}
 }
 
 // flush writes nothing after an error.
 func (w *write) flush() {
-	if w.endJoin(); w.err == nil {
+	w.endJoin()
+	if w.err == nil {
 		w.err = w.transport.Write(w.buffers)
 	}
 	if w.room != nil {
 		joinBuffers.Put(w.room)
 	}
 	clear(w.buffers)
-	w.buffers, w.room, w.joined = w.buffers[:0], nil, nil
+	w.buffers = w.buffers[:0]
+	w.room = nil
+	w.joined = nil
 }

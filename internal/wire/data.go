@@ -45,7 +45,8 @@ func appendEntry(b []byte, e *series.Entry) []byte {
 	}
 	lead := `,"f":["`
 	for name := range e.Flags.Names() {
-		b, lead = appendText(b, lead, name), `,"`
+		b = appendText(b, lead, name)
+		lead = `,"`
 	}
 	return append(b, ']')
 }
@@ -106,7 +107,8 @@ func appendLevels(b []byte, levels []market.Level, depth int) []byte {
 	lead := "["
 	for _, level := range levels[:min(depth, len(levels))] {
 		b = appendDecimal(appendDecimal(b, lead, level.Price), ",", level.Size)
-		b, lead = append(b, ']'), ",["
+		b = append(b, ']')
+		lead = ",["
 	}
 	return append(b, ']')
 }

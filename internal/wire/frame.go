@@ -51,7 +51,9 @@ func NewReader(src io.Reader, limit int) *Reader {
 // Shrink gives back the memory that long frames took, unless some of it is unread.
 func (r *Reader) Shrink() {
 	if r.start == r.end && len(r.buf) > firstBuffer {
-		r.buf, r.start, r.end = make([]byte, firstBuffer), 0, 0
+		r.buf = make([]byte, firstBuffer)
+		r.start = 0
+		r.end = 0
 	}
 }
 
@@ -85,7 +87,8 @@ func (r *Reader) fill() error {
 		r.buf = make([]byte, 2*len(r.buf))
 	}
 	if grow || r.start > 0 {
-		r.start, r.end = 0, copy(r.buf, pending)
+		r.start = 0
+		r.end = copy(r.buf, pending)
 	}
 	n, err := r.src.Read(r.buf[r.end:])
 	r.end += n

@@ -123,14 +123,14 @@ func ParseRequest(frame []byte) (Message, error) {
 		return nil, err
 	}
 	if bytes.Count(frame, []byte(",")) > maxCommas {
-		return &Overlong{idOf(frame)}, nil
+		return &Overlong{ID: idOf(frame)}, nil
 	}
 	for _, m := range []Message{new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest), new(Peek)} {
 		if m.Type() == kind {
 			return m, json.Unmarshal(frame, m)
 		}
 	}
-	return &Unknown{kind, idOf(frame)}, nil
+	return &Unknown{Kind: kind, ID: idOf(frame)}, nil
 }
 
 func idOf(frame []byte) int64 {

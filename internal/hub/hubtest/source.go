@@ -197,7 +197,8 @@ func (s *Source) Last(_ context.Context, want series.Recent) (last []series.Entr
 		if e.Timeframe != tf || n == 0 || want.SessionOnly && !e.InSession() {
 			continue
 		}
-		if last = append(last, e); !e.IsGap() {
+		last = append(last, e)
+		if !e.IsGap() {
 			n--
 		}
 	}

@@ -124,7 +124,8 @@ class Session:
         self._states = {None: self._states[None]}  # the venues' are no longer known
         for stream in self.streams:
             self._start_over(stream, keep=NOTHING)
-        wait, self._redial_wait = self._redial_wait, min(2 * self._redial_wait, LAST_REDIAL)
+        wait = self._redial_wait
+        self._redial_wait = min(2 * wait, LAST_REDIAL)
         return wait
 
     def close(self, why: str, code: str) -> None:
@@ -189,7 +190,9 @@ class Session:
         self._forget_requests(stream)
         stream.dirty = True
         for member in stream.members.values():
-            member.held, member.due, member.catch_up = member.held & keep, member.want, None
+            member.held &= keep
+            member.due = member.want
+            member.catch_up = None
 
     def _forget_requests(self, stream: Stream) -> None:
         self._link.requests = {id_: r for id_, r in self._link.requests.items() if r.stream is not stream}
@@ -213,11 +216,14 @@ class Session:
                     frames += b"".join(self._subs(stream, now))
             if frames or now >= link.release_at:  # a sub may need the capacity that unsubs free
                 frames = b"".join(self._unsubs()) + frames
-            frames, self._unsent_calls = frames + self._unsent_calls, b""
+            frames += self._unsent_calls
+            self._unsent_calls = b""
         if link.pong_due:
-            frames, link.pong_due = frames + frame("pong"), False
+            frames += frame("pong")
+            link.pong_due = False
         if now >= link.ping_at:
-            frames, link.ping_at = frames + frame("ping"), now + PING_EVERY
+            frames += frame("ping")
+            link.ping_at = now + PING_EVERY
         return frames, min(link.ping_at, link.retry_at, link.release_at, link.heard_at + SILENCE_LIMIT)
 
     def _subs(self, stream: Stream, now: float) -> Iterator[bytes]:
@@ -247,7 +253,8 @@ class Session:
                 channels -= member.want if member.stream.tf == tf else member.want - BAR
             if channels:
                 groups[channels, tf].append(symbol)
-        link.released, link.release_at = {}, inf
+        link.released = {}
+        link.release_at = inf
         for (channels, tf), group in groups.items():
             for symbols in _chunks(group):
                 self._last_id += 1
@@ -372,7 +379,8 @@ class Session:
         stream.short.update(live.get("short", ()))
         if stream.joining and not stream.dirty and all(r.stream is not stream for r in requests.values()):
             stream.push(Live(tuple(sorted(stream.short))))
-            stream.joining, stream.short = False, set()
+            stream.joining = False
+            stream.short = set()
 
 
 def _failure(error: Message) -> Error:

@@ -66,7 +66,8 @@ class Stream:
         self.channels = frozenset(name.strip().lower() for name in listed)
         self.tf = tf.strip().lower()
         self.session_only = bool(session)
-        self.history, self.depth = _whole("history", history, 0, MAX_HISTORY), _whole("depth", depth, 1, MAX_DEPTH)
+        self.history = _whole("history", history, 0, MAX_HISTORY)
+        self.depth = _whole("depth", depth, 1, MAX_DEPTH)
         if not names:
             raise ValueError("a stream needs at least one symbol")
         if not self.channels or not self.channels <= CHANNELS:
@@ -165,7 +166,8 @@ class Member:
         A history that was cut short is asked for again, with the bars that have closed since, because
         resuming would leave out the venue's candles. The gate drops the part that the stream has had.
         """
-        channels, self.due = self.due, NOTHING
+        channels = self.due
+        self.due = NOTHING
         if "bar" not in channels:
             return Ask(channels)
         if not self.owed:
@@ -186,7 +188,9 @@ class Member:
         if self.rejoining and m["start"] > self.gate:
             # The history has moved on past the gate, so only a resume leaves no hole.
             self.end_catch_up()
-            self.held, self.due, self.stream.dirty = self.held - BAR, self.due | BAR, True
+            self.held -= BAR
+            self.due |= BAR
+            self.stream.dirty = True
             return
         self.rejoining = False
         if m["end"] <= self.gate:
@@ -206,7 +210,9 @@ class Member:
     def end_catch_up(self) -> None:
         if self.owed:
             self.stream.short.add(self.symbol)
-        self.catch_up, self.owed, self.rejoining = None, 0, False
+        self.catch_up = None
+        self.owed = 0
+        self.rejoining = False
 
     def reject(self, channels: Channels, why: RejectedError) -> None:
         """Tell the loop that channels are not served, unless it knows already."""

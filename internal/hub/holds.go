@@ -32,7 +32,7 @@ func newClient(conn *server.Conn) *client {
 	return &client{conn: conn, depths: map[*symbol]int{}, turns: make(chan struct{}, catchUpsAtOnce)}
 }
 
-// symbol is the book by symbol, with the state that a snapshot needs. It exists
+// symbol is who holds one symbol, with the state that a snapshot needs. It exists
 // while the source is asked for it.
 type symbol struct {
 	// Routing a bar reads these three, so they share a cache line.
@@ -287,7 +287,8 @@ func (h *Hub) drop(v *venue, name market.Symbol, lost feed.Channels, why feed.Re
 			c.conn.Send(message)
 			continue
 		}
-		for message.Channel = range held.channelNames() {
+		for channel := range held.channelNames() {
+			message.Channel = channel
 			c.conn.Send(message)
 		}
 	}
