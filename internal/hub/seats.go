@@ -34,7 +34,8 @@ func (set *seats) trim() {
 
 // without returns the seats of set that are not in other, in the memory of scratch.
 func (set seats) without(other, scratch seats) seats {
-	rest := append(scratch[:0], set...)
+	rest := scratch[:0]
+	rest = append(rest, set...)
 	for i := range min(len(rest), len(other)) {
 		rest[i] &^= other[i]
 	}

@@ -22,8 +22,8 @@ func withSubscriber(t *testing.T, test func(g *gateway, p *wiretest.Peer)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		g := &gateway{Source: &hubtest.Source{}, t: t}
-		g.Gateway = g.Source.Serve(l, config.Limits{})
+		source := &hubtest.Source{}
+		g := &gateway{Gateway: source.Serve(l, config.Limits{}), Source: source, t: t}
 		defer g.Stop()
 		nc, err := network.Dial(t.Context(), "tcp", "gateway:1")
 		if err != nil {
