@@ -10,7 +10,7 @@ from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 from ._events import Error, Lagged, Live, RejectedError, Status
-from ._stream import BAR, BUFFER_EVENTS, BURST_EVENTS, NOTHING, Ask, Channels, Member, Stream
+from ._stream import BAR, NOTHING, Ask, Channels, Full, Member, Stream
 from ._wire import CHANNELS, Decoder, Message, frame
 
 # Times are in seconds.
@@ -22,6 +22,9 @@ RETRY_EVERY = 60.0  # for symbols rejected as capacity or unavailable
 # connection that just closes linger for its restart.
 RELEASE_DELAY = 0.25
 
+BUFFER_EVENTS = 16_384  # that wait for one stream's loop, give or take one read of the socket
+BUFFER_SYMBOLS = 2048  # a stream of more has a buffer that is larger in proportion
+BURST_EVENTS = 4 * BUFFER_EVENTS  # how many more may wait for a loop that keeps going round
 PATIENCE = 0.1  # how long a full stream may hold up the connection before it is parked or given more room
 LOOK_EVERY = 0.02  # at the buffer of a stream that is full or parked
 SYMBOLS_PER_REQUEST = 4000  # keeps a sub within the gateway's limit on a frame
@@ -145,7 +148,7 @@ class Session:
         if status.state in ("degraded", "down", "login_needed") or status.code:
             log.warning("%s: %s: %s", status.venue or "tickmux", status.state, status.detail)
         for stream in self.streams:
-            if len(stream.buffer) < stream.capacity + BUFFER_EVENTS:
+            if len(stream.buffer) < _capacity(stream) + BUFFER_EVENTS:
                 stream.push(status)
             else:
                 self._park(stream)
@@ -168,7 +171,7 @@ class Session:
                 stream.push(Lagged(stream.dropped))
                 stream.parked = False
                 stream.dropped = 0
-            stream.note_backlog(now)
+            _note_backlog(stream, now)
             if stream.full is None:
                 continue
             if paced or now < stream.full.since + PATIENCE:
@@ -381,6 +384,20 @@ class Session:
             stream.push(Live(tuple(sorted(stream.short))))
             stream.joining = False
             stream.short = set()
+
+
+def _capacity(stream: Stream) -> int:
+    return BUFFER_EVENTS * max(len(stream.members), BUFFER_SYMBOLS) // BUFFER_SYMBOLS + stream.extra
+
+
+def _note_backlog(stream: Stream, now: float) -> None:
+    """Count a stream as full from when it reaches its capacity until half of that is free."""
+    if not stream.buffer:
+        stream.extra = 0
+    if stream.parked or stream.ended or len(stream.buffer) <= _capacity(stream) // 2:
+        stream.full = None
+    elif stream.full is None and len(stream.buffer) >= _capacity(stream):
+        stream.full = Full(since=now, handled=stream.handled)
 
 
 def _failure(error: Message) -> Error:

@@ -19,10 +19,6 @@ Channels = frozenset[str]
 NOTHING: Channels = frozenset()
 BAR: Channels = frozenset(("bar",))
 
-BUFFER_EVENTS = 16_384  # that wait for one stream's loop, give or take one read of the socket
-EVENTS_PER_SYMBOL = 8  # for each symbol of a stream, if that is more
-BURST_EVENTS = 4 * BUFFER_EVENTS  # how many more may wait for a loop that keeps going round
-
 
 @dataclass(frozen=True)
 class End:
@@ -97,21 +93,8 @@ class Stream:
         self.short: set[str] = set()
 
     @property
-    def capacity(self) -> int:
-        return max(BUFFER_EVENTS, EVENTS_PER_SYMBOL * len(self.members)) + self.extra
-
-    @property
     def handled(self) -> int:
         return self.pushed - len(self.buffer)
-
-    def note_backlog(self, now: float) -> None:
-        """Count the stream as full from when it reaches its capacity until half of that is free."""
-        if not self.buffer:
-            self.extra = 0
-        if self.parked or self.ended or len(self.buffer) <= self.capacity // 2:
-            self.full = None
-        elif self.full is None and len(self.buffer) >= self.capacity:
-            self.full = Full(since=now, handled=self.handled)
 
     def push(self, item: Event[Any] | RejectedError | End) -> None:
         if not self.ended:
