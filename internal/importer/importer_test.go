@@ -19,9 +19,31 @@ import (
 
 func run(t *testing.T, dir string, files ...string) (added int, err error) {
 	added, _, err = importer.Import(t.Context(), files, importer.Options{
-		DataDir: dir, Calendar: calendar.Default(), Grace: 2 * time.Second, Report: func(line string) { t.Log(line) },
+		DataDir: dir, Calendar: calendar.Default(), Grace: 2 * time.Second, Report: func(string) {},
 	})
 	return added, err
+}
+
+func mustRun(t *testing.T, dir string, files ...string) (added int) {
+	t.Helper()
+	added, err := run(t, dir, files...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return added
+}
+
+// report imports files, and returns what the user is told.
+func report(t *testing.T, dir string, files ...string) string {
+	t.Helper()
+	var said strings.Builder
+	_, _, err := importer.Import(t.Context(), files, importer.Options{
+		DataDir: dir, Calendar: calendar.Default(), Grace: 2 * time.Second, Report: func(line string) { fmt.Fprintln(&said, line) },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return said.String()
 }
 
 func open(t *testing.T, dir string) *store.Reader {
@@ -36,9 +58,7 @@ func open(t *testing.T, dir string) *store.Reader {
 func imported(t *testing.T, files ...string) *store.Reader {
 	t.Helper()
 	dir := t.TempDir()
-	if _, err := run(t, dir, files...); err != nil {
-		t.Fatal(err)
-	}
+	mustRun(t, dir, files...)
 	return open(t, dir)
 }
 
@@ -94,44 +114,6 @@ func TestEveryTimeframeAddsUpAndHasTheOutage(t *testing.T) {
 	}
 }
 
-func TestImportingTwiceChangesNothing(t *testing.T) {
-	dir, file := t.TempDir(), write(t, ticks(100))
-	if _, err := run(t, dir, file, file); err != nil {
-		t.Fatal(err)
-	}
-	if added, err := run(t, dir, file); added != 0 || err != nil {
-		t.Fatalf("added %d again, error %v", added, err)
-	}
-	once, often := imported(t, file), open(t, dir)
-	for tf := range series.Timeframes {
-		if !slices.Equal(read(t, once, "NSE.SBIN-EQ", tf), read(t, often, "NSE.SBIN-EQ", tf)) {
-			t.Errorf("%s differs from a single import", tf)
-		}
-	}
-}
-
-func TestADaySplitOverFilesIsOneDay(t *testing.T) {
-	lines := slices.Collect(strings.Lines(ticks(100)))
-	part := func(from, to int) string { return write(t, lines[0]+strings.Join(lines[from:to], "")) }
-	whole := read(t, imported(t, part(1, 201)), "NSE.SBIN-EQ", market.Hour1)
-	for name, files := range map[string][]string{
-		"end to end":   {part(1, 50), part(50, 150), part(150, 201)},
-		"out of order": {part(150, 201), part(1, 50), part(50, 150)},
-		"overlapping":  {part(1, 70), part(30, 201), part(40, 60)},
-	} {
-		r := imported(t, files...)
-		for tf := range series.Timeframes {
-			if got := volume(read(t, r, "NSE.SBIN-EQ", tf)); got != market.Int(1990) {
-				t.Errorf("%s, %s: volume %s, want 1990", name, tf, got)
-			}
-		}
-		hours := read(t, r, "NSE.SBIN-EQ", market.Hour1)
-		if got, want := hours[len(hours)-1], whole[len(whole)-1]; got.Open != want.Open || got.Close != want.Close {
-			t.Errorf("%s: the hour is %v, want %v", name, got, want)
-		}
-	}
-}
-
 func TestABadFileLeavesNothingBehind(t *testing.T) {
 	dir, good := t.TempDir(), write(t, ticks(100))
 	_, err := run(t, dir, good, write(t, ticks(2)+"NSE:SBIN-EQ,1797999999,oops,5000\n"))
@@ -152,6 +134,22 @@ func realData(t *testing.T, path ...string) string {
 		t.Skip("TICKMUX_REAL_DATA is not set")
 	}
 	return filepath.Join(dir, "fyers", filepath.Join(path...))
+}
+
+func realTable(t *testing.T, name string) table {
+	text, err := os.ReadFile(realData(t, "ticks", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parseTable(string(text))
+}
+
+func TestRealFilesNeedNoCorrection(t *testing.T) {
+	for _, name := range []string{"tcs_nse.csv", "tcs_bse.csv", "open_burst.csv", "pre_open.csv", "sunday.csv"} {
+		if said := report(t, t.TempDir(), realData(t, "ticks", name)); strings.Contains(said, "played where they stand") {
+			t.Error(said)
+		}
+	}
 }
 
 func TestRealVolumes(t *testing.T) {

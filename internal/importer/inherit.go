@@ -17,7 +17,7 @@ import (
 // seconds of both.
 
 const (
-	// nearby is how close on both sides ticks must be to have seen a second whole.
+	// nearby is how close the ticks on both sides of a second must be to show all of it.
 	nearby = 30 * time.Second
 
 	secondsPerDay = 24 * 60 * 60
@@ -145,7 +145,7 @@ func (s *splice) accountsFor(e *series.Entry) bool {
 	}
 	before, _ := slices.BinarySearch(s.stamps, e.Start)
 	after, _ := slices.BinarySearch(s.stamps, e.End)
-	if before > 0 && e.Start.Sub(s.stamps[before-1]) <= nearby && after < len(s.stamps) && s.stamps[after].Sub(e.Start) <= nearby {
+	if before > 0 && after < len(s.stamps) && s.stamps[after].Sub(s.stamps[before-1]) <= nearby {
 		return true
 	}
 	if before == after {

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
+	"github.com/tickmux/tickmux/internal/calendar"
 	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/market"
 )
@@ -64,28 +66,31 @@ func TestImportKeepsWhatItOverlaps(t *testing.T) {
 }
 
 func TestImportIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
-	seconds, days := bars(sbin, market.Second1, 0, 500), bars(sbin, market.Day1, 0, 12)
-	for step, failed := 0, true; failed; step++ {
-		dir, ops := t.TempDir(), 0
-		importAll(t, dir, seconds[400:]...)
-		_, _, err := tryImport(dir, func(string, string) error {
-			if ops++; ops > step { // and from then on, so that it cannot clear up, as if killed
-				return syscall.EIO
+	synctest.Test(t, func(t *testing.T) {
+		seconds, days := bars(sbin, market.Second1, 0, 500), bars(sbin, market.Day1, 0, 12)
+		for step, failed := 0, true; failed; step++ {
+			dir, ops := t.TempDir(), 0
+			importAll(t, dir, seconds[400:]...)
+			_, _, err := tryImport(dir, func(string, string) error {
+				ops++
+				if ops > step { // and from then on, so that it cannot clear up, as if killed
+					return syscall.EIO
+				}
+				return nil
+			}, slices.Concat(seconds, days))
+			failed = ops > step
+			r := readOnly(t, dir, FyersImport)
+			got := append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Day1)...)
+			if errors.Is(err, syscall.EIO) {
+				expect(t, got, seconds[400:])
+			} else {
+				expect(t, got, slices.Concat(seconds, days))
 			}
-			return nil
-		}, slices.Concat(seconds, days))
-		failed = ops > step
-		r := readOnly(t, dir, FyersImport)
-		got := append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Day1)...)
-		if errors.Is(err, syscall.EIO) {
-			expect(t, got, seconds[400:])
-		} else {
-			expect(t, got, slices.Concat(seconds, days))
+			importAll(t, dir, slices.Concat(days, seconds)...)
+			expect(t, inFiles(t, dir, idOf(&seconds[0])), seconds)
+			expect(t, inFiles(t, dir, idOf(&days[0])), days)
 		}
-		importAll(t, dir, slices.Concat(days, seconds)...)
-		expect(t, inFiles(t, dir, idOf(&seconds[0])), seconds)
-		expect(t, inFiles(t, dir, idOf(&days[0])), days)
-	}
+	})
 }
 
 func TestOneImportAtATime(t *testing.T) {
@@ -99,5 +104,99 @@ func TestOneImportAtATime(t *testing.T) {
 	check(t, m.Close())
 	if added, _ := importAll(t, dir, bars(sbin, market.Second1, 0, 5)...); added != 5 {
 		t.Errorf("added %d after an import that was not committed", added)
+	}
+}
+
+// tryReplace gives sbin's day more ticks, and other bars in place of its own.
+func tryReplace(dir string, fault func(op, path string) error, ticks int, entries []series.Entry) error {
+	m, err := BeginImport(dir, FyersImport, Options{MemoryMax: 40_000, Fault: fault})
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	day := tickDay(entries[0].Start)
+	for i := range ticks {
+		if err := m.AddTick(day, &Tick{Quote: market.Quote{Symbol: sbin, Time: day + market.Time(ticks-1-i)}}); err != nil {
+			return err
+		}
+	}
+	if _, err := m.MergeTicks(context.Background()); err != nil {
+		return err
+	}
+	m.Replace(sbin, day, day.Add(dayLength))
+	if err := m.Append(context.Background(), entries); err != nil {
+		return err
+	}
+	_, _, err = m.Commit(context.Background())
+	return err
+}
+
+func tickDay(t market.Time) market.Time { return calendar.Default().For(sbin).Day(t).Start }
+
+// keptTimes returns the times of a day's ticks, after its start.
+func keptTimes(t *testing.T, dir string, day market.Time) (times []market.Time) {
+	m, err := BeginImport(dir, FyersImport, Options{})
+	check(t, err)
+	defer m.Close()
+	for tick, err := range m.Ticks(t.Context(), day) {
+		check(t, err)
+		times = append(times, tick.Time-day)
+	}
+	return times
+}
+
+func TestReplacingIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		before := slices.Concat(bars(sbin, market.Second1, 10, 60), bars(sbin, market.Minute1, 0, 3))
+		after := slices.Concat(bars(sbin, market.Second1, 0, 30), bars(sbin, market.Minute1, 1, 2))
+		for step, failed := 0, true; failed; step++ {
+			dir, ops := t.TempDir(), 0
+			check(t, tryReplace(dir, nil, 5, before))
+			err := tryReplace(dir, func(string, string) error {
+				ops++
+				if ops > step { // and from then on, so that it cannot clear up, as if killed
+					return syscall.EIO
+				}
+				return nil
+			}, 8, after)
+			failed = ops > step
+			want, wantTicks := after, 8
+			if err != nil {
+				want, wantTicks = before, 5
+			}
+			if got := keptTimes(t, dir, tickDay(want[0].Start)); len(got) != wantTicks {
+				t.Errorf("step %d: kept the ticks %v, want %d", step, got, wantTicks)
+			}
+			r := readOnly(t, dir, FyersImport)
+			expect(t, append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Minute1)...), want)
+			expect(t, append(inFiles(t, dir, idOf(&want[0])), inFiles(t, dir, idOf(&want[len(want)-1]))...), want)
+		}
+	})
+}
+
+func TestAnOpenReaderOutlivesAReplacement(t *testing.T) {
+	dir, before := t.TempDir(), bars(sbin, market.Second1, 0, 50)
+	check(t, tryReplace(dir, nil, 1, before))
+	r := readOnly(t, dir, FyersImport)
+	expect(t, readAll(t, r, sbin, market.Second1), before)
+	after := slices.Clone(before)
+	after[7].Volume = market.Int(77)
+	check(t, tryReplace(dir, nil, 2, after))
+	expect(t, readAll(t, r, sbin, market.Second1), after)
+}
+
+func TestManyRunsOfTicksAreKeptInOrderAndOnce(t *testing.T) {
+	dir, entries := t.TempDir(), bars(sbin, market.Second1, 0, 1)
+	const ticks = 6000 // more runs than are merged at a time
+	check(t, tryReplace(dir, nil, ticks/2, entries))
+	check(t, tryReplace(dir, nil, ticks, entries))
+	times := keptTimes(t, dir, tickDay(entries[0].Start))
+	if !slices.IsSorted(times) || len(times) != ticks {
+		t.Errorf("kept %d ticks, in order: %t", len(times), slices.IsSorted(times))
+	}
+	before := contents(t, dir)
+	check(t, tryReplace(dir, nil, ticks, entries))
+	if !maps.Equal(contents(t, dir), before) {
+		t.Error("the same ticks changed the files")
 	}
 }
