@@ -50,7 +50,7 @@ func (j *job) buildDay(ctx context.Context, day market.Time) error {
 		return err
 	}
 	p.builder.Finish(p.now)
-	// SETASIDE
+	j.setAside += p.builder.SetAside()
 	if err := p.save(ctx); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/series"
 	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/internal/tickfile"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -108,6 +109,7 @@ type splice struct {
 // keep splices in each stretch of inherited entries that the ticks do not account
 // for, and reports whether there was any.
 func (s *splice) keep(inherited []series.Entry) bool {
+	inherited = slices.DeleteFunc(inherited, s.refutes)
 	var stretches [][]series.Entry
 	start := 0
 	for i := range len(inherited) + 1 {
@@ -133,6 +135,14 @@ func (s *splice) keep(inherited []series.Entry) bool {
 		}
 	}
 	return len(stretches) > 0
+}
+
+// refutes reports whether e is a gap that has ticks in it, and no volume of this
+// day's to lose: one left by damage, or one that began on an earlier day.
+func (s *splice) refutes(e series.Entry) bool {
+	first, last := s.stamps[0], s.stamps[len(s.stamps)-1]
+	hasTicks := e.IsGap() && e.Start <= last && e.End > first.Add(time.Second)
+	return hasTicks && (e.Reason == market.GapStore || e.Start < tickfile.DayOf(first))
 }
 
 // accountsFor reports whether the ticks show all that an inherited entry does.

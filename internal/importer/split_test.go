@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -137,7 +138,7 @@ func TestImportingAgainMendsDamage(t *testing.T) {
 		}
 		mustRun(t, dir, firstDay.write(t))
 		expectSameStore(t, pattern, open(t, dir), want)
-		if aside, _ := filepath.Glob(filepath.Join(dir, "damaged", "*")); len(aside) != 1 {
+		if aside, _ := filepath.Glob(filepath.Join(dir, "damaged", strings.TrimRight(pattern, "/*")+"_*")); len(aside) != 1 {
 			t.Errorf("%s: set aside %v", pattern, aside)
 		}
 	}

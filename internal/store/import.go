@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -174,11 +175,9 @@ func (m *Import) install(partitions []partition) error {
 func (m *Import) tidy(ctx context.Context, partitions []partition) error {
 	for _, p := range partitions {
 		err := m.folder.mergeAll(ctx, p)
-		for damage := asDamage(err); damage != nil; damage = asDamage(err) {
-			if err := m.setFileAside(damage); err != nil {
-				return err
-			}
-			err = m.folder.mergeAll(ctx, p)
+		if asDamage(err) != nil {
+			_, err = m.mend(p)
+			err = cmp.Or(err, m.folder.mergeAll(ctx, p))
 		}
 		if err != nil {
 			return err

@@ -205,7 +205,7 @@ func (f folder) openAll(p partition) (files []*sealedFile, err error) {
 	return files, nil
 }
 
-// soundFiles opens the stored files of p, once it has set the damaged ones aside.
+// soundFiles opens the stored files of p, once it has repaired the damaged ones.
 func (m *Import) soundFiles(p partition) ([]*sealedFile, error) {
 	if _, err := m.mend(p); err != nil {
 		return nil, err
@@ -213,7 +213,7 @@ func (m *Import) soundFiles(p partition) ([]*sealedFile, error) {
 	return m.folder.openAll(p)
 }
 
-// mend sets aside the damaged files of p, and reports whether it has had any.
+// mend repairs the damaged files of p, and reports whether it has had any.
 func (m *Import) mend(p partition) (damaged bool, err error) {
 	if damaged, checked := m.mended[p]; checked {
 		return damaged, nil
@@ -223,13 +223,13 @@ func (m *Import) mend(p partition) (damaged bool, err error) {
 		return false, err
 	}
 	for _, name := range parts {
-		err := scanFile(m.folder.partPath(p, name), func(*series.Entry) {})
-		if damage := asDamage(err); damage != nil {
-			damaged = true
-			err = m.setFileAside(damage)
-		}
+		aside, err := m.stored.repair(m.folder.partPath(p, name))
 		if err != nil {
 			return false, err
+		}
+		if aside != "" {
+			damaged = true
+			m.opts.Log.Warn("set a damaged file aside", "file", m.folder.partPath(p, name), "now", aside)
 		}
 	}
 	m.mended[p] = damaged

@@ -117,11 +117,24 @@ func (r *row) misstamped(before, after market.Time, following []*row) bool {
 	case !interleaved || off <= behindMax:
 		return false
 	case r.Time > before:
-		return before == 0 && r.Time.Sub(after) > leapMax || after.Sub(before) <= silenceMax
+		if before == 0 {
+			return r.Time.Sub(after) > leapMax
+		}
+		return after.Sub(before) <= silenceMax && !r.endsOutage(following)
 	}
 	// A snapshot may be stamped on an earlier day, but it belongs to this one.
 	fits, _ := r.totalFits()
 	return r.previousStamp == 0 && r.Time < DayOf(before) && (fits || r.TradeTime != 0)
+}
+
+// endsOutage reports whether other rows soon agree with a stamp that leaps ahead.
+// The rows in between are then the old snapshots of a reconnect.
+func (r *row) endsOutage(following []*row) bool {
+	agrees := func(other *row) bool { return other != nil && other.Time.Sub(r.Time).Abs() <= silenceMax }
+	if agrees(r.next) && agrees(r.next.next) {
+		return true
+	}
+	return slices.ContainsFunc(following, func(f *row) bool { return f.Symbol != r.Symbol && agrees(f) })
 }
 
 // contradictsItsSymbol reports whether the stamp is out of order among its own
