@@ -34,7 +34,7 @@ func TestKnownFaults(t *testing.T) {
 		want, note     string
 	}{
 		{file: "trade-time-1970", tf: market.Minute1, want: "11:00 100.1/100.2/100.1/100.2 300"},
-		{file: "blank-first-tick", tf: market.Minute1, want: "11:00 100.2/100.2/100.2/100.2 200"},
+		{file: "blank-first-tick", tf: market.Minute1, want: "11:00 gap , 11:00 100.2/100.2/100.2/100.2 200"},
 		{file: "day-open", tf: market.Minute1, want: "09:15 100/103/99/101.5 1800, 09:16 101.6/101.6/101.6/101.6 100"},
 		{file: "day-open", tf: market.Day1, want: "00:00 100/103/99/101.6 1900"},
 		{file: "day-open-index", tf: market.Day1, want: "00:00 5000/5014/4996/5009 0"},
