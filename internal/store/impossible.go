@@ -13,8 +13,9 @@ import (
 )
 
 // SetAsideAfter moves what cannot have happened by cutoff to files under
-// damaged/: bars that start after it, gaps that end after it, and quotes. It then
-// takes each symbol's ends, and a mark that lay after cutoff, back to what remains.
+// damaged/: bars and gaps that end after it, and later quotes. It then takes each
+// symbol's ends, and a mark that lay after cutoff, back to what remains. A bar
+// that only ends after cutoff was closed early, and would shut out the real one.
 //
 // Recording goes on meanwhile, but a series takes no entry earlier than its
 // impossible ones until this returns. After a crash or an error nothing is lost,
@@ -57,13 +58,6 @@ func (r *Recorder) setAsideAfter(ctx context.Context, cutoff market.Time) error 
 		return err
 	}
 	return r.sealNow()
-}
-
-func impossible(e *series.Entry, cutoff market.Time) bool {
-	if e.IsGap() {
-		return e.End > cutoff
-	}
-	return e.Start > cutoff
 }
 
 func markedAfter(m *series.Mark, cutoff market.Time) bool {
@@ -156,10 +150,10 @@ func (r *Recorder) moveEntriesAfter(ctx context.Context, cutoff market.Time) err
 	}
 	return r.move(files, "future-bars.parquet",
 		func(w io.Writer, paths []string) error {
-			return WriteParquet(w, entriesOf(ctx, paths, func(e *series.Entry) bool { return impossible(e, cutoff) }))
+			return WriteParquet(w, entriesOf(ctx, paths, func(e *series.Entry) bool { return e.End > cutoff }))
 		},
 		func(w io.Writer, paths []string) error {
-			return writeIndexed(w, entriesOf(ctx, paths, func(e *series.Entry) bool { return !impossible(e, cutoff) }))
+			return writeIndexed(w, entriesOf(ctx, paths, func(e *series.Entry) bool { return e.End <= cutoff }))
 		})
 }
 
@@ -169,7 +163,7 @@ func countEntries(path string, cutoff market.Time) (mixture, error) {
 	if err != nil || file.LastEnd <= cutoff {
 		return m, err
 	}
-	err = scanFile(path, func(e *series.Entry) { m.count(impossible(e, cutoff)) })
+	err = scanFile(path, func(e *series.Entry) { m.count(e.End > cutoff) })
 	return m, err
 }
 
@@ -299,7 +293,7 @@ func (r *Recorder) remaining(ctx context.Context, was symbolState, cutoff market
 	for tf := range series.Timeframes {
 		id := seriesID{Timeframe: tf, Symbol: was.mark.Symbol}
 		if was.ends[tf] > cutoff {
-			last, err := files.lastBy(ctx, id, min(was.ends[tf], cutoff.Add(tf.Duration())))
+			last, err := files.lastBy(ctx, id, cutoff)
 			if err != nil {
 				return now, err
 			}

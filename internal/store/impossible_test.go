@@ -20,8 +20,9 @@ const (
 	infy     = market.Symbol("NSE.INFY-EQ")
 )
 
-// poisoning is a recording in which sbin leaps five minutes and then a year, and
-// infy is in the future from its first bar. Nothing is wrong with tcs.
+// poisoning is a recording in which sbin leaps five minutes and then a year, which
+// closes its open minute early, and infy is in the future from its first bar.
+// Nothing is wrong with tcs.
 type poisoning struct {
 	cutoff            market.Time
 	sound, impossible []series.Entry
@@ -31,11 +32,11 @@ type poisoning struct {
 func newPoisoning() poisoning {
 	return poisoning{
 		cutoff: opening + 100_000,
-		sound:  slices.Concat(bars(sbin, market.Second1, 0, 70), bars(tcs, market.Second1, 0, 80), bars(sbin, market.Minute1, 0, 2)),
+		sound:  slices.Concat(bars(sbin, market.Second1, 0, 70), bars(tcs, market.Second1, 0, 80), bars(sbin, market.Minute1, 0, 1)),
 		impossible: slices.Concat(
 			bars(infy, market.Second1, nextYear, nextYear+3), bars(sbin, market.Second1, 300, 305),
 			[]series.Entry{gap(sbin, 70, nextYear, market.Optional{}, market.GapRestart)}, bars(sbin, market.Second1, nextYear, nextYear+5),
-			bars(sbin, market.Day1, 365, 366)),
+			bars(sbin, market.Minute1, 1, 2), bars(sbin, market.Day1, 365, 366)),
 		soundMark: series.Mark{Symbol: tcs, Through: opening + 80_000, Total: market.Some(market.Int(5)), Day: opening, TradeID: 9},
 	}
 }
@@ -57,14 +58,14 @@ func (p poisoning) expectHealed(t *testing.T, dir string, r *Reader) {
 	got := slices.Concat(readAll(t, r, sbin, market.Second1), readAll(t, r, tcs, market.Second1), readAll(t, r, sbin, market.Minute1))
 	expect(t, got, p.sound)
 	mark, ends := r.State(sbin)
-	wantEnds := series.Ends{market.Second1: opening + 70_000, market.Minute1: opening + 120_000}
+	wantEnds := series.Ends{market.Second1: opening + 70_000, market.Minute1: opening + 60_000}
 	if mark != (series.Mark{Symbol: sbin, Through: opening + 70_000}) || ends != wantEnds {
 		t.Errorf("mark %+v, ends %v", mark, ends)
 	}
 	if mark, _ := r.State(tcs); mark != p.soundMark {
 		t.Errorf("the sound mark became %+v", mark)
 	}
-	if from, to := r.Span(sbin); from != opening || to != opening+120_000 || !slices.Equal(r.Symbols(), []market.Symbol{sbin, tcs}) {
+	if from, to := r.Span(sbin); from != opening || to != opening+70_000 || !slices.Equal(r.Symbols(), []market.Symbol{sbin, tcs}) {
 		t.Errorf("span %v to %v, symbols %v", from, to, r.Symbols())
 	}
 
