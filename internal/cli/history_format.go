@@ -37,7 +37,9 @@ func writeHistoryCSV(w io.Writer, entries iter.Seq2[series.Entry, error], gaps b
 			return err
 		}
 		if e.Symbol != symbol {
-			symbol, zone, row[0] = e.Symbol, zoneOf(e.Symbol), string(e.Symbol)
+			symbol = e.Symbol
+			zone = zoneOf(symbol)
+			row[0] = string(symbol)
 			if strings.IndexAny(row[0], "=+-@") == 0 { // a spreadsheet would run it
 				row[0] = "'" + row[0]
 			}

@@ -38,7 +38,8 @@ func (r *Reader) newCursor(id seriesID, after, until market.Time) (c *cursor, er
 	var runs [][]byte
 	r.lock()
 	if known := r.state[id.Symbol]; known != nil && id.Timeframe < series.Timeframes {
-		c.after, c.until = max(after, known.first), min(until, known.ends[id.Timeframe])
+		c.after = max(after, known.first)
+		c.until = min(until, known.ends[id.Timeframe])
 	}
 	for _, t := range r.tails {
 		runs = append(runs, t.entries[id])
@@ -84,7 +85,8 @@ func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
 		return nil, err
 	}
 	for len(c.recent) > 0 && c.recent[0].End <= horizon {
-		entries, c.recent = append(entries, c.recent[0]), c.recent[1:]
+		entries = append(entries, c.recent[0])
+		c.recent = c.recent[1:]
 	}
 	c.after = horizon
 	return inOrder(slices.DeleteFunc(entries, func(e series.Entry) bool { return e.End > horizon })), nil
@@ -99,7 +101,8 @@ func (c *cursor) readPartition(p partition) (entries []series.Entry, horizon mar
 		if listErr != nil || err != nil && !errors.Is(err, errReplaced) && slices.Equal(parts, before) {
 			return nil, 0, cmp.Or(listErr, err)
 		}
-		if entries, horizon, err = c.readParts(p, parts); !errors.Is(err, fs.ErrNotExist) {
+		entries, horizon, err = c.readParts(p, parts)
+		if !errors.Is(err, fs.ErrNotExist) {
 			return entries, horizon, err
 		}
 		before = parts

@@ -29,7 +29,7 @@ func (r *Recorder) suspect(damage *DamageError) (tried <-chan struct{}) {
 	defer r.mu.Unlock()
 	if _, known := r.suspects[damage.Path]; !known {
 		ctx, release := context.WithTimeout(r.life, mendWait)
-		r.suspects[damage.Path] = suspect{damage, ctx.Done(), release}
+		r.suspects[damage.Path] = suspect{DamageError: damage, tried: ctx.Done(), release: release}
 	}
 	wake(r.keepWake)
 	return r.suspects[damage.Path].tried

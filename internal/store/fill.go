@@ -71,7 +71,8 @@ func (g *merging) fill(in interval, after, until market.Time, yield func(series.
 	for e := range f.parts(after, until) {
 		if e.VolumeUnknown && after < e.End && e.End <= until && f.sharesVolume(&e) {
 			volume := f.leftOver()
-			e.Volume, e.VolumeUnknown = volume.OrZero(), !volume.Known()
+			e.Volume = volume.OrZero()
+			e.VolumeUnknown = !volume.Known()
 		}
 		if !yield(e) {
 			return false

@@ -25,10 +25,10 @@ type shelf struct {
 }
 
 var (
-	barShelf       = shelf{"bars", "date=2006-01-02", 0, 1}
-	timeframeShelf = shelf{"timeframes", "date=2006-01-02", 0, 1}
-	dailyShelf     = shelf{"daily", "month=2006-01", 1, 0}
-	quoteShelf     = shelf{"quotes", "date=2006-01-02", 0, 1}
+	barShelf       = shelf{name: "bars", layout: "date=2006-01-02", days: 1}
+	timeframeShelf = shelf{name: "timeframes", layout: "date=2006-01-02", days: 1}
+	dailyShelf     = shelf{name: "daily", layout: "month=2006-01", months: 1}
+	quoteShelf     = shelf{name: "quotes", layout: "date=2006-01-02", days: 1}
 
 	shelves = []shelf{barShelf, timeframeShelf, dailyShelf, quoteShelf}
 )
@@ -56,7 +56,7 @@ func (s shelf) partitionAt(t market.Time) partition {
 		day = 1
 	}
 	from := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	return partition{s, market.TimeOf(from), market.TimeOf(from.AddDate(0, s.months, s.days))}
+	return partition{shelf: s, from: market.TimeOf(from), to: market.TimeOf(from.AddDate(0, s.months, s.days))}
 }
 
 // part is a Parquet file, named for the first and last log that it holds.
@@ -177,7 +177,8 @@ func (f folder) writeAt(path string, offset int64, fill func(io.Writer) error) e
 		return err
 	}
 	out := bufio.NewWriter(io.NewOffsetWriter(file, offset))
-	if err = cmp.Or(fill(out), out.Flush(), f.check("sync", path)); err == nil {
+	err = cmp.Or(fill(out), out.Flush(), f.check("sync", path))
+	if err == nil {
 		err = file.Sync()
 	}
 	if err == nil && offset == 0 {

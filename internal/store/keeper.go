@@ -31,7 +31,8 @@ func openRecorder(f folder, opts Options, free *atomic.Uint64) (*Recorder, error
 		logWake: make(chan struct{}, 1), keepWake: make(chan struct{}, 1),
 		filesLock: make(chan struct{}, 1), logLock: make(chan struct{}, 1),
 	}
-	r.absorb, r.mend = r.absorbInbox, r.awaitMend
+	r.absorb = r.absorbInbox
+	r.mend = r.awaitMend
 	dir := filepath.Join(f.root, "damaged")
 	r.setAsides, err = list(dir, func(name string) (string, bool) {
 		return filepath.Join(dir, name), strings.Contains(name, "="+f.provider+"_")
@@ -43,7 +44,7 @@ func openRecorder(f folder, opts Options, free *atomic.Uint64) (*Recorder, error
 	for _, damage := range j.damage {
 		r.suspect(damage)
 	}
-	r.active = &segment{part: part{j.sealed + 1, j.sealed + 1}, tail: j.tail}
+	r.active = &segment{part: part{first: j.sealed + 1, last: j.sealed + 1}, tail: j.tail}
 	if j.last > j.sealed || len(j.damage) > 0 {
 		r.active.last = max(j.last, r.active.first)
 		r.freeze()
@@ -69,7 +70,8 @@ func (r *Recorder) finish() error {
 	}
 	r.lock()
 	r.closed = true
-	if r.closeHoles(); r.active.logBytes > 0 || r.active.memory() > 0 {
+	r.closeHoles()
+	if r.active.logBytes > 0 || r.active.memory() > 0 {
 		r.freeze()
 	}
 	r.mu.Unlock()
@@ -169,7 +171,8 @@ func (r *Recorder) tidy(ctx context.Context, now market.Time) error {
 	if merged {
 		r.footers.forgetAll()
 	} else if err == nil {
-		if delete(r.untidy, p); p.to > now {
+		delete(r.untidy, p)
+		if p.to > now {
 			r.unfinished[p] = true
 		}
 	}
@@ -229,7 +232,9 @@ func (r *Recorder) seal() error {
 		return err
 	}
 	r.mu.Lock()
-	r.frozen, r.tails, r.sealed = nil, []*tail{r.active.tail}, s.last
+	r.frozen = nil
+	r.tails = []*tail{r.active.tail}
+	r.sealed = s.last
 	r.mu.Unlock()
 	if r.untidy != nil {
 		for _, p := range written {

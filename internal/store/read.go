@@ -108,7 +108,7 @@ func (r *Reader) Symbols() (symbols []market.Symbol) {
 // repaired it yields a gap for what is lost, reads on, and ends with a DamageError.
 func (r *Reader) Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		c, err := r.newCursor(seriesID{tf, symbol}, after, until)
+		c, err := r.newCursor(seriesID{Timeframe: tf, Symbol: symbol}, after, until)
 		for err == nil && c.after < c.until {
 			var entries []series.Entry
 			entries, err = c.step(ctx)
@@ -118,7 +118,8 @@ func (r *Reader) Read(ctx context.Context, symbol market.Symbol, tf market.Timef
 				}
 			}
 		}
-		if err = cmp.Or(err, c.damage); err != nil {
+		err = cmp.Or(err, c.damage)
+		if err != nil {
 			yield(series.Entry{}, err)
 		}
 	}
@@ -129,8 +130,8 @@ func (r *Reader) Read(ctx context.Context, symbol market.Symbol, tf market.Timef
 func (r *Reader) Last(ctx context.Context, want series.Recent) (last []series.Entry, damage error) {
 	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
 	known := r.known(symbol)
-	until, reach := known.ends[tf], market.Time(n)*market.Time(tf.Duration().Milliseconds())
-	for ; n > 0 && until > known.first; until, reach = until-reach, 2*reach {
+	until := known.ends[tf]
+	for reach := market.Time(n) * lengthOf(tf); n > 0 && until > known.first; reach *= 2 {
 		var found []series.Entry
 		for e, err := range r.Read(ctx, symbol, tf, until-reach, until) {
 			if _, damaged := errors.AsType[*DamageError](err); damaged {
@@ -146,6 +147,7 @@ func (r *Reader) Last(ctx context.Context, want series.Recent) (last []series.En
 		}
 		found, n = lastBars(found, n)
 		last = append(found, last...)
+		until -= reach
 	}
 	return last, damage
 }
@@ -193,7 +195,8 @@ func unlessDamage(err error) error {
 func lastBars(entries []series.Entry, n int) ([]series.Entry, int) {
 	for i := len(entries) - 1; i >= 0; i-- {
 		if !entries[i].IsGap() {
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				return entries[i:], 0
 			}
 		}

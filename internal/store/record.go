@@ -75,7 +75,8 @@ func setEntryValue(e *series.Entry, i int, v market.Optional) {
 	case 3:
 		e.Close = v.OrZero()
 	case 4:
-		e.Volume, e.VolumeUnknown = v.OrZero(), !v.Known()
+		e.Volume = v.OrZero()
+		e.VolumeUnknown = !v.Known()
 	default:
 		e.OpenInterest = v
 	}
@@ -126,14 +127,18 @@ type decoder struct {
 	err  error
 }
 
-func (d *decoder) fail() { d.rest, d.err = nil, errRecord }
+func (d *decoder) fail() {
+	d.rest = nil
+	d.err = errRecord
+}
 
 func (d *decoder) byte() (b byte) {
 	if len(d.rest) == 0 {
 		d.fail()
 		return 0
 	}
-	b, d.rest = d.rest[0], d.rest[1:]
+	b = d.rest[0]
+	d.rest = d.rest[1:]
 	return b
 }
 
@@ -155,7 +160,8 @@ func (d *decoder) text() (text string) {
 		d.fail()
 		return ""
 	}
-	text, d.rest = string(d.rest[:n]), d.rest[n:]
+	text = string(d.rest[:n])
+	d.rest = d.rest[n:]
 	return text
 }
 
@@ -168,9 +174,10 @@ func (d *decoder) decimals(values []market.Optional) {
 		case lead == decimalRepeat:
 		case lead == decimalText:
 			parsed, err := market.ParseDecimal(d.text())
-			if v = market.Some(parsed); err != nil {
+			if err != nil {
 				d.fail()
 			}
+			v = market.Some(parsed)
 		case lead-decimalDigits <= market.MaxPlaces:
 			v = market.Some(market.NewDecimal(d.int(), lead-decimalDigits))
 		default:
@@ -181,8 +188,12 @@ func (d *decoder) decimals(values []market.Optional) {
 }
 
 func (d *decoder) entry(symbol market.Symbol) (e series.Entry) {
-	e.Symbol, e.Timeframe, e.Flags, e.Start = symbol, market.Timeframe(d.int()), market.Flags(d.int()), d.time()
-	e.End, e.Reason = e.Start+d.time(), market.GapReason(d.text())
+	e.Symbol = symbol
+	e.Timeframe = market.Timeframe(d.int())
+	e.Flags = market.Flags(d.int())
+	e.Start = d.time()
+	e.End = e.Start + d.time()
+	e.Reason = market.GapReason(d.text())
 	var values [6]market.Optional
 	d.decimals(values[:])
 	for i, v := range values {

@@ -83,7 +83,9 @@ func (r *Recorder) Append(entries []series.Entry, marks []series.Mark, quotes []
 	}
 	r.inboxMu.Lock()
 	in := &r.inbox
-	in.entries, in.marks, in.quotes = append(in.entries, entries...), append(in.marks, marks...), append(in.quotes, quotes...)
+	in.entries = append(in.entries, entries...)
+	in.marks = append(in.marks, marks...)
+	in.quotes = append(in.quotes, quotes...)
 	full := len(in.entries)+len(in.marks)+len(in.quotes) > inboxMax
 	r.inboxMu.Unlock()
 	if full {
@@ -166,7 +168,7 @@ func (r *Recorder) absorbInbox() {
 	in := r.inbox
 	r.inbox = r.spare
 	r.inboxMu.Unlock()
-	r.spare = inbox{series.Emptied(in.entries), in.marks[:0], in.quotes[:0]}
+	r.spare = inbox{entries: series.Emptied(in.entries), marks: in.marks[:0], quotes: in.quotes[:0]}
 
 	full := r.full()
 	if !full {
@@ -176,7 +178,8 @@ func (r *Recorder) absorbInbox() {
 		r.absorbEntry(&in.entries[i], full)
 	}
 	for i, m := range in.marks {
-		if r.state.of(m.Symbol).mark = m; full {
+		r.state.of(m.Symbol).mark = m
+		if full {
 			r.unmarked[m.Symbol] = true
 		} else {
 			r.active.addMark(&in.marks[i])

@@ -110,7 +110,9 @@ func chooseMerge(rows []int64, finished bool) (from, to int) {
 				total += r
 			}
 			if total < least && (finished || slices.Max(rows[i:i+n]) <= total/2 || len(rows) > mergeFiles*mergeFiles) {
-				from, to, least = i, i+n, total
+				from = i
+				to = i + n
+				least = total
 			}
 		}
 	}
@@ -130,7 +132,8 @@ func (s *source) refill(ctx context.Context) (err error) {
 		return nil
 	}
 	s.read, err = s.file.readBlock(s.blocks, s.read)
-	s.rest, s.blocks = s.read, s.blocks+1
+	s.rest = s.read
+	s.blocks++
 	return cmp.Or(err, ctx.Err())
 }
 
@@ -156,7 +159,8 @@ func interleave(ctx context.Context, sources []*source) iter.Seq2[series.Entry, 
 			if keyOf(e) != last && !yield(*e, nil) {
 				return
 			}
-			last, least.rest = keyOf(e), least.rest[1:]
+			last = keyOf(e)
+			least.rest = least.rest[1:]
 		}
 	}
 }

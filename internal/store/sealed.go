@@ -44,7 +44,7 @@ func blame(path string, err error) error {
 	case errors.Is(err, errVersion):
 		return fmt.Errorf("%s has %w", path, err)
 	}
-	return &DamageError{path, err}
+	return &DamageError{Path: path, Cause: err}
 }
 
 // sealedFile reads a Parquet file of entries. It holds no descriptor, so it

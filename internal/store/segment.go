@@ -32,7 +32,9 @@ type segment struct {
 	state    []byte    // the state file to write, once it is frozen
 }
 
-func newSegment(log int64) *segment { return &segment{part: part{log, log}, tail: newTail()} }
+func newSegment(log int64) *segment {
+	return &segment{part: part{first: log, last: log}, tail: newTail()}
+}
 
 func (s *segment) memory() int {
 	if s == nil {
@@ -92,7 +94,8 @@ func (r *Recorder) runLogger(ctx context.Context) {
 // freeze hands the active segment over to be sealed. Reader.mu is held.
 func (r *Recorder) freeze() {
 	r.closeHoles()
-	r.frozen, r.active = r.active, newSegment(r.active.last+1)
+	r.frozen = r.active
+	r.active = newSegment(r.frozen.last + 1)
 	r.frozen.state = r.state.encode(r.frozen.last)
 	r.tails = []*tail{r.frozen.tail, r.active.tail}
 	wake(r.logWake)
@@ -108,7 +111,8 @@ func (r *Recorder) flush() (err error) {
 	began, frozen, active := time.Now(), r.frozen, r.active
 	r.mu.Unlock()
 	if frozen != nil {
-		if err = r.writeLog(frozen); err == nil {
+		err = r.writeLog(frozen)
+		if err == nil {
 			wake(r.keepWake)
 		}
 	}
@@ -118,8 +122,10 @@ func (r *Recorder) flush() (err error) {
 
 	r.mu.Lock()
 	failedBefore := r.logErr != nil
-	if r.logErr = err; err == nil {
-		if r.waiting = began; len(active.unlogged) == 0 {
+	r.logErr = err
+	if err == nil {
+		r.waiting = began
+		if len(active.unlogged) == 0 {
 			r.waiting = time.Time{}
 		}
 		if len(r.holes)+len(r.unmarked) > 0 {
@@ -151,7 +157,8 @@ func (r *Recorder) writeLog(s *segment) error {
 		s.since = time.Now()
 	}
 	s.logBytes += batchHeader + int64(len(records))
-	if s.unlogged = slices.Delete(s.unlogged, 0, len(records)); cap(s.unlogged) > keptLogBytes {
+	s.unlogged = slices.Delete(s.unlogged, 0, len(records))
+	if cap(s.unlogged) > keptLogBytes {
 		s.unlogged = append([]byte(nil), s.unlogged...)
 	}
 	return nil

@@ -29,7 +29,8 @@ func (s state) of(symbol market.Symbol) *symbolState {
 }
 
 func (s *symbolState) note(e *series.Entry) {
-	s.first, s.ends[e.Timeframe] = min(s.first, e.Start), max(s.ends[e.Timeframe], e.End)
+	s.first = min(s.first, e.Start)
+	s.ends[e.Timeframe] = max(s.ends[e.Timeframe], e.End)
 }
 
 // encode returns the records of a state file.
@@ -152,7 +153,8 @@ func readJournalFile(path string, apply func(records []byte) error, lost func() 
 func (j *journal) apply(records []byte) error {
 	d := decoder{rest: records}
 	for len(d.rest) > 0 {
-		kind, symbol := d.byte(), market.Symbol(d.text())
+		kind := d.byte()
+		symbol := market.Symbol(d.text())
 		start := d.rest
 		body := func() []byte { return start[:len(start)-len(d.rest)] }
 		switch kind {
@@ -161,7 +163,8 @@ func (j *journal) apply(records []byte) error {
 				j.addEntry(&e, body())
 			}
 		case recordQuote:
-			if d.quote(); d.err == nil {
+			d.quote()
+			if d.err == nil {
 				j.tail.addQuote(symbol, body())
 			}
 		case recordMark:
@@ -216,7 +219,8 @@ func (j *journal) coverLoss(id seriesID, resumes market.Time) {
 // rebuild stands in for a lost state file by reading every entry. The running
 // totals are not among them, so the next gap will have no volume.
 func (j *journal) rebuild(f folder, logs []int64) error {
-	j.state, j.sealed = state{}, 0
+	j.state = state{}
+	j.sealed = 0
 	partitions, err := f.partitions(shelves...)
 	for _, p := range partitions {
 		parts, _, err := f.parts(p)
@@ -227,7 +231,8 @@ func (j *journal) rebuild(f folder, logs []int64) error {
 			if len(logs) > 0 && file.first >= logs[0] {
 				continue // the logs will be sealed again
 			}
-			if j.sealed = max(j.sealed, file.last); p.shelf == quoteShelf {
+			j.sealed = max(j.sealed, file.last)
+			if p.shelf == quoteShelf {
 				continue
 			}
 			if err := j.excuse(scanFile(f.partPath(p, file), func(e *series.Entry) { j.state.of(e.Symbol).note(e) })); err != nil {

@@ -74,7 +74,7 @@ func folderOf(dir, provider string, fault func(op, path string) error) (folder, 
 	if !slices.Contains(Providers, provider) {
 		return folder{}, fmt.Errorf("unknown provider %.40q: use one of %s", provider, strings.Join(Providers, " "))
 	}
-	return folder{filepath.Clean(dir), provider, fault}, nil
+	return folder{root: filepath.Clean(dir), provider: provider, fault: fault}, nil
 }
 
 // Store is a data folder opened for recording.
@@ -126,7 +126,8 @@ func (s *Store) Imported() (r *Reader, err error) {
 	r, err = OpenReadOnly(s.dir, FyersImport)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.imported, s.importState = r, info
+	s.imported = r
+	s.importState = info
 	return r, err
 }
 

@@ -85,7 +85,7 @@ type rowKey struct {
 	End market.Time `json:"end"`
 }
 
-func keyOf(e *series.Entry) rowKey { return rowKey{idOf(e), e.End} }
+func keyOf(e *series.Entry) rowKey { return rowKey{seriesID: idOf(e), End: e.End} }
 
 func (a rowKey) compare(b rowKey) int {
 	return cmp.Or(a.seriesID.compare(b.seriesID), cmp.Compare(a.End, b.End))
@@ -143,7 +143,9 @@ func (t *table) decimals(values []market.Optional) {
 }
 
 func (t *table) endRow() error {
-	if t.rows, t.held = t.rows+1, t.held+1; t.held < batchRows {
+	t.rows++
+	t.held++
+	if t.held < batchRows {
 		return nil
 	}
 	err := t.writeRows()
@@ -160,7 +162,8 @@ func (t *table) writeRows() error {
 	for i := range t.held {
 		t.batch[i] = t.batch[i][:0]
 	}
-	t.held, t.bytes = 0, t.bytes[:0]
+	t.held = 0
+	t.bytes = t.bytes[:0]
 	return err
 }
 
@@ -202,7 +205,8 @@ func writeIndexed(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
 		if err != nil {
 			return err
 		}
-		x.FirstEnd, x.LastEnd = min(x.FirstEnd, e.End), max(x.LastEnd, e.End)
+		x.FirstEnd = min(x.FirstEnd, e.End)
+		x.LastEnd = max(x.LastEnd, e.End)
 		x.Blocks = append(x.Blocks[:t.rows/blockRows], keyOf(&e))
 		err = t.entry(&e)
 		// Reading a block decodes the dictionaries of its whole row group. Long
@@ -231,12 +235,14 @@ func appendUnits(b []byte, d market.Decimal) []byte {
 		text := d.Abs().Append(buf[:0])
 		point := slices.Index(text, '.')
 		if point < 0 {
-			point, text = len(text), append(text, '.')
+			point = len(text)
+			text = append(text, '.')
 		}
 		for _, digit := range append(slices.Delete(text, point, point+1), "00000000000000000000"...)[:point+market.MaxPlaces] {
 			over, tenfold := bits.Mul64(lo, 10)
 			sum, carry := bits.Add64(tenfold, uint64(digit-'0'), 0)
-			hi, lo = hi*10+over+carry, sum
+			hi = hi*10 + over + carry
+			lo = sum
 		}
 	}
 	if d.Sign() < 0 {

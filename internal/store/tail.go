@@ -15,7 +15,7 @@ type seriesID struct {
 	Symbol    market.Symbol    `json:"symbol"`
 }
 
-func idOf(e *series.Entry) seriesID { return seriesID{e.Timeframe, e.Symbol} }
+func idOf(e *series.Entry) seriesID { return seriesID{Timeframe: e.Timeframe, Symbol: e.Symbol} }
 
 func (a seriesID) compare(b seriesID) int {
 	return cmp.Or(cmp.Compare(a.Timeframe, b.Timeframe), cmp.Compare(a.Symbol, b.Symbol))
