@@ -180,7 +180,7 @@ func (r *row) atEdge(before, after market.Time, following int) market.Time {
 	if following > 1 || before == 0 || !fits || r.Time.Sub(before) <= behindMax {
 		return r.Time
 	}
-	tradedBefore := rose && r.TradeTime >= before.Add(-jitterMax) && r.TradeTime <= before.Add(jitterMax)
+	tradedBefore := rose && r.TradeTime >= before.Add(-jitterMax) && r.TradeTime <= before.Add(silenceMax)
 	if tradedBefore || r.Time.Sub(before) > leapMax {
 		return r.between(before, 0)
 	}
