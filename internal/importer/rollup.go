@@ -19,7 +19,8 @@ func rollUp(seconds []series.Entry, day calendar.Day) (all [series.Timeframes][]
 		for i := range entries {
 			from, to := entries[i].Start, entries[i].End
 			if tf == market.Day1 && !day.Closed {
-				from, to = day.Open, day.Close
+				from = day.Open
+				to = day.Close
 				entries[i].Flags &^= market.Partial
 			}
 			if from < first || to > last || slices.ContainsFunc(gaps, func(g series.Entry) bool { return g.Start < to && g.End > from }) {

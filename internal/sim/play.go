@@ -24,7 +24,8 @@ func (s *Sim) playback() (run func(context.Context), err error) {
 	s.Notes = s.notes
 	s.Suggested = s.Fyers.Symbols()[:1]
 	triggered := make(chan struct{})
-	s.trigger, s.played = sync.OnceFunc(func() { close(triggered) }), make(chan struct{})
+	s.trigger = sync.OnceFunc(func() { close(triggered) })
+	s.played = make(chan struct{})
 	return func(ctx context.Context) {
 		defer close(s.played)
 		select {

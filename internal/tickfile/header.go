@@ -49,7 +49,8 @@ func findHeader(beginning string) (h header, lines, size int, err error) {
 	err = errors.New("found no header with the columns symbol, ltp and exch_feed_time: is this a UTF-8 CSV file of ticks?")
 	errLine := 1
 	for line := range strings.Lines(beginning) {
-		lines, size = lines+1, size+len(line)
+		lines++
+		size += len(line)
 		for _, separator := range ",;\t|" {
 			cells, _ := newCSV(strings.NewReader(strings.TrimPrefix(line, "\ufeff")), separator).Read() // a title need not be CSV
 			candidate, known, flaw := parseHeader(cells, separator)
@@ -57,7 +58,8 @@ func findHeader(beginning string) (h header, lines, size int, err error) {
 				return candidate, lines, size, nil
 			}
 			if known > 1 {
-				err, errLine = flaw, lines
+				err = flaw
+				errLine = lines
 			}
 		}
 	}
@@ -114,6 +116,8 @@ var blanks = []string{"nan", "none", "null", "na", "n/a", "#n/a", "-"}
 
 func newCSV(r io.Reader, separator rune) *csv.Reader {
 	reader := csv.NewReader(r)
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1
+	reader.TrimLeadingSpace = separator != '\t'
 	return reader
 }

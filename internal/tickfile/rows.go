@@ -59,7 +59,9 @@ func (s *source) Read(p []byte) (int, error) {
 		copy(p, bytes.ReplaceAll(p[:n], []byte{s.newline}, []byte{'\n'}))
 	}
 	if n > 0 {
-		s.budget, s.size, s.lastByte = s.budget-n, s.size+int64(n), p[n-1]
+		s.budget -= n
+		s.size += int64(n)
+		s.lastByte = p[n-1]
 	}
 	return n, err
 }
@@ -95,7 +97,8 @@ func (r *rows) next() (*Tick, error) {
 		case errors.Is(err, io.EOF):
 			return nil, io.EOF
 		case malformed:
-			r.line, err = r.headerLine+bad.StartLine, bad.Err
+			r.line = r.headerLine + bad.StartLine
+			err = bad.Err
 			if bad.Line > bad.StartLine { // a stray quote has swallowed whole rows
 				return nil, fmt.Errorf("%s:%d: %w", r.name, r.line, err)
 			}
