@@ -113,7 +113,7 @@ func (s *splice) keep(inherited []series.Entry) bool {
 	var stretches [][]series.Entry
 	start := 0
 	for i := range len(inherited) + 1 {
-		if i < len(inherited) && !(traded(&inherited[i]) && s.accountsFor(&inherited[i])) {
+		if i < len(inherited) && (!traded(&inherited[i]) || !s.accountsFor(&inherited[i])) {
 			continue
 		}
 		stretch := inherited[start:i]
