@@ -96,6 +96,7 @@ func (s *Sim) faultControls(p *panel) map[string]control {
 		"fyers/mute":         switchOn(&p.fyers.Mute),
 		"fyers/shuffle":      switchOn(&p.fyers.Shuffle),
 		"fyers/rest-down":    switchOn(&p.fyers.RESTDown),
+		"fyers/firewall":     switchOn(&p.fyers.Firewall),
 		"fyers/masters-down": switchOn(&p.fyers.MastersDown),
 		"fyers/throttle":     switchOn(&p.fyers.Throttle),
 		"fyers/bad-entry":    addSymbol(&p.fyers.BadEntries),

@@ -113,13 +113,13 @@ func TestFaultsOverHTTP(t *testing.T) {
 	r.expect("GET", quote, 200, `"lp"`)
 
 	for _, name := range []string{
-		"fyers/refuse", "fyers/mute", "fyers/shuffle", "fyers/rest-down", "fyers/masters-down", "fyers/throttle",
+		"fyers/refuse", "fyers/mute", "fyers/shuffle", "fyers/rest-down", "fyers/masters-down", "fyers/throttle", "fyers/firewall",
 		"fyers/bad-entry?symbol=nse:m%26m-eq", "fyers/bad-call?symbol=NSE.TCS-EQ", "gemini/rest-down",
 	} {
 		r.expect("POST", "/sim/"+name, 200, "ok")
 	}
 	want := fyersim.Faults{
-		Refuse: true, Mute: true, Shuffle: true, RESTDown: true, MastersDown: true, Throttle: true,
+		Refuse: true, Mute: true, Shuffle: true, RESTDown: true, MastersDown: true, Throttle: true, Firewall: true,
 		BadEntries: []market.Symbol{"NSE.M&M-EQ"}, BadCalls: []market.Symbol{"NSE.TCS-EQ"},
 	}
 	if got := r.Fyers.Faults(); !reflect.DeepEqual(got, want) {
