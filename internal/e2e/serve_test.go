@@ -75,7 +75,10 @@ func TestAClosedTerminalStopsItCleanly(t *testing.T) {
 	m.launch(gateway)
 	check(t, logged.Close())
 	lines := bufio.NewScanner(log)
-	for lines.Scan() && !strings.Contains(lines.Text(), "msg=serving") {
+	for lines.Scan() {
+		if strings.Contains(lines.Text(), "msg=serving") {
+			break
+		}
 	}
 	m.awaitRecording("NSE.SBIN-EQ")
 

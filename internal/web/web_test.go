@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -92,7 +93,8 @@ var worrying = fixedStats{
 }
 
 func (fixedStats) Serve(c *server.Conn) {
-	for range c.Requests() {
+	for request := range c.Requests() {
+		c.Fail(0, fmt.Errorf("%T is not served", request))
 	}
 }
 
