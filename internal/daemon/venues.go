@@ -55,7 +55,7 @@ func (g *Gateway) venueUpstreams(recording *store.Store) (upstreams []hub.Upstre
 				Recording: live.Reader, Cache: recording.Provider(v.candles), Imported: recording.Imported,
 				Venue: runner, Calendar: runner.Calendar(), Now: runner.Now, Log: g.Log,
 			}),
-			Record: func(b *feed.Batch) { live.Append(b.Entries, b.Marks, b.Quotes) },
+			Record: func(b *feed.Batch) { live.AppendAhead(b.Entries, b.Marks, b.Quotes) },
 			Recorded: func(symbol market.Symbol) series.Ends {
 				_, ends := live.State(symbol)
 				return ends

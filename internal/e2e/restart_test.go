@@ -142,9 +142,6 @@ func TestStrategiesHistoryAndReplayAgreeThroughEveryRestart(t *testing.T) {
 	m.start(asStrategy, killed)
 	awaitJournals(t, market.Second5, steady, killed, slow)
 
-	for _, symbol := range journalSymbols {
-		eventually(t, "the first gap is on disk", func() bool { return len(restartGaps(m.recording(symbol, market.Second1))) > 0 })
-	}
 	_ = gateway.end(syscall.SIGKILL)
 	restart()
 	awaitJournals(t, market.Second1, steady, killed, slow)
@@ -162,16 +159,44 @@ func TestStrategiesHistoryAndReplayAgreeThroughEveryRestart(t *testing.T) {
 			if len(restarts) != 2 {
 				t.Fatalf("%s has the gaps %v, want one for each restart", symbol, restarts)
 			}
-			// A client may have been sent bars that the crash kept from the disk.
+			// A client may have been sent 1-second bars that the crash kept from the disk.
 			compared := func(entries []series.Entry) []series.Entry {
 				return slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool {
-					return e.End <= from || e.Start >= to || !e.IsGap() && e.End > restarts[1].Start && e.Start < restarts[1].End
+					return e.End <= from || e.Start >= to || tf == market.Second1 && !e.IsGap() && e.End > restarts[1].Start && e.Start < restarts[1].End
 				})
 			}
 			for _, path := range []string{steady, killed, slow} {
 				expectSame(t, filepath.Base(path), compared(journal(t, path, symbol, tf)), compared(want))
 			}
 		}
+	}
+}
+
+func TestAKillRightAfterABarOrGapIsSentLeavesItRecorded(t *testing.T) {
+	t.Parallel()
+	const symbol market.Symbol = "NSE.M&M-EQ"
+	m := newMachine(t, startVenues(t, sim.Options{}), "TICKMUX_BARS_GRACE=300ms")
+	gateway := m.serve()
+	s := follow(t, m.socket, client.Subscription{Symbols: []string{string(symbol)}, Timeframe: market.Second5})
+	for _, gap := range []bool{false, true, true, false} {
+		had := len(s.saw(symbol))
+		eventually(t, "the next entry is sent", func() bool {
+			return slices.ContainsFunc(s.saw(symbol)[had:], func(e series.Entry) bool { return e.IsGap() == gap })
+		})
+		_ = gateway.end(syscall.SIGKILL)
+		gateway = m.serve()
+	}
+	awaitNewBars(t, []market.Symbol{symbol}, s)
+	seen := s.saw(symbol)
+	check(t, gateway.end(syscall.SIGTERM))
+	recorded := m.recording(symbol, market.Second5)
+	expectSame(t, "the strategy", seen, recorded[:min(len(seen), len(recorded))])
+	var gapEnd market.Time
+	for _, gap := range restartGaps(seen) {
+		if gap.Start < gapEnd {
+			t.Errorf("gaps overlap in %v", seen)
+		}
+		gapEnd = gap.End
 	}
 }
 

@@ -37,7 +37,7 @@ type Upstream struct {
 	Past   Past
 
 	// Record, if set, is given every batch that clients are, and Recorded says
-	// how far that has brought a symbol. Neither may wait.
+	// how far that has brought a symbol. Neither may wait for long.
 	Record   func(*feed.Batch)
 	Recorded func(market.Symbol) series.Ends
 }

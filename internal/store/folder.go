@@ -169,6 +169,14 @@ func (f folder) check(op, path string) error {
 
 // writeAt puts what fill writes into the file from the given offset, durably.
 func (f folder) writeAt(path string, offset int64, fill func(io.Writer) error) error {
+	if err := f.write(path, offset, fill); err != nil {
+		return err
+	}
+	return f.sync(path, offset == 0)
+}
+
+// write leaves the bytes with the system, where they outlive the process but not a power cut.
+func (f folder) write(path string, offset int64, fill func(io.Writer) error) error {
 	if err := cmp.Or(f.check("write", path), makeDir(filepath.Dir(path))); err != nil {
 		return err
 	}
@@ -177,14 +185,23 @@ func (f folder) writeAt(path string, offset int64, fill func(io.Writer) error) e
 		return err
 	}
 	out := bufio.NewWriter(io.NewOffsetWriter(file, offset))
-	err = cmp.Or(fill(out), out.Flush(), f.check("sync", path))
-	if err == nil {
-		err = file.Sync()
+	return cmp.Or(fill(out), out.Flush(), file.Close())
+}
+
+// sync makes a file safe, and its name too if it is new.
+func (f folder) sync(path string, isNew bool) error {
+	if err := f.check("sync", path); err != nil {
+		return err
 	}
-	if err == nil && offset == 0 {
-		err = syncDir(filepath.Dir(path))
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, file.Close())
+	err = cmp.Or(file.Sync(), file.Close())
+	if err == nil && isNew {
+		return syncDir(filepath.Dir(path))
+	}
+	return err
 }
 
 // create makes or replaces a file in one step.

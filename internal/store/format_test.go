@@ -51,6 +51,14 @@ var (
 	sampleQuote      = market.Quote{Symbol: sbin, Time: opening, Last: market.Some(market.MustDecimal("812.6")), AskSize: market.Some(market.Int(12))}
 )
 
+func sampleMarkIn(version int) series.Mark {
+	m := sampleMark
+	if version >= 2 {
+		m.Open, m.High, m.Low = market.MustDecimal("812.5"), market.Int(815), market.MustDecimal("-0.05")
+	}
+	return m
+}
+
 // writeSample leaves in dir two providers' sealed files, and a log after them.
 func writeSample(t *testing.T, dir string) {
 	synctest.Test(t, func(t *testing.T) {
@@ -61,7 +69,7 @@ func writeSample(t *testing.T, dir string) {
 			for _, tf := range sampleTimeframes {
 				r.Append(sample(sbin, tf, start), nil, nil)
 			}
-			r.Append(nil, []series.Mark{sampleMark}, []market.Quote{sampleQuote})
+			r.Append(nil, []series.Mark{sampleMarkIn(Version)}, []market.Quote{sampleQuote})
 			s.Provider(GeminiLive).Append(sample(btc, market.Second1, opening), nil, nil)
 		}
 		time.Sleep(time.Second)
@@ -87,7 +95,7 @@ func TestEveryFormatStillOpens(t *testing.T) {
 				expect(t, readAll(t, r, sbin, tf), append(sample(sbin, tf, opening), sample(sbin, tf, opening+5*day)...))
 			}
 			expect(t, readAll(t, readOnly(t, dir, GeminiLive), btc, market.Second1), sample(btc, market.Second1, opening))
-			if mark, _ := r.State(sbin); mark != sampleMark || r.Damage() != nil {
+			if mark, _ := r.State(sbin); mark != sampleMarkIn(version) || r.Damage() != nil {
 				t.Errorf("format %d: mark %+v, damage %v", version, mark, r.Damage())
 			}
 			record(t, dir)

@@ -29,7 +29,8 @@ func openRecorder(f folder, opts Options, free *atomic.Uint64) (*Recorder, error
 		Reader: newReader(f, j), opts: opts, free: free,
 		unmarked: map[market.Symbol]bool{}, suspects: map[string]suspect{},
 		logWake: make(chan struct{}, 1), keepWake: make(chan struct{}, 1),
-		filesLock: make(chan struct{}, 1), logLock: make(chan struct{}, 1),
+		filesLock: make(chan struct{}, 1), logLock: make(chan struct{}, 1), writeLock: make(chan struct{}, 1),
+		writeAhead: make(chan chan struct{}, 1),
 	}
 	r.absorb = r.absorbInbox
 	r.mend = r.awaitMend
@@ -51,6 +52,7 @@ func openRecorder(f folder, opts Options, free *atomic.Uint64) (*Recorder, error
 	}
 	wake(r.keepWake)
 	r.running.Go(func() { r.runLogger(r.life) })
+	r.running.Go(func() { r.runWriter(r.life) })
 	r.running.Go(func() { r.runKeeper(r.life) })
 	return r, nil
 }
@@ -184,7 +186,7 @@ func (r *Recorder) tidy(ctx context.Context, now market.Time) error {
 func (r *Recorder) sealIfLogged() (bool, error) {
 	r.mu.Lock()
 	frozen := r.frozen
-	logged := frozen != nil && len(frozen.unlogged) == 0
+	logged := frozen != nil && frozen.logged()
 	r.mu.Unlock()
 	if !logged {
 		return frozen == nil, nil

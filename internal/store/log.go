@@ -11,7 +11,7 @@ import (
 )
 
 // Version is the version of the stored format, which every file carries.
-const Version = 1
+const Version = 2
 
 // A log is a series of batches. Each has a header of four 32-bit words: the
 // version, the length of its records, their checksum, and the checksum of those
@@ -26,8 +26,10 @@ var (
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }
 
-func headerOf(records []byte) (b []byte) {
-	for _, word := range []uint32{Version, uint32(len(records)), checksum(records)} {
+func headerOf(records []byte) []byte { return headerIn(Version, records) }
+
+func headerIn(version uint32, records []byte) (b []byte) {
+	for _, word := range []uint32{version, uint32(len(records)), checksum(records)} {
 		b = binary.BigEndian.AppendUint32(b, word)
 	}
 	return binary.BigEndian.AppendUint32(b, checksum(b))
@@ -41,7 +43,15 @@ func (h *header) sound() bool       { return h.word(3) == checksum(h[:12]) }
 
 // describes reports whether h, which has one damaged word at most, is that of records.
 func (h *header) describes(records []byte) bool {
-	want := header(headerOf(records))
+	for version := uint32(Version); version > 0; version-- {
+		if h.nearly(header(headerIn(version, records))) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *header) nearly(want header) bool {
 	var wrong int
 	for i := range batchHeader / 4 {
 		if h.word(i) != want.word(i) {
@@ -77,7 +87,7 @@ func salvageLog(r io.ReaderAt, size int64, apply func(records []byte) error, los
 		case !h.sound():
 			damage = errChecksum
 			length = size - offset
-		case h.word(0) != Version:
+		case h.word(0) > Version:
 			return fmt.Errorf("format %d, %w", h.word(0), errVersion)
 		case length > size-offset:
 			return cmp.Or(damage, errTorn)
@@ -106,7 +116,7 @@ func salvageLog(r io.ReaderAt, size int64, apply func(records []byte) error, los
 // nextHeader returns the offset of the first sound header in b, or b's length.
 func nextHeader(b []byte) int {
 	for i := 0; i+batchHeader <= len(b); i++ {
-		if h := (*header)(b[i:]); h.word(0) == Version && h.sound() {
+		if h := (*header)(b[i:]); 0 < h.word(0) && h.word(0) <= Version && h.sound() {
 			return i
 		}
 	}

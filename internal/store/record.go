@@ -16,6 +16,7 @@ const (
 	recordQuote
 	recordSpan   // in the state file only
 	recordSealed // likewise, with no symbol
+	recordRange  // follows a mark; from format 2
 )
 
 // A decimal starts with one of these, or with its number of places plus
@@ -40,12 +41,18 @@ func appendEntry(b []byte, e *series.Entry) []byte {
 	return appendDecimals(b, values[:]...)
 }
 
+// appendMark appends whole records, unlike the others.
 func appendMark(b []byte, m *series.Mark) []byte {
 	var released int64
 	if m.Released {
 		released = 1
 	}
-	return appendDecimals(appendInts(b, int64(m.Through), int64(m.Day), int64(m.TradeID), released), m.Total)
+	b = appendInts(appendHead(b, recordMark, m.Symbol), int64(m.Through), int64(m.Day), int64(m.TradeID), released)
+	b = appendDecimals(b, m.Total)
+	if m.High.IsZero() {
+		return b
+	}
+	return appendDecimals(appendHead(b, recordRange, m.Symbol), market.Some(m.Open), market.Some(m.High), market.Some(m.Low))
 }
 
 func appendQuote(b []byte, q *market.Quote) []byte {
@@ -211,6 +218,14 @@ func (d *decoder) mark(symbol market.Symbol) series.Mark {
 	d.decimals(total[:])
 	m.Total = total[0]
 	return m
+}
+
+func (d *decoder) dayRange(m *series.Mark) {
+	var values [3]market.Optional
+	d.decimals(values[:])
+	m.Open = values[0].OrZero()
+	m.High = values[1].OrZero()
+	m.Low = values[2].OrZero()
 }
 
 func (d *decoder) quote() (at market.Time, values [11]market.Optional) {

@@ -56,6 +56,10 @@ type Recorder struct {
 	// and on the logs. They are channels so that a wait for one can be given up.
 	filesLock, logLock chan struct{}
 
+	writeLock  chan struct{}      // held, after logLock, to write a log or move its offset
+	writeAhead chan chan struct{} // each is closed once what was appended before it is written
+	stalled    atomic.Bool        // a write ahead is overdue
+
 	// Guarded by filesLock: the partitions that may have files to merge now (nil
 	// until it has listed them), and those that may once their day is over.
 	untidy, unfinished map[partition]bool

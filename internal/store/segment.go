@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// logDelay gathers appends into one batch. It is what a crash can lose.
+	// logDelay gathers appends into one batch. It is what a power cut can lose.
 	logDelay = 500 * time.Millisecond
 
 	// A log is sealed at this age or size, if its tail has not filled first.
@@ -26,8 +26,10 @@ const (
 type segment struct {
 	part     // the logs; there are several only after a recovery
 	tail     *tail
-	unlogged []byte    // records that are not yet on disk
-	logBytes int64     // that are
+	unlogged []byte    // records that are in no batch yet
+	unsynced []byte    // batches that are not yet safe on disk
+	written  int       // how much of unsynced the file has
+	logBytes int64     // that are safe
 	since    time.Time // of the first of those
 	state    []byte    // the state file to write, once it is frozen
 }
@@ -40,8 +42,11 @@ func (s *segment) memory() int {
 	if s == nil {
 		return 0
 	}
-	return s.tail.bytes + len(s.unlogged)
+	return s.tail.bytes + len(s.unlogged) + len(s.unsynced)
 }
+
+// logged reports whether all of the segment is safe on disk.
+func (s *segment) logged() bool { return len(s.unlogged)+len(s.unsynced) == 0 }
 
 func (s *segment) addEntry(e *series.Entry) {
 	head := appendHead(s.unlogged, recordEntry, e.Symbol)
@@ -56,7 +61,7 @@ func (s *segment) addQuote(q *market.Quote) {
 }
 
 func (s *segment) addMark(m *series.Mark) {
-	s.unlogged = appendMark(appendHead(s.unlogged, recordMark, m.Symbol), m)
+	s.unlogged = appendMark(s.unlogged, m)
 }
 
 // runLogger writes a batch shortly after each append, and until the disk takes it.
@@ -111,13 +116,13 @@ func (r *Recorder) flush() (err error) {
 	began, frozen, active := time.Now(), r.frozen, r.active
 	r.mu.Unlock()
 	if frozen != nil {
-		err = r.writeLog(frozen)
+		err = r.syncLog(frozen)
 		if err == nil {
 			wake(r.keepWake)
 		}
 	}
 	if err == nil {
-		err = r.writeLog(active)
+		err = r.syncLog(active)
 	}
 
 	r.mu.Lock()
@@ -125,7 +130,7 @@ func (r *Recorder) flush() (err error) {
 	r.logErr = err
 	if err == nil {
 		r.waiting = began
-		if len(active.unlogged) == 0 {
+		if active.logged() {
 			r.waiting = time.Time{}
 		}
 		if len(r.holes)+len(r.unmarked) > 0 {
@@ -141,27 +146,63 @@ func (r *Recorder) flush() (err error) {
 	return err
 }
 
-func (r *Recorder) writeLog(s *segment) error {
+// writeLog makes a batch of the segment's new records, and hands the system every
+// batch that it lacks. It returns how much of unsynced that makes.
+func (r *Recorder) writeLog(s *segment) (written int, err error) {
+	r.writeLock <- struct{}{}
+	defer func() { <-r.writeLock }()
 	r.mu.Lock()
-	records, offset := s.unlogged, s.logBytes
-	r.mu.Unlock()
-	if len(records) == 0 {
-		return nil
+	if len(s.unlogged) > 0 {
+		s.unsynced = append(append(s.unsynced, headerOf(s.unlogged)...), s.unlogged...)
+		s.unlogged = drained(s.unlogged, len(s.unlogged))
 	}
-	if err := r.folder.writeAt(r.folder.logPath(s.last), offset, writeAll(headerOf(records), records)); err != nil {
-		return err
+	written = len(s.unsynced)
+	batches, offset := s.unsynced[s.written:], s.logBytes+int64(s.written)
+	r.mu.Unlock()
+	if len(batches) == 0 {
+		return written, nil
+	}
+	if err := r.folder.write(r.folder.logPath(s.last), offset, writeAll(batches)); err != nil {
+		return 0, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if offset == 0 {
+	s.written = written
+	return written, nil
+}
+
+// syncLog makes the segment's records safe. More may be written meanwhile.
+func (r *Recorder) syncLog(s *segment) error {
+	written, err := r.writeLog(s)
+	if err != nil || written == 0 {
+		return err
+	}
+	err = r.folder.sync(r.folder.logPath(s.last), s.logBytes == 0)
+
+	r.writeLock <- struct{}{}
+	defer func() { <-r.writeLock }()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		s.written = 0 // the system may have dropped what it could not sync
+		return err
+	}
+	if s.logBytes == 0 {
 		s.since = time.Now()
 	}
-	s.logBytes += batchHeader + int64(len(records))
-	s.unlogged = slices.Delete(s.unlogged, 0, len(records))
-	if cap(s.unlogged) > keptLogBytes {
-		s.unlogged = append([]byte(nil), s.unlogged...)
-	}
+	s.logBytes += int64(written)
+	s.written -= written
+	s.unsynced = drained(s.unsynced, written)
 	return nil
+}
+
+// drained returns a buffer without its first n bytes.
+func drained(buffer []byte, n int) []byte {
+	buffer = slices.Delete(buffer, 0, n)
+	if cap(buffer) > keptLogBytes {
+		return append([]byte(nil), buffer...)
+	}
+	return buffer
 }
 
 func writeAll(pieces ...[]byte) func(io.Writer) error {

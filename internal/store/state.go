@@ -37,7 +37,7 @@ func (s *symbolState) note(e *series.Entry) {
 func (s state) encode(sealed int64) []byte {
 	b := appendInts(appendHead(nil, recordSealed, ""), sealed)
 	for symbol, known := range s {
-		b = appendMark(appendHead(b, recordMark, symbol), &known.mark)
+		b = appendMark(b, &known.mark)
 		b = appendInts(appendHead(b, recordSpan, symbol), int64(known.first))
 		for _, end := range known.ends {
 			b = appendInts(b, int64(end))
@@ -172,6 +172,8 @@ func (j *journal) apply(records []byte) error {
 				j.coverLoss(seriesID{Timeframe: market.Second1, Symbol: symbol}, m.Through)
 				j.state.of(symbol).mark = m
 			}
+		case recordRange:
+			d.dayRange(&j.state.of(symbol).mark)
 		case recordSpan:
 			known := j.state.of(symbol)
 			known.first = d.time()

@@ -1,0 +1,66 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// aheadWaitMax is the longest that a disk can hold up the live feed, and only
+// once until it has caught up. A sound one takes under a millisecond.
+const aheadWaitMax = 100 * time.Millisecond
+
+// AppendAhead is Append for entries that are about to be sent. It returns once
+// those that a restart would make again are with the system, so that kill -9
+// cannot make the recording differ from what was sent. A lost 1-second bar
+// needs no such care, as the restart gap supersedes it.
+func (r *Recorder) AppendAhead(entries []series.Entry, marks []series.Mark, quotes []market.Quote) {
+	r.Append(entries, marks, quotes)
+	if !slices.ContainsFunc(entries, func(e series.Entry) bool { return e.Timeframe != market.Second1 }) {
+		return
+	}
+	written := make(chan struct{})
+	select {
+	case r.writeAhead <- written:
+	default:
+		return // the request that is waiting covers these too
+	}
+	if r.stalled.Load() {
+		return
+	}
+	select {
+	case <-written:
+	case <-r.life.Done():
+	case <-time.After(aheadWaitMax):
+		r.stalled.Store(true)
+	}
+}
+
+// runWriter writes ahead of the logger, which may be waiting for a sync. The
+// logger tries again, and reports, what fails here.
+func (r *Recorder) runWriter(ctx context.Context) {
+	for {
+		select {
+		case written := <-r.writeAhead:
+			began := time.Now()
+			r.lock()
+			frozen, active := r.frozen, r.active
+			r.mu.Unlock()
+			for _, s := range []*segment{frozen, active} {
+				if s == nil {
+					continue
+				}
+				if _, err := r.writeLog(s); err != nil {
+					break
+				}
+			}
+			r.stalled.Store(time.Since(began) >= aheadWaitMax)
+			close(written)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
