@@ -103,7 +103,10 @@ func newReader(t *testing.T) *reader {
 		r.awaitRecording(symbol)
 	}
 	check(t, os.Mkdir(filepath.Join(r.dir, "ticks"), 0o700))
-	check(t, os.WriteFile(filepath.Join(r.dir, "ticks/day.csv"), []byte(codeIn(t, "../../docs/import.md", "csv")[0]), 0o600))
+	ticks := []byte(codeIn(t, "../../docs/import.md", "csv")[0])
+	for _, name := range []string{"ticks/day.csv", "morning.csv", "afternoon.csv"} {
+		check(t, os.WriteFile(filepath.Join(r.dir, name), ticks, 0o600))
+	}
 	r.enter("gzip -c ticks/day.csv > ticks.csv.gz && tickmux import ticks/day.csv")
 	return r
 }
