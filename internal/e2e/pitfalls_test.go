@@ -204,11 +204,19 @@ func TestJoiningMidMinuteGivesAPartialBar(t *testing.T) {
 }
 
 func TestAnUnexpectedDayIsDeliveredAndRecordedWithOneWarning(t *testing.T) {
-	for day, warning := range map[string]string{"2026-12-25": "trades on 2026-12-25", "2031-01-01": "no holidays for 2031"} {
+	type warning struct{ place, text string }
+	for day, want := range map[string]warning{
+		"2026-12-25": {place: "log", text: "trades on 2026-12-25"},
+		"2031-01-01": {place: "status", text: "2031"},
+	} {
 		inBubble(t, day+" 10:00:00", fyersim.Prime, func(b *bubble) {
 			symbols := []market.Symbol{sbin, "BSE.SBIN-A"}
 			tp := b.stream(b.client(), subscription(client.Bars, market.Second1, symbols...))
 			b.tradeFor(90, "800", symbols...)
+			var got []warning
+			for _, text := range b.gateway.Stats().Venues[0].Warnings {
+				got = append(got, warning{place: "status", text: text})
+			}
 			m := b.stopped()
 			time.Sleep(time.Second)
 			for _, symbol := range symbols {
@@ -222,8 +230,13 @@ func TestAnUnexpectedDayIsDeliveredAndRecordedWithOneWarning(t *testing.T) {
 					b.t.Errorf("%s: %s of 900 is recorded on %s", symbol, volume, day)
 				}
 			}
-			if log := b.log.String(); strings.Count(log, "level=WARN") != 1 || !strings.Contains(log, warning) {
-				b.t.Errorf("want the one warning %q in\n%s", warning, log)
+			for line := range strings.Lines(b.log.String()) {
+				if strings.Contains(line, "level=WARN") {
+					got = append(got, warning{place: "log", text: line})
+				}
+			}
+			if len(got) != 1 || got[0].place != want.place || !strings.Contains(got[0].text, want.text) {
+				b.t.Errorf("got the warnings %+v, want only %+v", got, want)
 			}
 		})
 	}
