@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/gofrs/flock"
@@ -64,6 +65,9 @@ func (m *Import) begin() error {
 		return err
 	}
 	for _, damage := range j.damage {
+		if filepath.Ext(damage.Path) == ".parquet" {
+			continue // it is repaired when an import comes to its day
+		}
 		if err := m.setFileAside(damage); err != nil {
 			return err
 		}
@@ -89,7 +93,16 @@ func (m *Import) begin() error {
 	return m.findKept()
 }
 
+// setFileAside moves a damaged file to damaged/. A Parquet file of bars leaves
+// behind its readable rows, and gaps for the rest.
 func (m *Import) setFileAside(damage *DamageError) error {
+	if filepath.Ext(damage.Path) == ".parquet" {
+		aside, err := m.stored.repair(damage.Path)
+		if aside != "" {
+			m.opts.Log.Warn("set a damaged file aside", "file", damage.Path, "cause", damage.Cause, "now", aside)
+		}
+		return err
+	}
 	aside := m.folder.asidePath(damage.Path)
 	m.opts.Log.Warn("setting a damaged file aside", "file", damage.Path, "cause", damage.Cause, "now", aside)
 	return m.folder.rename(damage.Path, aside)
