@@ -12,7 +12,7 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/tickmux/tickmux/internal/version.Number={{ .Version }}"]
+    ldflags: ["-s -w -X github.com/tickmux/tickmux/internal/app/version.Number={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 
-	"github.com/tickmux/tickmux/internal/series"
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
 

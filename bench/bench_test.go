@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 )
 
 func TestMain(m *testing.M) {

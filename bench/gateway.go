@@ -7,14 +7,14 @@ import (
 	"net"
 	"sync"
 
-	"github.com/tickmux/tickmux/internal/config"
-	"github.com/tickmux/tickmux/internal/daemon"
+	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/app/daemon"
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/hub"
-	"github.com/tickmux/tickmux/internal/series"
-	"github.com/tickmux/tickmux/internal/server"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/serve/hub"
+	"github.com/tickmux/tickmux/internal/serve/server"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/store"
-	"github.com/tickmux/tickmux/internal/wire"
 	"github.com/tickmux/tickmux/market"
 )
 

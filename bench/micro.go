@@ -16,7 +16,7 @@ type micro struct {
 }
 
 var micros = []micro{
-	{name: "fyers", title: "FYERS packet to quote", pkg: "./internal/feed/fyers/hsm", pattern: "PacketTo"},
+	{name: "fyers", title: "FYERS packet to quote", pkg: "./internal/venue/fyers/hsm", pattern: "PacketTo"},
 	{name: "gemini", title: "Gemini depth frame into a 5,000-level book", pkg: "./gemini", pattern: "DepthFrame"},
 	{name: "client", title: "Go client, per bar", pkg: "./client", pattern: "DecodeBar"},
 	{name: "store-day", title: "A day of 400 symbols in the store", pkg: "./internal/store", pattern: "Day", once: true},

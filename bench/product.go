@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/client"
-	"github.com/tickmux/tickmux/internal/sim"
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/app/sim"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 )
 
 // product is a workload of `tickmux serve` as it is shipped, fed by the

@@ -6,7 +6,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 )
 
 // inTurnBytes is the size below which writing to each reader in turn beats

@@ -12,7 +12,7 @@ import (
 	"runtime/pprof"
 	"syscall"
 
-	"github.com/tickmux/tickmux/internal/cli"
+	"github.com/tickmux/tickmux/internal/app/cli"
 )
 
 // The servers that are written in Go are this program run again in a role.

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/sim/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/market"
 )
 

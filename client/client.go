@@ -15,7 +15,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
 

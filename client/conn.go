@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 )
 
 // The wait between attempts to connect doubles from the first to the last.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/client"
-	"github.com/tickmux/tickmux/internal/hub/hubtest"
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/internal/testkit/hubtest"
 )
 
 const welcome = `{"t":"welcome","v":1,"server":"script"}`

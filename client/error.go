@@ -3,7 +3,7 @@ package client
 import (
 	"fmt"
 
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 )
 
 // Error is a failure of the connection, a request or a whole stream.

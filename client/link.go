@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
 

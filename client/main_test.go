@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/hub/hubtest"
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/testkit/hubtest"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -3,7 +3,7 @@ package client
 import (
 	"context"
 
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 )
 
 // The answers to Stats and Search are the protocol's own messages, and as stable

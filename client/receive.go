@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
 

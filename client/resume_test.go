@@ -9,9 +9,9 @@ import (
 
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/hub/hubtest"
-	_ "github.com/tickmux/tickmux/internal/seeded"
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/testkit/hubtest"
+	_ "github.com/tickmux/tickmux/internal/testkit/seeded"
 	"github.com/tickmux/tickmux/market"
 )
 

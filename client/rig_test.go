@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/client"
-	"github.com/tickmux/tickmux/internal/config"
-	"github.com/tickmux/tickmux/internal/hub/hubtest"
-	"github.com/tickmux/tickmux/internal/memnet"
-	"github.com/tickmux/tickmux/internal/wire"
-	"github.com/tickmux/tickmux/internal/wire/wiretest"
+	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/internal/testkit/hubtest"
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/internal/testkit/wiretest"
 	"github.com/tickmux/tickmux/market"
 )
 

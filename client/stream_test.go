@@ -9,9 +9,9 @@ import (
 
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/hub/hubtest"
-	"github.com/tickmux/tickmux/internal/series"
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/internal/testkit/hubtest"
 	"github.com/tickmux/tickmux/market"
 )
 

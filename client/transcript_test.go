@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/client"
-	"github.com/tickmux/tickmux/internal/wire"
-	"github.com/tickmux/tickmux/internal/wire/wiretest"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/internal/testkit/wiretest"
 )
 
 // The Python client plays the same files. Their README explains the lines.

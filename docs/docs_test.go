@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickmux/tickmux/internal/calendar"
-	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 )
 
 func pages(t *testing.T) map[string]string {

@@ -17,8 +17,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tickmux/tickmux/gemini"
-	"github.com/tickmux/tickmux/internal/memnet"
-	_ "github.com/tickmux/tickmux/internal/seeded"
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	_ "github.com/tickmux/tickmux/internal/testkit/seeded"
 	"github.com/tickmux/tickmux/market"
 )
 

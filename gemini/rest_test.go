@@ -12,7 +12,7 @@ import (
 
 	"github.com/tickmux/tickmux/gemini"
 	"github.com/tickmux/tickmux/gemini/geminitest"
-	"github.com/tickmux/tickmux/internal/memnet"
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/market"
 )
 

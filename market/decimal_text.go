@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tickmux/tickmux/internal/digits"
+	"github.com/tickmux/tickmux/internal/serve/digits"
 )
 
 // decimalTextMax is room to write any Decimal: a sign, 18 digits, a point and three groups of eight.

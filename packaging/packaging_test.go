@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickmux/tickmux/internal/version"
+	"github.com/tickmux/tickmux/internal/app/version"
 )
 
 // linked returns the packages that a program gets by importing pkg.

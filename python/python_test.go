@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	_ "github.com/tickmux/tickmux/internal/cli" // so that a change to the gateway is not met with a cached result
+	_ "github.com/tickmux/tickmux/internal/app/cli" // so that a change to the gateway is not met with a cached result
 )
 
 func TestPythonClient(t *testing.T) {

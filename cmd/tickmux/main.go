@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/tickmux/tickmux/internal/cli"
+	"github.com/tickmux/tickmux/internal/app/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/client"
-	"github.com/tickmux/tickmux/internal/config"
-	"github.com/tickmux/tickmux/internal/hub/hubtest"
-	"github.com/tickmux/tickmux/internal/memnet"
+	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/testkit/hubtest"
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
 )
 
 // The scripted price climbs a paisa a second, and falls back every 100 seconds.

@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tickmux/tickmux/gemini/geminitest"
-	_ "github.com/tickmux/tickmux/internal/seeded"
+	_ "github.com/tickmux/tickmux/internal/testkit/seeded"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tickmux/tickmux/gemini/geminitest"
-	"github.com/tickmux/tickmux/internal/memnet"
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tickmux/tickmux/internal/calendar"
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 

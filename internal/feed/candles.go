@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 

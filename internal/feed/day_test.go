@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/sim/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -1,7 +1,7 @@
 package feed
 
 import (
-	"github.com/tickmux/tickmux/internal/bars"
+	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/market"
 )
 

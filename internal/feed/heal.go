@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/bars"
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 

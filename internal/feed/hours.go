@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -8,11 +8,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/calendar"
-	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/quota"
-	"github.com/tickmux/tickmux/internal/sim/fyersim"
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/bars"
-	"github.com/tickmux/tickmux/internal/quota"
+	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/calendar"
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tickmux/tickmux/internal/bars"
-	"github.com/tickmux/tickmux/internal/calendar"
+	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/quota"
+	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
 

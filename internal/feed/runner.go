@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/bars"
-	"github.com/tickmux/tickmux/internal/calendar"
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 

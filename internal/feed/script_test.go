@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/calendar"
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/quota"
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
 

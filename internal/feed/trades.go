@@ -3,7 +3,7 @@ package feed
 import (
 	"time"
 
-	"github.com/tickmux/tickmux/internal/bars"
+	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/market"
 )
 

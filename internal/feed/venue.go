@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/calendar"
-	"github.com/tickmux/tickmux/internal/quota"
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
 

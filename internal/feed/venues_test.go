@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/gemini/geminitest"
-	"github.com/tickmux/tickmux/internal/config"
+	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/internal/feed/fyers"
-	"github.com/tickmux/tickmux/internal/feed/gemini"
-	"github.com/tickmux/tickmux/internal/memnet"
-	"github.com/tickmux/tickmux/internal/sim/fyersim"
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
+	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/gemini"
 	"github.com/tickmux/tickmux/market"
 )
 

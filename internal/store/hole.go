@@ -1,7 +1,7 @@
 package store
 
 import (
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 

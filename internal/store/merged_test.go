@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 

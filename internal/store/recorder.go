@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/series"
-	"github.com/tickmux/tickmux/internal/wire"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
 

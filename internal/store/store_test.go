@@ -15,8 +15,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "github.com/tickmux/tickmux/internal/seeded"
-	"github.com/tickmux/tickmux/internal/series"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	_ "github.com/tickmux/tickmux/internal/testkit/seeded"
 	"github.com/tickmux/tickmux/market"
 )
 

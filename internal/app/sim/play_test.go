@@ -1,0 +1,154 @@
+package sim
+
+import (
+	"context"
+	"encoding/csv"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
+	"github.com/tickmux/tickmux/market"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A tape is a feed.Sink that keeps each symbol's 1-second series.
+type tape map[market.Symbol][]series.Entry
+
+func (tp tape) SetStatus(feed.Status)                           {}
+func (tp tape) Drop(market.Symbol, feed.Channels, feed.Refusal) {}
+
+func (tp tape) Publish(batch *feed.Batch) {
+	for _, e := range batch.Entries {
+		if e.Timeframe != market.Second1 {
+			continue
+		}
+		kept := tp[e.Symbol]
+		if e.IsGap() {
+			kept = slices.DeleteFunc(kept, func(old series.Entry) bool { return !old.IsGap() && old.Start >= e.Start })
+		}
+		tp[e.Symbol] = append(kept, e)
+	}
+}
+
+// tally returns a symbol's volume, and how many of its gaps are outages of the file.
+func (tp tape) tally(symbol market.Symbol) (volume market.Decimal, outages int) {
+	for _, e := range tp[symbol] {
+		volume = volume.Add(e.Volume)
+		if e.IsGap() && !e.Volume.IsZero() && e.End.Sub(e.Start) > 10*time.Minute {
+			outages++
+		}
+	}
+	return volume, outages
+}
+
+// playThroughFeed plays a file to the gateway's FYERS feed, in fake time.
+func playThroughFeed(t *testing.T, file string, speed float64) tape {
+	tp := tape{}
+	synctest.Test(t, func(t *testing.T) {
+		s := &Sim{opts: Options{Dir: t.TempDir(), Ticks: file, Speed: speed}, addr: "sim:80"}
+		run, err := s.playback()
+		check(t, err)
+		check(t, s.writeFiles())
+		network := memnet.New()
+		listener, err := network.Listen(s.addr)
+		check(t, err)
+		var c config.Config
+		s.Apply(&c)
+		quiet := slog.New(slog.DiscardHandler)
+		venue, err := fyers.New(fyers.Options{Fyers: c.Fyers, DataDir: s.opts.Dir, Client: network.HTTPClient(), Log: quiet})
+		check(t, err)
+		runner := feed.NewRunner(venue, feed.Options{Grace: 2 * time.Second, Log: quiet})
+
+		ctx, cancel := context.WithCancel(t.Context())
+		server := &http.Server{Handler: s.Fyers}
+		var running sync.WaitGroup
+		running.Go(func() { _ = server.Serve(listener) })
+		running.Go(func() { run(ctx) })
+		running.Go(func() { runner.Run(ctx, tp) })
+		defer s.Fyers.Close()
+		defer running.Wait()
+		defer server.Close()
+		defer cancel()
+
+		var wanted []feed.Interest
+		for _, symbol := range slices.Sorted(slices.Values(s.Fyers.Symbols())) {
+			_, err := runner.Lookup(ctx, symbol)
+			check(t, err)
+			wanted = append(wanted, feed.Interest{Symbol: symbol, Channels: feed.Bars | feed.Quotes | feed.Ticks})
+		}
+		runner.Want(wanted)
+		time.Sleep(time.Second)
+		check(t, s.Play(ctx))
+		time.Sleep(10 * time.Second)
+	})
+	return tp
+}
+
+func atEachSpeed(t *testing.T, test func(*testing.T, float64)) {
+	for _, speed := range []float64{0, 1, 60, 1000} {
+		t.Run(fmt.Sprint("speed ", speed), func(t *testing.T) { test(t, speed) })
+	}
+}
+
+func TestBarsAndGapsOfAPlayedFileAddUp(t *testing.T) {
+	const morning, ticks = 1797998400, 300
+	var rows strings.Builder
+	rows.WriteString("symbol,ltp,vol_traded_today,last_traded_time,exch_feed_time\n")
+	for i := range ticks {
+		second := i + i/100*900 // two outages of 15 minutes
+		fmt.Fprintf(&rows, "NSE:M&M-EQ,%d.05,%d,%d,%[3]d\n", 3600+i%7, 5000+10*second, morning+second)
+	}
+	file := filepath.Join(t.TempDir(), "ticks.csv")
+	check(t, os.WriteFile(file, []byte(rows.String()), 0o600))
+	atEachSpeed(t, func(t *testing.T, speed float64) {
+		volume, outages := playThroughFeed(t, file, speed).tally("NSE.M&M-EQ")
+		if want := market.Int(10 * (ticks - 1 + 1800)); volume != want || outages != 2 {
+			t.Errorf("volume %s with %d outages, want %s with 2", volume, outages, want)
+		}
+	})
+}
+
+func TestBarsAndGapsOfRealFilesAddUp(t *testing.T) {
+	root := os.Getenv("TICKMUX_REAL_DATA")
+	if root == "" {
+		t.Skip("TICKMUX_REAL_DATA does not name a folder of captures")
+	}
+	text, err := os.ReadFile(filepath.Join(root, "fyers", "expected_volume.csv"))
+	check(t, err)
+	expected, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()
+	check(t, err)
+	for name, wantOutages := range map[string]int{"tcs_nse.csv": 2, "tcs_bse.csv": 2, "open_burst.csv": 0, "pre_open.csv": 0, "sunday.csv": 0} {
+		t.Run(name, func(t *testing.T) {
+			atEachSpeed(t, func(t *testing.T, speed float64) {
+				tp := playThroughFeed(t, filepath.Join(root, "fyers", "ticks", name), speed)
+				if name == "sunday.csv" && len(tp) > 0 {
+					t.Errorf("%d symbols have bars", len(tp))
+				}
+				for _, row := range expected {
+					if volume, outages := tp.tally(market.Symbol(row[1])); row[0] == name && (volume.String() != row[2] || outages != wantOutages) {
+						t.Errorf("%s: volume %s with %d outages, want %s with %d", row[1], volume, outages, row[2], wantOutages)
+					}
+				}
+			})
+		})
+	}
+}

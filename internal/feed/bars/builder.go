@@ -1,0 +1,232 @@
+// Package bars turns a venue's ticks into series of bars and gaps in every
+// timeframe. It has no clock, lock or I/O: time comes in as an argument, so any
+// run can be repeated exactly. docs/bars.md states the rules.
+//
+// A tick or a trade becomes a reading, which passes these stages once, in order:
+//
+//  1. stamp.go judges its stamp, and gives it a time.
+//  2. jump.go makes it wait for the next reading if its total or price is far off.
+//  3. tick.go or trade.go, the symbol's front end, works out what traded.
+//  4. accumulate.go adds that to the bars, which close as the clock passes them.
+//
+// When a symbol's feed breaks, outage.go makes the gap.
+package bars
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	second market.Time = 1000
+	never  market.Time = math.MaxInt64 / 2
+
+	noDeadline time.Duration = math.MaxInt64
+
+	// keepReleased outlasts every interval that was open at the release.
+	keepReleased = 25 * time.Hour
+
+	// warnEvery is how often a symbol's readings that are set aside get a warning.
+	warnEvery = time.Minute
+)
+
+// floor returns the start of t's second.
+func floor(t market.Time) market.Time { return t - t%second }
+
+// Options configure a Builder.
+type Options struct {
+	Calendar *calendar.Calendar
+
+	// Grace is how long a bar waits past its end for ticks still on their way.
+	Grace time.Duration
+
+	// LocalClock places ticks by arrival rather than by stamp, with no grace.
+	LocalClock bool
+
+	// ByTrade builds bars from Trade rather than from Tick.
+	ByTrade bool
+
+	// Warn, if set, is told of readings that are set aside, and once of each day
+	// with trades that the calendar calls shut.
+	Warn func(message string)
+}
+
+// Builder makes the bars of one market. One goroutine at a time may use it. What
+// its methods produce piles up until Take.
+type Builder struct {
+	opts       Options
+	clock      clock
+	stamps     stampGuard
+	reading    reading // the one that is passing the stages; a field, so that it is not allocated
+	symbols    map[market.Symbol]*symbol
+	ordered    []*symbol // as added, so that the output has a fixed order
+	hours      map[*calendar.Schedule]*hours
+	warnedDays map[string]bool
+
+	horizon market.Time   // bars that end by now are closed, unless their symbol is held back
+	through market.Time   // as in Output
+	due     market.Time   // nothing closes before the horizon gets here
+	jumpDue time.Duration // monotonic; no jump stops waiting before this
+
+	late, setAsides uint64
+
+	entries  []series.Entry
+	marks    []series.Mark
+	moved    []*symbol // those that owe a mark
+	misdated []market.Symbol
+}
+
+// New returns a Builder with no symbols.
+func New(opts Options) *Builder {
+	if opts.LocalClock {
+		opts.Grace = 0
+	}
+	if opts.Warn == nil {
+		opts.Warn = func(string) {}
+	}
+	return &Builder{
+		opts:       opts,
+		symbols:    map[market.Symbol]*symbol{},
+		hours:      map[*calendar.Schedule]*hours{},
+		warnedDays: map[string]bool{},
+		due:        never,
+		jumpDue:    noDeadline,
+	}
+}
+
+// Add starts building bars for a symbol, carrying on from its past, which is
+// the zero value if it has none. For a symbol that was released within the last
+// day, the Builder goes by what it remembers instead.
+func (b *Builder) Add(name market.Symbol, past Past) {
+	if s := b.symbols[name]; s != nil {
+		s.forgetAt = 0
+		return
+	}
+	s := &symbol{name: name, hours: b.hoursOf(name), longerDue: never, front: new(runningTotal)}
+	if b.opts.ByTrade {
+		s.front = new(singleTrades)
+	}
+	s.restore(&past)
+	b.symbols[name] = s
+	b.ordered = append(b.ordered, s)
+	b.schedule(s)
+}
+
+// Release stops taking a symbol's ticks. Its open seconds close at once and its
+// longer bars on time, flagged partial. Adding it again gives an "unsubscribed"
+// gap.
+func (b *Builder) Release(now Instant, name market.Symbol) {
+	b.Advance(now)
+	b.keepOrder(name)
+	if s := b.held(name); s != nil {
+		b.stop(s, market.GapUnsubscribed)
+		s.forgetAt = max(b.clock.now(), s.closed).Add(keepReleased)
+	}
+}
+
+// Close ends the open seconds and marks where each symbol stands. Longer bars
+// stay open, for Recall to rebuild. Only Take may follow.
+func (b *Builder) Close(now Instant) {
+	b.Advance(now)
+	b.endStampWait()
+	for _, s := range b.ordered {
+		if s.forgetAt == 0 {
+			b.stop(s, market.GapRestart)
+		}
+	}
+}
+
+// Finish is Close for series that will never go on: it ends the longer bars too.
+func (b *Builder) Finish(now Instant) {
+	b.Close(now)
+	for _, s := range b.ordered {
+		b.closeLonger(s, never-1)
+	}
+}
+
+// Advance closes the bars that are due. Every method that is given the time
+// does so first.
+func (b *Builder) Advance(now Instant) {
+	b.clock.present = now
+	if b.opts.LocalClock {
+		b.clock.set(now.Wall, now.Mono, borrowed)
+	}
+	if now.Mono >= b.stamps.deadline() {
+		b.endStampWait()
+	}
+	if now.Mono >= b.jumpDue {
+		b.endOverdueJumps()
+	}
+	b.sweep()
+}
+
+// Next returns how long from now Advance can wait, or false if nothing is due.
+func (b *Builder) Next(now Instant) (wait time.Duration, ok bool) {
+	deadline := min(b.stamps.deadline(), b.jumpDue)
+	if (b.clock.known() || b.opts.LocalClock) && b.due != never && len(b.stamps.waiting) == 0 {
+		closing := max(b.due, b.horizon+second).Add(b.opts.Grace)
+		deadline = min(deadline, now.Mono+min(closing.Sub(b.Clock(now)), keepReleased))
+	}
+	return max(deadline-now.Mono, 0), deadline != noDeadline
+}
+
+// Output is what a Builder has produced.
+type Output struct {
+	Entries []series.Entry // of every timeframe, each series in order
+	Marks   []series.Mark  // where the symbols stand after Entries
+
+	// Through, if not 0, promises that no later entry ends at or before it,
+	// except for bars that were left open in a Past and have ended since.
+	Through market.Time
+
+	// Misdated lists the symbols whose series have turned out to reach into the
+	// future. The Builder has forgotten them, and the promises that it made by
+	// the wrong clock. Add them again with a Past that is cleared of the future.
+	Misdated []market.Symbol
+}
+
+// Take returns what was produced since it was last called. The slices are valid
+// until the next call of any method that is given the time.
+func (b *Builder) Take() Output {
+	b.marks = b.marks[:0]
+	for _, s := range b.moved {
+		b.marks = append(b.marks, b.mark(s))
+		s.moved = false
+	}
+	out := Output{Entries: b.entries, Marks: b.marks, Through: b.through, Misdated: b.misdated}
+	b.entries = series.Emptied(b.entries)
+	b.moved = b.moved[:0]
+	b.misdated = nil
+	return out
+}
+
+// LateTicks returns how many ticks have missed their own bar.
+func (b *Builder) LateTicks() uint64 { return b.late }
+
+// SetAside returns how many stamps, totals, ids, prices and sizes were not believed.
+func (b *Builder) SetAside() uint64 { return b.setAsides }
+
+// setAside counts a value that was not believed, and warns of it unless the
+// symbol has had a warning lately.
+func (b *Builder) setAside(s *symbol, what string, value fmt.Stringer) {
+	b.setAsides++
+	now := b.clock.present.Mono
+	if s == nil || s.quietUntil > now {
+		return
+	}
+	s.quietUntil = now + warnEvery
+	b.opts.Warn(fmt.Sprintf("%s: set aside a %s of %s, which the other readings contradict", s.name, what, value))
+}
+
+// held returns the symbol if it was added and not released.
+func (b *Builder) held(name market.Symbol) *symbol {
+	if s := b.symbols[name]; s != nil && s.forgetAt == 0 {
+		return s
+	}
+	return nil
+}

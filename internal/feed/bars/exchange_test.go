@@ -1,0 +1,286 @@
+package bars_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/market"
+)
+
+// feedRows sends ticks of SBIN, one a line, each as its stamp comes: the stamp, the
+// last-trade time, the price and the total, then perhaps the day's open, high and
+// low. A dash is a missing value, and "y" yesterday. The first is the snapshot.
+func feedRows(t *testing.T, rows string, change ...func(*bars.Options)) *rig {
+	r := newRig(t, strings.Fields(rows)[0], change...)
+	r.rows(rows, true)
+	r.wait(10 * time.Second)
+	return r
+}
+
+func (r *rig) rows(rows string, snapshot bool) {
+	for row := range strings.Lines(strings.TrimSpace(rows)) {
+		fields := append(strings.Fields(row), "-", "-", "-")
+		value := func(i int) market.Optional {
+			d, err := market.ParseDecimal(fields[i])
+			if err != nil {
+				return market.Optional{}
+			}
+			return market.Some(d)
+		}
+		r.waitUntil(fields[0])
+		tick := bars.Tick{Snapshot: snapshot, Quote: market.Quote{
+			Symbol: sbin, Time: r.venue, Last: value(2), Volume: value(3), Open: value(4), High: value(5), Low: value(6),
+		}}
+		switch fields[1] {
+		case "-":
+		case "y":
+			tick.TradeTime = at("2026-12-22 15:29:58")
+		case "1980":
+			tick.TradeTime = at("1980-01-01 00:00:00")
+		default:
+			tick.TradeTime = at(fields[1])
+		}
+		r.send(&tick)
+		snapshot = false
+	}
+}
+
+func TestOneReadingIsNotBelievedOverTheRest(t *testing.T) {
+	for name, c := range map[string]struct {
+		rows     string
+		setAside uint64
+		want     []string
+	}{
+		"a last-trade time of 1980 is unknown": {`
+			11:00:00 1980     100 4200000
+			11:00:02 11:00:02 101 4200100`,
+			0, []string{"11:00:02-11:00:03 101 101 101 101 v=100"}},
+		"a snapshot of zeros is no baseline": {`
+			11:00:00 -        0   0
+			11:00:02 11:00:02 101 4200100
+			11:00:04 11:00:04 102 4200300`,
+			1, []string{"11:00:00-11:00:02 gap upstream v=", "11:00:04-11:00:05 102 102 102 102 v=200"}},
+		"a contract's first trade counts": {`
+			11:00:00 -        0 0
+			11:00:02 11:00:02 9 75`,
+			0, []string{"11:00:02-11:00:03 9 9 9 9 v=75"}},
+		"and so does a large one at one price": {`
+			11:00:00 -        0 0
+			11:00:02 11:00:02 9 500000 9 9 9`,
+			0, []string{"11:00:02-11:00:03 9 9 9 9 v=500000"}},
+		"a snapshot that is misdated": {`
+			11:00:00 y        100 5000 99 103 98
+			11:00:02 11:00:02 101 5100 99 103 98`,
+			1, []string{"11:00:02-11:00:03 101 101 101 101 v=100"}},
+		"a wild total, repeated": {`
+			11:00:00 11:00:00 100 1000000
+			11:00:02 11:00:02 101 2000000000
+			11:00:03 11:00:02 101 2000000000
+			11:00:30 11:00:30 102 1000300`,
+			1, []string{"11:00:30-11:00:31 102 102 102 102 v=300"}},
+		"a wild total is no wrap": {`
+			11:00:00 11:00:00 100 4000000000
+			11:00:02 11:00:02 101 1000100
+			11:00:03 11:00:03 101 1000200
+			11:00:04 11:00:04 101 1000300
+			11:00:05 11:00:05 102 1000350`,
+			1, []string{"11:00:00-11:00:04 gap upstream v=", "11:00:05-11:00:06 102 102 102 102 v=50"}},
+		"a block trade": {`
+			11:00:00 11:00:00 100 1000000
+			11:00:02 11:00:02 101 51000000
+			11:00:03 11:00:03 102 51000100`,
+			0, []string{"11:00:02-11:00:03 101 101 101 101 v=50000000", "11:00:03-11:00:04 102 102 102 102 v=100"}},
+		"a block trade that nothing follows": {`
+			11:00:00 11:00:00 100 1000000
+			11:00:02 11:00:02 101 51000000`,
+			0, []string{"11:00:02-11:00:03 101 101 101 101 v=50000000"}},
+		"a vast block trade, confirmed": {`
+			11:00:00 11:00:00 100 1000000
+			11:00:01 11:00:01 100 1000001
+			11:00:02 11:00:02 101 2000000001
+			11:00:40 11:00:40 102 2000000101`,
+			0, []string{"11:00:01-11:00:02 100 100 100 100 v=1", "11:00:02-11:00:03 101 101 101 101 v=1999000000", "11:00:40-11:00:41 102 102 102 102 v=100"}},
+		"a price outside the day's range": {`
+			11:00:00 11:00:00 41    1000 50 55 38
+			11:00:02 11:00:02 42    1100 50 55 38
+			11:00:03 11:00:02 24150 1100 50 55 38
+			11:00:04 11:00:04 24150 1200 50 55 38`,
+			2, []string{"11:00:02-11:00:03 42 42 42 42 v=100", "11:00:04-11:00:05 42 42 42 42 v=100"}},
+		"a price that the range lags": {`
+			11:00:00 11:00:00 100   1000 100 100 100
+			11:00:02 11:00:02 100.3 1100 100 100 100`,
+			0, []string{"11:00:02-11:00:03 100.3 100.3 100.3 100.3 v=100"}},
+		"a wild high": {`
+			11:00:00 11:00:00 41 1000 50 55    38
+			11:00:02 11:00:02 42 1100 50 24150 38
+			11:00:03 11:00:03 43 1200 50 55    38`,
+			1, []string{"11:00:02-11:00:03 42 42 42 42 v=100", "11:00:03-11:00:04 43 43 43 43 v=100"}},
+		"an opening gap": {`
+			09:14:50 y        2  9000 2  3  1
+			09:15:00 09:15:00 50 75   50 50 50`,
+			0, []string{"09:15:00-09:15:01 50 50 50 50 v=75"}},
+		"a negative price": {`
+			11:00:00 11:00:00 1   1000
+			11:00:02 11:00:02 -37 1100
+			11:00:03 11:00:03 -36 1200`,
+			0, []string{"11:00:02-11:00:03 -37 -37 -37 -37 v=100", "11:00:03-11:00:04 -36 -36 -36 -36 v=100"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := feedRows(t, c.rows)
+			r.want(market.Second1, c.want...)
+			if r.SetAside() != c.setAside || (len(r.warnings) > 0) != (c.setAside > 0) {
+				t.Errorf("%d set aside, want %d; warnings %q", r.SetAside(), c.setAside, r.warnings)
+			}
+		})
+	}
+}
+
+func TestATotalThatLaterTradesContradictIsTakenBack(t *testing.T) {
+	r := feedRows(t, `
+		10:59:50 10:59:50 100 1000000
+		11:00:01 11:00:01 100 1000010
+		11:00:03 11:00:03 101 1600000
+		11:00:10 11:00:10 102 1000100
+		11:00:11 11:00:11 102 1000200
+		11:00:12 11:00:12 102 1000300
+		11:00:13 11:00:13 103 1000350`)
+	r.waitUntil("11:01:03")
+	r.want(market.Second5, "11:00:00-11:00:05 100 101 100 101 v=600000", "11:00:00-11:00:12 gap upstream v=", "11:00:10-11:00:15 103 103 103 103 v=50 partial")
+	r.want(market.Minute1, "11:00:03-11:00:12 gap upstream v=", "11:00:00-11:01:00 100 103 100 103 v=60 partial")
+}
+
+func TestAPoisonedMarkIsGivenUp(t *testing.T) {
+	r := trading(t)
+	r.Close(r.now())
+	r.take()
+	mark := r.marks[sbin]
+	mark.Total = some(2_000_000_000)
+	r.marks[sbin] = mark
+	r.boot()
+	r.rows(`
+		10:01:00 10:01:00 102 1500
+		10:01:01 10:01:01 103 1600`, true)
+	r.wait(5 * time.Second)
+	r.want(market.Second1, firstBar, "10:00:20-10:01:00.001 gap restart v=", "10:01:01-10:01:02 103 103 103 103 v=100")
+}
+
+func TestMinutesAgreeWithTheExchange(t *testing.T) {
+	for name, c := range map[string]struct {
+		rows string
+		want []string
+	}{
+		"the day's first trade": {`
+			09:14:50 y        90  50000 85  95  80
+			09:15:00 09:15:00 101 900   100 103 99
+			09:15:45 09:15:45 102 1800  100 103 99`,
+			[]string{"09:15:00-09:16:00 100 103 99 102 v=1800"}},
+		"not the first that is seen": {`
+			09:15:59 09:15:59 101 900  100 103 99
+			09:16:45 09:16:45 102 1800 100 103 99`,
+			[]string{"09:16:00-09:17:00 102 102 102 102 v=900"}},
+		"the closing trade": {`
+			15:28:55 15:28:55 100 1000
+			15:29:58 15:29:58 101 1200
+			15:30:00 15:29:59 109 6200
+			15:30:05 15:29:59 109 6200`,
+			[]string{"15:29:00-15:30:00 101 109 101 109 v=5200"}},
+		"an index at an unchanged price": {`
+			10:00:59 - 5001 -
+			10:01:00 - 5001 -
+			10:01:01 - 5004 -`,
+			[]string{"10:01:00-10:02:00 5001 5004 5001 5004 v=0"}},
+		"an index's first tick": {`
+			09:14:00 - 4900 - 4950 4990 4890
+			09:15:00 - 5012 - 5000 5014 4996`,
+			[]string{"09:15:00-09:16:00 5000 5014 4996 5012 v=0"}},
+		"an overtaken tick": {`
+			10:59:59 10:59:59 100 1000
+			11:00:02 11:00:02 103 1500
+			11:00:02 11:00:02 101 1300`,
+			[]string{"11:00:00-11:01:00 101 103 101 103 v=500"}},
+		"one of the minute before": {`
+			10:58:59 10:58:59 100 1000
+			11:00:00 11:00:00 103 1500
+			11:00:00 10:59:59 101 1300`,
+			[]string{"10:59:00-11:00:00 101 101 101 101 v=300", "11:00:00-11:01:00 103 103 103 103 v=200"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := feedRows(t, c.rows)
+			r.wait(time.Minute)
+			r.want(market.Minute1, c.want...)
+		})
+	}
+}
+
+func TestTheDayHasTheExchangesOpenHighAndLow(t *testing.T) {
+	r := feedRows(t, `
+		09:07:00 y        99  80000 98  101 97
+		09:07:50 09:07:50 100 700   100 100 100
+		09:15:10 09:15:10 101 1200  100 102 100`)
+	r.Down(r.now())
+	r.rows(`
+		09:20:00 09:20:00 99 9000 100 102 96
+		15:29:00 15:29:00 98 9100 100 102 96`, true)
+	r.waitUntil("16:00:00")
+	r.pulse()
+	r.Close(r.now())
+	r.take()
+	r.to("2026-12-24 09:00:00").boot()
+	r.pulse()
+	r.want(market.Day1, "09:15:11-09:20:00 gap upstream v=7800", "00:00:00-00:00:00 100 102 96 98 v=1300 partial")
+}
+
+func TestAnIndexsDayLeavesOutItsPreOpen(t *testing.T) {
+	r := feedRows(t, `
+		09:00:00 - 4900 - 4950 4990 4890
+		09:05:00 - 5100 - 4950 4990 4890
+		09:15:00 - 5012 - 5000 5014 4996
+		15:29:00 - 5009 - 5000 5014 4996`)
+	r.waitUntil("2026-12-24 00:00:03")
+	r.want(market.Day1, "00:00:00-00:00:00 5000 5014 4996 5009 v=0")
+}
+
+func TestImpossibleTradesMakeNoBar(t *testing.T) {
+	r := streaming(t)
+	for id, bad := range []bars.Trade{{Size: market.Int(1)}, {Price: market.Int(9), Size: market.Int(-5)}} {
+		bad.Symbol, bad.Time, bad.ID = sbin, r.venue, uint64(6+id)
+		r.Trade(r.now(), &bad)
+	}
+	r.trade(8, "10:00:12", false)
+	r.wait(time.Second + 500*time.Millisecond)
+	r.want(market.Second1, fiveTrades, "10:00:12-10:00:13 8 8 8 8 v=1 partial")
+	if r.SetAside() != 2 {
+		t.Errorf("%d set aside", r.SetAside())
+	}
+}
+
+func TestAPollNeverStartsFromAWildID(t *testing.T) {
+	r := streaming(t)
+	wild := bars.Trade{Symbol: sbin, Time: r.venue, ID: 1e17, Price: market.Int(6), Size: market.Int(1)}
+	r.Trade(r.now(), &wild)
+	r.Down(r.now())
+	if id, _ := r.Cursor(r.now(), sbin); id != 5 {
+		t.Fatalf("the poll would start after %d", id)
+	}
+	r.to("10:00:14").trade(6, "10:00:12", true)
+	r.trade(7, "10:00:12", true)
+	r.Covered(r.now(), sbin, r.now())
+	r.take()
+	r.want(market.Second1, fiveTrades, "10:00:12-10:00:13 6 7 6 7 v=2 polled")
+}
+
+func TestASeriesInTheFutureIsReported(t *testing.T) {
+	r := newRig(t, "11:00:00").watch(1000)
+	r.to("11:00:01").tick(101, 1010)
+	r.wait(5 * time.Second)
+	r.Close(r.now())
+	r.take()
+	r.slept = -time.Hour
+	r.to("10:00:10").boot()
+	r.Tick(r.now(), r.quote(102, 1020))
+	if misdated := r.Take().Misdated; len(misdated) == 0 || misdated[0] != sbin {
+		t.Errorf("misdated: %v", misdated)
+	}
+}

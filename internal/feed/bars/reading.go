@@ -1,0 +1,56 @@
+package bars
+
+import (
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// delivery is how a reading came.
+type delivery uint8
+
+const (
+	update   delivery = iota // on the stream
+	snapshot                 // first on the stream: the symbol's state, which may be old
+	poll                     // by REST
+)
+
+// reading is a tick or a trade on its way through the stages.
+type reading struct {
+	symbol  market.Symbol
+	by      delivery
+	arrived Instant
+	stamp   market.Time // the venue's; 0 if it gave none
+	at      market.Time // its time, once the stamp is judged; 0 for a snapshot
+	price   market.Optional
+
+	// Of a tick.
+	tradeTime    market.Time // 0 if unknown
+	total        market.Optional
+	day          dayRange
+	openInterest market.Optional
+
+	// Of a trade.
+	id   uint64 // 0 if it is in doubt
+	size market.Decimal
+}
+
+// frontEnd turns one symbol's readings into trades for the bars. There is one
+// for venues that send a running total, and one for those that send each trade.
+type frontEnd interface {
+	// jump reports whether the reading would move the symbol's state far.
+	jump(b *Builder, s *symbol, r *reading) (jump, bool)
+
+	// add takes in a reading that is believed, and skip one whose jump was not.
+	add(b *Builder, s *symbol, r *reading) Outcome
+	skip(b *Builder, s *symbol, r *reading, j *jump)
+
+	// interrupt is told that the symbol's feed has broken.
+	interrupt(b *Builder, s *symbol)
+
+	// shapeGap adjusts the gap that ends the symbol's outage at the given time.
+	shapeGap(s *symbol, gap *market.Gap, at market.Time)
+
+	// save and restore carry its state from one run to the next.
+	save(s *symbol, m series.Mark) series.Mark
+	restore(m *series.Mark)
+}

@@ -1,0 +1,177 @@
+package bars_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const day, year = 24 * time.Hour, 365 * 24 * time.Hour
+
+var wildSeeds = flag.Int("wild-seeds", 30, "how many streams get wild values")
+
+// message is a tick or a trade of a made-up stream, and when it arrives.
+type message struct {
+	arrives market.Time
+	tick    bars.Tick
+	trade   bars.Trade
+}
+
+// stream is a minute and a half of one or two symbols, each trading about once a second.
+type stream struct {
+	messages  []message
+	byTrade   bool
+	skew      time.Duration // of the machine's clock
+	restartAt int           // before this message
+}
+
+func newStream(dice *rand.Rand, byTrade bool) stream {
+	s := stream{byTrade: byTrade, skew: []time.Duration{0, 0, 7 * time.Second, -time.Hour, 2 * day}[dice.IntN(5)]}
+	symbols := []market.Symbol{sbin, tcs}[:1+dice.IntN(2)]
+	withRange := dice.IntN(2) == 0
+	total := []int64{1_000_000, 40_000}
+	high, low := int64(1010), int64(990)
+	id := uint64(2_840_000_000_000_000)
+	for now, turn := at("11:00:00"), 0; now < at("11:01:30"); turn++ {
+		i := turn % len(symbols)
+		price, size := 985+dice.Int64N(30), 1+dice.Int64N(500)
+		total[i] += size
+		high = max(high, price)
+		low = min(low, price)
+		id += 1 + dice.Uint64N(1000)
+		m := message{arrives: now}
+		m.trade = bars.Trade{Symbol: symbols[i], Time: now, ID: id, Price: market.Int(price), Size: market.Int(size)}
+		m.tick = bars.Tick{Quote: market.Quote{Symbol: symbols[i], Time: now - now%1000, Last: some(price), Volume: some(total[i])}, TradeTime: now - now%1000}
+		if withRange {
+			m.tick.Open, m.tick.High, m.tick.Low = some(1000), some(high), some(low)
+		}
+		s.messages = append(s.messages, m)
+		now += market.Time(100 + dice.IntN(1400/len(symbols)))
+	}
+	s.restartAt = 8 + dice.IntN(len(s.messages)-25)
+	return s
+}
+
+func (s stream) play(t *testing.T) *rig {
+	r := newRig(t, "11:00:00")
+	if s.byTrade {
+		r = newRig(t, "11:00:00", byTrade, alwaysOpen)
+	}
+	r.skew = s.skew
+	seen := map[market.Symbol]bool{}
+	for i, m := range s.messages {
+		r.wait(m.arrives.Sub(r.venue))
+		if i == s.restartAt {
+			r.pulse()
+			r.Close(r.now())
+			r.take()
+			r.boot()
+			clear(seen)
+		}
+		if s.byTrade {
+			r.Trade(r.now(), &m.trade)
+			r.take()
+			continue
+		}
+		m.tick.Snapshot = !seen[m.tick.Symbol]
+		seen[m.tick.Symbol] = true
+		r.send(&m.tick)
+	}
+	r.wait(10 * time.Second)
+	return r
+}
+
+type wildness struct {
+	name  string
+	apply func(*message)
+}
+
+func wildValues(byTrade bool) (all []wildness) {
+	add := func(name string, value any, apply func(*message)) {
+		all = append(all, wildness{fmt.Sprint(name, " ", value), apply})
+	}
+	for _, off := range []time.Duration{year, 3 * day, 5 * time.Minute, -5 * time.Minute, -3 * day, -56 * year} {
+		add("stamp", off, func(m *message) { m.tick.Time, m.trade.Time = m.tick.Time.Add(off), m.trade.Time.Add(off) })
+		if !byTrade {
+			add("trade time", off, func(m *message) { m.tick.TradeTime = m.tick.TradeTime.Add(off) })
+			add("both times", off, func(m *message) { m.tick.Time, m.tick.TradeTime = m.tick.Time.Add(off), m.tick.TradeTime.Add(off) })
+		}
+	}
+	for _, value := range []int64{0, -5, 1, 24_150, 2_000_000_000, 4_000_000_000} {
+		add("price", value, func(m *message) { m.tick.Last, m.trade.Price = some(value), market.Int(value) })
+		if byTrade {
+			add("size", value, func(m *message) { m.trade.Size = market.Int(value) })
+			continue
+		}
+		add("total", value, func(m *message) { m.tick.Volume = some(value) })
+		add("open", value, func(m *message) { m.tick.Open = some(value) })
+		add("high", value, func(m *message) { m.tick.High = some(value) })
+		add("low", value, func(m *message) { m.tick.Low = some(value) })
+	}
+	if byTrade {
+		for _, id := range []uint64{0, 5, 2_850_000_000_000_000, 1e17, 1<<64 - 1} {
+			add("id", id, func(m *message) { m.trade.ID = id })
+		}
+		return all
+	}
+	add("total", "by half", func(m *message) { m.tick.Volume = some(1_600_000) })
+	add("tick", "of zeros", func(m *message) {
+		m.tick = bars.Tick{Quote: market.Quote{Symbol: m.tick.Symbol, Last: some(0), Volume: some(0)}}
+	})
+	return all
+}
+
+// outside shows the entries that end outside [from, to].
+func outside(entries []series.Entry, from, to market.Time) (shown []string) {
+	for _, e := range entries {
+		if e.End < from || e.End > to {
+			shown = append(shown, e.Start.UTC().Format(time.DateOnly)+" "+show(e))
+		}
+	}
+	return shown
+}
+
+func firstDifference(got, want []string) string {
+	i := 0
+	for i < len(got) && i < len(want) && got[i] == want[i] {
+		i++
+	}
+	return fmt.Sprintf("got\n%s\nwant\n%s", strings.Join(got[i:min(i+4, len(got))], "\n"), strings.Join(want[i:min(i+4, len(want))], "\n"))
+}
+
+func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
+	const few = 8 * time.Second
+	for seed := range uint64(*wildSeeds) {
+		dice := rand.New(rand.NewPCG(seed, 0))
+		clean := newStream(dice, seed%3 == 0)
+		want := clean.play(t)
+		for _, wild := range wildValues(clean.byTrade) {
+			// The first readings of a run are the ones with the least to contradict them.
+			i := []int{0, 1, 2, clean.restartAt - 1, clean.restartAt, clean.restartAt + 1, dice.IntN(len(clean.messages) - 15)}[dice.IntN(7)]
+			spoilt := clean
+			spoilt.messages = slices.Clone(clean.messages)
+			m := &spoilt.messages[i]
+			wild.apply(m)
+			got := spoilt.play(t)
+			for _, symbol := range []market.Symbol{sbin, tcs} {
+				var from, to market.Time
+				if symbol == m.tick.Symbol {
+					from, to = m.arrives.Add(-2*time.Second), m.arrives.Add(few)
+				}
+				got, want := outside(got.series(symbol, market.Second1), from, to), outside(want.series(symbol, market.Second1), from, to)
+				if !slices.Equal(got, want) {
+					t.Errorf("seed %d, skew %v, restart at message %d: with the %s in message %d, of %s at %s, %s %s",
+						seed, clean.skew, clean.restartAt, wild.name, i, m.tick.Symbol, clock(m.arrives), symbol, firstDifference(got, want))
+				}
+			}
+		}
+	}
+}

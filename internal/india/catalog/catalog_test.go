@@ -1,0 +1,360 @@
+package catalog
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/market"
+)
+
+// site serves masters, each after a second.
+type site struct {
+	options Options
+
+	mu      sync.Mutex
+	files   map[string]string // a file with no text answers 503
+	fetched []string
+}
+
+func line(fytoken, description, ticker string) string {
+	return fytoken + "," + description + ",0,1,0.05,,0915-1530|1815-1915:,None,," + ticker + ",10,10,1,X,1,-1.0,XX,1,None,0,0.0\n"
+}
+
+// withSite runs test in fake time, which starts at 05:30 IST on 1 January 2000.
+func withSite(t *testing.T, test func(*testing.T, *site)) {
+	synctest.Test(t, func(t *testing.T) {
+		network := memnet.New()
+		listener, err := network.Listen("masters:80")
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := &site{options: Options{"http://masters", t.TempDir(), network.HTTPClient(), time.Now, slog.New(slog.DiscardHandler)}}
+		s.files = map[string]string{
+			nseCash: line("101000000011", "STATE BANK", "NSE:SBIN-BL") + line("101000000012", "STATE BANK", "NSE:SBIN-EQ") +
+				line("101000000013", "A SECOND ROW", "NSE:SBIN-EQ") + "torn,row\n" + line("101000000014", `"M, AND M"`, "NSE:M&M-EQ") +
+				line("101000000015", "BAJAJ\tAUTO", "NSE:BAJAJ-AUTO-EQ") + line("101000000016", "SBIN FUND", "NSE:ETF-EQ") +
+				line("101000000017", "", "NSE:NIFTY50-INDEX") + line("101000000018", "", "NSE:NIFTYAUTO-INDEX") + line("101000000019", "", "NSE:NEW ONE-INDEX"),
+			bseCash:        line("121000000012", "STATE BANK", "BSE:SBIN-A"),
+			nseDerivatives: line("101100012721", "", "NSE:BAJAJ-AUTO00JANFUT") + line("101100012722", "", "NSE:SBIN00JAN800CE"),
+			nseCurrencies:  line("101200010712", "", "NSE:USDINR00107FUT"),
+			indexNames:     `{"NSE:NIFTYAUTO-INDEX": "Nifty Auto", "NSE:NIFTY50-INDEX": "Nifty Fifty"}`,
+		}
+		server := &http.Server{Handler: s}
+		go func() { _ = server.Serve(listener) }()
+		defer time.Sleep(time.Second) // for a handler whose caller left
+		defer server.Close()
+		test(t, s)
+	})
+}
+
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	time.Sleep(time.Second)
+	s.mu.Lock()
+	s.fetched = append(s.fetched, path.Base(r.URL.Path))
+	text, ok := s.files[path.Base(r.URL.Path)]
+	s.mu.Unlock()
+	if !ok {
+		w.WriteHeader(http.StatusNotFound)
+	} else if text == "" {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	io.WriteString(w, text) //nolint:errcheck // the caller may have left
+}
+
+func (s *site) set(name, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files[name] = text
+}
+
+// expectFetched checks the downloads since it was last called.
+func (s *site) expectFetched(t *testing.T, want ...string) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Equal(s.fetched, want) {
+		t.Errorf("downloaded %v, want %v", s.fetched, want)
+	}
+	s.fetched = nil
+}
+
+func expectFind(t *testing.T, c *Catalog, symbol market.Symbol, want string) {
+	t.Helper()
+	in, err := c.Find(t.Context(), symbol)
+	got := in.Segment + "|" + in.Token
+	if err != nil {
+		got = err.Error()
+	}
+	if !strings.HasSuffix(got, want) {
+		t.Errorf("%s: got %q, want %q", symbol, got, want)
+	}
+}
+
+func TestFindDownloadsOnlyWhatItNeeds(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		c := New(s.options)
+		for _, step := range []struct {
+			symbol  market.Symbol
+			want    string
+			fetched []string
+		}{
+			{"NSE.SBIN-EQ", "nse_cm|12", []string{nseCash}},
+			{"NSE.M&M-EQ", "nse_cm|14", nil},
+			{"NSE.BAJAJ-AUTO-EQ", "nse_cm|15", nil},
+			{"NSE.NIFTYAUTO-INDEX", "nse_cm|Nifty Auto", []string{indexNames}},
+			{"NSE.NIFTY50-INDEX", "nse_cm|Nifty Fifty", nil},
+			{"NSE.NEW ONE-INDEX", "nse_cm|NEW ONE", nil},
+			{"NSE.SBIN", "did you mean NSE.SBIN-EQ?", nil},
+			{"NSE.SBNI-EQ", "did you mean NSE.SBIN-EQ?", nil},
+			{"NSE.BAJAJAUTO", "did you mean NSE.BAJAJ-AUTO-EQ?", nil},
+			{"NSE.NOTHINGLIKEIT-EQ", "search with `tickmux symbols`", nil},
+			{"BSE.SBIN-A", "bse_cm|12", []string{bseCash}},
+			{"NSE.USDINR00107FUT", "cde_fo|12", []string{nseCurrencies}},
+			{"NSE.BAJAJ-AUTO00JANFUT", "nse_fo|21", []string{nseDerivatives}},
+			{"NSE.SBIN00JAN805CE", "did you mean NSE.SBIN00JAN800CE?", []string{nseCommodities}},
+			{"MCX.GOLD00JANFUT", "MCX_COM.csv: HTTP 404", []string{mcxCommodities}},
+		} {
+			expectFind(t, c, step.symbol, step.want)
+			s.expectFetched(t, step.fetched...)
+		}
+	})
+}
+
+func TestSuggestionsAreRationed(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		c := New(s.options)
+		for range 100 {
+			expectFind(t, c, "NSE.SBNI-EQ", "did you mean NSE.SBIN-EQ?")
+		}
+		expectFind(t, c, "NSE.SBNI-EQ", "search with `tickmux symbols`")
+		time.Sleep(time.Second)
+		expectFind(t, c, "NSE.SBNI-EQ", "did you mean NSE.SBIN-EQ?")
+	})
+}
+
+func TestOneDownloadHoweverManyAsk(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		c := New(s.options)
+		var askers sync.WaitGroup
+		for range 20 {
+			askers.Go(func() { expectFind(t, c, "NSE.SBIN-EQ", "|12") })
+		}
+		askers.Wait()
+		s.expectFetched(t, nseCash)
+	})
+}
+
+func TestFirstCallerLeavingHarmsNobody(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		c := New(s.options)
+		ctx, leave := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second/2, leave)
+		if _, err := c.Find(ctx, "NSE.SBIN-EQ"); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v, want it cancelled", err)
+		}
+		expectFind(t, c, "NSE.SBIN-EQ", "|12")
+	})
+}
+
+func TestCacheLastsTheDayAndOutlivesFailures(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
+		time.Sleep(18 * time.Hour) // 23:30
+		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
+		s.expectFetched(t, nseCash)
+
+		time.Sleep(time.Hour)
+		for _, broken := range []string{"", "<html>Back soon</html>"} {
+			s.set(nseCash, broken)
+			c := New(s.options)
+			expectFind(t, c, "NSE.SBIN-EQ", "|12")
+			expectFind(t, c, "NSE.M&M-EQ", "|14")
+			s.expectFetched(t, nseCash)
+		}
+
+		s.set(nseCash, line("101000000099", "", "NSE:SBIN-EQ"))
+		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|99")
+	})
+}
+
+func TestFailureWithNoCopyIsNotAnUnknownSymbol(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		c := New(s.options)
+		s.set(bseCash, "")
+		expectFind(t, c, "BSE.SBIN-A", "cannot download FYERS's list BSE_CM.csv: HTTP 503")
+		s.set(bseCash, line("12100000007", "", "BSE:SBIN-A"))
+		time.Sleep(retryAfter)
+		expectFind(t, c, "BSE.SBIN-A", "|7")
+
+		s.set(indexNames, "")
+		expectFind(t, c, "NSE.NIFTY50-INDEX", "|Nifty 50")
+	})
+}
+
+func TestContractListedLaterInTheDayIsFound(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		c := New(s.options)
+		expectFind(t, c, "NSE.SBIN00JAN800CE", "|22")
+		s.set(nseDerivatives, line("101100012723", "", "NSE:SBIN00JAN900CE"))
+		time.Sleep(recheckAge)
+		expectFind(t, c, "NSE.SBIN00JAN900CE", "|23")
+	})
+}
+
+func TestDamagedOrUnwritableCache(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
+		file := filepath.Join(s.options.Dir, "NSE_CM.gz")
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text[len(text)/2]++
+		if err := os.WriteFile(file, text, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
+		s.expectFetched(t, nseCash, nseCash)
+		s.options.Dir = file
+		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
+	})
+}
+
+func TestSearch(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		c := New(s.options)
+		search := func(query string, limit int, want string) {
+			t.Helper()
+			found, err := c.Search(t.Context(), query, limit)
+			var got []string
+			for _, in := range found {
+				got = append(got, string(in.Symbol))
+			}
+			if strings.Join(got, " ") != want || err != nil {
+				t.Errorf("%q: got %v, %v, want %s", query, got, err, want)
+			}
+		}
+		search("sbin", 3, "NSE.SBIN-EQ NSE.SBIN-BL BSE.SBIN-A")
+		s.expectFetched(t, nseCash, bseCash)
+		search("sbin", 9, "NSE.SBIN-EQ NSE.SBIN-BL BSE.SBIN-A NSE.SBIN00JAN800CE NSE.ETF-EQ")
+		search(" bse:bank state", 9, "BSE.SBIN-A")
+		search("sbin 800 ce", 9, "NSE.SBIN00JAN800CE")
+		search("m, and", 9, "NSE.M&M-EQ")
+		search("nothing", 9, "")
+		s.set(nseCash, line("101000000011", "", "NSE:NIFTY1-EQ")+line("101000000012", "", "NSE:NIFTY50-INDEX"))
+		time.Sleep(wholeDay)
+		search("nifty", 9, "NSE.NIFTY50-INDEX NSE.NIFTY1-EQ")
+	})
+}
+
+func TestRealMastersLoadWhole(t *testing.T) {
+	dir := os.Getenv("TICKMUX_REAL_DATA")
+	if dir == "" {
+		t.Skip("TICKMUX_REAL_DATA is not set")
+	}
+	withSite(t, func(t *testing.T, s *site) {
+		s.files = map[string]string{}
+		for _, name := range []string{nseCash, bseCash, bseDerivatives, nseCurrencies, mcxCommodities} {
+			s.files[name] = gunzip(t, filepath.Join(dir, "fyers", "masters", name+".gz"))
+		}
+		c, seen := New(s.options), map[string]bool{}
+		for _, text := range s.files {
+			for row := range strings.Lines(text) {
+				columns := strings.Split(row, ",")
+				symbol := market.Symbol(strings.Replace(columns[columnTicker], ":", ".", 1))
+				const columnToken = 12
+				in, err := c.Find(t.Context(), symbol)
+				if err != nil || in.Token != columns[columnToken] && !IsIndex(symbol) && !seen[columns[columnTicker]] {
+					t.Fatalf("%s gave %v, %v", row, in, err)
+				}
+				seen[columns[columnTicker]] = true
+			}
+		}
+		if len(seen) < 54_000 {
+			t.Errorf("only %d symbols", len(seen))
+		}
+		expectFind(t, c, "NSE.RELAINCE", "did you mean NSE.RELIANCE-EQ?")
+		expectFind(t, c, "NSE.NIFTY50", "did you mean NSE.NIFTY50-INDEX?")
+	})
+}
+
+func gunzip(t *testing.T, name string) string {
+	f, err := os.Open(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	r, err := gzip.NewReader(f)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := io.ReadAll(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func FuzzReadMaster(f *testing.F) {
+	f.Add(line("101100012721", "A\tB", "NSE:A00JANFUT")+line("10100000001", "", "nse:b-eq"), "NSE.B")
+	f.Fuzz(func(t *testing.T, csv, typed string) {
+		var rows builder
+		_, _ = readMaster(strings.NewReader(csv), rows.add)
+		parsed := rows.table(time.Now())
+		if parsed == nil {
+			return
+		}
+		for r := range parsed.rows("") {
+			if found, ok := parsed.find(r.symbol); !ok || parsed.instrument(found).Segment == "" {
+				t.Errorf("cannot find %v", r)
+			}
+		}
+		nearest(market.Symbol(typed), []*table{parsed})
+	})
+}
+
+// largestMaster is about the size of NSE's futures and options.
+func largestMaster() *table {
+	var rows builder
+	for i := range 100_000 {
+		stock, strike := fmt.Sprintf("%c%cSTOCK", 'A'+i/500%26, 'A'+i/500/26), i%500*50
+		rows.add(row{
+			symbol: market.Symbol(fmt.Sprint("NSE.", stock, "26DEC", strike, "CE")), token: fmt.Sprint(1011261229100000 + i),
+			description: fmt.Sprint(stock, " 29 Dec 26 ", strike, " CE"), hours: "0915-1540",
+		})
+	}
+	return rows.table(time.Now())
+}
+
+func TestLargestMasterIsSmallInMemory(t *testing.T) {
+	size := 0
+	for _, b := range largestMaster().blocks {
+		size += cap(b.packed) + 4*cap(b.hashes)
+	}
+	if size > 3<<20 {
+		t.Errorf("%d bytes", size)
+	}
+}
+
+// BenchmarkMiss is the cost of refusing one symbol, with a suggestion.
+func BenchmarkMiss(b *testing.B) {
+	tables := []*table{largestMaster()}
+	for b.Loop() {
+		nearest("NSE.QASTOCK26NOV1000CE", tables)
+	}
+}

@@ -1,0 +1,103 @@
+package query
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/market"
+)
+
+// span is [start, end). Lists of them are in order and do not overlap.
+type span struct{ start, end market.Time }
+
+func spanOf(b market.Bar) span { return span{start: b.Start, end: b.End} }
+
+// sessionIntervals returns the last n intervals of trading that end by until.
+func sessionIntervals(s *calendar.Schedule, tf market.Timeframe, until market.Time, n int) (list []span) {
+	var day calendar.Day
+	for t := until - 1; len(list) < n && t > 0; {
+		if !day.Holds(t) {
+			day = s.Day(t)
+		}
+		start, end := day.Interval(tf, t)
+		if day.NextOpen(start) >= end {
+			t = lastClose(day, start) - 1
+			continue
+		}
+		if end <= until {
+			list = append(list, span{start: start, end: end})
+		}
+		t = start - 1
+	}
+	slices.Reverse(list)
+	return list
+}
+
+// lastClose returns the end of the day's last session that opens before t, or the
+// day's start if there is none.
+func lastClose(day calendar.Day, t market.Time) market.Time {
+	closing := day.Start
+	for day.NextOpen(closing) < t {
+		closing = day.SessionEnd(day.NextOpen(closing))
+	}
+	return closing
+}
+
+// union returns list with those of more that overlap none of it.
+func union(list, more []span) []span {
+	all := slices.Clone(list)
+	for _, s := range more {
+		if from, to := overlapping(list, s.start, s.end); from == to {
+			all = append(all, s)
+		}
+	}
+	slices.SortFunc(all, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	return all
+}
+
+// overlapping returns the range of list that shares some time with [start, end).
+func overlapping(list []span, start, end market.Time) (from, to int) {
+	from, _ = slices.BinarySearchFunc(list, start+1, func(s span, t market.Time) int { return cmp.Compare(s.end, t) })
+	to, _ = slices.BinarySearchFunc(list, end, func(s span, t market.Time) int { return cmp.Compare(s.start, t) })
+	return from, max(from, to)
+}
+
+// missing returns the intervals of window that were not seen whole, given the
+// end of a series and the moment up to which it accounts for everything. One
+// that was watched and had no trade is not missing.
+func missing(window []span, recorded []series.Entry, through market.Time) (holes []span) {
+	const (
+		unseen = iota
+		quiet
+		whole
+	)
+	seen := make([]byte, len(window))
+	if len(recorded) > 0 {
+		first := recorded[0].Start
+		last := max(through, recorded[len(recorded)-1].End)
+		for i, w := range window {
+			if first <= w.start && w.end <= last {
+				seen[i] = quiet
+			}
+		}
+	}
+	for _, e := range recorded {
+		from, to := overlapping(window, e.Start, e.End)
+		for i := from; i < to; i++ {
+			superseded := e.Start <= window[i].start && window[i].end <= e.End
+			if !e.IsGap() && !e.Flags.Has(market.Partial) {
+				seen[i] = whole
+			} else if seen[i] != whole || superseded {
+				seen[i] = unseen
+			}
+		}
+	}
+	for i, w := range window {
+		if seen[i] == unseen {
+			holes = append(holes, w)
+		}
+	}
+	return holes
+}

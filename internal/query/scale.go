@@ -1,0 +1,114 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// After a split or a bonus issue the venue divides its old candles by the ratio,
+// while stored bars keep the prices that traded. Prices that differ by more than
+// one part in these are taken for a sign of that.
+const (
+	scaleParts = 50 // between a stored bar and the candle that holds it
+	jumpParts  = 25 // between one day's last bar and the next day's first
+	leapParts  = 4  // the same, but beyond what a share may move in a day
+)
+
+// adjustedUntil returns the end of the last day whose stored bars, among entries,
+// are not on the scale of the venue's candles, or 0 if there is none.
+func (w *warmUp) adjustedUntil(entries []series.Entry, known answer) market.Time {
+	today := w.schedule.Day(w.until).Start // a split takes effect overnight
+	var stored []market.Bar
+	for _, e := range entries {
+		if !e.IsGap() && e.End <= today && e.Bar != known.candles[spanOf(e.Bar)] {
+			stored = append(stored, e.Bar)
+		}
+	}
+	if len(stored) == 0 {
+		return 0
+	}
+	tf := w.Timeframe
+	if _, covered := known.candles[spanOf(stored[0])]; !covered {
+		if !w.jumps(entries) {
+			return 0 // no call is spent on a series that is plainly of one piece
+		}
+		tf = market.Day1 // which a venue has even if it lacks the timeframe
+		known, _ = w.ask(tf, w.schedule.Day(stored[0].Start).Start, nil)
+	}
+
+	votes := map[market.Time]int{} // by the day's end; most of its bars decide
+	for _, b := range stored {
+		day := w.schedule.Day(b.Start)
+		start, end := day.Interval(tf, b.Start)
+		switch candle, ok := known.candles[span{start: start, end: end}]; {
+		case !ok:
+		case offScale(b, candle):
+			votes[day.End]++
+		default:
+			votes[day.End]--
+		}
+	}
+	var until market.Time
+	for end, vote := range votes {
+		if vote > 0 {
+			until = max(until, end)
+		}
+	}
+	return until
+}
+
+// jumps reports whether the price leaps overnight, or where backfill joins the recording.
+func (w *warmUp) jumps(entries []series.Entry) bool {
+	bars := slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool { return e.IsGap() })
+	for i := 1; i < len(bars); i++ {
+		before, after := bars[i-1], bars[i]
+		if !w.recordedTogether(before.Bar, after.Bar) && apart(before.Close, after.Open, jumpParts) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *warmUp) recordedTogether(a, b market.Bar) bool {
+	return !(a.Flags | b.Flags).Has(market.Backfill) && w.sameDay(a, b)
+}
+
+func (w *warmUp) sameDay(a, b market.Bar) bool { return w.schedule.Day(a.Start).Holds(b.Start) }
+
+// sinceLeap cuts entries off where the price leaps overnight from a cached candle,
+// which may be from before a split. It is for when the venue cannot be asked.
+func (w *warmUp) sinceLeap(entries []series.Entry, known answer) []series.Entry {
+	next := -1 // the index of the bar that follows
+	for i, e := range slices.Backward(entries) {
+		if e.IsGap() {
+			continue
+		}
+		unchecked := e.Bar == known.candles[spanOf(e.Bar)] && !known.covers(spanOf(e.Bar))
+		if next >= 0 && unchecked && apart(e.Close, entries[next].Open, leapParts) && !w.sameDay(e.Bar, entries[next].Bar) {
+			return entries[next:]
+		}
+		next = i
+	}
+	return entries
+}
+
+// offScale reports whether both ends of a bar's range lie to one side of those of
+// the candle that holds it. Seeing only part of the trading cannot cause that.
+func offScale(b, candle market.Bar) bool {
+	higher := above(b.High, candle.High, scaleParts) && above(b.Low, candle.Low, scaleParts)
+	lower := above(candle.High, b.High, scaleParts) && above(candle.Low, b.Low, scaleParts)
+	return higher || lower
+}
+
+func apart(a, b market.Decimal, parts int64) bool { return above(a, b, parts) || above(b, a, parts) }
+
+// above reports whether a exceeds b by more than one part in parts.
+func above(a, b market.Decimal, parts int64) bool {
+	if !b.Less(a) {
+		return false
+	}
+	margin, _ := b.Abs().Div(market.Int(parts)) // dividing by a whole number cannot overflow
+	return margin.Less(a.Sub(b))
+}

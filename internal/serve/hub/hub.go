@@ -1,0 +1,186 @@
+// Package hub joins sources to clients. It keeps track of who holds what,
+// asks each source for the union, and routes what comes to those who hold it.
+//
+// All of that state has one owner at a time, whoever holds Hub.mu, and nothing
+// slow happens under it: look-ups and reads of the past run on the goroutine of
+// the client that needs them, and sends only ever queue.
+package hub
+
+import (
+	"context"
+	"iter"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/serve/server"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// Past is where a source's series can be read back. It must hold each entry by
+// the time Upstream.Record has returned with it.
+type Past interface {
+	// After yields every entry that ends after the given time, as first sent.
+	After(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after market.Time) iter.Seq2[series.Entry, error]
+
+	// Last returns the closed bars that are wanted and the gaps among them, oldest first,
+	// and whether that is less than was asked for.
+	Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error)
+}
+
+// Upstream is a source with its recording.
+type Upstream struct {
+	Source feed.Source
+	Past   Past
+
+	// Record, if set, is given every batch that clients are, and Recorded says
+	// how far that has brought a symbol. Neither may wait for long.
+	Record   func(*feed.Batch)
+	Recorded func(market.Symbol) series.Ends
+}
+
+// Options configure a Hub. The last three may be left out.
+type Options struct {
+	InboxBars     int
+	QuoteInterval time.Duration
+	Linger        time.Duration
+	Log           *slog.Logger
+
+	Pinned   []market.Symbol // held with no client attached
+	Recorder func() *wire.RecorderStats
+	Mirror   func(Mirrored) // takes, without waiting, each message of a leased symbol
+}
+
+// Hub is a server.Handler of live data.
+type Hub struct {
+	opts   Options
+	venues []*venue
+	wake   chan struct{} // an inbox has something
+
+	mu      sync.Mutex
+	clients map[uint64]*client
+	seated  []*client // the same, with nil for a free seat
+	outbox
+
+	changed    []*symbol // their quotes await the next round
+	quoteRound *time.Timer
+	lastRound  time.Time
+	lingerEnd  *time.Timer
+	lingerDue  time.Time // when lingerEnd fires; zero if it is stopped
+}
+
+// venue is the hub's side of one Upstream.
+type venue struct {
+	Upstream
+	feed.Info
+	inbox inbox
+
+	// Guarded by Hub.mu.
+	symbols map[market.Symbol]*symbol
+	names   sortedNames
+	topics  int
+	changes map[market.Symbol]change // since the source last heard
+	status  feed.Status
+	through market.Time
+	gaps    map[string]uint64
+	holes   map[seriesKey]*hole // the overflow gaps that no other gap has followed yet
+}
+
+// New returns a Hub of the given upstreams.
+func New(upstreams []Upstream, opts Options) *Hub {
+	h := &Hub{
+		opts: opts, wake: make(chan struct{}, 1), clients: map[uint64]*client{},
+		quoteRound: stoppedTimer(), lingerEnd: stoppedTimer(),
+	}
+	for _, u := range upstreams {
+		h.venues = append(h.venues, &venue{
+			Upstream: u, Info: u.Source.Info(), inbox: inbox{limit: opts.InboxBars}, status: feed.Status{State: feed.Idle},
+			symbols: map[market.Symbol]*symbol{}, changes: map[market.Symbol]change{}, gaps: map[string]uint64{}, holes: map[seriesKey]*hole{},
+		})
+	}
+	return h
+}
+
+// Run runs the sources until ctx ends. By the time it returns, all that they
+// published has been recorded and queued for the clients.
+func (h *Hub) Run(ctx context.Context) {
+	var sources, router sync.WaitGroup
+	for _, v := range h.venues {
+		sources.Go(func() { v.Source.Run(ctx, sink{hub: h, venue: v}) })
+	}
+	sources.Go(func() { h.keepPinned(ctx) })
+	stopped := make(chan struct{})
+	router.Go(func() {
+		for {
+			select {
+			case <-h.wake:
+				h.locked(h.emptyInboxes)
+			case <-h.quoteRound.C:
+				h.locked(h.sendQuotes)
+			case <-h.lingerEnd.C:
+				h.locked(h.endLingering)
+			case <-stopped:
+				h.locked(h.emptyInboxes)
+				return
+			}
+		}
+	})
+	<-ctx.Done()
+	sources.Wait()
+	close(stopped)
+	router.Wait()
+}
+
+// Serve implements server.Handler.
+func (h *Hub) Serve(conn *server.Conn) {
+	c := newClient(conn)
+	h.locked(func() {
+		h.clients[conn.ID()] = c
+		h.seat(c)
+		for _, v := range h.venues {
+			conn.Send(v.wireStatus())
+		}
+	})
+	for request := range conn.Requests() {
+		switch r := request.(type) {
+		case *wire.Sub:
+			h.sub(c, r)
+		case *wire.Unsub:
+			h.unsub(c, r)
+		case *wire.SearchRequest:
+			h.search(conn, r)
+		case *wire.Peek:
+			h.peek(conn, r)
+		}
+	}
+	h.locked(func() {
+		delete(h.clients, conn.ID())
+		h.leave(c)
+	})
+	c.catchUps.Wait()
+}
+
+// locked runs f as the owner of the hub's state, then sends out what f encoded
+// and tells the sources what it changed.
+func (h *Hub) locked(f func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	f()
+	h.flush()
+	for _, v := range h.venues {
+		v.tellSource()
+	}
+}
+
+func (v *venue) wireStatus() wire.Status {
+	return wire.Status{Venue: v.Name, State: string(v.status.State), Detail: v.status.Detail}
+}
+
+func stoppedTimer() *time.Timer {
+	t := time.NewTimer(time.Hour)
+	t.Stop()
+	return t
+}

@@ -1,0 +1,185 @@
+package hub
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// smallBatch is the most messages that a source routes itself when the hub is
+// free, which saves a goroutine switch. More would hold up its socket.
+const smallBatch = 64
+
+// sink is the hub as one source sees it.
+type sink struct {
+	hub   *Hub
+	venue *venue
+}
+
+func (s sink) Publish(b *feed.Batch) {
+	h := s.hub
+	if len(b.Entries)+len(b.Quotes)+len(b.Trades)+len(b.Books) <= smallBatch && h.mu.TryLock() {
+		next := s.venue.inbox.isEmpty()
+		if next {
+			h.route(s.venue, b)
+			h.flush()
+		}
+		h.mu.Unlock()
+		if next {
+			return
+		}
+	}
+	s.post(func(in *inbox) { in.add(b) })
+}
+
+func (s sink) SetStatus(status feed.Status) {
+	s.post(func(in *inbox) { in.statuses = keepNewest(in, append(in.statuses, status), nil) })
+}
+
+func (s sink) Drop(symbol market.Symbol, lost feed.Channels, why feed.Refusal) {
+	s.post(func(in *inbox) {
+		in.drops = keepNewest(in, append(in.drops, loss{symbol: symbol, channels: lost, why: why}), nil)
+	})
+}
+
+func (s sink) post(add func(*inbox)) {
+	in := &s.venue.inbox
+	in.mu.Lock()
+	add(in)
+	in.filled = true
+	in.mu.Unlock()
+	select {
+	case s.hub.wake <- struct{}{}:
+	default:
+	}
+}
+
+// inbox holds what a source delivered while the hub was busy: up to limit of
+// each kind of message. Past that the oldest are dropped and counted, and the
+// bars among them become a gap.
+type inbox struct {
+	limit int
+	taken mail // the last, whose memory is used again; the hub's owner guards it
+
+	mu      sync.Mutex
+	filled  bool
+	dropped uint64
+	mail
+}
+
+type mail struct {
+	batch    feed.Batch
+	statuses []feed.Status
+	drops    []loss
+
+	// What stands for the entries and marks that were dropped.
+	holes    []*hole
+	holeOf   map[seriesKey]*hole
+	oldMarks map[market.Symbol]series.Mark
+}
+
+type loss struct {
+	symbol   market.Symbol
+	channels feed.Channels
+	why      feed.Refusal
+}
+
+func (in *inbox) isEmpty() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return !in.filled
+}
+
+func (in *inbox) overflow() uint64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.dropped
+}
+
+func (in *inbox) add(b *feed.Batch) {
+	to := &in.batch
+	to.Entries = keepNewest(in, append(to.Entries, b.Entries...), in.widenHole)
+	to.Quotes = keepNewest(in, append(to.Quotes, b.Quotes...), nil)
+	to.Trades = keepNewest(in, append(to.Trades, b.Trades...), nil)
+	to.Books = keepNewest(in, append(to.Books, b.Books...), nil)
+	to.Through = max(to.Through, b.Through)
+	to.Marks = append(to.Marks, b.Marks...)
+	for ; len(to.Marks) > in.limit; to.Marks = to.Marks[1:] {
+		if in.oldMarks == nil {
+			in.oldMarks = map[market.Symbol]series.Mark{}
+		}
+		in.oldMarks[to.Marks[0].Symbol] = to.Marks[0]
+	}
+}
+
+func keepNewest[T any](in *inbox, list []T, onDrop func(*T)) []T {
+	for ; len(list) > in.limit; list = list[1:] {
+		in.dropped++
+		if onDrop != nil {
+			onDrop(&list[0])
+		}
+	}
+	return list
+}
+
+func (in *inbox) widenHole(e *series.Entry) {
+	h := in.holeOf[keyOf(e)]
+	if h == nil {
+		h = newHole(e)
+		in.holes = append(in.holes, h)
+		if in.holeOf == nil {
+			in.holeOf = map[seriesKey]*hole{}
+		}
+		in.holeOf[keyOf(e)] = h
+	}
+	h.absorb(e)
+}
+
+// take returns nil if the inbox is empty. Its mail is valid until the next take.
+func (in *inbox) take() *mail {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if !in.filled {
+		return nil
+	}
+	taken := &in.taken
+	taken.batch.Reset()
+	empty := mail{batch: taken.batch}
+	*taken = in.mail
+	in.mail = empty
+	in.filled = false
+	if taken.oldMarks != nil {
+		taken.batch.Marks = slices.Concat(slices.Collect(maps.Values(taken.oldMarks)), taken.batch.Marks)
+	}
+	return taken
+}
+
+func (h *Hub) emptyInboxes() {
+	for _, v := range h.venues {
+		m := v.inbox.take()
+		if m == nil {
+			continue
+		}
+		for _, status := range m.statuses {
+			v.status = status
+			origin := h.knownOrigin()
+			for _, c := range h.clients {
+				if c.conn.CheckOrigin(origin) {
+					c.conn.Send(v.wireStatus())
+				}
+			}
+		}
+		if m.holes != nil {
+			m.batch.Entries = v.withHoles(m)
+		}
+		h.route(v, &m.batch)
+		h.flush()
+		for _, d := range m.drops {
+			h.drop(v, d.symbol, d.channels, d.why)
+		}
+	}
+}

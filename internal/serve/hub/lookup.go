@@ -1,0 +1,170 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/serve/server"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	lookupsAtOnce = 4           // for one request
+	lookupTimeout = time.Minute // for all of one request's symbols; the rest are unavailable
+
+	searchResults  = 50 // from each venue
+	searchQueryMax = 100
+)
+
+// candidate is one symbol of a request on its way to being held.
+type candidate struct {
+	sent    string // as the client spelt it
+	name    market.Symbol
+	venue   *venue
+	found   *feed.Instrument
+	refusal *feed.Refusal
+}
+
+// candidates parses the symbols of a request and leaves out repeats.
+func (h *Hub) candidates(texts []string) []*candidate {
+	list, seen := make([]*candidate, 0, len(texts)), make(map[market.Symbol]bool, len(texts))
+	for _, text := range texts {
+		name, err := market.ParseSymbol(text)
+		c := &candidate{sent: text, name: name, venue: h.venueOf(name)}
+		switch {
+		case err != nil:
+			c.refusal = &feed.Refusal{Code: feed.Unknown, Reason: err.Error()}
+		case c.venue == nil:
+			c.refusal = &feed.Refusal{Code: feed.Unsupported, Reason: h.noVenueFor(name)}
+		case seen[name]:
+			continue
+		}
+		list = append(list, c)
+		seen[name] = true
+	}
+	return list
+}
+
+func (h *Hub) venueOf(name market.Symbol) *venue {
+	for _, v := range h.venues {
+		if slices.Contains(v.Exchanges, name.Exchange()) {
+			return v
+		}
+	}
+	return nil
+}
+
+func (h *Hub) noVenueFor(name market.Symbol) string {
+	var served []string
+	for _, v := range h.venues {
+		served = append(served, v.Exchanges...)
+	}
+	return fmt.Sprintf("no venue is set up for the exchange %s: this gateway's settings give it %s", name.Exchange(), strings.Join(served, ", "))
+}
+
+// whenKnown runs f as the hub's owner, once each candidate is either refused,
+// already held or looked up. It does nothing if ctx ends first.
+func (h *Hub) whenKnown(ctx context.Context, list []*candidate, f func()) {
+	limited, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	for ctx.Err() == nil {
+		var unknown []*candidate
+		h.locked(func() {
+			h.emptyInboxes() // so that a snapshot is no older than it need be
+			for _, c := range list {
+				if c.refusal == nil && c.found == nil && c.venue.symbols[c.name] == nil {
+					unknown = append(unknown, c)
+				}
+			}
+			if len(unknown) == 0 {
+				f()
+			}
+		})
+		if len(unknown) == 0 {
+			return
+		}
+		var lookups errgroup.Group
+		lookups.SetLimit(lookupsAtOnce)
+		for _, c := range unknown {
+			lookups.Go(func() error {
+				c.lookUp(limited)
+				return nil
+			})
+		}
+		_ = lookups.Wait() // each candidate keeps its own outcome
+	}
+}
+
+func (c *candidate) lookUp(ctx context.Context) {
+	found, err := feed.Instrument{}, ctx.Err()
+	if err == nil {
+		found, err = c.venue.Source.Lookup(ctx, c.name)
+	}
+	if refusal, ok := errors.AsType[*feed.Refusal](err); ok {
+		c.refusal = refusal
+	} else if err != nil {
+		c.refusal = &feed.Refusal{Code: feed.Unavailable, Reason: "cannot check the symbol just now: " + err.Error()}
+	} else {
+		c.found = &found
+	}
+}
+
+// symbol returns the candidate's held symbol, or a new one that settle will
+// add to its venue.
+func (c *candidate) symbol() *symbol {
+	if s := c.venue.symbols[c.name]; s != nil {
+		return s
+	}
+	s := &symbol{name: c.name, venue: c.venue, offered: topicsOf(c.found.Channels), wanted: feed.Interest{Symbol: c.name}, ends: c.found.Ends}
+	if c.venue.Recorded != nil {
+		s.ends = c.venue.Recorded(c.name) // a bar from an earlier hold may have closed since the look-up
+	}
+	return s
+}
+
+// search merges the venues' results, each of which comes best first.
+func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
+	query := strings.TrimSpace(r.Query)
+	if query == "" || len(query) > searchQueryMax {
+		conn.Fail(r.ID, fmt.Errorf("a query has 1 to %d characters", searchQueryMax))
+		return
+	}
+	ctx, cancel := context.WithTimeout(conn.Context(), lookupTimeout)
+	defer cancel()
+	reply := wire.SearchResults{ID: r.ID}
+	for _, v := range h.venues {
+		found, err := v.Source.Search(ctx, query, searchResults)
+		if err != nil {
+			reply.Warnings = append(reply.Warnings, fmt.Sprintf("%s: %v", v.Name, err))
+		}
+		for _, instrument := range found {
+			reply.Results = append(reply.Results, wire.Match{Symbol: instrument.Symbol, Description: instrument.Description})
+		}
+	}
+	sortMatches(reply.Results, query)
+	conn.Send(reply)
+}
+
+// sortMatches puts the name that was typed first, then those that begin with it,
+// so that one venue's loose matches do not bury another's close ones.
+func sortMatches(matches []wire.Match, query string) {
+	query = strings.ToUpper(query)
+	distance := func(m wire.Match) int {
+		switch name := m.Symbol.Name(); {
+		case name == query:
+			return 0
+		case strings.HasPrefix(name, query):
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(matches, func(a, b wire.Match) int { return distance(a) - distance(b) })
+}

@@ -1,0 +1,178 @@
+package hub
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/serve/server"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+const entriesAtOnce = 64
+
+// route records a batch, encodes each message of it that anyone holds, once,
+// and gives the holders their share. The caller flushes.
+func (h *Hub) route(v *venue, b *feed.Batch) {
+	v.cutOverlaps(b.Entries)
+	if v.Record != nil {
+		v.Record(b)
+	}
+	v.through = max(v.through, b.Through)
+	for entries := range slices.Chunk(b.Entries, entriesAtOnce) {
+		h.routeEntries(v, entries)
+	}
+	for i := range b.Trades {
+		if s := v.symbols[b.Trades[i].Symbol]; s != nil && s.wanted.Channels&feed.Trades != 0 {
+			h.routeTrade(s, &b.Trades[i])
+		}
+	}
+	for i := range b.Quotes {
+		if s := v.symbols[b.Quotes[i].Symbol]; s != nil {
+			h.routeQuote(s, &b.Quotes[i])
+		}
+	}
+	for i := range b.Books {
+		if s := v.symbols[b.Books[i].Symbol]; s != nil && s.wanted.Channels&feed.Books != 0 {
+			h.routeBook(s, &b.Books[i])
+		}
+	}
+}
+
+// routeEntries takes each step for all the entries before the next. A symbol is
+// seldom in the processor's cache, and in a short loop it fetches many at once.
+func (h *Hub) routeEntries(v *venue, entries []series.Entry) {
+	var symbols [entriesAtOnce]*symbol
+	for i := range entries {
+		e := &entries[i]
+		if e.IsGap() && e.Timeframe == market.Second1 {
+			v.gaps[string(e.Reason)]++
+		}
+		symbols[i] = v.symbols[e.Symbol]
+	}
+	for i, s := range symbols[:len(entries)] {
+		if s != nil {
+			h.noteEntry(s, &entries[i])
+		}
+	}
+	for i, s := range symbols[:len(entries)] {
+		if s != nil {
+			h.sendEntry(s, &entries[i])
+		}
+	}
+}
+
+func (h *Hub) noteEntry(s *symbol, e *series.Entry) {
+	tf := e.Timeframe
+	if len(s.leases) > 0 {
+		h.mirror(s, Mirrored{Entry: new(*e), Previous: s.ends[tf]})
+	}
+	s.ends[tf] = e.End
+	if !e.IsGap() {
+		if s.lastBars[tf] == nil {
+			s.lastBars[tf] = new(series.Entry)
+		}
+		*s.lastBars[tf] = *e
+	}
+}
+
+func (h *Hub) sendEntry(s *symbol, e *series.Entry) {
+	tf := e.Timeframe
+	crossing := func(j *seam) bool { return j.tf == tf }
+	if len(s.holders[tf]) == 0 && !slices.ContainsFunc(s.seams, crossing) {
+		return
+	}
+	frame := h.batch.Grow(wire.AppendEntry(h.batch.Bytes, e))
+	if left := s.notFor(e); len(left) > 0 {
+		h.fewer = s.holders[tf].without(left, h.fewer)
+		h.broadcast(h.fewer, frame)
+	} else {
+		h.broadcast(s.holders[tf], frame)
+	}
+	if len(s.seams) > 0 {
+		s.seams = slices.DeleteFunc(s.seams, func(j *seam) bool { return crossing(j) && h.crossSeam(j, e, frame) })
+	}
+	h.flushIfLarge()
+}
+
+func (h *Hub) routeTrade(s *symbol, t *market.Trade) {
+	if len(s.leases) > 0 {
+		h.mirror(s, Mirrored{Trade: new(*t)})
+	}
+	h.send(s.holders[tradeTopic], wire.AppendTrade(h.batch.Bytes, t))
+}
+
+func (h *Hub) routeQuote(s *symbol, q *market.Quote) {
+	if len(s.leases) > 0 {
+		h.mirror(s, Mirrored{Quote: new(*q)})
+	}
+	s.quote = *q
+	if holders := s.holders[tickTopic]; len(holders) > 0 {
+		h.send(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q))
+	}
+	if len(s.holders[quoteTopic]) == 0 {
+		s.sent.Symbol = ""
+		return
+	}
+	if s.awaitsRound {
+		return
+	}
+	if len(h.changed) == 0 {
+		h.quoteRound.Reset(time.Until(h.lastRound.Add(h.opts.QuoteInterval)))
+	}
+	s.awaitsRound = true
+	h.changed = append(h.changed, s)
+}
+
+// sendQuotes is a round of the quote channel: the latest of each that changed.
+func (h *Hub) sendQuotes() {
+	h.lastRound = time.Now()
+	for _, s := range h.changed {
+		s.awaitsRound = false
+		s.sent.Time = s.quote.Time // a new time alone is no change
+		if s.sent != s.quote {
+			s.sent = s.quote
+			h.send(s.holders[quoteTopic], wire.AppendQuote(h.batch.Bytes, wire.ChannelQuote, &s.quote))
+		}
+	}
+	clear(h.changed)
+	h.changed = h.changed[:0]
+}
+
+// routeBook encodes the book once for each depth at which it changed.
+func (h *Hub) routeBook(s *symbol, book *market.Book) {
+	if len(s.leases) > 0 {
+		h.mirror(s, Mirrored{Book: new(*book)})
+	}
+	var frames [feed.MaxDepth + 1]struct {
+		done bool
+		server.Run
+	}
+	for seat := range s.holders[bookTopic].all() {
+		c := h.seated[seat]
+		depth := c.depths[s]
+		f := &frames[depth]
+		if !f.done && !sameTop(&s.book, book, depth) {
+			f.Run = h.batch.Grow(wire.AppendBook(h.batch.Bytes, book, depth))
+		}
+		f.done = true
+		if f.Frames > 0 {
+			h.give(c, f.Run)
+		}
+	}
+	s.book = *book
+	h.flushIfLarge()
+}
+
+func sameTop(a, b *market.Book, depth int) bool {
+	same := func(a, b []market.Level) bool { return slices.Equal(a[:min(depth, len(a))], b[:min(depth, len(b))]) }
+	return a.Symbol == b.Symbol && a.Stale == b.Stale && same(a.Bids, b.Bids) && same(a.Asks, b.Asks)
+}
+
+// send takes the batch's bytes with one more frame, for the given clients.
+func (h *Hub) send(to seats, grown []byte) {
+	h.broadcast(to, h.batch.Grow(grown))
+	h.flushIfLarge()
+}

@@ -1,0 +1,90 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/tickmux/tickmux/internal/serve/wire"
+)
+
+// closeWait is how long a client has to answer the WebSocket's close frame.
+const closeWait = time.Second
+
+type connKey struct{}
+
+func withConn(ctx context.Context, c net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, c)
+}
+
+// socket is the server.Transport of a WebSocket: a text message for each frame.
+// The server ends its calls with Close, so they take no context.
+type socket struct {
+	ws      *websocket.Conn
+	conn    net.Conn
+	message bytes.Buffer
+	unread  io.Reader // the rest of a message that was too large
+}
+
+// upgrade has answered the request if it fails.
+func upgrade(w http.ResponseWriter, r *http.Request) (*socket, error) {
+	ws, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return nil, err
+	}
+	ws.SetReadLimit(-1) // its own limit would close the connection before our bye
+	return &socket{ws: ws, conn: r.Context().Value(connKey{}).(net.Conn)}, nil
+}
+
+func (s *socket) ReadFrame() ([]byte, error) {
+	_, r, err := s.ws.Reader(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	s.message.Reset()
+	if n, err := s.message.ReadFrom(io.LimitReader(r, wire.MaxClientFrame+1)); n <= wire.MaxClientFrame {
+		return s.message.Bytes(), err
+	}
+	s.unread = r
+	return nil, fmt.Errorf("%w: the limit is %d bytes", wire.ErrFrameTooLarge, wire.MaxClientFrame)
+}
+
+func (s *socket) Discard() {
+	s.message = bytes.Buffer{}
+	var err error
+	for r := s.unread; err == nil; _, r, err = s.ws.Reader(context.Background()) {
+		if r != nil {
+			_, _ = io.Copy(io.Discard, r) // the next Reader fails too
+		}
+	}
+}
+
+func (s *socket) Write(buffers net.Buffers) error {
+	for _, frames := range buffers {
+		for message := range wire.Messages(frames) {
+			if err := s.ws.Write(context.Background(), websocket.MessageText, message); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *socket) TryWrite([]byte) int { return 0 }
+
+func (s *socket) CloseWrite() bool {
+	_ = s.conn.SetDeadline(time.Now().Add(closeWait))
+	_ = s.ws.Close(websocket.StatusNormalClosure, "") // the bye has said why
+	return false
+}
+
+func (s *socket) Close() error {
+	sever(s.conn)
+	return s.ws.CloseNow()
+}

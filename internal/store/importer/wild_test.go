@@ -1,0 +1,124 @@
+package importer_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/market"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+// wildness gives one row of a file a wild value.
+type wildness struct {
+	name  string
+	apply func(f table, row int) table
+}
+
+func shift(by int64, columns ...string) wildness {
+	return wildness{name: fmt.Sprintf("%s %+d", columns, by), apply: func(f table, row int) table {
+		for _, column := range columns {
+			if f.cell(row, column) != "" {
+				f = f.shifted(row, column, by)
+			}
+		}
+		return f
+	}}
+}
+
+func set(column, value string) wildness {
+	return wildness{name: column + " " + value, apply: func(f table, row int) table {
+		if f.cell(row, column) == "" {
+			return f
+		}
+		return f.with(row, column, value)
+	}}
+}
+
+var wildStamps = []wildness{
+	shift(365*secondsPerDay, "exch_feed_time"), shift(300, "exch_feed_time"), shift(-300, "exch_feed_time"), shift(-3*secondsPerDay, "exch_feed_time"),
+	shift(365*secondsPerDay, "exch_feed_time", "last_traded_time"), shift(-3*secondsPerDay, "exch_feed_time", "last_traded_time"),
+	set("exch_feed_time", "19800"), set("exch_feed_time", "315532800"), set("exch_feed_time", "4294967295"), set("exch_feed_time", "0"),
+}
+
+var wildReadings = []wildness{
+	shift(365*secondsPerDay, "last_traded_time"), shift(-3*secondsPerDay, "last_traded_time"), set("last_traded_time", "315532800"),
+	set("vol_traded_today", "2000000000"), set("vol_traded_today", "4000000000"), set("vol_traded_today", "0"),
+	set("vol_traded_today", "-5"), set("vol_traded_today", "-5000000000"), set("vol_traded_today", "1"+strings.Repeat("0", 30)),
+	set("ltp", "9999999"), set("ltp", "0"), set("ltp", "-5"), set("ltp", "1e30"), set("high_price", "9999999"), set("low_price", "0.05"),
+}
+
+// expectContained checks that a wild row changes no other symbol, and its own
+// only around the rows of that symbol next to it.
+func expectContained(t *testing.T, clean *store.Reader, f table, row int, wild wildness) {
+	t.Helper()
+	what := fmt.Sprintf("line %d with %s", row+2, wild.name)
+	got := imported(t, wild.apply(f, row).write(t))
+	name := f.cell(row, "symbol")
+	isOwn := func(i int) bool { return f.cell(i, "symbol") == name }
+	own, at := f.only(isOwn), len(f.slice(0, row).only(isOwn).rows)
+	stamp := func(i int) market.Time {
+		return market.TimeOf(time.Unix(own.number(max(0, min(i, len(own.rows)-1)), "exch_feed_time"), 0))
+	}
+	from, to := stamp(at-1).Add(-3*time.Second), stamp(at+3).Add(3*time.Second)
+	for _, symbol := range slices.Compact(slices.Sorted(slices.Values(append(clean.Symbols(), got.Symbols()...)))) {
+		near := func(e series.Entry) bool {
+			// Flat bars repeat the last close for two minutes.
+			if e.Flags.Has(market.Flat) && e.Start >= to && e.Start < to.Add(2*time.Minute) && at+3 >= len(own.rows) {
+				return string(symbol) == strings.Replace(name, ":", ".", 1)
+			}
+			return string(symbol) == strings.Replace(name, ":", ".", 1) && e.End > from && e.Start < to && e.End < to.Add(time.Hour)
+		}
+		expectSame(t, what, slices.DeleteFunc(read(t, got, symbol, market.Second1), near), slices.DeleteFunc(read(t, clean, symbol, market.Second1), near))
+	}
+}
+
+func TestOneWildValueIsContained(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		f := madeUp(random, spell{from: "2026-12-23 10:00:00", seconds: 90}, spell{from: "2026-12-23 10:20:00", seconds: 60})
+		clean := imported(t, f.write(t))
+		for _, wild := range slices.Concat(wildStamps, wildReadings) {
+			if random.IntN(2) == 0 {
+				expectContained(t, clean, f, random.IntN(len(f.rows)), wild)
+			}
+		}
+	})
+}
+
+func TestOneWildValueInARealFileIsContained(t *testing.T) {
+	for _, name := range []string{"tcs_nse.csv", "tcs_bse.csv", "open_burst.csv", "pre_open.csv"} {
+		f := realTable(t, name)
+		clean := imported(t, f.write(t))
+		all := slices.Concat(wildStamps, wildReadings)
+		eachSeed(t, func(t *testing.T, random *rand.Rand) {
+			expectContained(t, clean, f, random.IntN(len(f.rows)), all[random.IntN(len(all))])
+		})
+	}
+}
+
+func TestWildStampsArePlayedWhereTheyStand(t *testing.T) {
+	f := madeUp(rand.New(rand.NewPCG(2, 2)), spell{from: "2026-12-23 10:00:00", seconds: 40})
+	f = f.only(func(row int) bool { return f.cell(row, "symbol") == "NSE:BUSY-EQ" })
+	clean := imported(t, f.write(t))
+	for _, rows := range [][]int{{0}, {1}, {30}, {30, 31}, {30, 33}, {len(f.rows) - 1}} {
+		for _, wild := range wildStamps[:4] {
+			damaged := f
+			for _, row := range rows {
+				damaged = wild.apply(damaged, row)
+			}
+			dir := t.TempDir()
+			said := report(t, dir, damaged.write(t))
+			what := fmt.Sprintf("rows %v with %s", rows, wild.name)
+			expectSameStore(t, what, open(t, dir), clean)
+			if want := fmt.Sprintf("played where they stand: %d", len(rows)); !strings.Contains(said, want) {
+				t.Errorf("%s: reported %q", what, said)
+			}
+		}
+	}
+}

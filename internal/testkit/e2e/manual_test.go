@@ -1,0 +1,168 @@
+package e2e
+
+import (
+	"bufio"
+	"cmp"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tickmux/tickmux/internal/app/sim"
+	"github.com/tickmux/tickmux/internal/testkit/wiretest"
+	"github.com/tickmux/tickmux/market"
+)
+
+func codeIn(t *testing.T, page, language string) (blocks []string) {
+	text, err := os.ReadFile(page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+		blocks = append(blocks, block[1])
+	}
+	return blocks
+}
+
+func TestTheReadmesStrategiesWarmUp(t *testing.T) {
+	t.Parallel()
+	m, dir := newMachine(t, startVenues(t, sim.Options{})), t.TempDir()
+	m.serve()
+	program := `package main
+		import ("context"; "fmt"; "log"; "github.com/tickmux/tickmux/client"; "github.com/tickmux/tickmux/market")
+		func main() {` + codeIn(t, "../../../README.md", "go")[0] + "}"
+	if err := os.WriteFile(filepath.Join(dir, "main.go"), []byte(program), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if out, err := exec.Command("go", "build", "-o", filepath.Join(dir, "strategy"), filepath.Join(dir, "main.go")).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for past, strategy := range map[string]*exec.Cmd{
+		" true":    exec.Command(filepath.Join(dir, "strategy")),
+		" warm-up": exec.Command(cmp.Or(os.Getenv("TICKMUX_PYTHON"), "python3"), "-Buc", codeIn(t, "../../../README.md", "python")[0]),
+	} {
+		strategy.Env, strategy.Stderr = append(os.Environ(), "TICKMUX_SOCKET="+m.socket, "PYTHONPATH=../../../python/src"), os.Stderr
+		out, _ := strategy.StdoutPipe()
+		if err := strategy.Start(); err != nil {
+			t.Fatal(err)
+		}
+		bars := 0
+		for lines := bufio.NewScanner(out); bars < 200 && lines.Scan() && strings.HasSuffix(lines.Text(), past); {
+			bars++
+		}
+		_ = strategy.Process.Kill()
+		_ = strategy.Wait()
+		if bars != 200 {
+			t.Errorf("%s warmed up on %d bars", strategy.Path, bars)
+		}
+	}
+}
+
+// firstWords maps each command that runs until it is stopped to what it prints once it works.
+var firstWords = map[string]string{"serve": "msg=serving", "sim": "Simulating", "replay": "TICKMUX_SOCKET=", "watch": " bar "}
+
+// reader is someone who types the manual's commands into a shell.
+type reader struct {
+	*machine
+	dir     string
+	places  *strings.Replacer // gives the test its own port and temporary folder
+	running []*process
+}
+
+// newReader has a running gateway, a recording and the tick files that the manual names.
+func newReader(t *testing.T) *reader {
+	r := &reader{machine: &machine{t: t, socket: wiretest.SocketPath(t)}, dir: t.TempDir()}
+	temp := filepath.Dir(r.socket)
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	check(t, port.Close())
+	r.places = strings.NewReplacer("/tmp/", temp+"/", "127.0.0.1:7430", port.Addr().String())
+
+	// The settings are in a file, since the environment would override a --config.
+	settings, err := startVenues(t, sim.Options{}).Settings()
+	check(t, err)
+	r.dataDir = filepath.Join(r.dir, ".local/share/tickmux")
+	settings = regexp.MustCompile(`(?m)^data_dir = .*`).ReplaceAll(settings, nil)
+	settings = regexp.MustCompile(`(?m)^socket = .*`).ReplaceAll(settings, []byte("socket = '"+r.socket+"'"))
+	check(t, os.WriteFile(filepath.Join(r.dir, "config.toml"), settings, 0o600))
+	self, err := os.Executable()
+	check(t, err)
+	check(t, os.Symlink(self, filepath.Join(temp, "tickmux")))
+	r.env = []string{
+		asCommand + "=1", "HOME=" + r.dir, "XDG_DATA_HOME=" + filepath.Dir(r.dataDir), "TMPDIR=" + temp,
+		"PATH=" + temp + ":" + os.Getenv("PATH"), "TICKMUX_CONFIG=" + filepath.Join(r.dir, "config.toml"),
+	}
+
+	r.with("TICKMUX_RECORD=NSE.SBIN-EQ,GEMINI.BTCUSD,GEMINI.ETHUSD").serve()
+	for _, symbol := range []market.Symbol{"NSE.SBIN-EQ", "GEMINI.BTCUSD", "GEMINI.ETHUSD"} {
+		r.awaitRecording(symbol)
+	}
+	check(t, os.Mkdir(filepath.Join(r.dir, "ticks"), 0o700))
+	ticks := []byte(codeIn(t, "../../../docs/import.md", "csv")[0])
+	for _, name := range []string{"ticks/day.csv", "morning.csv", "afternoon.csv"} {
+		check(t, os.WriteFile(filepath.Join(r.dir, name), ticks, 0o600))
+	}
+	r.enter("gzip -c ticks/day.csv > ticks.csv.gz && tickmux import ticks/day.csv")
+	return r
+}
+
+// enter runs a line to its end or, if it is a command that has none, until it works.
+func (r *reader) enter(line string) {
+	r.t.Helper()
+	line = r.places.Replace(line)
+	firstWord, endless := firstWords[strings.Fields(line)[1]]
+	p := r.command("-c", line)
+	p.Path = "/bin/sh"
+	p.Dir = r.dir
+	if !endless {
+		p.Env = r.with(ownStdin + "=1").env
+		if err := r.launch(p).wait(); err != nil {
+			r.t.Errorf("%s: %v", line, err)
+		}
+		return
+	}
+	p.Args[2] = "exec " + strings.TrimSuffix(line, "&")
+	r.running = append(r.running, r.launch(p))
+	eventually(r.t, line+" works", func() bool {
+		if strings.HasPrefix(p.stderr.String(), "tickmux: ") {
+			r.t.Fatalf("%s failed", line)
+		}
+		return strings.Contains(p.stdout.String()+p.stderr.String(), firstWord)
+	})
+	if strings.Contains(line, "--demo") {
+		demo := machine{t: r.t, dataDir: r.dataDir + "-demo"}
+		demo.awaitRecording("NSE.SBIN-EQ")
+	}
+}
+
+func TestTheManualsCommandsRunAsWritten(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob("../../../docs/*.md")
+	check(t, err)
+	var lines []string
+	for _, page := range pages {
+		code := strings.Join(codeIn(t, page, "sh"), "")
+		for _, line := range regexp.MustCompile(`(?m)^(?:.*\| )?tickmux [^#\n]*`).FindAllString(code, -1) {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	if len(lines) < 10 {
+		t.Errorf("found only %d commands", len(lines))
+	}
+
+	heedHangups(t)
+	r := newReader(t)
+	for _, line := range lines {
+		r.enter(line)
+	}
+	for _, p := range slices.Backward(r.running) {
+		if err := p.end(syscall.SIGHUP); err != nil {
+			t.Errorf("closing the terminal of %s: %v", p.Args[2], err)
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package fyers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tickmux/tickmux/internal/app/version"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/venue/quota"
+)
+
+const (
+	callTimeout   = 15 * time.Second
+	maxReplyBytes = 32 << 20 // a month of 5-second candles is about 15 MB
+
+	// FYERS does not say when its day starts again, so a spent day is probed this often.
+	spentDayPause = time.Hour
+)
+
+// The codes of REST errors that we tell apart.
+const codeBadSymbol, codeBadAppID = -300, -352
+
+var (
+	rateLimitCodes = []int{-360, -429, 429}
+	badTokenCodes  = []int{-8, -15, -16, -17}
+)
+
+// outcome is the part that every reply has.
+type outcome struct {
+	Status  string `json:"s"`
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+	Data    any    `json:"data"` // after "Invalid input", a reason for each parameter
+}
+
+// apiError is a call that FYERS answered with anything but success.
+type apiError struct {
+	outcome
+	httpStatus int
+	retryAfter time.Duration
+}
+
+func (e *apiError) Error() string {
+	if e.Status == "" {
+		return fmt.Sprintf("FYERS answered HTTP %d, and not in its usual form", e.httpStatus)
+	}
+	return fmt.Sprintf("FYERS answered %.300q (code %d)", e.Message, e.Code)
+}
+
+// identified returns a client that names tickmux in every request, since the
+// firewall in front of FYERS may refuse one that does not.
+func identified(client *http.Client) *http.Client {
+	named := *client
+	named.Transport = userAgent{next: cmp.Or(client.Transport, http.DefaultTransport)}
+	return &named
+}
+
+type userAgent struct{ next http.RoundTripper }
+
+func (u userAgent) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("User-Agent", clientName+"/"+version.Number)
+	return u.next.RoundTrip(request)
+}
+
+// get makes one data call, within the budget, and decodes its reply.
+func (v *Venue) get(ctx context.Context, endpoint string, query url.Values, reply any) error {
+	t, err := v.usableToken()
+	if err != nil {
+		return err
+	}
+	// Some index tickers have spaces, and %20 means the same to every server.
+	address := v.options.APIURL + "/data/" + endpoint
+	if len(query) > 0 {
+		address += "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", v.options.AppID+":"+t.jwt)
+	return v.budget.Do(ctx, func() error { return classify(call(v.options.Client, request, t.jwt, reply)) })
+}
+
+// call decodes a good reply into reply and returns a bad one as an *apiError,
+// without the secret should FYERS quote it.
+func call(client *http.Client, request *http.Request, secret string, reply any) error {
+	ctx, cancel := context.WithTimeout(request.Context(), callTimeout)
+	defer cancel()
+	response, err := client.Do(request.WithContext(ctx))
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("calling %s: %w", request.URL.Host, failed.Err) // the whole URL can list 50 symbols
+	}
+	defer response.Body.Close()
+	feed.NoteReplyTime(ctx, response.Header)
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes))
+	if err != nil && response.StatusCode == http.StatusOK {
+		return fmt.Errorf("reading FYERS's reply: %w", err)
+	}
+	var o outcome
+	if json.Unmarshal(body, &o) == nil && (o.Status == "ok" || o.Status == "no_data") && response.StatusCode == http.StatusOK {
+		if err := json.Unmarshal(body, reply); err != nil {
+			return fmt.Errorf("reading FYERS's reply: %w", err)
+		}
+		return nil
+	}
+	reasons, _ := o.Data.(map[string]any)
+	for _, parameter := range slices.Sorted(maps.Keys(reasons)) {
+		o.Message += fmt.Sprint(": ", reasons[parameter])
+	}
+	o.Message = strings.ReplaceAll(o.Message, secret, "[secret]")
+	o.Data = nil
+	seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
+	millis, _ := strconv.ParseInt(response.Header.Get("X-Retry-After-Ms"), 10, 32)
+	retryAfter := max(time.Duration(seconds)*time.Second, time.Duration(millis)*time.Millisecond)
+	return &apiError{outcome: o, httpStatus: response.StatusCode, retryAfter: retryAfter}
+}
+
+// classify wraps an *apiError in what the budget and the feed branch on. A rate
+// limit comes first: whatever else the reply says, it is never a bad token.
+func classify(err error) error {
+	e, ok := errors.AsType[*apiError](err)
+	switch {
+	case !ok:
+		return err
+	case e.httpStatus == http.StatusTooManyRequests || slices.Contains(rateLimitCodes, e.Code):
+		if strings.Contains(e.Message, "/day") { // only the text tells which limit it was
+			e.retryAfter = cmp.Or(e.retryAfter, spentDayPause)
+		}
+		return &quota.Exceeded{Message: e.Error(), RetryAfter: e.retryAfter, Breach: strings.Contains(e.Message, "/minute")}
+	case e.httpStatus == http.StatusForbidden && e.Status == "":
+		// The firewall in front of FYERS refuses with a page, which says nothing of the token.
+		return &quota.Exceeded{Message: e.Error(), RetryAfter: e.retryAfter}
+	case e.Code == codeBadAppID:
+		return fmt.Errorf("%w: %w: check the setting fyers.app_id", feed.ErrToken, e)
+	case e.httpStatus == http.StatusForbidden && e.Status == "error":
+		return fmt.Errorf("%w: %w: check that the app has the Market Data permission", feed.ErrToken, e)
+	case e.httpStatus == http.StatusUnauthorized || slices.Contains(badTokenCodes, e.Code):
+		return fmt.Errorf("%w: %w", feed.ErrToken, e)
+	case e.Code == codeBadSymbol:
+		return fmt.Errorf("%w: %w", feed.ErrBadBatch, e)
+	case e.retryAfter > 0:
+		return &quota.Exceeded{Message: e.Error(), RetryAfter: e.retryAfter}
+	}
+	return e
+}
