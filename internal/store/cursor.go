@@ -97,7 +97,7 @@ func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
 func (c *cursor) readPartition(p partition) (entries []series.Entry, horizon market.Time, err error) {
 	var before []part
 	for {
-		parts, _, listErr := c.reader.folder.parts(p)
+		parts, listErr := c.reader.folder.committedParts(p)
 		if listErr != nil || err != nil && !errors.Is(err, errReplaced) && slices.Equal(parts, before) {
 			return nil, 0, cmp.Or(listErr, err)
 		}

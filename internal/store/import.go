@@ -274,3 +274,20 @@ func (f folder) filesPast(sealed int64) (paths []string, err error) {
 	}
 	return paths, err
 }
+
+// committedParts lists the files of p that count. One that an import has installed
+// replaces the others only once the state says that the import is committed.
+func (f folder) committedParts(p partition) ([]part, error) {
+	current, replaced, err := f.parts(p)
+	if err != nil || len(replaced) == 0 || f.provider != FyersImport {
+		return current, err
+	}
+	j, err := loadJournal(f)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(current, func(name part) bool { return name.last > j.sealed }) {
+		return replaced, nil
+	}
+	return current, nil
+}

@@ -164,11 +164,11 @@ func TestReplacingIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 			if err != nil {
 				want, wantTicks = before, 5
 			}
+			r := readOnly(t, dir, FyersImport)
+			expect(t, append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Minute1)...), want)
 			if got := keptTimes(t, dir, tickDay(want[0].Start)); len(got) != wantTicks {
 				t.Errorf("step %d: kept the ticks %v, want %d", step, got, wantTicks)
 			}
-			r := readOnly(t, dir, FyersImport)
-			expect(t, append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Minute1)...), want)
 			expect(t, append(inFiles(t, dir, idOf(&want[0])), inFiles(t, dir, idOf(&want[len(want)-1]))...), want)
 		}
 	})

@@ -186,6 +186,10 @@ func TestMinutesAgreeWithTheExchange(t *testing.T) {
 			15:30:00 15:29:59 109 6200
 			15:30:05 15:29:59 109 6200`,
 			[]string{"15:29:00-15:30:00 101 109 101 109 v=5200"}},
+		"one whose second has closed": {`
+			15:28:55 15:28:55 100 1000
+			15:30:00 15:29:56 109 6200`,
+			[]string{"15:29:00-15:30:00 109 109 109 109 v=5200"}},
 		"an index at an unchanged price": {`
 			10:00:59 - 5001 -
 			10:01:00 - 5001 -

@@ -80,10 +80,15 @@ func (b *Builder) Tick(now Instant, t *Tick) Outcome {
 // Total returns the symbol's running total for the day, cleared of the wraps,
 // falls and stale values that the venue sends.
 func (b *Builder) Total(name market.Symbol) market.Optional {
-	if s := b.symbols[name]; s != nil {
-		if front, ok := s.front.(*runningTotal); ok {
-			return front.total.value
-		}
+	s := b.symbols[name]
+	if s == nil {
+		return market.Optional{}
+	}
+	if p := s.pending; p != nil && p.field == totalField && !p.absurd {
+		return market.Some(p.to) // it is believed unless the next says otherwise
+	}
+	if front, ok := s.front.(*runningTotal); ok {
+		return front.total.value
 	}
 	return market.Optional{}
 }
@@ -389,13 +394,20 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 	return NoBreak
 }
 
-// tradedAt returns the time of a tick's trade if that second is still open, and
-// otherwise the time of the tick.
+// tradedAt returns the time of a tick's trade if that second is still open, or
+// else the last second of its minute if that is. Otherwise it is the time of the tick.
 func tradedAt(b *Builder, s *symbol, r *reading) market.Time {
-	if r.by != update || b.opts.LocalClock || r.tradeTime < max(s.closed, s.streamedFrom, r.at.Add(-aheadMax)) {
+	if r.by != update || b.opts.LocalClock || r.tradeTime < r.at.Add(-aheadMax) {
 		return r.at
 	}
-	return r.tradeTime
+	openFrom := max(s.closed, s.streamedFrom)
+	if r.tradeTime >= openFrom {
+		return r.tradeTime
+	}
+	if _, end := s.hours.dayOf(r.tradeTime).Interval(market.Minute1, r.tradeTime); openFrom < end {
+		return min(r.at, end-second)
+	}
+	return r.at
 }
 
 // rebase takes a tick as the state of a symbol whose feed was broken.
