@@ -59,7 +59,7 @@ func TestEveryChannelArrivesWhole(t *testing.T) {
 		equal(r, "snapshot", *snapshot.Quote, quote)
 		equal(r, "snapshot is past", snapshot.Past, true)
 
-		r.source.Tell(func(s feed.Sink) { s.SetStatus(feed.Status{State: feed.LoginNeeded, Detail: "log in"}) })
+		r.source.Tell(func(s feed.Sink) { s.SetStatus(feed.Status{Venue: "test", State: feed.LoginNeeded, Detail: "log in"}) })
 		equal(r, "the detail", l.status("login_needed", "").Detail, "log in")
 	})
 }

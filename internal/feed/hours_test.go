@@ -167,9 +167,9 @@ func TestTheCalendarFileWinsAndCostsNoCall(t *testing.T) {
 
 func TestAYearThatIsNotCoveredIsAWarning(t *testing.T) {
 	scriptedAt(t, time.Date(2026, time.December, 31, 23, 59, 0, 0, calendar.IST()), quota.Limits{}, func(t *testing.T, _ *script, r *rig) {
-		equalLists(t, "in 2026", r.Stats().Warnings)
+		equalLists(t, "in 2026", r.Stats()[0].Warnings)
 		time.Sleep(time.Minute)
-		if warnings := r.Stats().Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "2027") {
+		if warnings := r.Stats()[0].Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "2027") {
 			t.Errorf("in 2027: %q", warnings)
 		}
 	})

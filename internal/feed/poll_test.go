@@ -78,7 +78,7 @@ func TestTheDaysQuotaLastsTheSession(t *testing.T) {
 		if first != day.Open || last >= day.Close || day.Close.Sub(last) > 10*time.Second {
 			t.Errorf("polled from %v to %v", first, last)
 		}
-		if left := r.Stats().Quota[2]; left.Per != "day" || left.Left != 5000-len(polls) || left.Left < 1000 || left.Left > 1010 {
+		if left := r.Stats()[0].Quota[2]; left.Per != "day" || left.Left != 5000-len(polls) || left.Left < 1000 || left.Left > 1010 {
 			t.Errorf("%d polls left %v", len(polls), left)
 		}
 	})

@@ -60,7 +60,9 @@ func (p *tape) Publish(b *feed.Batch) {
 	p.through = max(p.through, b.Through)
 }
 
-func (p *tape) SetStatus(status feed.Status) {
+func (p *tape) SetStatus(statuses ...feed.Status) {
+	status := statuses[0]
+	status.Venue = ""
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.statuses = append(p.statuses, status)

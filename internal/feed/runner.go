@@ -119,7 +119,11 @@ func NewRunner(venue Venue, opts Options) *Runner {
 }
 
 // Info implements Source.
-func (r *Runner) Info() Info { return r.traits.Info }
+func (r *Runner) Info() Info {
+	info := r.traits.Info
+	info.Venues = []string{info.Name}
+	return info
+}
 
 // Calendar returns the venue's trading hours.
 func (r *Runner) Calendar() *calendar.Calendar { return r.traits.Calendar }
@@ -130,8 +134,9 @@ func (r *Runner) Search(ctx context.Context, query string, limit int) ([]Instrum
 }
 
 // Stats implements Source.
-func (r *Runner) Stats() Stats {
+func (r *Runner) Stats() []Stats {
 	stats := Stats{
+		Venue: r.traits.Name,
 		Ticks: r.counts.ticks.Load(), LateTicks: r.counts.late.Load(), SetAside: r.counts.setAside.Load(),
 		Reconnects: r.counts.reconnects.Load(), LastTick: market.Time(r.counts.lastTick.Load()),
 	}
@@ -149,7 +154,7 @@ func (r *Runner) Stats() Stats {
 		stats.Warnings = append(stats.Warnings, fmt.Sprintf(
 			"the calendar has only the fixed-date holidays of %d: list the others in %s.calendar_file", now.In(calendar.IST()).Year(), r.traits.Name))
 	}
-	return stats
+	return []Stats{stats}
 }
 
 // Run implements Source. It may be called once.

@@ -27,8 +27,8 @@ func TestOnlyChangedQuotesArePublished(t *testing.T) {
 			volumes = append(volumes, quote.Volume.String())
 		}
 		equalLists(t, "volumes", volumes, "0", "700", "707")
-		equal(t, "ticks", r.Stats().Ticks, 5)
-		equal(t, "last tick", r.Stats().LastTick, s.stamp())
+		equal(t, "ticks", r.Stats()[0].Ticks, 5)
+		equal(t, "last tick", r.Stats()[0].LastTick, s.stamp())
 	})
 }
 
@@ -126,7 +126,9 @@ type counter struct {
 
 func (c *counter) Publish(b *feed.Batch) { c.quotes += len(b.Quotes) }
 
-func (c *counter) SetStatus(status feed.Status) {
+func (c *counter) SetStatus(statuses ...feed.Status) {
+	status := statuses[0]
+	status.Venue = ""
 	if status.State == feed.Live {
 		close(c.live)
 	}

@@ -72,7 +72,7 @@ func TestOnlyAConnectionThatLastsResetsTheLadder(t *testing.T) {
 		}
 		time.Sleep(5 * time.Second)
 		equalLists(t, "dials", s.dialledAt(), 0, 3+1, 6+2, 9+5, 49+1)
-		equal(t, "reconnects", r.Stats().Reconnects, 4)
+		equal(t, "reconnects", r.Stats()[0].Reconnects, 4)
 	})
 }
 

@@ -31,13 +31,14 @@ type Source interface {
 	// returns. The source starts Idle and dials only once something is wanted.
 	Run(ctx context.Context, sink Sink)
 
-	// Stats returns the source's counters at once.
-	Stats() Stats
+	// Stats returns the counters of each of its venues, at once.
+	Stats() []Stats
 }
 
 // Info describes a Source.
 type Info struct {
-	Name      string   // "fyers"
+	Name      string   // of the market
+	Venues    []string // those that feed it, in order of preference
 	Exchanges []string // "NSE", "BSE", "MCX"
 
 	// Capacity is how many topics may be wanted at once, or 0 for any number.
@@ -105,8 +106,8 @@ type Sink interface {
 	// for the levels of its books.
 	Publish(batch *Batch)
 
-	// SetStatus reports a change of state.
-	SetStatus(status Status)
+	// SetStatus reports the state of every venue, when that of any has changed.
+	SetStatus(statuses ...Status)
 
 	// Drop reports that the given channels of a wanted symbol can no longer be
 	// served. The hub answers by releasing them.
@@ -115,6 +116,12 @@ type Sink interface {
 
 // Batch is everything that became ready at one moment.
 type Batch struct {
+	Venue string      // that fed it
+	At    market.Time // when the hub routed it
+
+	// QuoteRound says that the hub sent its coalesced quotes after this batch.
+	QuoteRound bool
+
 	Entries []series.Entry // of every timeframe, each series in order
 	Marks   []series.Mark  // for the symbols whose mark moved
 	Quotes  []market.Quote // only those that changed
@@ -124,6 +131,9 @@ type Batch struct {
 	// Through, if not 0, promises that no later batch has an entry that ends
 	// at or before it.
 	Through market.Time
+
+	// Progress is set each time the market's clock has passed another second.
+	Progress series.Progress
 }
 
 // MaxDepth is the most levels a side that a client can ask for.
@@ -149,12 +159,20 @@ const (
 
 // Status is a State with a detail that tells a person what to do.
 type Status struct {
+	Venue  string
 	State  State
 	Detail string
 }
 
-// Stats are a Source's counters since it started.
+// Stats are a venue's counters since its Source started.
 type Stats struct {
+	Venue string
+
+	// Where a market has several venues: its own limit, and the symbols that it
+	// feeds and that it streams as a hot standby. Feeds is nil for a lone venue.
+	Capacity, Topics int
+	Feeds, Standby   []market.Symbol
+
 	Ticks, LateTicks uint64
 	SetAside         uint64 // readings that were not believed
 	Reconnects       uint64

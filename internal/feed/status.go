@@ -149,5 +149,6 @@ func (r *Runner) report() {
 	default:
 		r.log.Warn("the feed needs attention", "state", status.State, "detail", status.Detail)
 	}
+	status.Venue = r.traits.Name
 	r.sink.SetStatus(status)
 }

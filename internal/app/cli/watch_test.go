@@ -101,7 +101,7 @@ func TestStatusShowsAnyClientNameAsText(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	source.Tell(func(s feed.Sink) { s.SetStatus(feed.Status{State: feed.LoginNeeded, Detail: "log in"}) })
+	source.Tell(func(s feed.Sink) { s.SetStatus(feed.Status{Venue: "test", State: feed.LoginNeeded, Detail: "log in"}) })
 	p := wiretest.New(t, conn)
 	p.Send(`{"t":"hello","v":1,"name":"a\u001b[2J\n\t\u202e\u00e9"}`)
 	p.Expect("welcome")

@@ -68,7 +68,9 @@ func (g *Gateway) venueUpstreams(recording *store.Store) (upstreams []hub.Upstre
 // edgeUpstreams record nothing: the one recording is the source's.
 func edgeUpstreams(nc *nats.Conn, log *slog.Logger) (upstreams []hub.Upstream) {
 	for _, v := range venues {
-		edge := cluster.NewEdge(nc, v.info, log)
+		info := v.info
+		info.Venues = []string{info.Name}
+		edge := cluster.NewEdge(nc, info, log)
 		upstreams = append(upstreams, hub.Upstream{Source: edge, Past: edge})
 	}
 	return upstreams

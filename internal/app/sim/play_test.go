@@ -33,7 +33,7 @@ func check(t *testing.T, err error) {
 // A tape is a feed.Sink that keeps each symbol's 1-second series.
 type tape map[market.Symbol][]series.Entry
 
-func (tp tape) SetStatus(feed.Status)                           {}
+func (tp tape) SetStatus(...feed.Status)                        {}
 func (tp tape) Drop(market.Symbol, feed.Channels, feed.Refusal) {}
 
 func (tp tape) Publish(batch *feed.Batch) {

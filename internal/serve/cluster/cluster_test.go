@@ -59,7 +59,7 @@ func TestWrongPasswordIsReportedAndNotShown(t *testing.T) {
 		}
 	}
 	equal(t, "the password is in the log", strings.Contains(string(logged), "hunter2"), false)
-	status := NewEdge(nc, feed.Info{}, quiet).claim(t.Context(), deaf{}, nil)
+	_, status := NewEdge(nc, feed.Info{}, quiet).claim(t.Context(), deaf{}, nil)
 	equal(t, "the detail", status.Detail, "not connected to NATS: the gateway's log says why")
 }
 

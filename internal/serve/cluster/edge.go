@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,8 +48,9 @@ type Edge struct {
 	mu       sync.Mutex
 	lookedUp map[market.Symbol]series.Ends // at most one for each instrument
 	symbols  map[market.Symbol]*remote
-	stats    feed.Stats
-	silences int // renewals in a row that had no answer
+	stats    []feed.Stats
+	missed   uint64 // messages that NATS did not bring
+	silences int    // renewals in a row that had no answer
 	origin   server.Origin
 
 	// The source's clock read sourceTime when ours read sourceTimeAt.
@@ -92,10 +94,14 @@ func NewEdge(nc *nats.Conn, info feed.Info, log *slog.Logger) *Edge {
 func (e *Edge) Info() feed.Info { return e.info }
 
 // Stats implements feed.Source with the source gateway's counters.
-func (e *Edge) Stats() feed.Stats {
+func (e *Edge) Stats() []feed.Stats {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.stats
+	stats := slices.Clone(e.stats)
+	if len(stats) > 0 {
+		stats[0].Missed = e.missed
+	}
+	return stats
 }
 
 // Want implements feed.Source.
@@ -183,7 +189,7 @@ func (e *Edge) take(r *remote, m *hub.Mirrored) {
 		return // overtaken, and counted as lost then
 	}
 	if r.sequence != 0 && m.Sequence > r.sequence {
-		e.stats.Missed += m.Sequence - r.sequence - 1
+		e.missed += m.Sequence - r.sequence - 1
 	}
 	r.sequence = m.Sequence
 	if m.State || r.seen != 0 && m.Sequence == r.seen+1 {

@@ -27,14 +27,25 @@ func (e *Edge) sourceAway() bool {
 // intervals. The answers bring the venue's state and the end of each series,
 // which shows a lost bar even if no other follows it.
 func (e *Edge) keepLeases(ctx context.Context, sink feed.Sink) {
-	told := feed.Status{State: feed.Idle}
+	var told []feed.Status
+	for _, name := range e.info.Venues {
+		told = append(told, feed.Status{Venue: name, State: feed.Idle})
+	}
 	renewals := time.Tick(renewEvery)
 	all := true
 	for {
-		if status := e.claim(ctx, sink, e.claims(all)); status != told && ctx.Err() == nil {
-			told = status
+		statuses, problem := e.claim(ctx, sink, e.claims(all))
+		if statuses == nil {
+			statuses = slices.Clone(told)
+		}
+		for i := 0; i < len(statuses) && problem.State != ""; i++ {
+			statuses[i].State = problem.State
+			statuses[i].Detail = problem.Detail
+		}
+		if !slices.Equal(statuses, told) && ctx.Err() == nil {
+			told = statuses
 			e.publishing.Lock()
-			sink.SetStatus(status)
+			sink.SetStatus(statuses...)
 			e.publishing.Unlock()
 		}
 		select {
@@ -87,21 +98,21 @@ func need(c hub.Claim) int {
 	return 2
 }
 
-func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) feed.Status {
-	var problem feed.Status
+// claim returns the states that the source gave, and a problem of the edge's own that overrides them.
+func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) (statuses []feed.Status, problem feed.Status) {
 	for {
 		part := claims[:min(len(claims), claimsPerRequest)]
 		a, err := e.askOnce(ctx, request{Lease: &leaseRequest{Edge: e.name, Claims: part}}, replyWait)
 		if err != nil {
 			e.publish(sink, e.unanswered)
 			if !e.nc.IsConnected() {
-				return feed.Status{State: feed.Connecting, Detail: "not connected to NATS: the gateway's log says why"}
+				return nil, feed.Status{State: feed.Connecting, Detail: "not connected to NATS: the gateway's log says why"}
 			}
-			return feed.Status{State: feed.Connecting, Detail: err.Error()}
+			return nil, feed.Status{State: feed.Connecting, Detail: err.Error()}
 		}
 		e.publish(sink, func() []feed.Loss { return e.answered(part, &a) })
 		if a.Refusal != nil {
-			return feed.Status{State: feed.Idle, Detail: a.Refusal.Reason}
+			return nil, feed.Status{State: feed.Idle, Detail: a.Refusal.Reason}
 		}
 		for _, no := range a.Leased.Rejected {
 			if feed.Code(no.Code) == feed.Unavailable {
@@ -110,7 +121,7 @@ func (e *Edge) claim(ctx context.Context, sink feed.Sink, claims []hub.Claim) fe
 		}
 		claims = claims[len(part):]
 		if len(claims) == 0 {
-			return cmp.Or(problem, a.Status)
+			return a.Statuses, problem
 		}
 	}
 }
@@ -128,7 +139,6 @@ func (e *Edge) unanswered() []feed.Loss {
 }
 
 func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
-	a.Stats.Missed = e.stats.Missed
 	e.stats = a.Stats
 	e.silences = 0
 	for _, c := range claims {

@@ -49,9 +49,9 @@ type reply struct {
 	stamp
 	Refusal *feed.Refusal `json:"Refusal,omitzero"`
 
-	Leased hub.Leased  `json:"Leased,omitzero"`
-	Status feed.Status `json:"Status,omitzero"`
-	Stats  feed.Stats  `json:"Stats,omitzero"`
+	Leased   hub.Leased    `json:"Leased,omitzero"`
+	Statuses []feed.Status `json:"Statuses,omitzero"`
+	Stats    []feed.Stats  `json:"Counters,omitzero"`
 
 	Entries []series.Entry `json:"Entries,omitzero"`
 	More    bool           `json:"More"`

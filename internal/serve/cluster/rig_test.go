@@ -151,7 +151,7 @@ func (r *rig) startSource() {
 }
 
 func (r *rig) startEdge() {
-	edge := NewEdge(r.connect(r.edgeSide), feed.Info{Name: "test", Exchanges: []string{"NSE"}}, quiet)
+	edge := NewEdge(r.connect(r.edgeSide), feed.Info{Name: "test", Venues: []string{"test"}, Exchanges: []string{"NSE"}}, quiet)
 	h := hub.New([]hub.Upstream{{Source: edge, Past: edge}}, hubOptions())
 	r.run(h.Run, r.serve(h, "edge:1"))
 }

@@ -126,7 +126,7 @@ func answer(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream, body []by
 		err = &feed.Refusal{Code: feed.Unsupported, Reason: "the source gateway is not set up for " + r.Venue}
 	case r.Lease != nil:
 		a.Leased = h.Lease(ctx, r.Lease.Edge, r.Lease.Claims)
-		a.Status = h.Status(r.Venue)
+		a.Statuses = h.Statuses(r.Venue)
 		a.Stats = upstreams[i].Source.Stats()
 	case r.Past != nil:
 		err = a.page(ctx, upstreams[i].Past, *r.Past)

@@ -10,6 +10,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -79,14 +80,14 @@ type venue struct {
 	inbox inbox
 
 	// Guarded by Hub.mu.
-	symbols map[market.Symbol]*symbol
-	names   sortedNames
-	topics  int
-	changes map[market.Symbol]change // since the source last heard
-	status  feed.Status
-	through market.Time
-	gaps    map[string]uint64
-	holes   map[seriesKey]*hole // the overflow gaps that no other gap has followed yet
+	symbols  map[market.Symbol]*symbol
+	names    sortedNames
+	topics   int
+	changes  map[market.Symbol]change // since the source last heard
+	statuses []feed.Status            // of each of its venues
+	through  market.Time
+	gaps     map[string]uint64
+	holes    map[seriesKey]*hole // the overflow gaps that no other gap has followed yet
 }
 
 // New returns a Hub of the given upstreams.
@@ -97,7 +98,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 	}
 	for _, u := range upstreams {
 		h.venues = append(h.venues, &venue{
-			Upstream: u, Info: u.Source.Info(), inbox: inbox{limit: opts.InboxBars}, status: feed.Status{State: feed.Idle},
+			Upstream: u, Info: u.Source.Info(), inbox: inbox{limit: opts.InboxBars}, statuses: idle(u.Source.Info()),
 			symbols: map[market.Symbol]*symbol{}, changes: map[market.Symbol]change{}, gaps: map[string]uint64{}, holes: map[seriesKey]*hole{},
 		})
 	}
@@ -141,7 +142,9 @@ func (h *Hub) Serve(conn *server.Conn) {
 		h.clients[conn.ID()] = c
 		h.seat(c)
 		for _, v := range h.venues {
-			conn.Send(v.wireStatus())
+			for _, status := range v.statuses {
+				conn.Send(wireStatus(status))
+			}
 		}
 	})
 	for request := range conn.Requests() {
@@ -175,8 +178,31 @@ func (h *Hub) locked(f func()) {
 	}
 }
 
-func (v *venue) wireStatus() wire.Status {
-	return wire.Status{Venue: v.Name, State: string(v.status.State), Detail: v.status.Detail}
+func idle(info feed.Info) (statuses []feed.Status) {
+	for _, name := range info.Venues {
+		statuses = append(statuses, feed.Status{Venue: name, State: feed.Idle})
+	}
+	return statuses
+}
+
+func wireStatus(s feed.Status) wire.Status {
+	return wire.Status{Venue: s.Venue, State: string(s.State), Detail: s.Detail}
+}
+
+// setStatuses tells the clients of each venue whose state has changed.
+func (h *Hub) setStatuses(v *venue, statuses []feed.Status) {
+	origin := h.knownOrigin()
+	for _, status := range statuses {
+		if slices.Contains(v.statuses, status) {
+			continue
+		}
+		for _, c := range h.clients {
+			if c.conn.CheckOrigin(origin) {
+				c.conn.Send(wireStatus(status))
+			}
+		}
+	}
+	v.statuses = statuses
 }
 
 func stoppedTimer() *time.Timer {

@@ -36,8 +36,8 @@ func (s sink) Publish(b *feed.Batch) {
 	s.post(func(in *inbox) { in.add(b) })
 }
 
-func (s sink) SetStatus(status feed.Status) {
-	s.post(func(in *inbox) { in.statuses = keepNewest(in, append(in.statuses, status), nil) })
+func (s sink) SetStatus(statuses ...feed.Status) {
+	s.post(func(in *inbox) { in.statuses = keepNewest(in, append(in.statuses, slices.Clone(statuses)), nil) })
 }
 
 func (s sink) Drop(symbol market.Symbol, lost feed.Channels, why feed.Refusal) {
@@ -73,7 +73,7 @@ type inbox struct {
 
 type mail struct {
 	batch    feed.Batch
-	statuses []feed.Status
+	statuses [][]feed.Status
 	drops    []loss
 
 	// What stands for the entries and marks that were dropped.
@@ -164,14 +164,8 @@ func (h *Hub) emptyInboxes() {
 		if m == nil {
 			continue
 		}
-		for _, status := range m.statuses {
-			v.status = status
-			origin := h.knownOrigin()
-			for _, c := range h.clients {
-				if c.conn.CheckOrigin(origin) {
-					c.conn.Send(v.wireStatus())
-				}
-			}
+		for _, statuses := range m.statuses {
+			h.setStatuses(v, statuses)
 		}
 		if m.holes != nil {
 			m.batch.Entries = v.withHoles(m)

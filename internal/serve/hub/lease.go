@@ -161,14 +161,14 @@ func (h *Hub) mirror(s *symbol, m Mirrored) {
 	h.opts.Mirror(m)
 }
 
-// Status returns the state of the named venue.
-func (h *Hub) Status(name string) (status feed.Status) {
+// Statuses returns the state of each venue of the named market.
+func (h *Hub) Statuses(name string) (statuses []feed.Status) {
 	h.locked(func() {
 		for _, v := range h.venues {
 			if v.Name == name {
-				status = v.status
+				statuses = v.statuses
 			}
 		}
 	})
-	return status
+	return statuses
 }

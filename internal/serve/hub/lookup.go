@@ -143,7 +143,7 @@ func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 	for _, v := range h.venues {
 		found, err := v.Source.Search(ctx, query, searchResults)
 		if err != nil {
-			reply.Warnings = append(reply.Warnings, fmt.Sprintf("%s: %v", v.Name, err))
+			reply.Warnings = append(reply.Warnings, fmt.Sprintf("%s: %v", strings.Join(v.Venues, ", "), err))
 		}
 		for _, instrument := range found {
 			reply.Results = append(reply.Results, wire.Match{Symbol: instrument.Symbol, Description: instrument.Description})

@@ -76,7 +76,7 @@ func TestStatusFollowsTheWelcomeAndEveryChange(t *testing.T) {
 	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
 		p := r.client("p")
 		first := p.Raw()
-		r.Tell(func(s feed.Sink) { s.SetStatus(feed.Status{State: feed.Degraded, Detail: "polling"}) })
+		r.Tell(func(s feed.Sink) { s.SetStatus(feed.Status{Venue: "test", State: feed.Degraded, Detail: "polling"}) })
 		if got := first + p.Raw(); got != `{"t":"status","venue":"test","state":"idle"}{"t":"status","venue":"test","state":"degraded","detail":"polling"}` {
 			r.Error(got)
 		}

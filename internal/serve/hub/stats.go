@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
@@ -22,16 +23,8 @@ func (h *Hub) Describe(stats *wire.Stats) {
 	}
 	for _, v := range h.venues {
 		counters := v.Source.Stats()
-		described := wire.VenueStats{
-			Capacity: v.Capacity, Overflow: v.inbox.overflow() + counters.Missed,
-			Ticks: counters.Ticks, LateTicks: counters.LateTicks, LastTick: counters.LastTick, Reconnects: counters.Reconnects,
-			SetAside: counters.SetAside, Warnings: counters.Warnings,
-		}
-		for _, q := range counters.Quota {
-			described.Quota = append(described.Quota, wire.Quota(q))
-		}
-		h.locked(func() { v.describe(&described) })
-		stats.Venues = append(stats.Venues, described)
+		overflow := v.inbox.overflow()
+		h.locked(func() { stats.Venues = append(stats.Venues, v.describe(counters, overflow)...) })
 	}
 	for i := range stats.Clients {
 		h.locked(func() {
@@ -65,19 +58,42 @@ func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
 	}
 }
 
-func (v *venue) describe(stats *wire.VenueStats) {
+// describe gives the counts that belong to the whole market to its first venue.
+func (v *venue) describe(counters []feed.Stats, overflow uint64) (all []wire.VenueStats) {
 	if v.names == nil {
 		v.names = slices.Sorted(maps.Keys(v.symbols))
 	}
-	stats.Status = v.wireStatus()
-	stats.Symbols = v.names
-	stats.Topics = v.topics
-	stats.Gaps = maps.Clone(v.gaps)
-	for _, s := range v.symbols {
-		if s.wanted.Lingering {
-			stats.Lingering++
+	for i, status := range v.statuses {
+		var own feed.Stats
+		if j := slices.IndexFunc(counters, func(c feed.Stats) bool { return c.Venue == status.Venue }); j >= 0 {
+			own = counters[j]
 		}
+		stats := wire.VenueStats{
+			Status: wireStatus(status), Market: v.Name, Symbols: v.names, Topics: v.topics, Capacity: v.Capacity,
+			Ticks: own.Ticks, LateTicks: own.LateTicks, LastTick: own.LastTick, Reconnects: own.Reconnects,
+			SetAside: own.SetAside, Warnings: own.Warnings, Overflow: own.Missed,
+		}
+		if len(v.statuses) > 1 {
+			stats.Symbols = own.Feeds
+			stats.Standby = own.Standby
+			stats.Topics = own.Topics
+			stats.Capacity = own.Capacity
+		}
+		if i == 0 {
+			stats.Gaps = maps.Clone(v.gaps)
+			stats.Overflow += overflow
+		}
+		for _, q := range own.Quota {
+			stats.Quota = append(stats.Quota, wire.Quota(q))
+		}
+		for _, name := range stats.Symbols {
+			if s := v.symbols[name]; s != nil && s.wanted.Lingering {
+				stats.Lingering++
+			}
+		}
+		all = append(all, stats)
 	}
+	return all
 }
 
 func (h *Hub) describeClient(c *client, stats *wire.ClientStats) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
@@ -119,7 +120,7 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 }
 
 func (v *venue) fullReason() string {
-	return fmt.Sprintf("the %s plan streams %d symbols, a book counting as one more, and all are in use: release some", v.Name, v.Capacity)
+	return fmt.Sprintf("the %s plan streams %d symbols, a book counting as one more, and all are in use: release some", strings.Join(v.Venues, " and "), v.Capacity)
 }
 
 func ack(id int64, granted []grant, rejected []wire.Rejection, tf market.Timeframe) wire.Ack {

@@ -40,7 +40,7 @@ func TestTheLinkOpensTheDashboardAndLeavesNoTokenInTheAddress(t *testing.T) {
 	b.shows("#market", "NSE.SBIN-EQ")
 	b.until(`location.hash == "#symbol=NSE.SBIN-EQ" && $("#simulated").hidden`)
 
-	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: feed.Down}) })
+	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{Venue: "test", State: feed.Down}) })
 	b.call("Page.reload", nil)
 	b.until(`$("#link.bad").textContent == "test: down"`)
 
@@ -96,7 +96,9 @@ func TestDashboard(t *testing.T) {
 		Entries: []series.Entry{series.OfGap(market.Gap{Symbol: symbol, Start: 4000, End: 8000, Reason: market.GapUpstream}), late},
 		Quotes:  []market.Quote{{Symbol: symbol, Last: market.Some(market.MustDecimal("0.0000000001"))}},
 	})
-	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: feed.LoginNeeded, Detail: "log in again"}) })
+	s.Tell(func(sink feed.Sink) {
+		sink.SetStatus(feed.Status{Venue: "test", State: feed.LoginNeeded, Detail: "log in again"})
+	})
 	b.shows("#link", "test: login needed")
 	b.shows("#venues", "log in again")
 	b.shows("#clients", name)

@@ -194,7 +194,7 @@ func TestMetricsAndHealth(t *testing.T) {
 	if status, _ := s.get("/readyz"); status != http.StatusOK {
 		t.Errorf("/readyz gave %d when idle", status)
 	}
-	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: feed.LoginNeeded}) })
+	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{Venue: "test", State: feed.LoginNeeded}) })
 	until("login_needed")
 	ready, _ := s.get("/readyz")
 	alive, _ := s.get("/healthz")
@@ -217,7 +217,7 @@ func TestReadinessFollowsTheVenuesState(t *testing.T) {
 	until := s.talk(hello, sub)
 	until(`"t":"snapshot"`)
 	for state, want := range map[feed.State]int{feed.Connecting: 503, feed.Live: 200, feed.Degraded: 200, feed.Down: 503} {
-		s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{State: state, Detail: "changed"}) })
+		s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{Venue: "test", State: state, Detail: "changed"}) })
 		until(`"state":"` + string(state))
 		if status, _ := s.get("/readyz"); status != want {
 			t.Errorf("/readyz gave %d when %s", status, state)

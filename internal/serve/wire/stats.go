@@ -22,6 +22,8 @@ type Stats struct {
 type VenueStats struct {
 	Status     `json:",inline"`
 	Symbols    []market.Symbol   `json:"symbols"`           // held, lingering ones included
+	Standby    []market.Symbol   `json:"standby,omitempty"` // streamed in case the venue that feeds them fails
+	Market     string            `json:"market"`            // venues of one market stand in for each other
 	Lingering  int               `json:"lingering"`         // held only for clients that have gone
 	Topics     int               `json:"topics"`            // one for each symbol, and one more for its book
 	Capacity   int               `json:"capacity,omitzero"` // in topics; 0 if there is no limit

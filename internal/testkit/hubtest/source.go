@@ -98,7 +98,7 @@ func (s *Source) Heard() [][]feed.Interest {
 
 // Info implements feed.Source.
 func (s *Source) Info() feed.Info {
-	return feed.Info{Name: "test", Exchanges: []string{"NSE"}, Capacity: s.Capacity}
+	return feed.Info{Name: "test", Venues: []string{"test"}, Exchanges: []string{"NSE"}, Capacity: s.Capacity}
 }
 
 // Lookup implements feed.Source.
@@ -160,7 +160,7 @@ func (s *Source) attach(sink feed.Sink) {
 }
 
 // Stats implements feed.Source.
-func (s *Source) Stats() feed.Stats { return feed.Stats{} }
+func (s *Source) Stats() []feed.Stats { return []feed.Stats{{Venue: "test"}} }
 
 func (s *Source) record(b *feed.Batch) {
 	s.mu.Lock()

@@ -58,7 +58,9 @@ func (g *gateway) Publish(b *feed.Batch) {
 	s.Trades, s.Books = append(s.Trades, b.Trades...), append(s.Books, b.Books...)
 }
 
-func (g *gateway) SetStatus(status feed.Status) {
+func (g *gateway) SetStatus(statuses ...feed.Status) {
+	status := statuses[0]
+	status.Venue = ""
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.state.status = status
