@@ -93,3 +93,9 @@ func (t *table) instrument(r row) Instrument {
 	}
 	return in
 }
+
+// Expired reports whether the instrument's tokens must no longer be asked for: the
+// exchange gives an old contract's token to a new one.
+func (in Instrument) Expired(now time.Time) bool {
+	return !in.Expires.IsZero() && !now.Before(in.Expires)
+}
