@@ -18,6 +18,7 @@ const (
 
 // Describe implements server.Handler.
 func (h *Hub) Describe(stats *wire.Stats) {
+	stats.Simulated = stats.Simulated || h.knownOrigin() == server.Simulated
 	if h.opts.Recorder != nil {
 		stats.Recorder = h.opts.Recorder()
 	}

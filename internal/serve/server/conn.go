@@ -46,6 +46,7 @@ type Conn struct {
 	origin    Origin     // as its welcome said
 	since     market.Time
 	hasSubbed atomic.Bool
+	lastPing  atomic.Pointer[wire.Ping]
 	out       *queue
 	requests  chan wire.Message
 	heard     chan bool // from the reader: true for a frame, false while the handler holds it up
@@ -66,16 +67,19 @@ func (c *Conn) Name() string { return c.hello.Name }
 // Transient reports whether the client's symbols are to be released when it goes.
 func (c *Conn) Transient() bool { return c.hello.Transient }
 
+// Steps reports whether a replay is to wait for the client's *wire.Next before each step.
+func (c *Conn) Steps() bool { return c.hello.Steps }
+
 // Context ends with the connection.
 func (c *Conn) Context() context.Context { return c.ended }
 
-// Requests yields each *wire.Sub, *wire.Unsub, *wire.SearchRequest and
-// *wire.Peek in the order sent, and answers the other requests itself.
+// Requests yields each *wire.Sub, *wire.Unsub, *wire.SearchRequest,
+// *wire.Peek and *wire.Next in the order sent, and answers the other requests itself.
 func (c *Conn) Requests() iter.Seq[wire.Message] {
 	return func(yield func(wire.Message) bool) {
 		queries := rate.NewLimiter(queriesPerSecond, queryBurst)
 		allow := func(id int64) bool {
-			ok := queries.Allow()
+			ok := c.server.opts.Replay || queries.Allow() // a replay is not bound to real time
 			if !ok {
 				c.Fail(id, fmt.Errorf("over %d stats, search and peek requests a second: ask less often", queriesPerSecond))
 			}

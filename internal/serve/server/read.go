@@ -16,8 +16,9 @@ func (c *Conn) read(authorize func(string) bool, onWelcome func()) {
 	}
 	onWelcome()
 	for request := c.next(); request != nil; request = c.next() {
-		switch request.(type) {
+		switch r := request.(type) {
 		case *wire.Ping:
+			c.lastPing.Store(r)
 			c.Send(wire.Pong{})
 		case *wire.Pong:
 		case *wire.Sub:

@@ -108,9 +108,15 @@ func (s *Server) Stats() wire.Stats {
 	}
 	for _, c := range s.clients {
 		frames, bytes := c.out.backlog()
-		stats.Clients = append(stats.Clients, wire.ClientStats{ID: c.id, Name: c.Name(), Since: c.since, Backlog: frames, BacklogBytes: bytes})
+		client := wire.ClientStats{ID: c.id, Name: c.Name(), Since: c.since, Backlog: frames, BacklogBytes: bytes}
+		if ping := c.lastPing.Load(); ping != nil {
+			client.Unread = ping.Backlog
+			client.Dropped = ping.Dropped
+		}
+		stats.Clients = append(stats.Clients, client)
 	}
 	s.mu.Unlock()
+	stats.Simulated = s.opts.Simulated
 	s.handler.Describe(&stats)
 	return stats
 }
@@ -127,7 +133,7 @@ func (s *Server) arrive(c *Conn) {
 func (s *Server) admit(c *Conn, hello *wire.Hello) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.hello = wire.Hello{Name: fmt.Sprintf("%.100s", hello.Name), Monitor: hello.Monitor, Transient: hello.Transient}
+	c.hello = wire.Hello{Name: fmt.Sprintf("%.100s", hello.Name), Monitor: hello.Monitor, Transient: hello.Transient, Steps: hello.Steps}
 	switch {
 	case !remove(&s.greeting, c):
 		return errors.New(crowdedOut)

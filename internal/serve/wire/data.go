@@ -147,6 +147,31 @@ func appendKnown(b []byte, lead string, o market.Optional) []byte {
 	return b
 }
 
+// AppendClosed adds the frame of a marker to b.
+func AppendClosed(b []byte, c *Closed) []byte {
+	start := len(b)
+	b = appendInt(begin(b, c.Type()), `,"id":`, c.ID)
+	b = appendText(b, `,"tf":"`, c.Timeframe.String())
+	b = appendInt(b, `,"end":`, int64(c.End))
+	lead := `,"missing":["`
+	for _, symbol := range c.Missing {
+		b = appendText(b, lead, string(symbol))
+		lead = `,"`
+	}
+	if len(c.Missing) > 0 {
+		b = append(b, ']')
+	}
+	if c.Past {
+		b = append(b, `,"past":true`...)
+	}
+	return finish(b, start)
+}
+
+// AppendStep adds the frame of a Step to b.
+func AppendStep(b []byte, at market.Time) []byte {
+	return finish(appendInt(begin(b, Step{}.Type()), `,"at":`, int64(at)), len(b))
+}
+
 // AppendSnapshot adds to b the frame that gives a Sub the latest quotes and bars.
 func AppendSnapshot(b []byte, id int64, quotes []*market.Quote, bars []*series.Entry) []byte {
 	const usualBytes = 200 // of a quote or a bar; growing step by step would allocate five times as much

@@ -45,6 +45,7 @@ type Refused struct {
 type Ack struct {
 	ID       int64                         `json:"id"`
 	At       market.Time                   `json:"at"`
+	Now      market.Time                   `json:"now,omitzero"` // on the gateway's clock, or the replay's
 	Symbols  []market.Symbol               `json:"symbols"`
 	Ends     map[market.Symbol]market.Time `json:"ends,omitempty"` // At, exact for each symbol with bars
 	Rejected []Rejection                   `json:"rejected,omitempty"`
@@ -77,6 +78,27 @@ type Snapshot struct {
 type Live struct {
 	ID    int64           `json:"id"`
 	Short []market.Symbol `json:"short,omitempty"`
+}
+
+// Closed says that a subscription has been sent all its bars of one interval,
+// but for those of the symbols that are Missing.
+type Closed struct {
+	ID        int64            `json:"id"`
+	Timeframe market.Timeframe `json:"tf"`
+	End       market.Time      `json:"end"`
+	Missing   []market.Symbol  `json:"missing,omitempty"`
+	Past      bool             `json:"past,omitzero"`
+}
+
+// Step ends a replay's answer to a Next.
+type Step struct {
+	At market.Time `json:"at"`
+}
+
+// Unrecorded is a span of a replay whose quotes, ticks, trades and books were lost.
+type Unrecorded struct {
+	Start market.Time `json:"start"`
+	End   market.Time `json:"end"`
 }
 
 // Status is the state of a venue.

@@ -32,18 +32,47 @@ type Hello struct {
 	Monitor bool   `json:"monitor,omitzero"` // it will not subscribe, so it needs no client's seat
 
 	Transient bool `json:"transient,omitzero"` // its symbols do not linger once it has gone
+	Steps     bool `json:"steps,omitzero"`     // a replay is to wait for a Next before each step
 }
 
 // Sub adds to what a connection holds.
 type Sub struct {
-	ID        int64    `json:"id"`
-	Symbols   []string `json:"symbols"`
-	Channels  []string `json:"ch,omitzero"`
-	Timeframe string   `json:"tf,omitzero"`
-	History   int      `json:"history,omitzero"`
-	After     *After   `json:"after,omitzero"`
-	Depth     int      `json:"depth,omitzero"`
-	Session   bool     `json:"session,omitzero"` // leave out the bars that are flagged off_session
+	ID         int64      `json:"id"`
+	Symbols    []string   `json:"symbols"`
+	Channels   []string   `json:"ch,omitzero"`
+	Timeframes Timeframes `json:"tf,omitempty"`
+	History    int        `json:"history,omitzero"`
+	After      *After     `json:"after,omitzero"`
+	Depth      int        `json:"depth,omitzero"`
+	Session    bool       `json:"session,omitzero"` // leave out the bars that are flagged off_session
+	Closed     bool       `json:"closed,omitzero"`  // send a Closed as each interval is complete
+	Join       int64      `json:"join,omitzero"`    // the subscription that the symbols are added to
+
+	Timeframe string `json:"-"` // Deprecated: use Timeframes.
+}
+
+// Timeframes are the names in a "tf", which is a string or a list of them.
+type Timeframes []string
+
+// MarshalJSON writes a lone name as a string.
+func (t Timeframes) MarshalJSON() ([]byte, error) {
+	if len(t) == 1 {
+		return json.Marshal(t[0])
+	}
+	return json.Marshal([]string(t))
+}
+
+// UnmarshalJSON reads a string or a list. An empty string names nothing.
+func (t *Timeframes) UnmarshalJSON(text []byte) error {
+	if text[0] == '[' {
+		return json.Unmarshal(text, (*[]string)(t))
+	}
+	var name string
+	err := json.Unmarshal(text, &name)
+	if name != "" {
+		*t = Timeframes{name}
+	}
+	return err
 }
 
 // After is where a Sub resumes: at All, or at a time for each symbol if Each is not nil.
@@ -68,13 +97,19 @@ func (a *After) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &a.All)
 }
 
-// Unsub drops symbols, or only the given channels and timeframe of them.
+// Unsub drops symbols, or only the given channels and timeframes of them.
 type Unsub struct {
-	ID        int64    `json:"id"`
-	Symbols   []string `json:"symbols"`
-	Channels  []string `json:"ch,omitzero"`
-	Timeframe string   `json:"tf,omitzero"`
+	ID         int64      `json:"id"`
+	Symbols    []string   `json:"symbols"`
+	Channels   []string   `json:"ch,omitzero"`
+	Timeframes Timeframes `json:"tf,omitempty"`
+	Sub        int64      `json:"sub,omitzero"` // only what this subscription holds
+
+	Timeframe string `json:"-"` // Deprecated: use Timeframes.
 }
+
+// Next asks a replay for one more Step.
+type Next struct{}
 
 // StatsRequest asks for Stats.
 type StatsRequest struct {
@@ -95,7 +130,10 @@ type Peek struct {
 }
 
 // Ping asks for a Pong. Either side may send it.
-type Ping struct{}
+type Ping struct {
+	Backlog int `json:"backlog,omitzero"` // events that a client's program has yet to take
+	Dropped int `json:"dropped,omitzero"` // events that its library has dropped since it was opened
+}
 
 // Pong answers a Ping.
 type Pong struct{}
@@ -125,7 +163,7 @@ func ParseRequest(frame []byte) (Message, error) {
 	if bytes.Count(frame, []byte(",")) > maxCommas {
 		return &Overlong{ID: idOf(frame)}, nil
 	}
-	for _, m := range []Message{new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest), new(Peek)} {
+	for _, m := range []Message{new(Next), new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest), new(Peek)} {
 		if m.Type() == kind {
 			return m, json.Unmarshal(frame, m)
 		}

@@ -12,10 +12,11 @@ type Stats struct {
 	Started     market.Time       `json:"started"`
 	Venues      []VenueStats      `json:"venues"`
 	Clients     []ClientStats     `json:"clients"`
-	Disconnects []Disconnect      `json:"disconnects"`       // the latest first
-	Cuts        map[string]uint64 `json:"cuts"`              // connections that the gateway ended or refused, by code
-	QueueLimit  int               `json:"queue_frames"`      // the Backlog past which a client that stops reading is cut
-	Recorder    *RecorderStats    `json:"recorder,omitzero"` // nil where nothing is recorded, as in a replay
+	Disconnects []Disconnect      `json:"disconnects"`        // the latest first
+	Cuts        map[string]uint64 `json:"cuts"`               // connections that the gateway ended or refused, by code
+	Simulated   bool              `json:"simulated,omitzero"` // the prices are made up
+	QueueLimit  int               `json:"queue_frames"`       // the Backlog past which a client that stops reading is cut
+	Recorder    *RecorderStats    `json:"recorder,omitzero"`  // nil where nothing is recorded, as in a replay
 }
 
 // VenueStats describes one upstream.
@@ -24,6 +25,7 @@ type VenueStats struct {
 	Symbols    []market.Symbol   `json:"symbols"`           // held, lingering ones included
 	Standby    []market.Symbol   `json:"standby,omitempty"` // streamed in case the venue that feeds them fails
 	Market     string            `json:"market"`            // venues of one market stand in for each other
+	Unfed      int               `json:"unfed,omitzero"`    // symbols of the market that no venue feeds; given with its first venue
 	Lingering  int               `json:"lingering"`         // held only for clients that have gone
 	Topics     int               `json:"topics"`            // one for each symbol, and one more for its book
 	Capacity   int               `json:"capacity,omitzero"` // in topics; 0 if there is no limit
@@ -54,6 +56,10 @@ type ClientStats struct {
 	Symbols      []market.Symbol `json:"symbols"` // the first 1,000
 	Backlog      int             `json:"backlog"` // frames
 	BacklogBytes int             `json:"backlog_bytes"`
+
+	// As of the last ping of a client that reports them.
+	Unread  int `json:"unread,omitzero"`  // events that its program has yet to take from its library
+	Dropped int `json:"dropped,omitzero"` // events that its library has dropped
 }
 
 // Disconnect records the end of a connection.
