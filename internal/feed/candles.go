@@ -14,7 +14,7 @@ import (
 
 // Now returns the earlier of the venue's clock and the local one: what has ended
 // by then is over, even on a machine whose clock is fast.
-func (r *Runner) Now() time.Time {
+func (r *Market) Now() time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.readClocks()
@@ -37,7 +37,11 @@ func NoteReplyTime(ctx context.Context, reply http.Header) {
 // first, within the REST budget. A gap stands where it sent a bad one. The error
 // wraps ErrNoCandles if the venue has none in that timeframe, and ErrToken if a
 // login is needed.
-func (r *Runner) Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error) {
+func (r *Market) Candles(ctx context.Context, venue string, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error) {
+	charts, ok := r.venue.(CandleVenue)
+	if !ok || venue != r.traits.Name {
+		return nil, ErrNoCandles
+	}
 	credential := r.venue.Credential()
 	closedBy := market.TimeOf(r.Now())
 	r.mu.Lock()
@@ -48,7 +52,7 @@ func (r *Runner) Candles(ctx context.Context, symbol market.Symbol, tf market.Ti
 		return nil, fmt.Errorf("%w: %s: %s", ErrToken, problem, credential.Remedy)
 	}
 
-	candles, err := r.venue.Candles(context.WithValue(ctx, closedByKey{}, &closedBy), symbol, tf, from, to)
+	candles, err := charts.Candles(context.WithValue(ctx, closedByKey{}, &closedBy), symbol, tf, from, to)
 	if errors.Is(err, ErrToken) {
 		r.mu.Lock()
 		defer r.mu.Unlock()

@@ -7,7 +7,7 @@ import (
 
 // deliver takes in one message of a connection. This is the hot path: it
 // allocates nothing and wakes no other goroutine.
-func (r *Runner) deliver(c *connection, u *Update) {
+func (r *Market) deliver(c *connection, u *Update) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.readClocks()
@@ -27,7 +27,7 @@ func (r *Runner) deliver(c *connection, u *Update) {
 	r.wakeForBars(now)
 }
 
-func (r *Runner) apply(u *Update, polled bool) {
+func (r *Market) apply(u *Update, polled bool) {
 	for i := range u.Ticks {
 		if h := r.held[u.Ticks[i].Symbol]; h != nil {
 			r.applyTick(h, &u.Ticks[i], polled)
@@ -54,7 +54,7 @@ func (r *Runner) apply(u *Update, polled bool) {
 	}
 }
 
-func (r *Runner) applyTick(h *holding, t *Tick, polled bool) {
+func (r *Market) applyTick(h *holding, t *Tick, polled bool) {
 	if r.traits.ByTrade {
 		r.applyQuote(h, t.Quote, polled)
 		return
@@ -70,7 +70,7 @@ func (r *Runner) applyTick(h *holding, t *Tick, polled bool) {
 }
 
 // setQuote publishes q if anything but its time has changed. It overwrites q.Time.
-func (r *Runner) setQuote(h *holding, q *market.Quote) {
+func (r *Market) setQuote(h *holding, q *market.Quote) {
 	at := q.Time
 	q.Time = 0
 	if *q == h.quote {
@@ -82,7 +82,7 @@ func (r *Runner) setQuote(h *holding, q *market.Quote) {
 }
 
 // notAhead returns a stamp, or the clock's time if that is missing or in the future.
-func (r *Runner) notAhead(stamp market.Time) market.Time {
+func (r *Market) notAhead(stamp market.Time) market.Time {
 	if future, sure := r.builder.Future(r.instant); stamp <= 0 || sure && stamp > future {
 		return r.builder.Clock(r.instant)
 	}
@@ -90,7 +90,7 @@ func (r *Runner) notAhead(stamp market.Time) market.Time {
 }
 
 // interruptAll notes that a live socket has ended.
-func (r *Runner) interruptAll() {
+func (r *Market) interruptAll() {
 	r.builder.Down(r.instant)
 	for _, h := range r.held {
 		h.streamed = false
@@ -105,15 +105,17 @@ func (r *Runner) interruptAll() {
 }
 
 // publish hands the Sink whatever is ready.
-func (r *Runner) publish() {
+func (r *Market) publish() {
 	b, built := &r.batch, r.builder.Take()
 	b.Entries = built.Entries
 	b.Marks = built.Marks
 	b.Through = built.Through
+	b.Progress = built.Progress
+	b.Venue = r.traits.Name
 	r.latest.note(b.Entries)
 	r.counts.late.Store(r.builder.LateTicks())
 	r.counts.setAside.Store(r.builder.SetAside())
-	if len(b.Entries)+len(b.Marks)+len(b.Quotes)+len(b.Trades)+len(b.Books) > 0 {
+	if len(b.Entries)+len(b.Marks)+len(b.Quotes)+len(b.Trades)+len(b.Books) > 0 || b.Progress.Horizon != 0 {
 		r.sink.Publish(b)
 		b.Reset()
 	}

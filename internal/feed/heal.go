@@ -32,7 +32,7 @@ type healer struct {
 
 // heal sets aside what is recorded in the future, if the symbol has any. Only the
 // venue can say whether the recording or the local clock is wrong.
-func (r *Runner) heal(ctx context.Context, symbol market.Symbol) error {
+func (r *Market) heal(ctx context.Context, symbol market.Symbol) error {
 	if r.opts.Recording == nil || r.recordedUntil(symbol) <= market.TimeOf(r.opts.Now().Add(aheadSlack)) {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (r *Runner) heal(ctx context.Context, symbol market.Symbol) error {
 	return nil
 }
 
-func (r *Runner) recordedUntil(symbol market.Symbol) market.Time {
+func (r *Market) recordedUntil(symbol market.Symbol) market.Time {
 	_, ends := r.opts.Recording.State(symbol)
 	return slices.Max(ends[:])
 }
@@ -84,7 +84,7 @@ func (l *latest) forgetAfter(t market.Time) {
 
 // probe streams a symbol, making no bars of it, until the venue's time is known.
 // It reports whether that came about.
-func (r *Runner) probe(ctx context.Context, symbol market.Symbol) (answered bool) {
+func (r *Market) probe(ctx context.Context, symbol market.Symbol) (answered bool) {
 	var own *holding
 	defer func() {
 		r.mu.Lock()
@@ -117,7 +117,7 @@ func (r *Runner) probe(ctx context.Context, symbol market.Symbol) (answered bool
 }
 
 // heldChanged has the socket dialled, or its subscriptions brought up to date.
-func (r *Runner) heldChanged() {
+func (r *Market) heldChanged() {
 	if c := r.socket.conn; c != nil {
 		signal(c.changed)
 	}

@@ -61,7 +61,7 @@ func (l *latest) note(entries []series.Entry) {
 }
 
 // Lookup implements Source.
-func (r *Runner) Lookup(ctx context.Context, symbol market.Symbol) (Instrument, error) {
+func (r *Market) Lookup(ctx context.Context, symbol market.Symbol) (Instrument, error) {
 	instrument, err := r.venue.Lookup(ctx, symbol)
 	if err != nil {
 		return Instrument{}, err
@@ -94,7 +94,7 @@ func (r *Runner) Lookup(ctx context.Context, symbol market.Symbol) (Instrument, 
 }
 
 // recall reads where the recording left a symbol.
-func (r *Runner) recall(ctx context.Context, symbol market.Symbol) bars.Past {
+func (r *Market) recall(ctx context.Context, symbol market.Symbol) bars.Past {
 	recording := r.opts.Recording
 	if recording == nil {
 		return bars.Past{}
@@ -112,14 +112,14 @@ func (r *Runner) recall(ctx context.Context, symbol market.Symbol) bars.Past {
 }
 
 // Want implements Source.
-func (r *Runner) Want(changes []Interest) {
+func (r *Market) Want(changes []Interest) {
 	r.wantMu.Lock()
 	defer r.wantMu.Unlock()
 	r.wants = append(r.wants, changes...)
 	signal(r.wake)
 }
 
-func (r *Runner) applyWants() {
+func (r *Market) applyWants() {
 	r.wantMu.Lock()
 	wants := r.wants
 	r.wants = nil
@@ -140,7 +140,7 @@ func (r *Runner) applyWants() {
 	}
 }
 
-func (r *Runner) hold(want Interest) {
+func (r *Market) hold(want Interest) {
 	h := r.subscribe(want)
 	var past bars.Past
 	if recalled := r.pasts[h.symbol]; recalled != nil {
@@ -151,7 +151,7 @@ func (r *Runner) hold(want Interest) {
 }
 
 // subscribe has the venue deliver a symbol.
-func (r *Runner) subscribe(want Interest) *holding {
+func (r *Market) subscribe(want Interest) *holding {
 	h := &holding{
 		symbol: want.Symbol, channels: want.Channels, lingering: want.Lingering, since: r.builder.Clock(r.instant),
 		schedule: r.traits.Calendar.For(want.Symbol), quote: market.Quote{Symbol: want.Symbol},
@@ -162,7 +162,7 @@ func (r *Runner) subscribe(want Interest) *holding {
 	return h
 }
 
-func (r *Runner) release(h *holding) {
+func (r *Market) release(h *holding) {
 	r.abandonCatchUp(h)
 	r.builder.Release(r.instant, h.symbol)
 	delete(r.held, h.symbol)
@@ -172,7 +172,7 @@ func (r *Runner) release(h *holding) {
 }
 
 // drop tells the Sink of a loss. The hub answers by releasing what was lost.
-func (r *Runner) drop(loss Loss) {
+func (r *Market) drop(loss Loss) {
 	h := r.held[loss.Symbol]
 	if h == nil || h.dropped {
 		return
@@ -186,7 +186,7 @@ func (r *Runner) drop(loss Loss) {
 
 // sessionEnd returns the latest close among the held symbols that are in
 // session now, or 0 if none is.
-func (r *Runner) sessionEnd() market.Time {
+func (r *Market) sessionEnd() market.Time {
 	var end market.Time
 	for schedule := range r.schedules {
 		if day := schedule.Day(r.instant.Wall); day.InSession(r.instant.Wall) {

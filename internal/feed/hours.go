@@ -69,7 +69,7 @@ func (w *hoursWatch) forgetAnswer() {
 	w.retry = backoff{}
 }
 
-func (r *Runner) tendHours(ctx context.Context, now time.Time) {
+func (r *Market) tendHours(ctx context.Context, now time.Time) {
 	venue, ok := r.venue.(HoursVenue)
 	if !ok {
 		return
@@ -88,7 +88,7 @@ func (r *Runner) tendHours(ctx context.Context, now time.Time) {
 }
 
 // scanMarkets brings each held market's doubt and evidence up to date.
-func (r *Runner) scanMarkets(ctx context.Context, venue HoursVenue) {
+func (r *Market) scanMarkets(ctx context.Context, venue HoursVenue) {
 	w, wall := &r.hours, r.instant.Wall
 	maps.DeleteFunc(w.markets, func(s *calendar.Schedule, _ *marketWatch) bool { return r.schedules[s] == 0 })
 	for schedule := range r.schedules {
@@ -120,12 +120,12 @@ func (r *Runner) scanMarkets(ctx context.Context, venue HoursVenue) {
 	}
 }
 
-func (r *Runner) clocksAgree() bool {
+func (r *Market) clocksAgree() bool {
 	return r.builder.Clock(r.instant).Sub(r.instant.Wall).Abs() <= skewMax
 }
 
 // scanTrades reports whether any symbol of a market has traded since the last scan.
-func (r *Runner) scanTrades(schedule *calendar.Schedule, m *marketWatch) (traded bool) {
+func (r *Market) scanTrades(schedule *calendar.Schedule, m *marketWatch) (traded bool) {
 	if m.quotes == nil {
 		m.quotes = map[*holding]market.Quote{}
 	}
@@ -147,7 +147,7 @@ func tradedBetween(before, after market.Quote) bool {
 }
 
 // learnHours has the venue fetch today's usual hours for a market.
-func (r *Runner) learnHours(ctx context.Context, venue HoursVenue, schedule *calendar.Schedule) {
+func (r *Market) learnHours(ctx context.Context, venue HoursVenue, schedule *calendar.Schedule) {
 	var symbols []market.Symbol
 	for _, h := range r.held {
 		if h.schedule == schedule && len(symbols) < listingTries {
@@ -167,12 +167,12 @@ func (r *Runner) learnHours(ctx context.Context, venue HoursVenue, schedule *cal
 }
 
 // unpolled reports whether the socket has failed, and no poll shows how REST is.
-func (r *Runner) unpolled() bool {
+func (r *Market) unpolled() bool {
 	return r.socket.failed() && len(r.held) > 0 && (r.sessionEnd() == 0 || r.poller.state == pollSaving)
 }
 
 // statusDue reports whether an answer to the status call would be of use.
-func (r *Runner) statusDue() bool {
+func (r *Market) statusDue() bool {
 	w, wall := &r.hours, r.instant.Wall
 	passed := func(period time.Duration) bool {
 		return wall.Add(-statusLag).UTC().Truncate(period).After(w.askedAt.Add(-statusLag).UTC())
@@ -201,7 +201,7 @@ func (r *Runner) statusDue() bool {
 	return false
 }
 
-func (r *Runner) askStatus(ctx context.Context, venue HoursVenue) {
+func (r *Market) askStatus(ctx context.Context, venue HoursVenue) {
 	w, version := &r.hours, r.login.Version
 	w.asking = true
 	r.workers.Go(func() {
@@ -234,7 +234,7 @@ func (r *Runner) askStatus(ctx context.Context, venue HoursVenue) {
 	})
 }
 
-func (r *Runner) applyStatus(venue HoursVenue, status map[ExchangeSegment]bool) {
+func (r *Market) applyStatus(venue HoursVenue, status map[ExchangeSegment]bool) {
 	wall := r.instant.Wall
 	for schedule, m := range r.hours.markets {
 		if m.doubt == calendar.NoDoubt || !r.clocksAgree() {
@@ -255,7 +255,7 @@ func (r *Runner) applyStatus(venue HoursVenue, status map[ExchangeSegment]bool) 
 }
 
 // noteHours logs and saves a market's hours, if they changed.
-func (r *Runner) noteHours(venue HoursVenue, schedule *calendar.Schedule, changed bool) {
+func (r *Market) noteHours(venue HoursVenue, schedule *calendar.Schedule, changed bool) {
 	if changed {
 		r.log.Info("the venue has corrected today's hours", "market", schedule.Market(), "hours", schedule.Hours(r.instant.Wall))
 		r.workers.Go(venue.SaveHours)

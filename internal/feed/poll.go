@@ -66,7 +66,7 @@ func (b *backoff) fail(now time.Time, longest time.Duration) {
 	b.at = now.Add(b.wait)
 }
 
-func (r *Runner) tendPoller(ctx context.Context, now time.Time) {
+func (r *Market) tendPoller(ctx context.Context, now time.Time) {
 	p := &r.poller
 	var behind *holding
 	if r.traits.ByTrade && r.socket.live() {
@@ -102,7 +102,7 @@ func (r *Runner) tendPoller(ctx context.Context, now time.Time) {
 // pace returns the wait between polls, and whether a call can be spared. Lingering
 // symbols get calls of their own only while the day's quota would last to the close
 // at the fastest pace, so a client that comes back is polled no slower for them.
-func (r *Runner) pace(d demand) (time.Duration, pollState) {
+func (r *Market) pace(d demand) (time.Duration, pollState) {
 	limits := r.traits.Budget.Limits()
 	fastest := pollGapMin
 	if limits.PerMinute > 0 {
@@ -119,7 +119,7 @@ func (r *Runner) pace(d demand) (time.Duration, pollState) {
 	return wait, pollRunning
 }
 
-func (r *Runner) startPoll(ctx context.Context, batch []*holding) {
+func (r *Market) startPoll(ctx context.Context, batch []*holding) {
 	cursors := make([]Cursor, len(batch))
 	for i, h := range batch {
 		cursors[i].Symbol = h.symbol
@@ -135,7 +135,7 @@ func (r *Runner) startPoll(ctx context.Context, batch []*holding) {
 	r.workers.Go(func() {
 		defer cancel()
 		var u Update
-		err := r.venue.Poll(limited, cursors, &u)
+		err := r.venue.(Poller).Poll(limited, cursors, &u)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		now := r.readClocks()
@@ -150,7 +150,7 @@ func (r *Runner) startPoll(ctx context.Context, batch []*holding) {
 	})
 }
 
-func (r *Runner) finishPoll(now time.Time, call *pollCall, u *Update, err error) {
+func (r *Market) finishPoll(now time.Time, call *pollCall, u *Update, err error) {
 	p, batch := &r.poller, call.batch
 	p.err = nil
 	if err == nil {
@@ -190,13 +190,13 @@ func (r *Runner) finishPoll(now time.Time, call *pollCall, u *Update, err error)
 
 // superseded reports whether a polled symbol has since been wanted anew, or has
 // gone over to the stream.
-func (r *Runner) superseded(h *holding) bool {
+func (r *Market) superseded(h *holding) bool {
 	current := r.held[h.symbol]
 	return current != nil && (current != h || h.streamed && h.catchUp == nil)
 }
 
 // stopPoll ends polling, and gives up the call that is under way.
-func (r *Runner) stopPoll() {
+func (r *Market) stopPoll() {
 	p := &r.poller
 	if p.call != nil {
 		p.call.cut = true
@@ -210,7 +210,7 @@ func (r *Runner) stopPoll() {
 }
 
 // stopSampling makes what trades before the next sample a gap, not a giant bar.
-func (r *Runner) stopSampling() {
+func (r *Market) stopSampling() {
 	if len(r.poller.sampled) > 0 {
 		clear(r.poller.sampled)
 		r.builder.Down(r.instant)

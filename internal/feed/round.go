@@ -17,7 +17,7 @@ type demand struct {
 	until market.Time
 }
 
-func (r *Runner) demand() demand {
+func (r *Market) demand() demand {
 	closes := map[*calendar.Schedule]market.Time{}
 	for schedule := range r.schedules {
 		if day := schedule.Day(r.instant.Wall); day.InSession(r.instant.Wall) {
@@ -48,7 +48,7 @@ type round struct {
 }
 
 // nextBatch returns the next symbols to poll, or nil if there are none.
-func (r *Runner) nextBatch(d demand) []*holding {
+func (r *Market) nextBatch(d demand) []*holding {
 	p := &r.poller
 	if p.round.onlyLingering && len(d.active) > 0 {
 		p.round = round{}
@@ -74,7 +74,7 @@ func (r *Runner) nextBatch(d demand) []*holding {
 
 // planRound divides the demand into calls. While any symbol is active, lingering ones get only the
 // places that are left over in its last call.
-func (r *Runner) planRound(d demand) round {
+func (r *Market) planRound(d demand) round {
 	batchSize := r.traits.PollBatch
 	bySymbol := func(a, b *holding) int { return cmp.Compare(a.symbol, b.symbol) }
 	slices.SortFunc(d.active, bySymbol)
@@ -94,7 +94,7 @@ func (r *Runner) planRound(d demand) round {
 
 // giveWay ends a symbol's run of samples, so that what it trades before the next is
 // a gap and not one giant bar.
-func (r *Runner) giveWay(h *holding) {
+func (r *Market) giveWay(h *holding) {
 	if r.poller.sampled[h.symbol] {
 		delete(r.poller.sampled, h.symbol)
 		r.builder.Release(r.instant, h.symbol)

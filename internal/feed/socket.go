@@ -25,7 +25,7 @@ const (
 
 var ladder = []time.Duration{time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second}
 
-// socket is what the Runner remembers from one connection to the next.
+// socket is what the Market remembers from one connection to the next.
 type socket struct {
 	conn     *connection // nil between attempts
 	redialAt time.Time
@@ -95,7 +95,7 @@ func (s *socket) backOff(now time.Time, err error) {
 }
 
 // tendSocket dials when it is time to, and gives up a connection that is dead.
-func (r *Runner) tendSocket(ctx context.Context, now time.Time) {
+func (r *Market) tendSocket(ctx context.Context, now time.Time) {
 	s, c := &r.socket, r.socket.conn
 	if c == nil {
 		switch {
@@ -129,7 +129,7 @@ func (r *Runner) tendSocket(ctx context.Context, now time.Time) {
 	}
 }
 
-func (r *Runner) dial(ctx context.Context, now time.Time) {
+func (r *Market) dial(ctx context.Context, now time.Time) {
 	ctx, cancel := context.WithCancel(ctx)
 	c := &connection{
 		cancel: cancel, changed: make(chan struct{}, 1), expires: r.login.Expires,
@@ -154,7 +154,7 @@ func (r *Runner) dial(ctx context.Context, now time.Time) {
 }
 
 // fail gives up the connection, and waits before the next.
-func (r *Runner) fail(now time.Time, err error) {
+func (r *Market) fail(now time.Time, err error) {
 	failedBefore := r.socket.failed()
 	r.socket.backOff(now, err)
 	r.log.Warn("lost the socket", "err", err, "retry_in", r.socket.redialAt.Sub(now))
@@ -165,7 +165,7 @@ func (r *Runner) fail(now time.Time, err error) {
 }
 
 // hangUp gives up the connection, if there is one.
-func (r *Runner) hangUp() {
+func (r *Market) hangUp() {
 	if r.socket.live() {
 		r.interruptAll()
 	}
@@ -176,14 +176,14 @@ func (r *Runner) hangUp() {
 }
 
 // startOver gives up the connection and forgets all failures and waits.
-func (r *Runner) startOver() {
+func (r *Market) startOver() {
 	r.hangUp()
 	r.socket = socket{conn: r.socket.conn}
 }
 
 // sendChanges keeps a connection's subscriptions equal to the wanted set. A
 // difference that the venue has not taken yet is replaced, so nothing queues.
-func (r *Runner) sendChanges(ctx context.Context, c *connection, changes chan<- []Interest) {
+func (r *Market) sendChanges(ctx context.Context, c *connection, changes chan<- []Interest) {
 	sent := map[market.Symbol]subscription{}
 	for {
 		r.mu.Lock()
@@ -212,7 +212,7 @@ type subscription struct {
 // difference returns what to tell a venue that was told sent, and what it has
 // been told after that. A symbol that was released and wanted again is
 // released first, since its bars start from a new snapshot.
-func (r *Runner) difference(sent map[market.Symbol]subscription) ([]Interest, map[market.Symbol]subscription) {
+func (r *Market) difference(sent map[market.Symbol]subscription) ([]Interest, map[market.Symbol]subscription) {
 	var difference []Interest
 	next := make(map[market.Symbol]subscription, len(r.held))
 	for symbol, s := range sent {

@@ -44,6 +44,9 @@ type Info struct {
 	// Capacity is how many topics may be wanted at once, or 0 for any number.
 	// A symbol is one topic, and its book another.
 	Capacity int
+
+	// FreeBooks says that a book comes with its symbol, and is no topic.
+	FreeBooks bool
 }
 
 // Channels is a set of the kinds of data that a symbol has.
@@ -172,6 +175,10 @@ type Stats struct {
 	// feeds and that it streams as a hot standby. Feeds is nil for a lone venue.
 	Capacity, Topics int
 	Feeds, Standby   []market.Symbol
+
+	// Unfed is how many wanted symbols of the market have no working source just
+	// now. It is given with the market's first venue.
+	Unfed int
 
 	Ticks, LateTicks uint64
 	SetAside         uint64 // readings that were not believed

@@ -19,7 +19,7 @@ type login struct {
 
 // useCredential ends every wait if the credential has changed. A connection
 // that is delivering is left alone until its own credential expires.
-func (r *Runner) useCredential(c Credential) {
+func (r *Market) useCredential(c Credential) {
 	if c.Version != r.login.Version {
 		r.login.denied = nil
 		r.hours.forgetAnswer()
@@ -31,13 +31,13 @@ func (r *Runner) useCredential(c Credential) {
 	r.login.Credential = c
 }
 
-func (r *Runner) expired(expires time.Time) bool {
+func (r *Market) expired(expires time.Time) bool {
 	return !expires.IsZero() && !r.wall.Before(expires)
 }
 
 // loginProblem says why the credential must not be used at all, or returns "".
 // REST's refusal alone does not condemn a socket that works.
-func (r *Runner) loginProblem() string {
+func (r *Market) loginProblem() string {
 	if r.login.denied != nil && !r.socket.failed() && r.login.Err == nil && !r.expired(r.login.Expires) {
 		return ""
 	}
@@ -45,7 +45,7 @@ func (r *Runner) loginProblem() string {
 }
 
 // restProblem says why the credential must not be used for REST, or returns "".
-func (r *Runner) restProblem() string {
+func (r *Market) restProblem() string {
 	switch {
 	case r.login.Err != nil:
 		return r.login.Err.Error()
@@ -59,7 +59,7 @@ func (r *Runner) restProblem() string {
 
 // expiryWarning is "" unless the credential ends before a session does that is
 // open or about to be.
-func (r *Runner) expiryWarning() string {
+func (r *Market) expiryWarning() string {
 	if r.login.Expires.IsZero() {
 		return ""
 	}
@@ -76,7 +76,7 @@ func (r *Runner) expiryWarning() string {
 	return ""
 }
 
-func (r *Runner) currentStatus() Status {
+func (r *Market) currentStatus() Status {
 	s := &r.socket
 	switch {
 	case len(r.held) == 0 && r.restProblem() != "":
@@ -100,13 +100,13 @@ func (r *Runner) currentStatus() Status {
 
 // refusedWhileShut reports whether the socket has refused the token, with no poll to
 // try it on and no word from REST that it is good.
-func (r *Runner) refusedWhileShut() bool {
+func (r *Market) refusedWhileShut() bool {
 	return errors.Is(r.socket.err, ErrToken) && r.sessionEnd() == 0 && !r.hours.tokenMayBeGood()
 }
 
 // restStatus says whether REST can stand in for the socket, in words that change
 // only when that does.
-func (r *Runner) restStatus() Status {
+func (r *Market) restStatus() Status {
 	down := func(why string) Status { return Status{State: Down, Detail: "no data: " + why} }
 	degraded := func(detail string) Status { return Status{State: Degraded, Detail: detail} }
 	switch paused := r.traits.Budget.Paused(); {
@@ -128,7 +128,7 @@ func (r *Runner) restStatus() Status {
 	return degraded("the market is shut, so nothing is polled")
 }
 
-func (r *Runner) socketRemedy() string {
+func (r *Market) socketRemedy() string {
 	if r.socket.refused && r.login.Remedy != "" {
 		return "close any other program that streams with this account, or " + r.login.Remedy
 	}
@@ -136,7 +136,7 @@ func (r *Runner) socketRemedy() string {
 }
 
 // report tells the sink and the log of a change of status.
-func (r *Runner) report() {
+func (r *Market) report() {
 	status := r.currentStatus()
 	if status == r.status {
 		return

@@ -25,7 +25,7 @@ type catchUp struct {
 }
 
 // joinStream notes that the socket is delivering the symbol.
-func (r *Runner) joinStream(h *holding) {
+func (r *Market) joinStream(h *holding) {
 	switch {
 	case h.streamed:
 	case h.followed:
@@ -37,7 +37,7 @@ func (r *Runner) joinStream(h *holding) {
 	h.followed = true
 }
 
-func (r *Runner) streamTrade(h *holding, t *Trade) {
+func (r *Market) streamTrade(h *holding, t *Trade) {
 	r.joinStream(h)
 	c := h.catchUp
 	if c == nil {
@@ -55,7 +55,7 @@ func (r *Runner) streamTrade(h *holding, t *Trade) {
 
 // applyQuote takes in a tick that has no bearing on bars. Its stamp does not
 // set the clock, since it may be that of a change made hours ago.
-func (r *Runner) applyQuote(h *holding, quote market.Quote, polled bool) {
+func (r *Market) applyQuote(h *holding, quote market.Quote, polled bool) {
 	if !polled {
 		r.builder.Witness(r.instant, quote.Time)
 		r.joinStream(h)
@@ -70,7 +70,7 @@ func (r *Runner) applyQuote(h *holding, quote market.Quote, polled bool) {
 }
 
 // applyTrade counts and publishes a trade, unless its id was seen before.
-func (r *Runner) applyTrade(h *holding, t *Trade, polled bool) {
+func (r *Market) applyTrade(h *holding, t *Trade, polled bool) {
 	trade := t.forBars(polled)
 	if !r.builder.Trade(r.instant, &trade) {
 		return
@@ -88,7 +88,7 @@ func (t *Trade) forBars(polled bool) bars.Trade {
 	return bars.Trade{Symbol: t.Symbol, Time: t.Time, ID: t.Number, Price: t.Price, Size: t.Size, Polled: polled}
 }
 
-func (r *Runner) publishTrade(h *holding, t *Trade, polled bool) {
+func (r *Market) publishTrade(h *holding, t *Trade, polled bool) {
 	trade := t.forBars(polled)
 	if h.published.Judge(&trade) == bars.Repeat || !trade.Possible() {
 		return
@@ -105,7 +105,7 @@ func (r *Runner) publishTrade(h *holding, t *Trade, polled bool) {
 }
 
 // applyPage takes in the answer to a poll for one symbol's trades.
-func (r *Runner) applyPage(h *holding, u *Update, asked bars.Instant) {
+func (r *Market) applyPage(h *holding, u *Update, asked bars.Instant) {
 	if u.Skipped {
 		if h.catchUp != nil {
 			u.Trades = append(u.Trades, h.catchUp.waiting...)
@@ -133,7 +133,7 @@ func (r *Runner) applyPage(h *holding, u *Update, asked bars.Instant) {
 	}
 }
 
-func (r *Runner) abandonCatchUp(h *holding) {
+func (r *Market) abandonCatchUp(h *holding) {
 	if c := h.catchUp; c != nil {
 		h.catchUp = nil
 		r.resumeAfterGap(h, c.waiting)
@@ -142,7 +142,7 @@ func (r *Runner) abandonCatchUp(h *holding) {
 
 // resumeAfterGap ends an outage with a gap of unknown volume that runs to the
 // present second. The given trades are published, but those in it make no bar.
-func (r *Runner) resumeAfterGap(h *holding, trades []Trade) {
+func (r *Market) resumeAfterGap(h *holding, trades []Trade) {
 	r.builder.Resume(r.instant, h.symbol, false)
 	end := market.TimeOf(r.builder.Clock(r.instant).UTC().Truncate(time.Second))
 	for i := range trades {
@@ -156,7 +156,7 @@ func (r *Runner) resumeAfterGap(h *holding, trades []Trade) {
 
 // nextToCatchUp returns the symbol whose poll is the most urgent, if any is
 // due. It gives up on those that have waited too long.
-func (r *Runner) nextToCatchUp() *holding {
+func (r *Market) nextToCatchUp() *holding {
 	var next *holding
 	for _, h := range r.held {
 		switch c := h.catchUp; {

@@ -11,7 +11,7 @@ import (
 )
 
 // Venue is the wire protocol of one broker or exchange. It never retries and
-// builds no bars: a Runner does both. All methods may run concurrently, but
+// builds no bars: a Market does both. All methods may run concurrently, but
 // there is at most one Stream and one Poll at a time.
 type Venue interface {
 	// Traits describes the venue. It never changes.
@@ -31,18 +31,29 @@ type Venue interface {
 	// changes is everything that is wanted and later ones are differences, as
 	// for Source.Want. It may call deliver from any goroutine, also from
 	// several at once, until it returns, and may reuse the Update afterwards.
+	// A venue that spreads symbols over several sockets returns when any breaks.
 	Stream(ctx context.Context, changes <-chan []Interest, deliver func(*Update)) error
+}
+
+// Poller is a Venue whose REST can stand in for its socket.
+type Poller interface {
+	Venue
 
 	// Poll makes one REST call for at most Traits.PollBatch symbols and appends
 	// the answer to u.
 	Poll(ctx context.Context, cursors []Cursor, u *Update) error
+}
+
+// CandleVenue is a Venue that has candles of its own.
+type CandleVenue interface {
+	Venue
 
 	// Candles returns the venue's own bars that overlap [from, to), unjudged, or
-	// ErrNoCandles. The Runner checks them, and drops one that is still forming.
+	// ErrNoCandles. The Market checks them, and drops one that is still forming.
 	Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error)
 }
 
-// HoursVenue is a Venue that can say when its markets trade. The Runner asks it
+// HoursVenue is a Venue that can say when its markets trade. The Market asks it
 // only where its calendar is in doubt.
 type HoursVenue interface {
 	Venue
@@ -65,12 +76,14 @@ type ExchangeSegment struct {
 	Segment  calendar.Segment
 }
 
-// Traits is what a Runner must know about a Venue.
+// Traits is what a Market must know about a Venue.
 type Traits struct {
-	Info
+	Info // Name is the venue's own, and Venues is left out
+
+	// Calendar is the same for every venue of a market.
 	Calendar *calendar.Calendar
 
-	// Budget is what the venue passes each of its REST calls through.
+	// Budget is what the venue passes each of its REST calls through, if it makes any.
 	Budget *quota.Budget
 
 	// PollBatch is how many symbols one Poll may ask for: 1 if ByTrade.
@@ -100,6 +113,9 @@ func (u *Update) Reset() {
 // Tick is the whole state of a symbol after a change. Time is the venue's
 // stamp, or 0 if it gave none, and Volume its running total as sent, even if
 // that wrapped or fell. Where bars are built by trade, Last may be left out.
+//
+// A venue that has only last-trade times gives TradeTime, and leaves Time 0.
+// An index has no Volume, not even 0.
 type Tick struct {
 	market.Quote
 	TradeTime market.Time // of the last trade; 0 if unknown
@@ -139,7 +155,7 @@ type Credential struct {
 	Remedy  string    // how a person gets a new one: "run `tickmux login fyers`"
 }
 
-// What a Venue's errors wrap, where the Runner must tell them apart. A reply
+// What a Venue's errors wrap, where the Market must tell them apart. A reply
 // that says "too many calls" is a *quota.Exceeded.
 var (
 	// ErrRefused is a connection that the venue turned down on purpose.

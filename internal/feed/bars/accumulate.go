@@ -45,6 +45,7 @@ type symbol struct {
 	sampled  market.Time // when it last had a tick of its own
 	outage   outage
 	resuming pendingResume
+	presence presence
 
 	// What the venue says of the day.
 	ranges       dayRanges
@@ -209,19 +210,21 @@ func (s *symbol) takeSecond(start market.Time) candle {
 	return bar.candle
 }
 
+// closeLonger publishes the longer bars that end by the given time, in order of
+// their ends and then of their timeframes.
 func (b *Builder) closeLonger(s *symbol, to market.Time) {
-	if to < s.longerDue {
-		return
-	}
-	s.longerDue = never
-	for tf := market.Second5; tf < series.Timeframes; tf++ {
-		switch bar := s.longer.of(tf); {
-		case bar.end == 0:
-		case bar.end <= to:
-			b.publish(s, tf, bar)
-			bar.end = 0
-		default:
-			s.longerDue = min(s.longerDue, bar.end)
+	for s.longerDue <= to {
+		end := s.longerDue
+		s.longerDue = never
+		for tf := market.Second5; tf < series.Timeframes; tf++ {
+			switch bar := s.longer.of(tf); bar.end {
+			case 0:
+			case end:
+				b.publish(s, tf, bar)
+				bar.end = 0
+			default:
+				s.longerDue = min(s.longerDue, bar.end)
+			}
 		}
 	}
 }

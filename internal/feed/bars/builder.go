@@ -51,6 +51,9 @@ type Options struct {
 	// ByTrade builds bars from Trade rather than from Tick.
 	ByTrade bool
 
+	// Progress has Take report each second that passes while a symbol is held.
+	Progress bool
+
 	// Warn, if set, is told of readings that are set aside, and once of each day
 	// with trades that the calendar calls shut.
 	Warn func(message string)
@@ -72,6 +75,9 @@ type Builder struct {
 	through market.Time   // as in Output
 	due     market.Time   // nothing closes before the horizon gets here
 	jumpDue time.Duration // monotonic; no jump stops waiting before this
+
+	holds    int         // symbols that are added and not released
+	reported market.Time // the horizon of the last Progress
 
 	late, setAsides uint64
 
@@ -103,8 +109,12 @@ func New(opts Options) *Builder {
 // the zero value if it has none. For a symbol that was released within the last
 // day, the Builder goes by what it remembers instead.
 func (b *Builder) Add(name market.Symbol, past Past) {
+	if b.held(name) == nil {
+		b.holds++
+	}
 	if s := b.symbols[name]; s != nil {
 		s.forgetAt = 0
+		s.presence = presence{}
 		return
 	}
 	s := &symbol{name: name, hours: b.hoursOf(name), longerDue: never, front: new(runningTotal)}
@@ -125,6 +135,7 @@ func (b *Builder) Release(now Instant, name market.Symbol) {
 	b.keepOrder(name)
 	if s := b.held(name); s != nil {
 		b.stop(s, market.GapUnsubscribed)
+		b.holds--
 		s.forgetAt = max(b.clock.now(), s.closed).Add(keepReleased)
 	}
 }
@@ -139,6 +150,7 @@ func (b *Builder) Close(now Instant) {
 			b.stop(s, market.GapRestart)
 		}
 	}
+	b.holds = 0
 }
 
 // Finish is Close for series that will never go on: it ends the longer bars too.
@@ -172,6 +184,10 @@ func (b *Builder) Next(now Instant) (wait time.Duration, ok bool) {
 		closing := max(b.due, b.horizon+second).Add(b.opts.Grace)
 		deadline = min(deadline, now.Mono+min(closing.Sub(b.Clock(now)), keepReleased))
 	}
+	if b.reportsProgress() {
+		passed := b.Clock(now).Add(-b.horizonLag())
+		deadline = min(deadline, now.Mono+(floor(passed)+second).Sub(passed))
+	}
 	return max(deadline-now.Mono, 0), deadline != noDeadline
 }
 
@@ -183,6 +199,9 @@ type Output struct {
 	// Through, if not 0, promises that no later entry ends at or before it,
 	// except for bars that were left open in a Past and have ended since.
 	Through market.Time
+
+	// Progress is set if the horizon has moved, and Options.Progress asks for it.
+	Progress series.Progress
 
 	// Misdated lists the symbols whose series have turned out to reach into the
 	// future. The Builder has forgotten them, and the promises that it made by
@@ -198,7 +217,7 @@ func (b *Builder) Take() Output {
 		b.marks = append(b.marks, b.mark(s))
 		s.moved = false
 	}
-	out := Output{Entries: b.entries, Marks: b.marks, Through: b.through, Misdated: b.misdated}
+	out := Output{Entries: b.entries, Marks: b.marks, Through: b.through, Progress: b.progress(), Misdated: b.misdated}
 	b.entries = series.Emptied(b.entries)
 	b.moved = b.moved[:0]
 	b.misdated = nil

@@ -1,6 +1,7 @@
 package bars
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -181,6 +182,7 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 		gap.End = max(gap.End, s.closed+1)
 	}
 	s.front.shapeGap(s, &gap, at)
+	first := len(b.entries)
 	for tf := range series.Timeframes {
 		own := gap
 		own.Timeframe = tf
@@ -194,6 +196,7 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 		b.entries = append(b.entries, series.OfGap(own))
 		s.ends[tf] = own.End
 	}
+	slices.SortStableFunc(b.entries[first:], func(a, b series.Entry) int { return cmp.Compare(a.End, b.End) })
 	s.gapEnd = s.ends[market.Second1]
 	s.settled = s.gapEnd
 	s.flatUntil = 0

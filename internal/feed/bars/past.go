@@ -106,7 +106,11 @@ func (s *symbol) restore(p *Past) {
 	s.settled = start
 	s.closed = floor(max(start, slices.Max(p.Ends[:])))
 	s.longer = p.longer
-	s.longerDue = s.closed
+	for i := range s.longer {
+		if end := s.longer[i].end; end != 0 {
+			s.longerDue = min(s.longerDue, end)
+		}
+	}
 	s.missed = p.missed
 	s.publishedID = p.Mark.TradeID
 	if day := (dayRange{open: p.Mark.Open, high: p.Mark.High, low: p.Mark.Low}); day.sound() {

@@ -39,6 +39,9 @@ func (b *Builder) sweep() {
 	through := horizon
 	b.ordered = slices.DeleteFunc(b.ordered, func(s *symbol) bool {
 		if s.closed > future {
+			if s.forgetAt == 0 {
+				b.holds--
+			}
 			b.misdated = append(b.misdated, s.name)
 			delete(b.symbols, s.name)
 			return true

@@ -50,6 +50,9 @@ type Recent struct {
 	Timeframe   market.Timeframe
 	Bars        int
 	SessionOnly bool // bars flagged off_session are left out, and do not count
+
+	// Until, if not 0, leaves out what ends after it.
+	Until market.Time
 }
 
 // keptEntries is room for the bars that 5,000 symbols close in most seconds.

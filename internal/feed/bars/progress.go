@@ -1,0 +1,104 @@
+package bars
+
+import (
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// waitMax is how far a symbol's bars may fall behind the horizon before the
+// markers stop waiting for them.
+const waitMax = 10 * time.Second
+
+// presence is what the last Progress said of a symbol.
+type presence struct {
+	// through is the latest end for which it was called complete or absent. It
+	// starts at the time when the symbol was added, and is 0 until then.
+	through market.Time
+
+	absentFrom market.Time // 0 unless it was absent
+	withheld   bool
+}
+
+func (b *Builder) reportsProgress() bool { return b.opts.Progress && b.holds > 0 }
+
+// horizonLag returns how far the horizon is behind Clock. Until the venue has
+// told the time, it allows for a local clock that is a little fast.
+func (b *Builder) horizonLag() time.Duration {
+	if b.clock.known() {
+		return b.opts.Grace
+	}
+	return b.opts.Grace + aheadMax
+}
+
+// progress reports the horizon, if it has moved, and the symbols that fall short of it.
+func (b *Builder) progress() series.Progress {
+	if !b.reportsProgress() || len(b.stamps.waiting) > 0 {
+		return series.Progress{}
+	}
+	now, horizon := b.Clock(b.clock.present), b.horizon
+	if !b.clock.known() {
+		horizon = floor(now.Add(-b.horizonLag()))
+	}
+	clockWasWrong := b.reported > horizon.Add(futureMax)
+	if horizon <= b.reported && !clockWasWrong {
+		return series.Progress{}
+	}
+	b.reported = horizon
+
+	p := series.Progress{Horizon: horizon}
+	for _, s := range b.ordered {
+		if s.forgetAt != 0 {
+			continue
+		}
+		if s.presence.through == 0 || clockWasWrong {
+			s.presence = presence{through: floor(now)}
+			if s.publishedThrough() < horizon { // bars from its past have yet to go out
+				s.presence.through = horizon - second
+			}
+		}
+		s.report(&p)
+	}
+	return p
+}
+
+// publishedThrough returns the time after which the symbol's next bar may end.
+func (s *symbol) publishedThrough() market.Time {
+	return min(s.closeLimit(), s.nextSecond(), s.longerDue-second)
+}
+
+// report adds the symbol to p, unless it is fed and complete.
+func (s *symbol) report(p *series.Progress) {
+	was := s.presence
+	published := s.publishedThrough()
+	behind := published < p.Horizon
+	unfed := (s.feed == lost || s.feed == unseen) && !s.resuming.waiting
+
+	switch {
+	case behind && p.Horizon.Sub(max(published, was.through)) <= waitMax && was.absentFrom == 0:
+		p.Waiting = append(p.Waiting, series.Wait{Symbol: s.name, Through: published})
+		s.presence.through = max(was.through, published)
+		return
+	case p.Horizon <= was.through:
+		return
+	case behind, unfed && s.hours.schedule.NextOpen(was.through) < p.Horizon:
+		s.presence = presence{through: p.Horizon, absentFrom: was.through, withheld: behind}
+		if was.absentFrom != 0 && was.withheld == behind {
+			s.presence.absentFrom = was.absentFrom
+		}
+	default:
+		s.presence = presence{through: p.Horizon}
+	}
+
+	if was.absentFrom != 0 && was.absentFrom != s.presence.absentFrom {
+		p.Absences = append(p.Absences, was.absence(s.name))
+	}
+	if s.presence.absentFrom != 0 {
+		p.Absences = append(p.Absences, s.presence.absence(s.name))
+	}
+}
+
+func (p presence) absence(name market.Symbol) series.Absence {
+	return series.Absence{Symbol: name, From: p.absentFrom, Until: p.through, Withheld: p.withheld}
+}
