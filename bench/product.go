@@ -14,6 +14,7 @@ import (
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/app/sim"
 	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
 )
 
 // product is a workload of `tickmux serve` as it is shipped, fed by the
@@ -59,7 +60,7 @@ func (p product) run(ctx context.Context, o options, dir string) (figures, error
 	if p.long {
 		length = o.long
 	}
-	m := newTicker(newAudience(ctx), venues.Fyers, symbols, p.quiet, length)
+	m := newTicker(newAudience(ctx), venues.India.(*fyers.Simulator).Venue, symbols, p.quiet, length)
 	var found figures
 	err = m.open(endpoint{dialect: framed{ticks: true}, network: "unix", address: socket}, p.clients, p.fifth)
 	if err == nil {

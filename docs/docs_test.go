@@ -4,13 +4,12 @@ package docs
 import (
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
 )
 
 func pages(t *testing.T) map[string]string {
@@ -56,18 +55,10 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 func TestEverySettingIsListed(t *testing.T) {
 	page := pages(t)["settings.md"]
-	for field := range reflect.TypeFor[config.Config]().Fields() {
-		keys := []string{field.Tag.Get("toml")}
-		if field.Type.Kind() == reflect.Struct {
-			keys = nil
-			for inner := range field.Type.Fields() {
-				keys = append(keys, field.Tag.Get("toml")+"."+inner.Tag.Get("toml"))
-			}
-		}
-		for _, key := range keys {
-			if !strings.Contains(page, "`"+key+"`") {
-				t.Errorf("settings.md lacks %s", key)
-			}
+	c := drivers.Default()
+	for key := range c.Settings() {
+		if !strings.Contains(page, "`"+key+"`") {
+			t.Errorf("settings.md lacks %s", key)
 		}
 	}
 }
@@ -83,7 +74,7 @@ func TestExampleSettingsLoad(t *testing.T) {
 			if file == "calendar.md" {
 				_, err = calendar.Load(path)
 			} else {
-				_, err = config.Load(path)
+				_, err = drivers.Load(path)
 			}
 			if err != nil {
 				t.Errorf("%s: %v", file, err)

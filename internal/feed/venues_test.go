@@ -16,6 +16,7 @@ import (
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/gemini"
@@ -61,9 +62,11 @@ func newFyers(t *testing.T, plan fyersim.Plan, instruments ...fyersim.Instrument
 	f.sim.List(instruments...)
 	f.logIn(t)
 	f.options = fyers.Options{
-		Fyers: config.Fyers{
-			AppID: fyersim.AppID, TokenFile: config.Path(f.tokenFile), Plan: strings.ToLower(plan.Name),
-			FeedURL: "ws://venue" + fyersim.FeedPath, APIURL: "http://venue", PublicURL: "http://venue",
+		Settings: fyers.Settings{
+			AppID: fyersim.AppID, Plan: strings.ToLower(plan.Name), PublicURL: "http://venue",
+			Broker: venue.Broker{
+				TokenFile: config.Path(f.tokenFile), FeedURL: "ws://venue" + fyersim.FeedPath, APIURL: "http://venue",
+			},
 		},
 		DataDir: dir, Client: serve(t, f.sim), Log: slog.New(slog.DiscardHandler),
 	}
@@ -110,8 +113,8 @@ func simulatedFyers(t *testing.T) simulated {
 func simulatedGemini(t *testing.T) simulated {
 	exchange := geminitest.New(geminitest.Options{})
 	venue, err := gemini.New(gemini.Options{
-		Gemini:  config.Gemini{WSURL: "ws://venue", RESTURL: "http://venue"},
-		DataDir: t.TempDir(), Client: serve(t, exchange), Log: slog.New(slog.DiscardHandler),
+		Settings: gemini.Settings{WSURL: "ws://venue", RESTURL: "http://venue"},
+		DataDir:  t.TempDir(), Client: serve(t, exchange), Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -16,6 +16,8 @@ import (
 	"github.com/tickmux/tickmux/internal/app/daemon"
 	"github.com/tickmux/tickmux/internal/app/sim"
 	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
 )
 
 // demoFiles is the simulator's folder inside a demo's data folder, and so also
@@ -72,7 +74,11 @@ func demoSettings(cmd *cobra.Command) (config.Config, error) {
 // machineTrades reports whether there is a broker in the settings, or behind
 // NATS, or a real recording.
 func machineTrades(c config.Config) bool {
-	if c.Fyers.AppID != "" || c.NATS.URL != "" {
+	hasBroker := slices.ContainsFunc(drivers.Accounts(c), func(a drivers.Account) bool {
+		_, needsLogin := a.Settings.(venue.Login)
+		return needsLogin && a.On()
+	})
+	if hasBroker || c.NATS.URL != "" {
 		return true
 	}
 	return slices.ContainsFunc([]config.Path{c.DataDir, config.Default().DataDir}, func(dir config.Path) bool {
@@ -81,7 +87,7 @@ func machineTrades(c config.Config) bool {
 }
 
 func runDemo(cmd *cobra.Command, c config.Config, dir string) error {
-	venues, err := sim.Start(sim.Options{Dir: dir})
+	venues, err := sim.Start(sim.Options{Dir: dir, Brokers: sim.Brokers()})
 	if err != nil {
 		return err
 	}
@@ -89,12 +95,14 @@ func runDemo(cmd *cobra.Command, c config.Config, dir string) error {
 	venues.Apply(&c)
 	c.NATS = config.NATS{}
 	c.Record = venues.Suggested
-	return serve(cmd, c, daemon.Options{OpenDashboard: true}, announceDemo)
+	return serve(cmd, c, daemon.Options{OpenDashboard: true}, func(cmd *cobra.Command, g *daemon.Gateway) {
+		announceDemo(cmd, g, venues.URL())
+	})
 }
 
-func announceDemo(cmd *cobra.Command, g *daemon.Gateway) {
+func announceDemo(cmd *cobra.Command, g *daemon.Gateway, simulator string) {
 	out := cmd.OutOrStdout()
-	fmt.Fprint(out, "\nServing a simulated FYERS and Gemini. Every price is made up.\n\n")
+	fmt.Fprint(out, "\nServing simulated venues. Every price is made up.\n\n")
 	for _, symbol := range g.Record {
 		fmt.Fprintln(out, " ", symbol)
 	}
@@ -113,6 +121,8 @@ func announceDemo(cmd *cobra.Command, g *daemon.Gateway) {
 		fmt.Fprintf(out, "A strategy reaches this demo when it is run with:\n\n  TICKMUX_SOCKET=%s\n\n", socket)
 	}
 
+	fmt.Fprintf(out, "Cut off a broker, and `%s status` shows another carry on with no gap:\n\n", program)
+	fmt.Fprintf(out, "  curl -X POST %s/sim/%s/expire-token\n\n", simulator, g.Prefer[0])
 	if g.Dashboard == "" {
 		return
 	}

@@ -5,9 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/store/importer"
+	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
 )
 
 func init() { commands = append(commands, importCommand) }
@@ -20,7 +21,7 @@ func importCommand() *cobra.Command {
 feed, and store them under the provider ` + store.FyersImport + `.
 
 A file needs the columns symbol, ltp and exch_feed_time, and for volume
-vol_traded_today: the names that the FYERS SDK uses. Either all the files are
+vol_traded_today: as a broker's SDK names them. Either all the files are
 imported or none is. It makes no difference how the ticks are split over files
 and commands, and importing a file again changes nothing.`,
 		Example: "  tickmux import ticks/*.csv\n  zcat ticks.csv.gz | tickmux import /dev/stdin",
@@ -36,13 +37,13 @@ func runImport(cmd *cobra.Command, files []string) error {
 	if err != nil {
 		return err
 	}
-	cal, err := calendar.Load(string(c.Fyers.CalendarFile))
+	env, err := drivers.Env(c, venue.Env{Log: logger(cmd)})
 	if err != nil {
 		return err
 	}
 	report := func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
 	added, skipped, err := importer.Import(cmd.Context(), files, importer.Options{
-		DataDir: string(c.DataDir), Calendar: cal, Grace: c.Bars.Grace.Duration, Report: report, Log: logger(cmd),
+		DataDir: string(c.DataDir), Calendar: env.India.Calendar, Grace: c.Bars.Grace.Duration, Report: report, Log: logger(cmd),
 	})
 	if err != nil {
 		return err

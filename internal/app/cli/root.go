@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/version"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
 )
 
 // commands holds the constructor of each subcommand, added by its own file.
@@ -93,7 +94,7 @@ func settings(cmd *cobra.Command) (config.Config, error) {
 
 // loadSettings reads the file and the environment.
 func loadSettings(cmd *cobra.Command) (config.Config, error) {
-	return config.Load(cmd.Flag("config").Value.String())
+	return drivers.Load(cmd.Flag("config").Value.String())
 }
 
 // applyFlags applies whichever of --socket and --data-dir cmd was given.

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
 )
 
 func TestSimPrintsSettingsAndATriggerThatWork(t *testing.T) {
@@ -36,9 +37,10 @@ func TestSimPrintsSettingsAndATriggerThatWork(t *testing.T) {
 	for lines := bufio.NewScanner(stderr); !strings.HasSuffix(trigger, "/sim/play") && lines.Scan(); {
 		_, trigger, _ = strings.Cut(lines.Text(), "curl -X POST ")
 	}
-	c, err := config.Load(settings)
+	c, err := drivers.Load(settings)
 	check(err)
-	if c.Fyers.Plan != "prime" || !strings.HasPrefix(string(c.DataDir), dir) || trigger != c.Fyers.APIURL+"/sim/play" {
+	broker := c.Venues["fyers"].(*fyers.Settings)
+	if broker.Plan != "prime" || !strings.HasPrefix(string(c.DataDir), dir) || trigger != broker.APIURL+"/sim/play" {
 		t.Fatalf("trigger %q, settings %+v", trigger, c)
 	}
 	reply, err := http.Post(trigger, "", nil)

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"slices"
@@ -12,59 +13,77 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// check tidies the spelling of the settings and reports all that are wrong.
-func (c *Config) check() error {
-	var problems []error
-	need := func(ok bool, format string, args ...any) {
-		if !ok {
-			problems = append(problems, fmt.Errorf("setting "+format, args...))
-		}
-	}
-	oneOf := func(key string, value *string, choices ...string) {
-		*value = strings.ToLower(*value)
-		need(slices.Contains(choices, *value), "%s is %q: use %s", key, *value, strings.Join(choices, " or "))
-	}
-	address := func(key, value, scheme string) {
-		u, err := url.Parse(value)
-		need(err == nil && u.Host != "" && (u.Scheme == scheme || u.Scheme == scheme+"s"), "%s must be a URL that starts with %s:// or %[2]ss://", key, scheme)
-	}
+// Checker tidies the spelling of settings and collects what is wrong with them.
+type Checker struct {
+	table    string // with its dot, or ""
+	problems []error
+}
 
-	for key, value := range c.settings() {
+// Need notes a problem unless ok. The message starts with the key.
+func (c *Checker) Need(ok bool, format string, args ...any) {
+	if !ok {
+		c.problems = append(c.problems, fmt.Errorf("setting %s%s", c.table, fmt.Sprintf(format, args...)))
+	}
+}
+
+// OneOf checks a choice, in any letter case.
+func (c *Checker) OneOf(key string, value *string, choices ...string) {
+	*value = strings.ToLower(*value)
+	c.Need(slices.Contains(choices, *value), "%s is %q: use %s", key, *value, strings.Join(choices, " or "))
+}
+
+// SocketURL checks the whole address of a WebSocket.
+func (c *Checker) SocketURL(key, value string) { c.address(key, value, "ws") }
+
+// BaseURL checks an HTTP address that paths are added to.
+func (c *Checker) BaseURL(key string, value *string) {
+	c.address(key, *value, "http")
+	*value = strings.TrimRight(*value, "/")
+}
+
+func (c *Checker) address(key, value, scheme string) {
+	u, err := url.Parse(value)
+	c.Need(err == nil && u.Host != "" && (u.Scheme == scheme || u.Scheme == scheme+"s"), "%s must be a URL that starts with %s:// or %[2]ss://", key, scheme)
+}
+
+func (c *Config) check() error {
+	var k Checker
+	for key, value := range c.Settings() {
 		switch value := value.(type) {
 		case *string:
 			*value = strings.TrimSpace(*value)
 		case *int:
-			need(*value > 0 || *value == 0 && !strings.HasPrefix(key, "limits."), "%s is %d: it must be at least 1", key, *value)
+			k.Need(*value > 0 || *value == 0 && !strings.HasPrefix(key, "limits."), "%s is %d: it must be at least 1", key, *value)
 		}
 	}
 	for i, text := range c.Record {
 		var err error
 		c.Record[i], err = market.ParseSymbol(string(text))
-		need(err == nil, "record has %q: %v", text, err)
+		k.Need(err == nil, "record has %q: %v", text, err)
 	}
-	need(c.Socket != "", "socket is empty: name a file, or leave the key out")
-	need(c.DataDir != "", "data_dir is empty: name a folder, or leave the key out")
-	need(c.Limits.QuoteInterval.Duration > 0, "limits.quote_interval must be above 0; the tick channel gives every change")
-	need(c.Store.Retention.Duration == 0 || c.Store.Retention.Duration >= 24*time.Hour,
+	venues := slices.Sorted(maps.Keys(c.Venues))
+	for i := range c.Prefer {
+		c.Prefer[i] = strings.TrimSpace(c.Prefer[i])
+		k.OneOf("prefer", &c.Prefer[i], venues...)
+	}
+	k.Need(c.Socket != "", "socket is empty: name a file, or leave the key out")
+	k.Need(c.DataDir != "", "data_dir is empty: name a folder, or leave the key out")
+	k.Need(c.Limits.QuoteInterval.Duration > 0, "limits.quote_interval must be above 0; the tick channel gives every change")
+	k.Need(c.Store.Retention.Duration == 0 || c.Store.Retention.Duration >= 24*time.Hour,
 		`store.retention is %s, under a day: m means minutes, so write months as days, such as "90d"`, c.Store.Retention.Duration)
-	oneOf("bars.clock", &c.Bars.Clock, "venue", "local")
-	oneOf("fyers.plan", &c.Fyers.Plan, "standard", "prime")
+	k.OneOf("bars.clock", &c.Bars.Clock, "venue", "local")
 	if c.NATS.URL != "" || c.NATS.Role != "" {
-		oneOf("nats.role", &c.NATS.Role, "source", "edge")
-		need(c.NATS.URL != "", "nats.role needs nats.url")
+		k.OneOf("nats.role", &c.NATS.Role, "source", "edge")
+		k.Need(c.NATS.URL != "", "nats.role needs nats.url")
 	}
 	if c.HTTP.Listen != "" {
 		_, _, err := net.SplitHostPort(c.HTTP.Listen)
-		need(err == nil, `http.listen is %q: write host:port, such as "127.0.0.1:7420", or "" for none`, c.HTTP.Listen)
+		k.Need(err == nil, `http.listen is %q: write host:port, such as "127.0.0.1:7420", or "" for none`, c.HTTP.Listen)
 	}
-	need((c.HTTP.TLSCert == "") == (c.HTTP.TLSKey == ""), "http.tls_cert and http.tls_key go together")
-	address("fyers.feed_url", c.Fyers.FeedURL, "ws")
-	address("fyers.api_url", c.Fyers.APIURL, "http")
-	address("fyers.public_url", c.Fyers.PublicURL, "http")
-	address("gemini.ws_url", c.Gemini.WSURL, "ws")
-	address("gemini.rest_url", c.Gemini.RESTURL, "http")
-	for _, base := range []*string{&c.Fyers.APIURL, &c.Fyers.PublicURL, &c.Gemini.RESTURL} {
-		*base = strings.TrimRight(*base, "/")
+	k.Need((c.HTTP.TLSCert == "") == (c.HTTP.TLSKey == ""), "http.tls_cert and http.tls_key go together")
+	for _, name := range venues {
+		k.table = name + "."
+		c.Venues[name].Check(&k)
 	}
-	return errors.Join(problems...)
+	return errors.Join(k.problems...)
 }

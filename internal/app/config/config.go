@@ -3,7 +3,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -22,6 +21,10 @@ type Config struct {
 	DataDir Path            `toml:"data_dir"`
 	Record  []market.Symbol `toml:"record"`
 
+	// Prefer names the venues that feed symbols first. Load adds the others that
+	// the file has, in its order.
+	Prefer []string `toml:"prefer"`
+
 	// Simulated says that the venues' URLs lead to a simulator.
 	Simulated bool `toml:"simulated"`
 
@@ -30,8 +33,14 @@ type Config struct {
 	Store  Store  `toml:"store"`
 	NATS   NATS   `toml:"nats"`
 	Bars   Bars   `toml:"bars"`
-	Fyers  Fyers  `toml:"fyers"`
-	Gemini Gemini `toml:"gemini"`
+
+	// Venues has each driver's table, under its name.
+	Venues map[string]Table `toml:"-"`
+}
+
+// Table is a pointer to a struct of a venue's own settings.
+type Table interface {
+	Check(*Checker)
 }
 
 // HTTP is the listener of the dashboard, metrics and WebSocket.
@@ -70,32 +79,6 @@ type Bars struct {
 	Grace Duration `toml:"grace"`
 }
 
-// Fyers is the FYERS venue. It is on when AppID is set.
-type Fyers struct {
-	AppID        string `toml:"app_id"`
-	TokenFile    Path   `toml:"token_file"`
-	SecretFile   Path   `toml:"secret_file"`
-	RedirectURI  string `toml:"redirect_uri"`
-	CalendarFile Path   `toml:"calendar_file"`
-
-	// Plan is "standard" or "prime". The limits below override it unless 0.
-	Plan       string `toml:"plan"`
-	MaxSymbols int    `toml:"max_symbols"`
-	PerSecond  int    `toml:"per_second"`
-	PerMinute  int    `toml:"per_minute"`
-	PerDay     int    `toml:"per_day"`
-
-	FeedURL   string `toml:"feed_url"`
-	APIURL    string `toml:"api_url"`
-	PublicURL string `toml:"public_url"`
-}
-
-// Gemini is the Gemini venue.
-type Gemini struct {
-	WSURL   string `toml:"ws_url"`
-	RESTURL string `toml:"rest_url"`
-}
-
 // Path is a file's name. In the settings file a relative one starts from the
 // file's own folder, and ~ is the home folder everywhere.
 type Path string
@@ -119,7 +102,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Default returns the settings that hold when nothing is set.
+// Default returns the settings that hold when nothing is set, with no venues.
 func Default() Config {
 	return Config{
 		Socket:  Path(wire.DefaultSocket()),
@@ -129,20 +112,9 @@ func Default() Config {
 			MaxClients: 64, QueueFrames: 20_000, InboxBars: 200_000,
 			QuoteInterval: Duration{time.Second}, Linger: Duration{24 * time.Hour},
 		},
-		Bars: Bars{Clock: "venue", Grace: Duration{2 * time.Second}},
-		Fyers: Fyers{
-			Plan:      "standard",
-			FeedURL:   "wss://socket.fyers.in/hsm/v1-5/prod",
-			APIURL:    "https://api-t1.fyers.in",
-			PublicURL: "https://public.fyers.in",
-		},
-		Gemini: Gemini{WSURL: "wss://ws.gemini.com/", RESTURL: "https://api.gemini.com"},
+		Bars:   Bars{Clock: "venue", Grace: Duration{2 * time.Second}},
+		Venues: map[string]Table{},
 	}
-}
-
-// FyersTokenFile returns fyers.token_file, or its default in the data folder.
-func (c *Config) FyersTokenFile() string {
-	return cmp.Or(string(c.Fyers.TokenFile), filepath.Join(string(c.DataDir), "fyers.token"))
 }
 
 // GeneratedTokenFile returns where the HTTP listener's token is kept when

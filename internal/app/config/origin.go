@@ -1,26 +1,19 @@
 package config
 
-import (
-	"net/url"
-	"slices"
-	"strings"
-)
-
 // Origin is where a gateway's prices come from. Each has its own data folder.
 type Origin string
 
 // The origins. Prices from any but Real are made up.
 const (
 	Real      Origin = "real"
-	Sandbox   Origin = "sandbox" // Gemini's
+	Sandbox   Origin = "sandbox" // a venue's own
 	Simulator Origin = "simulator"
 )
 
 // Origin returns that of a gateway with these settings.
 func (c *Config) Origin() Origin {
-	usesSandbox := isSandbox(c.Gemini.WSURL) || isSandbox(c.Gemini.RESTURL)
 	switch {
-	case usesSandbox && !c.IsEdge():
+	case c.usesSandbox() && !c.IsEdge():
 		return Sandbox
 	case c.Simulated:
 		return Simulator
@@ -33,7 +26,16 @@ func (c *Config) Origin() Origin {
 // no recording of its own.
 func (c *Config) IsEdge() bool { return c.NATS.Role == "edge" }
 
-func isSandbox(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && slices.Contains(strings.Split(strings.ToLower(u.Hostname()), "."), "sandbox")
+// Sandboxed is the Table of a venue that has a sandbox.
+type Sandboxed interface {
+	Sandbox() bool
+}
+
+func (c *Config) usesSandbox() bool {
+	for _, table := range c.Venues {
+		if venue, ok := table.(Sandboxed); ok && venue.Sandbox() {
+			return true
+		}
+	}
+	return false
 }

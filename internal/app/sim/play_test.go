@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +18,8 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/market"
 )
@@ -64,40 +65,36 @@ func (tp tape) tally(symbol market.Symbol) (volume market.Decimal, outages int) 
 func playThroughFeed(t *testing.T, file string, speed float64) tape {
 	tp := tape{}
 	synctest.Test(t, func(t *testing.T) {
-		s := &Sim{opts: Options{Dir: t.TempDir(), Ticks: file, Speed: speed}, addr: "sim:80"}
-		run, err := s.playback()
-		check(t, err)
-		check(t, s.writeFiles())
 		network := memnet.New()
-		listener, err := network.Listen(s.addr)
+		listener, err := network.Listen("sim:80")
 		check(t, err)
-		var c config.Config
+		s, err := Serve(listener, "sim:80", Options{Dir: t.TempDir(), Ticks: file, Speed: speed, Interval: time.Hour})
+		check(t, err)
+		defer s.Close()
+		c := config.Config{DataDir: config.Path(t.TempDir())}
 		s.Apply(&c)
 		quiet := slog.New(slog.DiscardHandler)
-		venue, err := fyers.New(fyers.Options{Fyers: c.Fyers, DataDir: s.opts.Dir, Client: network.HTTPClient(), Log: quiet})
+		env, err := drivers.Env(c, venue.Env{Client: network.HTTPClient(), Log: quiet})
 		check(t, err)
-		runner := feed.NewRunner(venue, feed.Options{Grace: 2 * time.Second, Log: quiet})
+		broker, err := drivers.Accounts(c)[0].Open(env)
+		check(t, err)
+		runner := feed.NewRunner(broker, feed.Options{Grace: 2 * time.Second, Log: quiet})
 
 		ctx, cancel := context.WithCancel(t.Context())
-		server := &http.Server{Handler: s.Fyers}
 		var running sync.WaitGroup
-		running.Go(func() { _ = server.Serve(listener) })
-		running.Go(func() { run(ctx) })
 		running.Go(func() { runner.Run(ctx, tp) })
-		defer s.Fyers.Close()
 		defer running.Wait()
-		defer server.Close()
 		defer cancel()
 
 		var wanted []feed.Interest
-		for _, symbol := range slices.Sorted(slices.Values(s.Fyers.Symbols())) {
+		for _, symbol := range slices.Sorted(slices.Values(s.India.(*fyers.Simulator).Symbols())) {
 			_, err := runner.Lookup(ctx, symbol)
 			check(t, err)
 			wanted = append(wanted, feed.Interest{Symbol: symbol, Channels: feed.Bars | feed.Quotes | feed.Ticks})
 		}
 		runner.Want(wanted)
 		time.Sleep(time.Second)
-		check(t, s.Play(ctx))
+		check(t, s.India.Play(ctx))
 		time.Sleep(10 * time.Second)
 	})
 	return tp

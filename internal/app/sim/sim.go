@@ -9,17 +9,17 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/tickmux/tickmux/gemini/geminitest"
 	"github.com/tickmux/tickmux/internal/app/config"
-	"github.com/tickmux/tickmux/internal/store/atomicfile"
-	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -33,112 +33,122 @@ type Options struct {
 	Dir    string // an existing folder for the token, secret and calendar files
 	Listen string // a free loopback port if ""
 
-	Stocks   int           // plain FYERS stocks to add for load, NSE.SIM0001-EQ and on
-	Interval time.Duration // between two ticks of a symbol; 250 ms if 0
+	// Brokers are those that a gateway has an account with, in order of
+	// preference. The first of all the brokers if nil.
+	Brokers []string
 
-	// Ticks names a tick file for FYERS to play, in place of its synthetic
-	// market, once it is triggered. Speed is as for fyersim.Playback.Run.
-	Ticks string
-	Speed float64
+	// These are as in simkit.Options. Interval is 250 ms if 0.
+	Interval time.Duration
+	Stocks   int
+	Ticks    string
+	Speed    float64
 }
 
 // Sim is the running venues.
 type Sim struct {
-	Fyers  *fyersim.Venue
-	Gemini *geminitest.Exchange
+	Venues map[string]simkit.Simulator // by driver
+	India  simkit.Maker
 
 	// Suggested is a few symbols that are worth watching.
 	Suggested []market.Symbol
 
-	// Notes says what was left out of the tick file.
-	Notes []string
-
-	opts    Options
-	addr    string
+	brokers []string
+	shared  simkit.Options
 	server  *http.Server
 	stop    context.CancelFunc
 	running sync.WaitGroup
+}
 
-	trigger func()        // starts the playback, if there is one
-	played  chan struct{} // closed when that has ended
-	playErr error         // and why
-	notes   []string      // of the latest reading of the file
+// Brokers returns the Indian brokers that have a simulator.
+func Brokers() (names []string) {
+	for _, d := range drivers.All {
+		if d.Simulate != nil && d.Market.Name == venue.India.Name {
+			names = append(names, d.Name)
+		}
+	}
+	return names
 }
 
 // Start runs the venues until Close.
 func Start(opts Options) (*Sim, error) {
-	opts.Interval = cmp.Or(opts.Interval, defaultInterval)
-	// Trade ids must go on rising for a gateway that recorded an earlier run.
-	s := &Sim{opts: opts, Gemini: geminitest.New(geminitest.Options{FirstID: time.Now().UnixMilli()})}
-	load := s.synthetic
-	if opts.Ticks != "" {
-		load = s.playback
-	}
-	runFyers, err := load()
-	if err != nil {
-		return nil, err
-	}
-	if err := s.writeFiles(); err != nil {
-		return nil, err
-	}
 	listener, err := net.Listen("tcp", cmp.Or(opts.Listen, "127.0.0.1:0"))
 	if err != nil {
 		return nil, fmt.Errorf("starting the simulator: %w", err)
 	}
+	s, err := Serve(listener, reachable(listener), opts)
+	if err != nil {
+		listener.Close()
+	}
+	return s, err
+}
+
+func reachable(listener net.Listener) string {
 	addr := *listener.Addr().(*net.TCPAddr)
 	if addr.IP.IsUnspecified() {
 		addr.IP = net.IPv4(127, 0, 0, 1)
 	}
-	s.addr = addr.String()
+	return addr.String()
+}
 
+// Serve is Start on any listener, which a gateway reaches at addr.
+func Serve(listener net.Listener, addr string, opts Options) (*Sim, error) {
+	if opts.Brokers == nil {
+		opts.Brokers = Brokers()[:1]
+	}
+	for _, name := range opts.Brokers {
+		if !slices.Contains(Brokers(), name) {
+			return nil, fmt.Errorf("there is no broker %.40q: choose from %s", name, strings.Join(Brokers(), ", "))
+		}
+	}
+	s := &Sim{Venues: map[string]simkit.Simulator{}, brokers: opts.Brokers, shared: simkit.Options{
+		Addr: addr, Dir: opts.Dir, Interval: cmp.Or(opts.Interval, defaultInterval), Stocks: opts.Stocks, Ticks: opts.Ticks, Speed: opts.Speed,
+	}}
 	mux := http.NewServeMux()
-	mux.Handle("/", s.Fyers)
-	for _, pattern := range []string{"/{$}", "/v1/", "/v2/"} {
-		mux.Handle(pattern, s.Gemini)
+	for _, d := range drivers.All {
+		if d.Simulate == nil {
+			continue
+		}
+		simulator, err := d.Simulate(s.shared)
+		if err != nil {
+			return nil, err
+		}
+		if maker, ok := simulator.(simkit.Maker); ok {
+			s.India = maker
+			s.shared.Exchange = maker.Exchange()
+		}
+		simulator.Mount(mux)
+		s.Venues[d.Name] = simulator
+		s.Suggested = append(s.Suggested, simulator.Suggested()...)
 	}
 	mux.Handle("/sim/", s.controls())
 	s.server = &http.Server{Handler: mux, ReadHeaderTimeout: headerTimeout}
 
-	var ctx context.Context
-	ctx, s.stop = context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
 	s.running.Go(func() { _ = s.server.Serve(listener) }) // ends with Close
-	s.running.Go(func() { s.Gemini.Run(ctx, opts.Interval) })
-	s.running.Go(func() { runFyers(ctx) })
+	for _, simulator := range s.Venues {
+		s.running.Go(func() { simulator.Run(ctx) })
+	}
 	return s, nil
-}
-
-func (s *Sim) synthetic() (run func(context.Context), err error) {
-	s.Fyers = fyersim.New(fyersim.Options{})
-	s.Fyers.List(fyersim.Sample(time.Now())...)
-	s.Fyers.List(fyersim.Stocks(s.opts.Stocks)...)
-	s.Suggested = []market.Symbol{"NSE.SBIN-EQ", "NSE.NIFTY50-INDEX", "GEMINI.BTCUSD"}
-	m := s.Fyers.NewMarket()
-	return func(ctx context.Context) { m.Run(ctx, s.opts.Interval) }, nil
 }
 
 // Close stops the venues and waits for them. It leaves the files in Options.Dir.
 func (s *Sim) Close() {
-	s.stop()
 	_ = s.server.Close() // nothing is lost if the listener fails to close
-	s.Fyers.Close()
-	s.Gemini.Close()
+	s.stop()
 	s.running.Wait()
 }
 
 // URL returns the scheme and host of everything that is served.
-func (s *Sim) URL() string { return "http://" + s.addr }
+func (s *Sim) URL() string { return "http://" + s.shared.Addr }
 
-// Apply replaces every setting of both venues with those of the simulator.
+// Apply replaces every setting of every venue. One that has no simulator is off.
 func (s *Sim) Apply(c *config.Config) {
 	c.Simulated = true
-	c.Gemini = config.Gemini{WSURL: "ws://" + s.addr + "/", RESTURL: s.URL()}
-	c.Fyers = config.Fyers{
-		AppID: fyersim.AppID, Plan: "prime", TokenFile: s.file(tokenFile), SecretFile: s.file(secretFile),
-		RedirectURI: "http://127.0.0.1:7421/", CalendarFile: s.file(calendarFile),
-		FeedURL: "ws://" + s.addr + fyersim.FeedPath, APIURL: s.URL(), PublicURL: s.URL(),
-	}
-	if s.opts.Ticks != "" {
-		c.Fyers.CalendarFile = "" // recorded ticks keep their real hours
+	c.Prefer = s.brokers
+	c.Venues = drivers.Default().Venues
+	for name, simulator := range s.Venues {
+		c.Venues[name] = simulator.Settings(slices.Contains(s.brokers, name))
 	}
 }
 
@@ -152,22 +162,18 @@ func (s *Sim) Settings() ([]byte, error) {
 	}
 	var c config.Config
 	s.Apply(&c)
-	fyers := map[string]any{
-		"app_id": c.Fyers.AppID, "plan": c.Fyers.Plan, "token_file": c.Fyers.TokenFile,
-		"secret_file": c.Fyers.SecretFile, "redirect_uri": c.Fyers.RedirectURI,
-		"feed_url": c.Fyers.FeedURL, "api_url": c.Fyers.APIURL, "public_url": c.Fyers.PublicURL,
+	file := map[string]any{
+		"simulated": c.Simulated, "prefer": c.Prefer, "data_dir": s.shared.File("data"), "socket": s.Socket(),
+		"http": map[string]any{"listen": listen},
 	}
-	if c.Fyers.CalendarFile != "" {
-		fyers["calendar_file"] = c.Fyers.CalendarFile
+	for name := range s.Venues {
+		file[name] = c.Venues[name]
 	}
-	return toml.Marshal(map[string]any{
-		"simulated": c.Simulated, "data_dir": s.file("data"), "socket": s.Socket(),
-		"http": map[string]any{"listen": listen}, "fyers": fyers, "gemini": c.Gemini,
-	})
+	return toml.Marshal(file)
 }
 
 // Socket returns the gateway's socket in Settings.
-func (s *Sim) Socket() config.Path { return s.file("sim.sock") }
+func (s *Sim) Socket() config.Path { return s.shared.File("sim.sock") }
 
 func freeAddress() (string, error) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -175,25 +181,4 @@ func freeAddress() (string, error) {
 		return "", err
 	}
 	return l.Addr().String(), l.Close()
-}
-
-const (
-	tokenFile    = "sim.token"
-	secretFile   = "sim.secret"
-	calendarFile = "sim-calendar.toml"
-)
-
-func (s *Sim) file(name string) config.Path { return config.Path(filepath.Join(s.opts.Dir, name)) }
-
-func (s *Sim) writeFiles() error {
-	return cmp.Or(
-		s.write(tokenFile, s.Fyers.Token()),
-		s.write(secretFile, fyersim.Secret),
-		s.write(calendarFile, "always_open = true"),
-	)
-}
-
-// write replaces a file in one step, since a gateway may be reading it.
-func (s *Sim) write(name, line string) error {
-	return atomicfile.Write(string(s.file(name)), strings.NewReader(line+"\n"))
 }

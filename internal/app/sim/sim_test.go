@@ -6,9 +6,16 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/tickmux/tickmux/internal/venue/drivers"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
+	"github.com/tickmux/tickmux/internal/venue/gemini"
 
 	"github.com/coder/websocket"
 	"go.uber.org/goleak"
@@ -31,6 +38,8 @@ func must[T any](v T, err error) T {
 
 type rig struct {
 	*sim.Sim
+	Fyers  *fyers.Simulator
+	Gemini *gemini.Simulator
 	config config.Config
 	t      *testing.T
 }
@@ -38,6 +47,8 @@ type rig struct {
 func start(t *testing.T) rig {
 	r := rig{Sim: must(sim.Start(sim.Options{Dir: t.TempDir(), Interval: 10 * time.Millisecond})), t: t}
 	t.Cleanup(r.Close)
+	r.Fyers = r.Venues["fyers"].(*fyers.Simulator)
+	r.Gemini = r.Venues["gemini"].(*gemini.Simulator)
 	r.Apply(&r.config)
 	return r
 }
@@ -46,8 +57,9 @@ func start(t *testing.T) rig {
 func (r rig) expect(method, path string, status int, text string) {
 	r.t.Helper()
 	request := must(http.NewRequestWithContext(r.t.Context(), method, r.URL()+path, nil))
-	token := strings.TrimSpace(string(must(os.ReadFile(r.config.FyersTokenFile()))))
-	request.Header.Set("Authorization", r.config.Fyers.AppID+":"+token)
+	broker := r.config.Venues["fyers"].(*fyers.Settings)
+	token := strings.TrimSpace(string(must(os.ReadFile(string(broker.TokenFile)))))
+	request.Header.Set("Authorization", broker.AppID+":"+token)
 	request.Close = true
 	reply, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -65,16 +77,19 @@ func TestSettingsAreThoseOfApplyAndNameOnlyTheSimulator(t *testing.T) {
 	if err := os.WriteFile(file, must(r.Settings()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	c := must(config.Load(file))
-	if c.Fyers != r.config.Fyers || c.Gemini != r.config.Gemini || c.DataDir == config.Default().DataDir {
+	c := must(drivers.Load(file))
+	if !reflect.DeepEqual(c.Venues, r.config.Venues) || c.DataDir == config.Default().DataDir {
 		t.Fatalf("the file gives %+v, and Apply %+v", c, r.config)
 	}
-	for _, url := range []string{c.Fyers.FeedURL, c.Fyers.APIURL, c.Fyers.PublicURL, c.Gemini.WSURL, c.Gemini.RESTURL} {
-		if !strings.Contains(url, "://127.0.0.1:") {
-			t.Fatalf("%s is not the simulator", url)
+	for _, d := range drivers.All {
+		for _, url := range regexp.MustCompile(`\w+://[^/'"]*`).FindAllString(string(must(toml.Marshal(c.Venues[d.Name]))), -1) {
+			if !strings.Contains(url, "://127.0.0.1:") {
+				t.Fatalf("%s of %s is not the simulator", url, d.Name)
+			}
 		}
 	}
-	for _, url := range []string{c.Fyers.FeedURL, c.Gemini.WSURL} {
+	broker := c.Venues["fyers"].(*fyers.Settings)
+	for _, url := range []string{broker.FeedURL, c.Venues["gemini"].(*gemini.Settings).WSURL} {
 		ws, _, err := websocket.Dial(t.Context(), url, nil) //nolint:bodyclose // Dial closes it
 		if err != nil {
 			t.Fatal(err)
@@ -82,7 +97,7 @@ func TestSettingsAreThoseOfApplyAndNameOnlyTheSimulator(t *testing.T) {
 		_ = ws.CloseNow()
 	}
 	sundayNight := market.TimeOf(time.Date(2031, 1, 5, 23, 0, 0, 0, calendar.IST()))
-	if !must(calendar.Load(string(c.Fyers.CalendarFile))).For("NSE.SBIN-EQ").InSession(sundayNight) {
+	if !must(calendar.Load(string(broker.CalendarFile))).For("NSE.SBIN-EQ").InSession(sundayNight) {
 		t.Error("the calendar is not always open")
 	}
 }

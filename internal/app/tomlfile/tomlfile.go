@@ -10,13 +10,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 )
+
+var byteOrderMark = []byte("\ufeff")
 
 // Decode fills v from the text of the named file. An error gives the file and,
 // if it is known, the line. It never quotes the line, which may hold a secret.
 // hint says what to do about an unknown key, and form how such a file is written.
 func Decode(file string, text []byte, v any, hint func(key []string) string, form string) error {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	text = bytes.TrimPrefix(text, byteOrderMark)
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(v)
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := unknown.Errors[0]
@@ -37,8 +40,28 @@ func Decode(file string, text []byte, v any, hint func(key []string) string, for
 	return nil
 }
 
+// TopKeys returns, in lower case, the first part of each table's name and of each
+// key above them, in the order of a text that Decode accepted.
+func TopKeys(text []byte) (keys []string) {
+	var parser unstable.Parser
+	parser.Reset(bytes.TrimPrefix(text, byteOrderMark))
+	inTable := false
+	for parser.NextExpression() {
+		expression := parser.Expression()
+		if expression.Kind == unstable.Table {
+			inTable = true
+		} else if inTable {
+			continue
+		}
+		parts := expression.Key()
+		parts.Next()
+		keys = append(keys, strings.ToLower(string(parts.Node().Data)))
+	}
+	return keys
+}
+
 var (
-	mismatch = regexp.MustCompile(`^cannot decode TOML .* of type (\[\]|int$|bool$)`)
+	mismatch = regexp.MustCompile(`^cannot decode TOML .* of type \*?(\[\]|int$|bool$)`)
 	wanted   = map[string]string{"[]": "a list in [square brackets]", "int": "a whole number, without quotes", "bool": "true or false, without quotes"}
 )
 

@@ -13,6 +13,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
+	geminivenue "github.com/tickmux/tickmux/internal/venue/gemini"
+
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/daemon"
@@ -53,14 +58,17 @@ func inBubble(t *testing.T, start string, plan fyersim.Plan, test func(*bubble))
 			serving.Wait()
 		})
 
-		c := config.Default()
+		c := drivers.Default()
 		c.DataDir, c.HTTP.Listen = config.Path(b.dataDir), ""
-		c.Gemini = config.Gemini{WSURL: "ws://nowhere/", RESTURL: "http://nowhere"}
-		c.Fyers = config.Fyers{
-			AppID: fyersim.AppID, Plan: "prime", MaxSymbols: plan.Symbols, TokenFile: config.Path(filepath.Join(t.TempDir(), "token")),
-			FeedURL: "ws://fyers" + fyersim.FeedPath, APIURL: "http://fyers", PublicURL: "http://fyers",
+		c.Venues["gemini"] = &geminivenue.Settings{WSURL: "ws://nowhere/", RESTURL: "http://nowhere"}
+		broker := &fyers.Settings{
+			AppID: fyersim.AppID, Plan: "prime", PublicURL: "http://fyers",
+			Broker: venue.Broker{
+				MaxSymbols: plan.Symbols, TokenFile: config.Path(filepath.Join(t.TempDir(), "token")), FeedURL: "ws://fyers" + fyersim.FeedPath, APIURL: "http://fyers",
+			},
 		}
-		check(t, os.WriteFile(string(c.Fyers.TokenFile), []byte(b.Token()), 0o600))
+		c.Venues["fyers"] = broker
+		check(t, os.WriteFile(string(broker.TokenFile), []byte(b.Token()), 0o600))
 		listener, err := b.network.Listen("md.sock")
 		check(t, err)
 		b.gateway, err = daemon.Start(c, daemon.Options{Log: slog.New(slog.NewTextHandler(&b.log, nil)), Listener: listener, Client: b.network.HTTPClient()})

@@ -15,6 +15,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
+	geminivenue "github.com/tickmux/tickmux/internal/venue/gemini"
+
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/daemon"
@@ -42,15 +47,18 @@ func withCannedCandles(t *testing.T, test func(*cannedCandles)) {
 
 func (c *cannedCandles) restart() {
 	check(c.t, c.gateway.Stop())
-	settings := config.Default()
+	settings := drivers.Default()
 	settings.DataDir = config.Path(c.dataDir)
 	settings.HTTP.Listen = ""
-	settings.Gemini = config.Gemini{WSURL: "ws://nowhere/", RESTURL: "http://nowhere"}
-	settings.Fyers = config.Fyers{
-		AppID: fyersim.AppID, Plan: "prime", TokenFile: config.Path(filepath.Join(c.t.TempDir(), "token")),
-		FeedURL: "ws://fyers" + fyersim.FeedPath, APIURL: "http://fyers", PublicURL: "http://fyers",
+	settings.Venues["gemini"] = &geminivenue.Settings{WSURL: "ws://nowhere/", RESTURL: "http://nowhere"}
+	broker := &fyers.Settings{
+		AppID: fyersim.AppID, Plan: "prime", PublicURL: "http://fyers",
+		Broker: venue.Broker{
+			TokenFile: config.Path(filepath.Join(c.t.TempDir(), "token")), FeedURL: "ws://fyers" + fyersim.FeedPath, APIURL: "http://fyers",
+		},
 	}
-	check(c.t, os.WriteFile(string(settings.Fyers.TokenFile), []byte(c.Token()), 0o600))
+	settings.Venues["fyers"] = broker
+	check(c.t, os.WriteFile(string(broker.TokenFile), []byte(c.Token()), 0o600))
 	listener, err := c.network.Listen("md.sock")
 	check(c.t, err)
 	c.gateway, err = daemon.Start(settings, daemon.Options{

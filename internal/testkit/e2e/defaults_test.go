@@ -196,7 +196,7 @@ func TestStatusAndSymbolsNeedNoSeat(t *testing.T) {
 
 // newcomer returns a machine with no settings but where Gemini is, and the usual
 // places for its socket and data folder.
-func newcomer(t *testing.T, venues *sim.Sim) *machine {
+func newcomer(t *testing.T, venues *simulator) *machine {
 	home := t.TempDir()
 	runtime := filepath.Dir(wiretest.SocketPath(t))
 	return &machine{

@@ -25,6 +25,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/testkit/wiretest"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -68,14 +69,20 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func startVenues(t *testing.T, opts sim.Options) *sim.Sim {
+// simulator is the running venues, with the one that makes the Indian market at hand.
+type simulator struct {
+	*sim.Sim
+	Fyers *fyers.Simulator
+}
+
+func startVenues(t *testing.T, opts sim.Options) *simulator {
 	opts.Dir = t.TempDir()
 	venues, err := sim.Start(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(venues.Close)
-	return venues
+	return &simulator{Sim: venues, Fyers: venues.India.(*fyers.Simulator)}
 }
 
 // machine is where commands run: settings that name only the simulated venues,
@@ -87,7 +94,7 @@ type machine struct {
 }
 
 // newMachine takes further settings as environment variables.
-func newMachine(t *testing.T, venues *sim.Sim, env ...string) *machine {
+func newMachine(t *testing.T, venues *simulator, env ...string) *machine {
 	home := t.TempDir()
 	m := &machine{t: t, socket: wiretest.SocketPath(t), dataDir: filepath.Join(home, "data")}
 	settings, err := venues.Settings()

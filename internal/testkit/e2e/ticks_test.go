@@ -83,7 +83,7 @@ func playToTenClients(t *testing.T, file tickFile) {
 		snapshots = append(snapshots, venues.Fyers.Quote(symbol))
 		awaitQuotes(t, clients, snapshots[i], snapshots[i].Volume)
 	}
-	check(t, venues.Play(t.Context()))
+	check(t, venues.India.Play(t.Context()))
 	for i, symbol := range symbols {
 		awaitQuotes(t, clients, venues.Fyers.Quote(symbol), snapshots[i].Volume)
 	}

@@ -12,6 +12,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
+	"github.com/tickmux/tickmux/internal/venue/fyers"
+	geminivenue "github.com/tickmux/tickmux/internal/venue/gemini"
+
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/daemon"
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -38,17 +43,19 @@ type gateway struct {
 
 func newGateway(d *day, verbose bool) *gateway {
 	dir := d.TempDir()
-	c := config.Default()
+	c := drivers.Default()
 	c.Socket, c.DataDir, c.HTTP.Listen = socket, config.Path(filepath.Join(dir, "data")), ""
 	c.Record = []market.Symbol{pinned}
 	c.Limits.QueueFrames, c.Limits.Linger.Duration = 30, 20*time.Second
-	c.Gemini = config.Gemini{WSURL: "ws://gemini", RESTURL: "http://gemini"}
-	c.Fyers = config.Fyers{
-		AppID: fyersim.AppID, TokenFile: config.Path(d.venues.tokenFile), CalendarFile: config.Path(filepath.Join(dir, "calendar.toml")),
-		Plan: strings.ToLower(d.plan.Name), MaxSymbols: d.plan.Symbols, PerMinute: d.plan.PerMinute, PerDay: d.plan.PerDay,
-		FeedURL: "ws://fyers" + fyersim.FeedPath, APIURL: "http://fyers", PublicURL: "http://fyers",
+	c.Venues["gemini"] = &geminivenue.Settings{WSURL: "ws://gemini", RESTURL: "http://gemini"}
+	broker := &fyers.Settings{
+		AppID: fyersim.AppID, Plan: strings.ToLower(d.plan.Name), PublicURL: "http://fyers",
+		Broker: venue.Broker{
+			TokenFile: config.Path(d.venues.tokenFile), CalendarFile: config.Path(filepath.Join(dir, "calendar.toml")), MaxSymbols: d.plan.Symbols, PerMinute: d.plan.PerMinute, PerDay: d.plan.PerDay, FeedURL: "ws://fyers" + fyersim.FeedPath, APIURL: "http://fyers",
+		},
 	}
-	must(d.T, os.WriteFile(string(c.Fyers.CalendarFile), d.calendarFile(), 0o600))
+	c.Venues["fyers"] = broker
+	must(d.T, os.WriteFile(string(broker.CalendarFile), d.calendarFile(), 0o600))
 	g := &gateway{day: d, config: c, log: slog.New(slog.DiscardHandler), losses: map[market.Symbol][]series.Ends{}}
 	if verbose {
 		g.log = slog.New(slog.NewTextHandler(d.Output(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {

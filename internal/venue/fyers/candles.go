@@ -4,26 +4,24 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/india"
+	"github.com/tickmux/tickmux/internal/india/catalog"
 	"github.com/tickmux/tickmux/market"
 )
 
-const day = 24 * time.Hour
-
-// resolution returns FYERS's name for a timeframe and the longest range of one call.
-func resolution(tf market.Timeframe) (name string, span time.Duration) {
+// resolution returns FYERS's name for a timeframe and the most days in one call.
+func resolution(tf market.Timeframe) (name string, days int) {
 	switch {
 	case tf < market.Minute1:
-		return fmt.Sprint(tf.Duration().Seconds(), "S"), 30 * day
+		return fmt.Sprint(tf.Duration().Seconds(), "S"), 30
 	case tf < market.Day1:
-		return fmt.Sprint(tf.Duration().Minutes()), 99 * day
+		return fmt.Sprint(tf.Duration().Minutes()), 99
 	default:
-		return "D", 365 * day
+		return "D", 365
 	}
 }
 
@@ -35,25 +33,19 @@ func (v *Venue) Candles(ctx context.Context, symbol market.Symbol, tf market.Tim
 	if !ok {
 		return nil, feed.ErrNoCandles
 	}
-	from = max(from, oldest)
-	to = min(to, market.TimeOf(now))
-	_, span := resolution(tf)
-	var bars []market.Bar
-	for start := from; start < to; start = start.Add(span) {
-		page, err := v.history(ctx, symbol, tf, start, min(start.Add(span), to))
-		if err != nil {
-			return nil, fmt.Errorf("%s candles of %s: %w", tf, symbol, err)
-		}
-		bars = append(bars, page...)
+	_, days := resolution(tf)
+	bars, err := india.PageCandles(max(from, oldest), to, market.TimeOf(now), days, func(from, to market.Time) ([]market.Bar, error) {
+		return v.history(ctx, symbol, tf, from, to)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s candles of %s: %w", tf, symbol, err)
 	}
-	return slices.DeleteFunc(bars, func(b market.Bar) bool {
-		return b.Start != 0 && (b.End <= from || b.Start >= to || b.End > market.TimeOf(now))
-	}), nil
+	return bars, nil
 }
 
 // history makes one call, for the candles that start in [from, to).
 func (v *Venue) history(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error) {
-	schedule := v.options.Calendar.For(symbol)
+	schedule := v.Calendar.For(symbol)
 	last := to - 1
 	if tf == market.Day1 {
 		last = schedule.Day(last).End - 1 // a day's candle is stamped 00:00 UTC, hours after it starts
@@ -74,7 +66,7 @@ func (v *Venue) history(ctx context.Context, symbol market.Symbol, tf market.Tim
 	}
 	bars := make([]market.Bar, len(reply.Candles))
 	for i, row := range reply.Candles {
-		if strings.HasSuffix(symbol.Name(), "-INDEX") { // it has no volume to miss
+		if catalog.IsIndex(symbol) { // it has no volume to miss
 			row.Volume = market.Some(row.Volume.OrZero())
 		}
 		b := row.Bar(symbol, tf, time.Second, to)

@@ -14,6 +14,7 @@ import (
 	"github.com/tickmux/tickmux/internal/app/version"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/market"
@@ -82,7 +83,7 @@ func TestEveryRequestNamesTickmux(t *testing.T) {
 	_, _ = r.poll(sbin)
 	_, _ = r.Lookup(t.Context(), "NSE.GOLD27JANFUT")
 	_ = r.Stream(t.Context(), nil, nil)
-	login := fyers.NewLogin(r.options.Fyers, fyersim.Secret, r.options.Client)
+	login := fyers.NewLogin(r.options.Settings, venue.Env{Client: r.options.Client})
 	page, _ := url.Parse(login.Page())
 	_, _ = login.Finish(t.Context(), "http://127.0.0.1/?auth_code=x&state="+page.Query().Get("state"))
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
@@ -35,15 +34,13 @@ var plans = map[string]plan{
 var firstCandle = time.Date(2017, time.July, 3, 0, 0, 0, 0, calendar.IST())
 
 // planOf returns the named plan with the settings' overrides.
-func planOf(settings config.Fyers) (plan, error) {
+func planOf(settings Settings) (plan, error) {
 	p, ok := plans[settings.Plan]
 	if !ok {
 		return plan{}, fmt.Errorf("FYERS has no plan %q: use standard or prime", settings.Plan)
 	}
 	p.topics = cmp.Or(settings.MaxSymbols, p.topics)
-	p.calls.PerSecond = cmp.Or(settings.PerSecond, p.calls.PerSecond)
-	p.calls.PerMinute = cmp.Or(settings.PerMinute, p.calls.PerMinute)
-	p.calls.PerDay = cmp.Or(settings.PerDay, p.calls.PerDay)
+	p.calls = settings.Calls(p.calls)
 	return p, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -16,15 +15,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/tickmux/tickmux/internal/app/version"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue/quota"
+	"github.com/tickmux/tickmux/internal/venue/rest"
 )
 
 const (
-	callTimeout   = 15 * time.Second
-	maxReplyBytes = 32 << 20 // a month of 5-second candles is about 15 MB
-
 	// FYERS does not say when its day starts again, so a spent day is probed this often.
 	spentDayPause = time.Hour
 )
@@ -59,22 +55,6 @@ func (e *apiError) Error() string {
 	return fmt.Sprintf("FYERS answered %.300q (code %d)", e.Message, e.Code)
 }
 
-// identified returns a client that names tickmux in every request, since the
-// firewall in front of FYERS may refuse one that does not.
-func identified(client *http.Client) *http.Client {
-	named := *client
-	named.Transport = userAgent{next: cmp.Or(client.Transport, http.DefaultTransport)}
-	return &named
-}
-
-type userAgent struct{ next http.RoundTripper }
-
-func (u userAgent) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.Header.Set("User-Agent", clientName+"/"+version.Number)
-	return u.next.RoundTrip(request)
-}
-
 // get makes one data call, within the budget, and decodes its reply.
 func (v *Venue) get(ctx context.Context, endpoint string, query url.Values, reply any) error {
 	t, err := v.usableToken()
@@ -97,21 +77,14 @@ func (v *Venue) get(ctx context.Context, endpoint string, query url.Values, repl
 // call decodes a good reply into reply and returns a bad one as an *apiError,
 // without the secret should FYERS quote it.
 func call(client *http.Client, request *http.Request, secret string, reply any) error {
-	ctx, cancel := context.WithTimeout(request.Context(), callTimeout)
-	defer cancel()
-	response, err := client.Do(request.WithContext(ctx))
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("calling %s: %w", request.URL.Host, failed.Err) // the whole URL can list 50 symbols
-	}
-	defer response.Body.Close()
-	feed.NoteReplyTime(ctx, response.Header)
-	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxReplyBytes))
-	if err != nil && response.StatusCode == http.StatusOK {
-		return fmt.Errorf("reading FYERS's reply: %w", err)
+	response, err := rest.Call(client, request)
+	if err != nil {
+		return err
 	}
 	var o outcome
-	if json.Unmarshal(body, &o) == nil && (o.Status == "ok" || o.Status == "no_data") && response.StatusCode == http.StatusOK {
-		if err := json.Unmarshal(body, reply); err != nil {
+	err = json.Unmarshal(response.Body, &o)
+	if err == nil && (o.Status == "ok" || o.Status == "no_data") && response.Status == http.StatusOK {
+		if err := json.Unmarshal(response.Body, reply); err != nil {
 			return fmt.Errorf("reading FYERS's reply: %w", err)
 		}
 		return nil
@@ -122,10 +95,9 @@ func call(client *http.Client, request *http.Request, secret string, reply any) 
 	}
 	o.Message = strings.ReplaceAll(o.Message, secret, "[secret]")
 	o.Data = nil
-	seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
 	millis, _ := strconv.ParseInt(response.Header.Get("X-Retry-After-Ms"), 10, 32)
-	retryAfter := max(time.Duration(seconds)*time.Second, time.Duration(millis)*time.Millisecond)
-	return &apiError{outcome: o, httpStatus: response.StatusCode, retryAfter: retryAfter}
+	retryAfter := max(response.RetryAfter(), time.Duration(millis)*time.Millisecond)
+	return &apiError{outcome: o, httpStatus: response.Status, retryAfter: retryAfter}
 }
 
 // classify wraps an *apiError in what the budget and the feed branch on. A rate

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/venue/fyers/hsm"
 )
 
@@ -220,12 +221,12 @@ func (s *stream) wishes(interests []feed.Interest) (wishes []wish, losses []feed
 		l := s.listing(interest.Symbol)
 		if interest.Channels != 0 && l.expired(now) {
 			interest.Channels = 0
-			losses = append(losses, feed.Loss{Symbol: interest.Symbol, Why: *expiredRefusal(interest.Symbol)})
+			losses = append(losses, feed.Loss{Symbol: interest.Symbol, Why: *india.ExpiredRefusal(interest.Symbol)})
 		}
 		quote := holder{symbol: interest.Symbol, asked: asked}
 		book := holder{symbol: interest.Symbol, book: true, asked: asked}
 		wishes = append(wishes,
-			wish{holder: quote, topic: l.quoteTopic, wanted: interest.Channels&quoteChannels != 0},
+			wish{holder: quote, topic: l.quoteTopic, wanted: interest.Channels&(feed.Bars|feed.Quotes|feed.Ticks) != 0},
 			wish{holder: book, topic: l.bookTopic, wanted: interest.Channels&feed.Books != 0 && l.bookTopic != ""})
 	}
 	return wishes, losses

@@ -1,13 +1,9 @@
 package fyers
 
 import (
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -16,18 +12,8 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/venue/login"
 )
-
-const (
-	maxSecretBytes = 16 << 10 // a token is under 1 KB
-	loginRemedy    = "run `tickmux login fyers`"
-
-	// padding is what saving or pasting may put around a secret or an address.
-	padding = "\ufeff\u00a0 \t\r\n\"'"
-)
-
-// TimeLayout is how a token's expiry is shown to a person.
-const TimeLayout = "15:04 MST on 2 Jan 2006"
 
 // tokenText is a JWT, after an optional app id. The groups are the app id, the
 // JWT and its claims.
@@ -75,29 +61,11 @@ func parseToken(text, appID string) (token, error) {
 	return t, nil
 }
 
-// ReadSecret returns the text of a file that holds one secret, without the blank
-// space and quotation marks that saving or pasting it may have added.
-func ReadSecret(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxSecretBytes+1))
-	if len(text) > maxSecretBytes {
-		return "", fmt.Errorf("%s is over %d bytes, too long to hold one secret", path, maxSecretBytes)
-	}
-	return strings.Trim(string(text), padding), err
-}
-
 // readToken reads the token file afresh. With an error, the token may still be
 // set: it has then expired.
 func (v *Venue) readToken() (token, error) {
-	path := string(v.options.TokenFile)
-	text, err := ReadSecret(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && text == "" {
-		return token{}, fmt.Errorf("there is no token in %s", path)
-	}
+	path := v.options.TokenPath(v.options.DataDir, name)
+	text, err := login.ReadToken(path)
 	if err != nil {
 		return token{}, err
 	}
@@ -106,7 +74,7 @@ func (v *Venue) readToken() (token, error) {
 		return token{}, fmt.Errorf("the text in %s %w", path, err)
 	}
 	if !t.expires.IsZero() && !v.options.Now().Before(t.expires) {
-		return t, fmt.Errorf("the token in %s expired at %s", path, t.expires.Format(TimeLayout))
+		return t, fmt.Errorf("the token in %s expired at %s", path, t.expires.Format(login.TimeLayout))
 	}
 	return t, nil
 }
@@ -123,5 +91,5 @@ func (v *Venue) usableToken() (token, error) {
 // Credential implements feed.Venue.
 func (v *Venue) Credential() feed.Credential {
 	t, err := v.readToken()
-	return feed.Credential{Version: fmt.Sprintf("%x", sha256.Sum256([]byte(t.jwt))), Expires: t.expires, Err: err, Remedy: loginRemedy}
+	return feed.Credential{Version: login.Version(t.jwt), Expires: t.expires, Err: err, Remedy: login.Remedy(name)}
 }

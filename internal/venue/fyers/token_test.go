@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 )
@@ -72,7 +73,7 @@ func FuzzTokenFile(f *testing.F) {
 	f.Add("APP-100:" + jwt("access_token", start.AddDate(50, 0, 0)))
 	dir := f.TempDir()
 	file := filepath.Join(dir, "token")
-	v, err := fyers.New(fyers.Options{Fyers: config.Fyers{AppID: "APP-100", Plan: "standard", TokenFile: config.Path(file)}, DataDir: dir})
+	v, err := fyers.New(fyers.Options{Settings: fyers.Settings{AppID: "APP-100", Plan: "standard", Broker: venue.Broker{TokenFile: config.Path(file)}}, DataDir: dir})
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -17,9 +17,11 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/quota"
+	"github.com/tickmux/tickmux/internal/venue/rest"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -58,11 +60,13 @@ func newRig(t *testing.T, plan fyersim.Plan, now func() time.Time, serve func(ht
 	t.Cleanup(r.sim.Close)
 	dir := t.TempDir()
 	r.options = fyers.Options{
-		Fyers: config.Fyers{
-			AppID: fyersim.AppID, TokenFile: config.Path(filepath.Join(dir, "token")), Plan: strings.ToLower(plan.Name),
-			FeedURL: "ws" + strings.TrimPrefix(url, "http") + fyersim.FeedPath, APIURL: url, PublicURL: url,
+		Settings: fyers.Settings{
+			AppID: fyersim.AppID, Plan: strings.ToLower(plan.Name), PublicURL: url,
+			Broker: venue.Broker{
+				TokenFile: config.Path(filepath.Join(dir, "token")), FeedURL: "ws" + strings.TrimPrefix(url, "http") + fyersim.FeedPath, APIURL: url,
+			},
 		},
-		DataDir: dir, Client: client, Now: now, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		DataDir: dir, Client: rest.Identified(client), Now: now, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	r.writeToken(r.sim.Token())
 	for _, in := range fyersim.Sample(start) {
@@ -143,15 +147,15 @@ func TestLookup(t *testing.T) {
 
 func TestPlansAndOverrides(t *testing.T) {
 	for _, c := range []struct {
-		settings config.Fyers
+		settings fyers.Settings
 		capacity int
 		calls    quota.Limits
 	}{
-		{config.Fyers{Plan: "standard"}, 100, quota.Limits{PerSecond: 5, PerMinute: 50, PerDay: 5000}},
-		{config.Fyers{Plan: "prime"}, 5000, quota.Limits{PerSecond: 10, PerMinute: 500, PerDay: 500_000}},
-		{config.Fyers{Plan: "prime", MaxSymbols: 1, PerSecond: 2, PerMinute: 3, PerDay: 4}, 1, quota.Limits{PerSecond: 2, PerMinute: 3, PerDay: 4}},
+		{fyers.Settings{Plan: "standard"}, 100, quota.Limits{PerSecond: 5, PerMinute: 50, PerDay: 5000}},
+		{fyers.Settings{Plan: "prime"}, 5000, quota.Limits{PerSecond: 10, PerMinute: 500, PerDay: 500_000}},
+		{fyers.Settings{Plan: "prime", Broker: venue.Broker{MaxSymbols: 1, PerSecond: 2, PerMinute: 3, PerDay: 4}}, 1, quota.Limits{PerSecond: 2, PerMinute: 3, PerDay: 4}},
 	} {
-		v, err := fyers.New(fyers.Options{Fyers: c.settings, DataDir: t.TempDir()})
+		v, err := fyers.New(fyers.Options{Settings: c.settings, DataDir: t.TempDir()})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,7 +10,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tickmux/tickmux/gemini/geminitest"
-	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/market"
 )
@@ -57,8 +56,8 @@ func withRig(t *testing.T, test func(*testing.T, *rig), more ...geminitest.Marke
 		go func() { _ = server.Serve(listener) }()
 		t.Cleanup(func() { _ = server.Close(); r.Close() })
 		r.options = Options{
-			Gemini:  config.Gemini{WSURL: "ws://gemini", RESTURL: "http://gemini/"},
-			DataDir: t.TempDir(), Client: r.network.HTTPClient(), Log: slog.New(slog.DiscardHandler),
+			Settings: Settings{WSURL: "ws://gemini", RESTURL: "http://gemini/"},
+			DataDir:  t.TempDir(), Client: r.network.HTTPClient(), Log: slog.New(slog.DiscardHandler),
 		}
 		r.restart()
 		test(t, r)

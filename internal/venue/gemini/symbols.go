@@ -1,7 +1,6 @@
 package gemini
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,30 +74,15 @@ func (v *Venue) Search(ctx context.Context, query string, limit int) ([]feed.Ins
 	if len(list.names) == 0 {
 		return nil, list.err
 	}
-	words := strings.FieldsFunc(strings.ToUpper(query), func(r rune) bool { return strings.ContainsRune(" \t.:/-_", r) })
-	words = slices.DeleteFunc(words, func(word string) bool { return word == exchange })
+	q := fuzzy.ParseQuery(query, exchange)
 	var found []feed.Instrument
 	for _, name := range list.names {
-		if in := instrument(name); fuzzy.HasWords(name, in.Description, words) {
+		if in := instrument(name); q.Matches(in.Symbol, in.Description) {
 			found = append(found, in)
 		}
 	}
-	// "btc" is most likely to mean BTCUSD, then BTC in anything else.
-	joined := strings.Join(words, "")
-	rank := func(in feed.Instrument) int {
-		switch name := in.Symbol.Name(); {
-		case name == joined:
-			return 0
-		case name == joined+"USD":
-			return 1
-		case strings.HasPrefix(name, joined):
-			return 2
-		default:
-			return 3
-		}
-	}
-	slices.SortStableFunc(found, func(a, b feed.Instrument) int { return cmp.Compare(rank(a), rank(b)) })
-	return found[:max(0, min(limit, len(found)))], nil
+	best, _ := fuzzy.Best(q, found, limit, func(in feed.Instrument) (market.Symbol, string) { return in.Symbol, in.Description })
+	return best, nil
 }
 
 // nearest returns the name that takes the fewest edits to reach, or "".

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/gemini"
-	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/venue/quota"
@@ -28,7 +27,7 @@ var restLimits = quota.Limits{PerSecond: 2, PerMinute: 120}
 
 // Options configure a Venue.
 type Options struct {
-	config.Gemini
+	Settings
 	DataDir string // the list of symbols and the count of calls are kept under it, in gemini/
 
 	Client *http.Client     // http.DefaultClient if nil
@@ -59,7 +58,7 @@ func New(o Options) (*Venue, error) {
 		return nil, err
 	}
 	v.traits = feed.Traits{
-		Info:      Info(),
+		Info:      feed.Info{Name: name, Exchanges: Driver.Market.Exchanges},
 		Calendar:  calendar.AlwaysOpen(time.UTC),
 		Budget:    budget,
 		PollBatch: 1,
@@ -69,16 +68,13 @@ func New(o Options) (*Venue, error) {
 	return v, nil
 }
 
-// Info names the venue and its exchange.
-func Info() feed.Info { return feed.Info{Name: "gemini", Exchanges: []string{exchange}} }
-
 // Traits implements feed.Venue.
 func (v *Venue) Traits() feed.Traits { return v.traits }
 
 // Credential implements feed.Venue. Market data needs none.
 func (v *Venue) Credential() feed.Credential { return feed.Credential{} }
 
-func (v *Venue) file(name string) string { return filepath.Join(v.options.DataDir, "gemini", name) }
+func (v *Venue) file(base string) string { return filepath.Join(v.options.DataDir, name, base) }
 
 func tradeOf(symbol market.Symbol, t gemini.Trade) feed.Trade {
 	return feed.Trade{Number: uint64(t.ID), Trade: market.Trade{

@@ -29,10 +29,26 @@ func (v *Venue) history(r *http.Request) response {
 		v.mu.Unlock()
 		return badSymbol()
 	}
+	v.mu.Unlock()
+	rows := [][]any{}
+	for _, c := range v.candlesOf(in, s) {
+		row := []any{c.start, in.decimal(c.open), in.decimal(c.high), in.decimal(c.low), in.decimal(c.close), c.volume}
+		if r.FormValue("oi_flag") == "1" {
+			row = append(row, c.openInterest)
+		}
+		rows = append(rows, row)
+	}
+	reply := success(object{"candles": rows})
+	if len(rows) == 0 {
+		reply.body["s"] = "no_data"
+	}
+	return reply
+}
+
+func (v *Venue) candlesOf(in *instrument, s span) (merged []candle) {
+	v.mu.Lock()
 	played := slices.Clone(in.candles)
 	v.mu.Unlock()
-
-	var merged []candle
 	add := func(c candle) {
 		c.start = v.opts.Hours.candleStart(c.start, s.length)
 		if c.start < s.from || c.start > s.to {
@@ -50,20 +66,7 @@ func (v *Venue) history(r *http.Request) response {
 	for _, c := range played {
 		add(c)
 	}
-
-	rows := [][]any{}
-	for _, c := range merged {
-		row := []any{c.start, in.decimal(c.open), in.decimal(c.high), in.decimal(c.low), in.decimal(c.close), c.volume}
-		if r.FormValue("oi_flag") == "1" {
-			row = append(row, c.openInterest)
-		}
-		rows = append(rows, row)
-	}
-	reply := success(object{"candles": rows})
-	if len(rows) == 0 {
-		reply.body["s"] = "no_data"
-	}
-	return reply
+	return merged
 }
 
 // candleStart counts candles from the open, and stamps a day at 00:00 UTC.
@@ -94,7 +97,8 @@ func (v *Venue) parseSpan(r *http.Request) (s span, parameter, reason string) {
 	longest, oldest := int64(100), int64(365) // days
 	switch {
 	case s.length == daySeconds:
-		longest, oldest = 366, 5*365
+		longest = 366
+		oldest = 5 * 365
 	case s.length < 60:
 		longest = 42 // 30 trading days
 	}

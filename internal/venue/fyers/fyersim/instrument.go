@@ -50,6 +50,7 @@ var (
 	segments    = []segment{nseCash, nseFO, nseCurrency, nseGoods, mcxGoods, bseCash, bseFO}
 
 	derivativeName = regexp.MustCompile(`\d.*(FUT|\dCE|\dPE)$`)
+	contractName   = regexp.MustCompile(`^(.+?)\d\d(?:[A-Z]{3}|[1-9OND]\d\d)(?:FUT|([\d.]+)(CE|PE))$`)
 	currencyName   = regexp.MustCompile(`^(USD|EUR|GBP|JPY)INR`)
 	goodsName      = regexp.MustCompile(`^(GOLD|SILVER|PLATINUM|CRUDEOIL|NATURALGAS|COPPER)M?\d`)
 )
@@ -75,6 +76,8 @@ type instrument struct {
 	segment           segment
 	index, derivative bool
 	expiry            time.Time
+	root, option      string
+	strike            market.Decimal
 	places            int // of a price on the wire
 	past              past
 
@@ -162,6 +165,11 @@ func newInstrument(spec Instrument, now time.Time) (*instrument, error) {
 	}
 	if in.derivative {
 		in.expiry = now.In(ist).AddDate(0, 2, 0)
+	}
+	if parts := contractName.FindStringSubmatch(name); parts != nil {
+		in.root = parts[1]
+		in.strike = market.MustDecimal(cmp.Or(parts[2], "0"))
+		in.option = parts[3]
 	}
 	switch exchange := spec.Symbol.Exchange(); {
 	case exchange == "MCX":

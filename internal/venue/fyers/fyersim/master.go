@@ -60,7 +60,7 @@ func placeholder(s segment) *instrument {
 
 func (v *Venue) masterRow(in *instrument, hours Hours) []string {
 	name, token := in.Symbol.Name(), strconv.Itoa(in.Token)
-	kind, expiry, option := 0, "", "XX"
+	kind, expiry, strike, option := 0, "", "-1.0", "XX"
 	switch {
 	case in.index:
 		kind = 10
@@ -71,6 +71,7 @@ func (v *Venue) masterRow(in *instrument, hours Hours) []string {
 		if !strings.HasSuffix(name, "FUT") {
 			kind = types[1]
 			option = name[len(name)-2:]
+			strike = in.strike.String()
 		}
 	}
 	hhmm := func(d time.Duration) string { return time.Time{}.Add(d).Format("1504") }
@@ -78,6 +79,6 @@ func (v *Venue) masterRow(in *instrument, hours Hours) []string {
 		in.fytoken(), in.Description, strconv.Itoa(kind), strconv.Itoa(in.Lot), in.decimal(in.tick()).String(), "",
 		fmt.Sprintf("%s-%s|1815-1915:", hhmm(hours.Open), hhmm(hours.Close)), v.opts.Now().In(ist).Format(time.DateOnly),
 		expiry, in.ticker(), strconv.Itoa(in.segment.exchange), strconv.Itoa(in.segment.code), token,
-		name, token, "-1.0", option, in.fytoken(), "None", "0", "0.0",
+		cmp.Or(in.root, name), token, strike, option, in.fytoken(), "None", "0", "0.0",
 	}
 }

@@ -200,6 +200,7 @@ func (c *conn) unsubscribe(t *topic) {
 // even if nothing in it changed; depth only if something did.
 func (v *Venue) publish(in *instrument) {
 	v.stats.Ticks++
+	v.tellWatchers(in)
 	for _, t := range [...]*topic{in.quote, in.depth} {
 		if t == nil {
 			continue

@@ -96,8 +96,11 @@ func (v *Venue) PushBook(book market.Book) {
 func (v *Venue) Quote(symbol market.Symbol) market.Quote {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	in := v.mustFind(symbol)
-	q := market.Quote{Symbol: symbol, Time: market.Time(in.state[feedTime]) * 1000}
+	return v.mustFind(symbol).quoted()
+}
+
+func (in *instrument) quoted() market.Quote {
+	q := market.Quote{Symbol: in.Symbol, Time: market.Time(in.state[feedTime]) * 1000}
 	for _, f := range quoteFields(&q) {
 		switch raw := in.state[f.at]; {
 		case raw == 0 || raw == noValue:

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -55,6 +56,8 @@ type Venue struct {
 	closed   bool
 	stats    Stats
 	changed  chan struct{} // see await
+	watchers []func(*simkit.State)
+	watched  simkit.State // what they were last given
 }
 
 // New returns a venue with no instruments and one valid token.
