@@ -83,6 +83,9 @@ type quoteMessage struct {
 	High         market.Optional `json:"high"`
 	Low          market.Optional `json:"low"`
 	PrevClose    market.Optional `json:"prev_close"`
+	AveragePrice market.Optional `json:"avg_price"`
+	LowerCircuit market.Optional `json:"lower_circuit"`
+	UpperCircuit market.Optional `json:"upper_circuit"`
 }
 
 // tradeMessage converts to market.Trade.

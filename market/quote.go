@@ -12,6 +12,10 @@ type Quote struct {
 	// The trading day so far.
 	Volume, Open, High, Low Optional
 	PrevClose               Optional
+	AveragePrice            Optional // weighted by volume
+
+	// The exchange accepts no order priced outside these today.
+	LowerCircuit, UpperCircuit Optional
 }
 
 // Side is the direction of the order that took liquidity.
