@@ -81,7 +81,8 @@ func (s source) Run(ctx context.Context, sink feed.Sink) {
 			bar := &next[symbolOf(frame)]
 			batch.Entries = append(batch.Entries, *bar)
 			batch.Marks = append(batch.Marks, series.Mark{Symbol: bar.Symbol, Through: bar.End, Total: market.Some(bar.Volume)})
-			bar.Start, bar.End = bar.End, bar.End+1000
+			bar.Start = bar.End
+			bar.End += 1000
 		}
 		sink.Publish(&batch)
 		batch.Reset()

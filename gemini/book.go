@@ -32,7 +32,10 @@ func (b *Book) Top(n int) (Depth, error) {
 // Best returns the best bid and ask. An empty side gives the zero Level. The
 // errors are those of Top.
 func (b *Book) Best() (bid, ask market.Level, err error) {
-	err = b.read(func(book *bookSync) { bid, ask = book.bids.best(), book.asks.best() })
+	err = b.read(func(book *bookSync) {
+		bid = book.bids.best()
+		ask = book.asks.best()
+	})
 	return bid, ask, err
 }
 

@@ -37,7 +37,8 @@ func (b *bookSync) apply(u *DepthUpdate) (changed bool, err error) {
 	case u.FirstID > u.LastID:
 		err = errorf(ErrMalformed, "update ids run backwards")
 	case !b.live:
-		b.bids, b.asks = newSide(u.Bids, false), newSide(u.Asks, true)
+		b.bids = newSide(u.Bids, false)
+		b.asks = newSide(u.Asks, true)
 		b.floor = u.LastID
 	case u.LastID < b.last && (u.LastID > b.floor || u.Time.Sub(b.time) > repeatWithin):
 		// Updates are moving on below last, so that id was wrong. They would all pass for repeats.
@@ -144,7 +145,7 @@ func newSide(levels []market.Level, asks bool) side {
 
 func (s *side) compare(a, b market.Level) int {
 	if s.asks {
-		a, b = b, a
+		return b.Price.Cmp(a.Price)
 	}
 	return a.Price.Cmp(b.Price)
 }

@@ -141,7 +141,8 @@ func (h *handle) moveTo(state State, err error) bool {
 		return false
 	}
 	changed := h.state != state
-	h.state, h.err = state, err
+	h.state = state
+	h.err = err
 	h.wake()
 	return changed
 }

@@ -50,7 +50,8 @@ func (s *session) join(name string, at route, who listener) (*subscription, erro
 			sub.book = &bookSync{}
 		}
 		if s.outage != nil {
-			sub.state, sub.err = Reconnecting, s.outage
+			sub.state = Reconnecting
+			sub.err = s.outage
 		}
 		s.subs[at] = sub
 		s.subscribe(sub)
@@ -261,7 +262,8 @@ func (sub *subscription) unwire() {
 }
 
 func (sub *subscription) setState(state State, err error) {
-	sub.state, sub.err = state, err
+	sub.state = state
+	sub.err = err
 	for _, who := range sub.listeners {
 		who.setState(state, err)
 	}

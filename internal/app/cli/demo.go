@@ -16,8 +16,6 @@ import (
 	"github.com/tickmux/tickmux/internal/app/daemon"
 	"github.com/tickmux/tickmux/internal/app/sim"
 	"github.com/tickmux/tickmux/internal/serve/wire"
-	"github.com/tickmux/tickmux/internal/venue"
-	"github.com/tickmux/tickmux/internal/venue/drivers"
 )
 
 // demoFiles is the simulator's folder inside a demo's data folder, and so also
@@ -60,7 +58,7 @@ func demoSettings(cmd *cobra.Command) (config.Config, error) {
 		return c, err
 	}
 	if machineTrades(c) {
-		c.Socket = config.Path(filepath.Join(filepath.Dir(string(c.Socket)), "demo.sock"))
+		c.Socket = socketBeside(c.Socket, "demo.sock")
 		// The variable is the only way to choose a port for one run.
 		if c.HTTP.Listen != "" && os.Getenv("TICKMUX_HTTP_LISTEN") == "" {
 			c.HTTP.Listen = "127.0.0.1:0"
@@ -69,21 +67,6 @@ func demoSettings(cmd *cobra.Command) (config.Config, error) {
 	c.DataDir = folderBeside(c.DataDir, "-demo")
 	applyFlags(cmd, &c)
 	return c, nil
-}
-
-// machineTrades reports whether there is a broker in the settings, or behind
-// NATS, or a real recording.
-func machineTrades(c config.Config) bool {
-	hasBroker := slices.ContainsFunc(drivers.Accounts(c), func(a drivers.Account) bool {
-		_, needsLogin := a.Settings.(venue.Login)
-		return needsLogin && a.On()
-	})
-	if hasBroker || c.NATS.URL != "" {
-		return true
-	}
-	return slices.ContainsFunc([]config.Path{c.DataDir, config.Default().DataDir}, func(dir config.Path) bool {
-		return !isDemoFolder(dir) && holdsRecording(dir)
-	})
 }
 
 func runDemo(cmd *cobra.Command, c config.Config, dir string) error {

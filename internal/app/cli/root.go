@@ -85,8 +85,8 @@ func addDataDirFlag(cmd *cobra.Command) {
 // settings returns the settings that cmd runs with.
 func settings(cmd *cobra.Command) (config.Config, error) {
 	c, err := loadSettings(cmd)
-	if c.Origin() == config.Sandbox && isDefaultDataDir(c.DataDir) {
-		c.DataDir = folderBeside(c.DataDir, "-sandbox")
+	if c.Origin() == config.Sandbox {
+		moveSandboxAside(&c)
 	}
 	applyFlags(cmd, &c)
 	return c, err

@@ -29,7 +29,7 @@ func watchCommand() *cobra.Command {
 		Use:   "watch SYMBOL...",
 		Short: "Print a live stream",
 		Long:  "Print a live stream. If the gateway is down or restarts, watch waits for it and misses no bar.",
-		Example: "  tickmux watch NSE.SBIN-EQ GEMINI.BTCUSD\n" +
+		Example: "  tickmux watch NSE.SBIN-EQ NSE.NIFTY50-INDEX\n" +
 			"  tickmux watch NSE.SBIN-EQ --ch bar --tf 1m --history 20",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, symbols []string) error { return watch(cmd, symbols, f) },

@@ -333,14 +333,19 @@ func TestTheSandboxIsNeverRecordedAmongRealBars(t *testing.T) {
 	// As a proxy, the simulator answers for any name.
 	sandbox := m.with("HTTP_PROXY="+venues.URL(), "TICKMUX_GEMINI_WS_URL=ws://ws.sandbox.invalid/", "TICKMUX_GEMINI_REST_URL=http://api.sandbox.invalid")
 	sandbox.dataDir += "-sandbox"
+	sandbox.socket = filepath.Join(filepath.Dir(m.socket), "sandbox.sock")
 	gateway = sandbox.serve()
-	expectText(t, "the welcome", greet(t, m.socket), simulated)
+	expectText(t, "the welcome", greet(t, sandbox.socket), simulated)
+	if _, err := os.Stat(m.socket); err == nil {
+		t.Error("the sandbox took the socket where strategies wait for real prices")
+	}
 	sandbox.awaitRecording(symbol)
-	awaitNewBars(t, []market.Symbol{symbol}, follow(t, m.socket, client.Subscription{Symbols: []string{symbol}}))
+	awaitNewBars(t, []market.Symbol{symbol}, follow(t, sandbox.socket, client.Subscription{Symbols: []string{symbol}}))
 	check(t, gateway.end(syscall.SIGTERM))
 	expectSame(t, "the real history", m.history(symbol, market.Second1), recorded)
 	expectSame(t, "the sandbox's history", sandbox.history(symbol, market.Second1), sandbox.recording(symbol, market.Second1))
 
+	sandbox.with("TICKMUX_FYERS_APP_ID=REAL-100").expectFailure("cannot share a gateway with those of fyers", "serve")
 	sandbox.expectFailure("is for real prices", "serve", "--data-dir", m.dataDir)
 	m.expectFailure("is for sandbox prices", "serve", "--data-dir", sandbox.dataDir)
 	check(t, os.Remove(filepath.Join(sandbox.dataDir, "origin")))

@@ -41,6 +41,10 @@ func Load(file string) (config.Config, error) {
 	if err := c.Load(file); err != nil {
 		return c, err
 	}
+	accounts := Accounts(c)
+	if i := slices.IndexFunc(accounts, Account.IsBroker); i >= 0 && c.Origin() == config.Sandbox {
+		return c, fmt.Errorf("a sandbox's made-up prices cannot share a gateway with those of %s: give the sandbox a settings file of its own", accounts[i].Name)
+	}
 	_, err := calendarFile(c)
 	return c, err
 }
@@ -49,6 +53,12 @@ func Load(file string) (config.Config, error) {
 type Account struct {
 	venue.Driver
 	venue.Settings
+}
+
+// IsBroker reports whether the account is a login that the user has set up.
+func (a Account) IsBroker() bool {
+	_, needsLogin := a.Settings.(venue.Login)
+	return needsLogin && a.On()
 }
 
 // Accounts returns one for each driver, set up or not, in order of preference.

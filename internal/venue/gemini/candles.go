@@ -112,7 +112,8 @@ func addUp(parts []series.Entry, tf market.Timeframe) (bars []market.Bar) {
 				sum = sumOf(parts[:n])
 			}
 			sum.Timeframe = tf
-			sum.Start, sum.End = start, end
+			sum.Start = start
+			sum.End = end
 			bars = append(bars, sum)
 		}
 		parts = parts[n:]

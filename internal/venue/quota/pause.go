@@ -3,12 +3,13 @@ package quota
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/tickmux/tickmux/internal/store/atomicfile"
 )
