@@ -28,12 +28,10 @@ func (m *Market) LearnHours(ctx context.Context, symbol market.Symbol) error {
 // noteHours gives the calendar what a master says of an instrument's market. That
 // is for the day of the download, so an old copy says nothing of today.
 func (m *Market) noteHours(in catalog.Instrument) {
-	if in.Kind() == calendar.Commodity {
-		m.Calendar.AddCommodity(in.Symbol)
-	}
+	m.Calendar.SetSegment(in.Symbol, in.Segment.Class())
 	schedule := m.Calendar.For(in.Symbol)
 	hours, err := calendar.ParseHours(in.Hours)
-	if err != nil || schedule.Market().Segment != in.Kind() {
+	if err != nil {
 		return
 	}
 	if schedule.ReportHours(market.TimeOf(in.Fetched), hours) {

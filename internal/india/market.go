@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 const folder = "fyers"
 
 // Exchanges returns the exchanges of the Indian market.
-func Exchanges() []string { return []string{"NSE", "BSE", "MCX"} }
+func Exchanges() []string { return catalog.Exchanges() }
 
 // Options configure a Market.
 type Options struct {
@@ -77,7 +78,38 @@ func (m *Market) Find(ctx context.Context, symbol market.Symbol) (catalog.Instru
 	if in.Expired(m.options.Now()) {
 		return catalog.Instrument{}, ExpiredRefusal(symbol)
 	}
+	in.Expiry = m.expiryOf(in)
 	return in, nil
+}
+
+// Contracts is the Catalog's, less those that have expired, and with expiries as Find
+// gives them.
+func (m *Market) Contracts(ctx context.Context, underlying market.Symbol) ([]catalog.Instrument, error) {
+	contracts, err := m.Catalog.Contracts(ctx, underlying)
+	if err != nil {
+		return nil, err
+	}
+	now := m.options.Now()
+	contracts = slices.DeleteFunc(contracts, func(in catalog.Instrument) bool { return in.Expired(now) })
+	for i, in := range contracts {
+		m.Calendar.SetSegment(in.Symbol, in.Segment.Class())
+		contracts[i].Expiry = m.expiryOf(in)
+	}
+	return contracts, nil
+}
+
+// expiryOf moves an expiry that is stamped just before its day's close to that close.
+// Masters lag changes of hours: they have said 15:30 for 15:40, and 23:30 for 23:55.
+func (m *Market) expiryOf(in catalog.Instrument) market.Time {
+	const mostLag = 30 * time.Minute
+	if in.Expiry == 0 {
+		return 0
+	}
+	day := m.Calendar.For(in.Symbol).Day(in.Expiry)
+	if in.Expiry < day.Close && day.Close < day.End && day.Close.Sub(in.Expiry) <= mostLag {
+		return day.Close
+	}
+	return in.Expiry
 }
 
 // ExpiredRefusal is the answer for a contract that has expired.

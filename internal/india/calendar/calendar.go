@@ -62,10 +62,11 @@ type Calendar struct {
 
 	mu        sync.Mutex
 	schedules map[Market]*Schedule
+	misnamed  map[market.Symbol]Segment // those whose master contradicts their name
 }
 
 func newCalendar(rules map[Segment]*rules) *Calendar {
-	return &Calendar{rules: rules, other: &Schedule{zone: time.UTC}, schedules: map[Market]*Schedule{}}
+	return &Calendar{rules: rules, other: &Schedule{zone: time.UTC}, schedules: map[Market]*Schedule{}, misnamed: map[market.Symbol]Segment{}}
 }
 
 // AlwaysOpen returns a calendar in which every symbol trades at every hour, and
@@ -74,51 +75,53 @@ func AlwaysOpen(zone *time.Location) *Calendar {
 	return &Calendar{other: &Schedule{zone: zone}}
 }
 
-var (
-	derivativeName = regexp.MustCompile(`(FUT|\d[CP]E)$`)
-	currencyName   = regexp.MustCompile(`^((USD|EUR|GBP|JPY)(INR|USD|JPY)|\d+GS\d{4}|91DTB|ONMIBOR)\d`)
-	commodityName  = regexp.MustCompile(`^((GOLD|SILVER)(M|MIC|GUINEA|PETAL|TEN)?|(BR)?CRUDEOILM?|NATURALGAS|NATGAS(MINI|IND)|` +
-		`COPPER|ALUMINI(UM)?|(LEAD|ZINC)(MINI)?|NICKEL|ELECD?MBL)\d`)
-	productName = regexp.MustCompile(`^[A-Z]*`)
-)
-
 // For returns the schedule of the symbol's market, the same pointer for all its
 // symbols. Exchanges that the calendar does not know are always open, in UTC.
 // It matches patterns, so keep the result rather than asking per tick.
 func (c *Calendar) For(symbol market.Symbol) *Schedule {
-	exchange, name := symbol.Exchange(), symbol.Name()
+	exchange := symbol.Exchange()
 	if c.rules == nil || exchange != "NSE" && exchange != "BSE" && exchange != "MCX" {
 		return c.other
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	commodity := commodityOf(symbol)
-	switch {
-	case exchange == "MCX":
-		return c.schedule(commodity)
-	case !derivativeName.MatchString(name):
-		return c.schedule(Market{Exchange: exchange, Segment: Cash})
-	case currencyName.MatchString(name):
-		return c.schedule(Market{Exchange: exchange, Segment: Currency})
-	case commodityName.MatchString(name) || c.schedules[commodity] != nil:
-		return c.schedule(commodity)
-	}
-	return c.schedule(Market{Exchange: exchange, Segment: Derivatives})
+	return c.schedule(marketOf(symbol, c.segmentOf(symbol)))
 }
 
-// AddCommodity gives commodity hours to the contracts of a product that the venue
-// lists among its commodities, whether or not For knows its name.
-func (c *Calendar) AddCommodity(contract market.Symbol) {
-	if c.rules == nil {
+// SetSegment takes in a master's word on a symbol's segment, which outranks its name.
+// That of a commodity holds for the product's other contracts too.
+func (c *Calendar) SetSegment(symbol market.Symbol, segment Segment) {
+	if c.rules[segment] == nil {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.schedule(commodityOf(contract))
+	c.schedule(marketOf(symbol, segment))
+	if c.segmentOf(symbol) != segment {
+		c.misnamed[symbol] = segment
+	}
 }
 
-func commodityOf(symbol market.Symbol) Market {
-	return Market{Exchange: symbol.Exchange(), Segment: Commodity, Product: productName.FindString(symbol.Name())}
+// segmentOf needs c.mu.
+func (c *Calendar) segmentOf(symbol market.Symbol) Segment {
+	if segment, ok := c.misnamed[symbol]; ok {
+		return segment
+	}
+	guess := GuessSegment(symbol)
+	if guess == Derivatives && c.schedules[marketOf(symbol, Commodity)] != nil {
+		return Commodity
+	}
+	return guess
+}
+
+var productName = regexp.MustCompile(`^[A-Z]*`)
+
+func marketOf(symbol market.Symbol, segment Segment) Market {
+	m := Market{Exchange: symbol.Exchange(), Segment: segment}
+	if segment == Commodity {
+		m.Product = productName.FindString(symbol.Name())
+	}
+	return m
 }
 
 // schedule needs c.mu.

@@ -74,14 +74,18 @@ func TestSessions(t *testing.T) {
 	checkDays(t, calendar.AlwaysOpen(calendar.IST()), []dayCase{{"NSE.SBIN-EQ", "2026-12-25", "00:00-00:00"}})
 }
 
-func TestNSECommoditiesKeepCommodityHours(t *testing.T) {
+func TestAMastersSegmentOutranksTheName(t *testing.T) {
 	cal := calendar.Default()
-	cal.AddCommodity("NSE.PLATINUM27JANFUT")
+	cal.SetSegment("NSE.PLATINUM27JANFUT", calendar.Commodity)
+	cal.SetSegment("NSE.SILVER36027JANFUT", calendar.Derivatives)
+	cal.SetSegment("NSE.CHFINR27JANFUT", calendar.Currency)
 	checkDays(t, cal, []dayCase{
 		{"NSE.CRUDEOIL27JANFUT", "2026-12-23", "09:00-23:55"},
 		{"NSE.GOLD1G27JANFUT", "2026-11-24", "17:00-23:55"},
 		{"NSE.NATURALGAS27JAN300CE", "2026-07-01", "09:00-23:30"},
 		{"NSE.PLATINUM27MARFUT", "2026-12-23", "09:00-23:55"},
+		{"NSE.SILVER36027JANFUT", "2026-12-23", "09:15-15:40"},
+		{"NSE.CHFINR27JANFUT", "2026-12-23", "09:00-17:00"},
 		{"NSE.GOLDIAM27JANFUT", "2026-12-23", "09:15-15:40"},
 		{"NSE.HINDZINC27JANFUT", "2026-12-23", "09:15-15:40"},
 		{"NSE.GOLD1-EQ", "2026-12-23", "09:15-15:30"},
@@ -228,7 +232,8 @@ func TestFileIsLaidOverTheDefault(t *testing.T) {
 		{"NSE.SBIN-EQ", "2026-11-08", "18:00-19:00"},
 		{"NSE.USDINR27JANFUT", "2027-01-04", "09:00-19:30"},
 	})
-	if cal, err = load(t, "holidays = [2026-12-24]"); err != nil {
+	cal, err = load(t, "holidays = [2026-12-24]")
+	if err != nil {
 		t.Fatal(err)
 	}
 	checkDays(t, cal, []dayCase{{"NSE.SBIN-EQ", "2026-12-24", "holiday"}, {"NSE.SBIN-EQ", "2026-12-25", "09:15-15:30"}})

@@ -2,19 +2,21 @@ package calendar
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // savedDay is a date on which the venue contradicted the lists.
 type savedDay struct {
 	Market
 	Date     string `json:"date"`
-	Usual    Hours  `json:"usual,omitempty"`
-	Hours    *Hours `json:"hours,omitempty"` // nil if as planned
-	SeenOpen int    `json:"seen_open,omitempty"`
+	Usual    Hours  `json:"usual,omitzero"`
+	Hours    *Hours `json:"hours,omitzero"` // nil if as planned
+	SeenOpen int    `json:"seen_open,omitzero"`
 }
 
 // Save returns what the venue has reported that the lists do not say, so that those
@@ -30,7 +32,7 @@ func (c *Calendar) Save() ([]byte, error) {
 		}
 		for d, r := range *reports {
 			day := savedDay{Market: s.market, Date: d.at(0, s.zone).Format(time.DateOnly), SeenOpen: r.seenOpen}
-			if !slices.Equal(r.usual, s.rules.usual(d)) {
+			if !r.usual.closed() && !slices.Equal(r.usual, s.rules.usual(d)) {
 				day.Usual = r.usual
 			}
 			if r.corrected {
@@ -44,7 +46,7 @@ func (c *Calendar) Save() ([]byte, error) {
 	slices.SortFunc(days, func(a, b savedDay) int {
 		return cmp.Or(cmp.Compare(a.Date, b.Date), cmp.Compare(a.Exchange, b.Exchange), cmp.Compare(a.Segment, b.Segment), cmp.Compare(a.Product, b.Product))
 	})
-	return json.MarshalIndent(days, "", "\t")
+	return json.Marshal(days, jsontext.WithIndent("\t"))
 }
 
 // Restore takes in what Save returned, before anything is reported. After an error

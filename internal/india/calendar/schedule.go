@@ -48,9 +48,11 @@ func (s *Schedule) Day(t market.Time) Day {
 		d.Closed = true
 		d.Holiday = !today.weekend()
 	}
-	d.Open, d.Close = at(hours[0].open), at(hours[len(hours)-1].close)
+	d.Open = at(hours[0].open)
+	d.Close = at(hours[len(hours)-1].close)
 	if len(hours) > 1 {
-		d.BreakStart, d.BreakEnd = at(hours[0].close), at(hours[1].open)
+		d.BreakStart = at(hours[0].close)
+		d.BreakEnd = at(hours[1].open)
 	}
 	_, listed := s.rules.days[today]
 	d.Uncovered = !d.Closed && !listed && !s.rules.holidays.covers(today.year())
@@ -128,20 +130,23 @@ func (d Day) Interval(tf market.Timeframe, t market.Time) (start, end market.Tim
 	if tf == market.Day1 {
 		return d.Start, d.End
 	}
-	var origin, limit market.Time
-	switch {
-	case t >= d.Close:
-		origin, limit = d.Close, d.End
-	case d.BreakStart == d.BreakEnd:
-		origin, limit = d.Open, d.Close
-	case t < d.BreakStart:
-		origin, limit = d.Open, d.BreakStart
-	case t < d.BreakEnd:
-		origin, limit = d.BreakStart, d.BreakEnd
-	default:
-		origin, limit = d.BreakEnd, d.Close
-	}
+	origin, limit := d.grid(t)
 	length := market.Time(tf.Duration().Milliseconds())
 	start = t - ((t-origin)%length+length)%length
 	return max(start, d.Start), min(start+length, limit)
+}
+
+// grid returns where the bars around t are counted from, and where they must end.
+func (d Day) grid(t market.Time) (origin, limit market.Time) {
+	switch {
+	case t >= d.Close:
+		return d.Close, d.End
+	case d.BreakStart == d.BreakEnd:
+		return d.Open, d.Close
+	case t < d.BreakStart:
+		return d.Open, d.BreakStart
+	case t < d.BreakEnd:
+		return d.BreakStart, d.BreakEnd
+	}
+	return d.BreakEnd, d.Close
 }

@@ -1,6 +1,6 @@
-// Package catalog looks instruments up in FYERS's symbol masters. Each master is
-// downloaded when a symbol first needs it and kept, in memory and on disk, for
-// the day.
+// Package catalog knows every instrument of NSE, BSE and MCX, from public symbol
+// masters. Each master is downloaded when it is first needed and kept, in memory and
+// on disk, for the day.
 package catalog
 
 import (
@@ -8,51 +8,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
-	"regexp"
+	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/india/daily"
 	"github.com/tickmux/tickmux/market"
 )
 
 const (
-	wholeDay = 24 * time.Hour
-
-	// FYERS adds the day's new contracts at an hour that it does not state, so a
-	// miss in a copy older than this is checked against a fresh one.
-	recheckAge = time.Hour
-
 	// publishedBy is how long after midnight the day's masters are taken to be out.
 	publishedBy = 8*time.Hour + 30*time.Minute
 
 	// A suggestion takes milliseconds to find, and one request may miss 10,000
 	// times. Past this rate a miss goes without.
-	suggestionsPerSecond, suggestionBurst = 10, 100
-
-	indexNames = "index_hsm_mapping.json"
-)
-
-// The masters, in the order of a search: the largest is last.
-const (
-	nseCash        = "NSE_CM.csv"
-	bseCash        = "BSE_CM.csv"
-	mcxCommodities = "MCX_COM.csv"
-	nseCurrencies  = "NSE_CD.csv"
-	bseDerivatives = "BSE_FO.csv"
-	nseCommodities = "NSE_COM.csv"
-	nseDerivatives = "NSE_FO.csv"
-)
-
-var masters = []string{nseCash, bseCash, mcxCommodities, nseCurrencies, bseDerivatives, nseCommodities, nseDerivatives}
-
-var (
-	// A contract has an expiry, monthly or weekly, and no series after it.
-	contract = regexp.MustCompile(`\d\d(JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC|[1-9OND]\d\d)[^-]*$`)
-	currency = regexp.MustCompile(`^(USD|EUR|GBP|JPY)(INR|USD|JPY)|^\d+(GS|DTB)|^ONMIBOR`)
+	suggestionsPerSecond = 10
+	suggestionBurst      = 100
 )
 
 // Options configure a Catalog. All are required.
@@ -64,9 +43,10 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// Catalog is every instrument that FYERS lists. Its methods may run concurrently.
+// Catalog is every instrument that the masters list. Its methods may run concurrently.
 type Catalog struct {
-	files       map[string]*file
+	masters     []*master // in the order of segments
+	indexNames  *daily.File
 	suggestions *rate.Limiter
 	now         func() time.Time
 }
@@ -74,17 +54,38 @@ type Catalog struct {
 // New returns a Catalog that has read nothing yet.
 func New(o Options) *Catalog {
 	c := &Catalog{
-		files:       map[string]*file{indexNames: {Options: &o, name: indexNames, read: readIndexNames, turn: make(chan struct{}, 1)}},
+		indexNames:  o.file(indexNamesFile, readIndexNames),
 		suggestions: rate.NewLimiter(suggestionsPerSecond, suggestionBurst),
 		now:         o.Now,
 	}
-	for _, name := range masters {
-		c.files[name] = &file{Options: &o, name: name, read: readMaster, turn: make(chan struct{}, 1)}
+	cash := map[string]*master{}
+	for _, s := range segments {
+		m := &master{segmentFacts: s, file: o.file(s.master+".csv", s.readMaster)}
+		if s.class == calendar.Cash {
+			cash[s.exchange] = m
+		}
+		if s.class == calendar.Derivatives {
+			m.cash = cash[s.exchange]
+		}
+		c.masters = append(c.masters, m)
 	}
 	return c
 }
 
-// NotListedError is a symbol that FYERS does not have.
+func (o Options) file(name string, read func(io.Reader, func(daily.Row)) (int, error)) *daily.File {
+	return daily.New(daily.Source{
+		Name:   "the symbol master " + name,
+		URL:    o.URL + "/sym_details/" + name,
+		Cache:  filepath.Join(o.Dir, strings.TrimSuffix(name, path.Ext(name))+".gz"),
+		Read:   read,
+		Format: rowFormat,
+		Client: o.Client,
+		Now:    o.Now,
+		Log:    o.Log,
+	})
+}
+
+// NotListedError is a symbol that no master has.
 type NotListedError struct {
 	Symbol  market.Symbol
 	Nearest market.Symbol // "" if nothing is near
@@ -92,45 +93,40 @@ type NotListedError struct {
 
 func (e *NotListedError) Error() string {
 	if e.Nearest == "" {
-		return fmt.Sprintf("FYERS does not list %s; search with `tickmux symbols`", e.Symbol)
+		return fmt.Sprintf("%s does not list %s; search with `tickmux symbols`", e.Symbol.Exchange(), e.Symbol)
 	}
-	return fmt.Sprintf("FYERS does not list %s; did you mean %s?", e.Symbol, e.Nearest)
+	return fmt.Sprintf("%s does not list %s; did you mean %s?", e.Symbol.Exchange(), e.Symbol, e.Nearest)
 }
 
 // Find returns an instrument, a *NotListedError, or why it cannot tell.
 func (c *Catalog) Find(ctx context.Context, symbol market.Symbol) (Instrument, error) {
-	return c.find(ctx, symbol, wholeDay)
+	return c.find(ctx, symbol, daily.Today)
 }
 
-// FindPublished is Find in a copy from after FYERS has published the day's, once
+// FindPublished is Find in a copy from after the day's masters are published, once
 // that time has come.
 func (c *Catalog) FindPublished(ctx context.Context, symbol market.Symbol) (Instrument, error) {
 	now := c.now()
-	age := now.Sub(endOfDay(now).Add(publishedBy - wholeDay))
+	age := now.Sub(daily.EndOfDay(now).AddDate(0, 0, -1).Add(publishedBy))
 	if age <= 0 {
-		age = wholeDay
+		age = daily.Today
 	}
 	return c.find(ctx, symbol, age)
 }
 
-func (c *Catalog) find(ctx context.Context, symbol market.Symbol, age time.Duration) (Instrument, error) {
-	var searched []*table
+func (c *Catalog) find(ctx context.Context, symbol market.Symbol, maxAge time.Duration) (Instrument, error) {
+	var searched []*edition
 	var failure error
-	for i, name := range mastersOf(symbol) {
-		for try, maxAge := range []time.Duration{age, recheckAge} {
-			t, err := c.files[name].get(ctx, maxAge)
-			if err != nil {
-				if i == 0 || !errors.Is(err, errNotPublished) {
-					failure = cmp.Or(failure, err)
-				}
-				break
-			}
-			if r, ok := t.find(symbol); ok {
-				return c.complete(ctx, t.instrument(r))
-			}
-			if try > 0 {
-				searched = append(searched, t)
-			}
+	for i, m := range c.mastersOf(symbol) {
+		e, row, err := m.find(ctx, symbol, maxAge)
+		switch {
+		case i > 0 && errors.Is(err, daily.ErrNotPublished):
+		case err != nil:
+			failure = cmp.Or(failure, err)
+		case row == "":
+			searched = append(searched, e)
+		default:
+			return c.complete(ctx, e.instrument(ctx, row)), ctx.Err()
 		}
 	}
 	if failure != nil {
@@ -142,36 +138,34 @@ func (c *Catalog) find(ctx context.Context, symbol market.Symbol, age time.Durat
 	return Instrument{}, &NotListedError{Symbol: symbol, Nearest: nearest(symbol, searched)}
 }
 
-// mastersOf returns the masters that could list a symbol, the likeliest first.
-func mastersOf(symbol market.Symbol) []string {
-	exchange, isContract := symbol.Exchange(), contract.MatchString(symbol.Name())
-	switch {
-	case exchange == "MCX":
-		return []string{mcxCommodities}
-	case exchange == "BSE" && isContract:
-		return []string{bseDerivatives}
-	case exchange == "BSE":
-		return []string{bseCash}
-	case !isContract:
-		return []string{nseCash}
-	case currency.MatchString(symbol.Name()):
-		return []string{nseCurrencies}
-	default:
-		return []string{nseDerivatives, nseCommodities, nseCurrencies}
-	}
-}
-
-// complete gives an index the name that the feed knows it by. The many that FYERS
-// has no name for go by their ticker.
-func (c *Catalog) complete(ctx context.Context, in Instrument) (Instrument, error) {
-	if !IsIndex(in.Symbol) {
-		return in, nil
-	}
-	in.Token = cmp.Or(wellKnownIndices[in.Symbol], strings.TrimSuffix(in.Symbol.Name(), indexSuffix))
-	if names, err := c.files[indexNames].get(ctx, wholeDay); err == nil {
-		if r, ok := names.find(in.Symbol); ok {
-			in.Token = r.token
+// find returns the first row of a symbol, since a master can list one twice. It
+// returns "" only if a recent copy has none.
+func (m *master) find(ctx context.Context, symbol market.Symbol, maxAge time.Duration) (e *edition, row daily.Row, err error) {
+	for _, age := range []time.Duration{maxAge, daily.Recent} {
+		e, err = m.get(ctx, age)
+		if err != nil {
+			return nil, "", err
+		}
+		if row, ok := e.Find(string(symbol)); ok {
+			return e, row, nil
 		}
 	}
-	return in, ctx.Err()
+	return e, "", nil
+}
+
+// mastersOf returns the masters that could list a symbol. Its name decides only
+// whether it is a contract, and which master is tried first.
+func (c *Catalog) mastersOf(symbol market.Symbol) []*master {
+	guess := calendar.GuessSegment(symbol)
+	var masters []*master
+	for _, m := range c.masters {
+		switch {
+		case m.exchange != symbol.Exchange():
+		case m.class == guess:
+			masters = slices.Insert(masters, 0, m)
+		case m.class != calendar.Cash && guess != calendar.Cash:
+			masters = append(masters, m)
+		}
+	}
+	return masters
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -18,8 +19,19 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/india/daily"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	nseCash        = "NSE_CM.csv"
+	bseCash        = "BSE_CM.csv"
+	mcxCommodities = "MCX_COM.csv"
+	nseCurrencies  = "NSE_CD.csv"
+	bseDerivatives = "BSE_FO.csv"
+	nseCommodities = "NSE_COM.csv"
+	nseDerivatives = "NSE_FO.csv"
 )
 
 // site serves masters, each after a second.
@@ -52,7 +64,7 @@ func withSite(t *testing.T, test func(*testing.T, *site)) {
 			bseCash:        line("121000000012", "STATE BANK", "BSE:SBIN-A"),
 			nseDerivatives: line("101100012721", "", "NSE:BAJAJ-AUTO00JANFUT") + line("101100012722", "", "NSE:SBIN00JAN800CE"),
 			nseCurrencies:  line("101200010712", "", "NSE:USDINR00107FUT"),
-			indexNames:     `{"NSE:NIFTYAUTO-INDEX": "Nifty Auto", "NSE:NIFTY50-INDEX": "Nifty Fifty"}`,
+			indexNamesFile: `{"NSE:NIFTYAUTO-INDEX": "Nifty Auto", "NSE:NIFTY50-INDEX": "Nifty Fifty"}`,
 		}
 		server := &http.Server{Handler: s}
 		go func() { _ = server.Serve(listener) }()
@@ -96,7 +108,7 @@ func (s *site) expectFetched(t *testing.T, want ...string) {
 func expectFind(t *testing.T, c *Catalog, symbol market.Symbol, want string) {
 	t.Helper()
 	in, err := c.Find(t.Context(), symbol)
-	got := in.Segment + "|" + in.Token
+	got := string(in.Segment) + "|" + in.Token
 	if err != nil {
 		got = err.Error()
 	}
@@ -116,7 +128,7 @@ func TestFindDownloadsOnlyWhatItNeeds(t *testing.T) {
 			{"NSE.SBIN-EQ", "nse_cm|12", []string{nseCash}},
 			{"NSE.M&M-EQ", "nse_cm|14", nil},
 			{"NSE.BAJAJ-AUTO-EQ", "nse_cm|15", nil},
-			{"NSE.NIFTYAUTO-INDEX", "nse_cm|Nifty Auto", []string{indexNames}},
+			{"NSE.NIFTYAUTO-INDEX", "nse_cm|Nifty Auto", []string{indexNamesFile}},
 			{"NSE.NIFTY50-INDEX", "nse_cm|Nifty Fifty", nil},
 			{"NSE.NEW ONE-INDEX", "nse_cm|NEW ONE", nil},
 			{"NSE.SBIN", "did you mean NSE.SBIN-EQ?", nil},
@@ -196,12 +208,12 @@ func TestFailureWithNoCopyIsNotAnUnknownSymbol(t *testing.T) {
 	withSite(t, func(t *testing.T, s *site) {
 		c := New(s.options)
 		s.set(bseCash, "")
-		expectFind(t, c, "BSE.SBIN-A", "cannot download FYERS's list BSE_CM.csv: HTTP 503")
+		expectFind(t, c, "BSE.SBIN-A", "cannot download the symbol master BSE_CM.csv: HTTP 503")
 		s.set(bseCash, line("12100000007", "", "BSE:SBIN-A"))
-		time.Sleep(retryAfter)
+		time.Sleep(daily.RetryAfter)
 		expectFind(t, c, "BSE.SBIN-A", "|7")
 
-		s.set(indexNames, "")
+		s.set(indexNamesFile, "")
 		expectFind(t, c, "NSE.NIFTY50-INDEX", "|Nifty 50")
 	})
 }
@@ -211,7 +223,7 @@ func TestContractListedLaterInTheDayIsFound(t *testing.T) {
 		c := New(s.options)
 		expectFind(t, c, "NSE.SBIN00JAN800CE", "|22")
 		s.set(nseDerivatives, line("101100012723", "", "NSE:SBIN00JAN900CE"))
-		time.Sleep(recheckAge)
+		time.Sleep(daily.Recent)
 		expectFind(t, c, "NSE.SBIN00JAN900CE", "|23")
 	})
 }
@@ -257,7 +269,7 @@ func TestSearch(t *testing.T) {
 		search("m, and", 9, "NSE.M&M-EQ")
 		search("nothing", 9, "")
 		s.set(nseCash, line("101000000011", "", "NSE:NIFTY1-EQ")+line("101000000012", "", "NSE:NIFTY50-INDEX"))
-		time.Sleep(wholeDay)
+		time.Sleep(daily.Today)
 		search("nifty", 9, "NSE.NIFTY50-INDEX NSE.NIFTY1-EQ")
 	})
 }
@@ -272,14 +284,15 @@ func TestRealMastersLoadWhole(t *testing.T) {
 		for _, name := range []string{nseCash, bseCash, bseDerivatives, nseCurrencies, mcxCommodities} {
 			s.files[name] = gunzip(t, filepath.Join(dir, "fyers", "masters", name+".gz"))
 		}
-		c, seen := New(s.options), map[string]bool{}
+		c := New(s.options)
+		seen := map[string]bool{}
 		for _, text := range s.files {
 			for row := range strings.Lines(text) {
 				columns := strings.Split(row, ",")
 				symbol := market.Symbol(strings.Replace(columns[columnTicker], ":", ".", 1))
-				const columnToken = 12
+				const columnExchangeToken = 12
 				in, err := c.Find(t.Context(), symbol)
-				if err != nil || in.Token != columns[columnToken] && !IsIndex(symbol) && !seen[columns[columnTicker]] {
+				if err != nil || in.Token != columns[columnExchangeToken] && !IsIndex(symbol) && !seen[columns[columnTicker]] {
 					t.Fatalf("%s gave %v, %v", row, in, err)
 				}
 				seen[columns[columnTicker]] = true
@@ -310,51 +323,89 @@ func gunzip(t *testing.T, name string) string {
 	return string(text)
 }
 
+// served returns a catalogue whose every download is the given text.
+func served(tb testing.TB, text string) *Catalog {
+	client := &http.Client{Transport: sameText(text)}
+	return New(Options{URL: "http://masters", Dir: tb.TempDir(), Client: client, Now: time.Now, Log: slog.New(slog.DiscardHandler)})
+}
+
+type sameText string
+
+func (s sameText) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(string(s)))}, nil
+}
+
 func FuzzReadMaster(f *testing.F) {
 	f.Add(line("101100012721", "A\tB", "NSE:A00JANFUT")+line("10100000001", "", "nse:b-eq"), "NSE.B")
 	f.Fuzz(func(t *testing.T, csv, typed string) {
-		var rows builder
-		_, _ = readMaster(strings.NewReader(csv), rows.add)
-		parsed := rows.table(time.Now())
-		if parsed == nil {
+		c := served(t, csv)
+		_, _ = c.Find(t.Context(), market.Symbol(typed))
+		listed, err := c.Instruments(t.Context(), NSEDerivatives)
+		if err != nil {
 			return
 		}
-		for r := range parsed.rows("") {
-			if found, ok := parsed.find(r.symbol); !ok || parsed.instrument(found).Segment == "" {
-				t.Errorf("cannot find %v", r)
+		for in := range listed {
+			if _, err := market.ParseSymbol(string(in.Symbol)); err != nil || in.Token == "" {
+				t.Errorf("kept %+v", in)
 			}
 		}
-		nearest(market.Symbol(typed), []*table{parsed})
 	})
 }
 
-// largestMaster is about the size of NSE's futures and options.
-func largestMaster() *table {
-	var rows builder
-	for i := range 100_000 {
-		stock, strike := fmt.Sprintf("%c%cSTOCK", 'A'+i/500%26, 'A'+i/500/26), i%500*50
-		rows.add(row{
-			symbol: market.Symbol(fmt.Sprint("NSE.", stock, "26DEC", strike, "CE")), token: fmt.Sprint(1011261229100000 + i),
-			description: fmt.Sprint(stock, " 29 Dec 26 ", strike, " CE"), hours: "0915-1540",
-		})
+// largestMaster has more rows than NSE's futures and options, and their cash rows.
+func largestMaster() string {
+	var text strings.Builder
+	for stock := range 250 {
+		root := fmt.Sprintf("%c%cSTOCK", 'A'+stock%26, 'A'+stock/26)
+		cash := fmt.Sprint("1010000000", 1000+stock)
+		fmt.Fprintf(&text, "%s,%s LTD,0,1,0.05,,0915-1530|,,,NSE:%[2]s-EQ,10,10,1,%[2]s,1,-1.0,XX,%[1]s\n", cash, root)
+		for i := range 500 {
+			token := 30_000 + (stock*500+i)*7919%1_000_003 // in no order, as real ones are
+			strike := (stock + i/2) * 25
+			right := []string{"CE", "PE"}[i%2]
+			fmt.Fprintf(&text, "1011261229%d,%s 29 Dec 26 %d %s,15,%d,0.05,,0915-1540|,,1798539000,NSE:%[2]s26DEC%[3]d%[4]s,10,11,%[1]d,%[2]s,1,%[3]d.0,%[4]s,%[6]s\n",
+				token, root, strike, right, 25*(stock+1), cash)
+		}
 	}
-	return rows.table(time.Now())
+	return text.String()
 }
 
-func TestLargestMasterIsSmallInMemory(t *testing.T) {
-	size := 0
-	for _, b := range largestMaster().blocks {
-		size += cap(b.packed) + 4*cap(b.hashes)
+func liveHeap() int64 {
+	runtime.GC()
+	runtime.GC() // the first leaves what sync.Pools held
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// BenchmarkLargestMaster downloads 125,000 contracts, and fails if holding them
+// takes over 25 MB. The collector lets a heap grow to twice what is live.
+func BenchmarkLargestMaster(b *testing.B) {
+	text := largestMaster()
+	var held int64
+	for b.Loop() {
+		c := served(b, text)
+		before := liveHeap()
+		if contracts, err := c.Contracts(b.Context(), "NSE.QASTOCK-EQ"); len(contracts) != 500 {
+			b.Fatal(len(contracts), err)
+		}
+		held = liveHeap() - before
+		runtime.KeepAlive(c)
 	}
-	if size > 3<<20 {
-		t.Errorf("%d bytes", size)
+	b.ReportMetric(float64(held)/1e6, "MB-held")
+	if 2*held > 25e6 {
+		b.Errorf("it holds %d bytes", held)
 	}
 }
 
 // BenchmarkMiss is the cost of refusing one symbol, with a suggestion.
 func BenchmarkMiss(b *testing.B) {
-	tables := []*table{largestMaster()}
+	const stale = "NSE.QASTOCK26NOV1000CE"
+	e, err := served(b, largestMaster()).mastersOf(stale)[0].get(b.Context(), daily.Today)
+	if err != nil {
+		b.Fatal(err)
+	}
 	for b.Loop() {
-		nearest("NSE.QASTOCK26NOV1000CE", tables)
+		nearest(stale, []*edition{e})
 	}
 }

@@ -4,124 +4,95 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/india/daily"
 	"github.com/tickmux/tickmux/internal/venue/fuzzy"
 	"github.com/tickmux/tickmux/market"
 )
 
-var exchangePrefix = regexp.MustCompile(`^(NSE|BSE|MCX)[.: ]`)
+// Exchanges returns the exchanges that have masters.
+func Exchanges() []string { return []string{"NSE", "BSE", "MCX"} }
+
+type match struct {
+	edition *edition
+	row     daily.Row
+}
+
+func (m match) describe() (market.Symbol, string) { return symbolOf(m.row), descriptionOf(m.row) }
 
 // Search returns up to limit instruments that have every word of the query in
 // their symbol or description, best first. It opens no more masters once it has
 // enough, so shares and indices come before the options on them.
-func (c *Catalog) Search(ctx context.Context, query string, limit int) ([]Instrument, error) {
-	query = strings.ToUpper(strings.TrimSpace(query))
-	exchange := ""
-	if prefix := exchangePrefix.FindString(query); prefix != "" {
-		exchange = prefix[:len(prefix)-1]
-		query = query[len(prefix):]
-	}
-	words := strings.Fields(query)
-	joined := strings.Join(words, "")
-
-	type match struct {
-		row
-		table        *table
-		rank, master int
-	}
+func (c *Catalog) Search(ctx context.Context, text string, limit int) ([]Instrument, error) {
+	query := fuzzy.ParseQuery(text, Exchanges()...)
 	var matches []match
 	var failure error
-	seen := map[market.Symbol]bool{}
-	for i, name := range masters {
-		if isCash := name == nseCash || name == bseCash; !strings.HasPrefix(name, exchange) || !isCash && len(matches) >= limit {
+	for _, m := range c.masters {
+		otherExchange := query.Exchange != "" && query.Exchange != m.exchange
+		if otherExchange || m.class != calendar.Cash && len(matches) >= limit {
 			continue
 		}
-		t, err := c.files[name].get(ctx, wholeDay)
-		if err != nil {
-			if failure == nil && !errors.Is(err, errNotPublished) {
-				failure = err
-			}
-			continue
-		}
-		for r := range t.rows("") {
-			if fuzzy.HasWords(r.symbol.Name(), r.description, words) && !seen[r.symbol] {
-				seen[r.symbol] = true
-				matches = append(matches, match{r, t, rank(r.symbol.Name(), joined), i})
-			}
+		e, err := m.get(ctx, daily.Today)
+		switch {
+		case err == nil:
+			matches = append(matches, e.matches(query)...)
+		case !errors.Is(err, daily.ErrNotPublished):
+			failure = cmp.Or(failure, err)
 		}
 	}
 	if len(matches) == 0 {
 		return nil, failure
 	}
-	slices.SortStableFunc(matches, func(a, b match) int {
-		return cmp.Or(a.rank-b.rank, a.master-b.master, seriesRank(a.symbol)-seriesRank(b.symbol), len(a.symbol)-len(b.symbol))
-	})
+	best, _ := fuzzy.Best(query, matches, limit, match.describe)
 	var found []Instrument
-	for _, m := range matches[:max(0, min(limit, len(matches)))] {
-		found = append(found, m.table.instrument(m.row))
+	for _, m := range best {
+		found = append(found, m.edition.instrument(ctx, m.row))
 	}
 	return found, nil
 }
 
-// rank is lower for a better match.
-func rank(name, query string) int {
-	switch {
-	case name == query || stem(name) == query:
-		return 0
-	case strings.HasPrefix(name, query):
-		return 1
-	default:
-		return 2
+// matches has each symbol once, though a master can list one twice.
+func (e *edition) matches(query fuzzy.Query) (matches []match) {
+	seen := map[market.Symbol]bool{}
+	for row := range e.Rows("") {
+		m := match{edition: e, row: row}
+		if query.Matches(m.describe()) && !seen[symbolOf(row)] {
+			seen[symbolOf(row)] = true
+			matches = append(matches, m)
+		}
 	}
-}
-
-// stem returns a name without its series, which follows the last hyphen.
-func stem(name string) string {
-	if cut := strings.LastIndexByte(name, '-'); cut >= 0 {
-		return name[:cut]
-	}
-	return name
+	return matches
 }
 
 // nearest returns the listed symbol that takes the fewest edits to reach, with or
-// without its series. Among equals, seriesRank decides.
-func nearest(symbol market.Symbol, tables []*table) market.Symbol {
+// without its series. Among equals, the series decides.
+func nearest(symbol market.Symbol, editions []*edition) market.Symbol {
 	typed := symbol.Name()
-	var best market.Symbol
-	fewest, prefix := fuzzy.Tolerance(typed), ""
-	if contract.MatchString(typed) {
+	prefix := ""
+	if calendar.GuessSegment(symbol) != calendar.Cash && typed != "" {
 		// A stale option chain is hundreds of misses, too many to hold each against
 		// every contract.
 		prefix = symbol.Exchange() + "." + typed[:1]
 	}
-	for _, t := range tables {
-		for r := range t.rows(prefix) {
-			name := r.symbol.Name()
-			n := fuzzy.Edits(typed, name, fewest)
-			if short := stem(name); short != name {
-				n = min(n, fuzzy.Edits(typed, short, fewest))
+	var best market.Symbol
+	fewest := fuzzy.Tolerance(typed)
+	for _, e := range editions {
+		for row := range e.Rows(prefix) {
+			listed := symbolOf(row)
+			if IsIndex(listed) && row.Field(fieldRoot) == typed { // NSE.NIFTY, NSE.BANKNIFTY
+				return market.Symbol(strings.Clone(string(listed)))
 			}
-			if n < fewest || n == fewest && (best == "" || seriesRank(r.symbol) < seriesRank(best)) {
-				best = r.symbol
-				fewest = n
+			edits := fuzzy.Edits(typed, listed.Name(), fewest)
+			if stem, series := fuzzy.SplitSeries(listed.Name()); series != "" {
+				edits = min(edits, fuzzy.Edits(typed, stem, fewest))
+			}
+			if edits < fewest || edits == fewest && (best == "" || fuzzy.SeriesRank(listed) < fuzzy.SeriesRank(best)) {
+				best = listed
+				fewest = edits
 			}
 		}
 	}
-	return best
-}
-
-// seriesRank puts an index before the funds named after it, and ordinary shares
-// before the other series of one company.
-func seriesRank(symbol market.Symbol) int {
-	switch {
-	case IsIndex(symbol):
-		return 0
-	case strings.HasSuffix(string(symbol), "-EQ"):
-		return 1
-	default:
-		return 2
-	}
+	return market.Symbol(strings.Clone(string(best)))
 }

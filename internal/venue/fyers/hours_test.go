@@ -44,7 +44,7 @@ func TestHoursAreThoseOfMostRowsOrOfTheProduct(t *testing.T) {
 				{"1120270129003", "0000-0000", "MCX:ZINC27JANFUT"},
 			},
 		}[filepath.Base(request.URL.Path)] {
-			fmt.Fprintf(w, "%s,,0,1,0.1,,%s|1815-1915:,2026-12-23,,%s\n", row[0], row[1], row[2])
+			fmt.Fprintf(w, "%s,,0,1,0.1,,%s|1815-1915:,2026-12-23,,%s,,,,,,,,\n", row[0], row[1], row[2])
 		}
 	}
 	r.options.DataDir = t.TempDir()

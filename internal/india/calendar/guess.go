@@ -1,0 +1,31 @@
+package calendar
+
+import (
+	"regexp"
+
+	"github.com/tickmux/tickmux/market"
+)
+
+var (
+	contractName  = regexp.MustCompile(`(FUT|\d[CP]E)$`)
+	currencyName  = regexp.MustCompile(`^((USD|EUR|GBP|JPY)(INR|USD|JPY)|\d+GS\d{4}|91DTB|ONMIBOR)\d`)
+	commodityName = regexp.MustCompile(`^((GOLD|SILVER)(M|MIC|GUINEA|PETAL|TEN)?|(BR)?CRUDEOILM?|NATURALGAS|NATGAS(MINI|IND)|` +
+		`COPPER|ALUMINI(UM)?|(LEAD|ZINC)(MINI)?|NICKEL|ELECD?MBL)\d`)
+)
+
+// GuessSegment returns the segment that an Indian symbol's name suggests. It is for
+// when no master has spoken: before one is read, offline, and for expired contracts.
+func GuessSegment(symbol market.Symbol) Segment {
+	name := symbol.Name()
+	switch {
+	case symbol.Exchange() == "MCX":
+		return Commodity
+	case !contractName.MatchString(name):
+		return Cash
+	case currencyName.MatchString(name):
+		return Currency
+	case commodityName.MatchString(name):
+		return Commodity
+	}
+	return Derivatives
+}

@@ -1,0 +1,139 @@
+package daily
+
+import (
+	"hash/maphash"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/klauspost/compress/s2"
+)
+
+const blockRows = 128 // enough to compress well, and unpacked in microseconds
+
+var seed = maphash.MakeSeed()
+
+// Row is fields of text with tabs between them. The first is its key. A row shares
+// memory with its neighbours, so clone what is kept for long.
+type Row string
+
+// NewRow returns a row of the fields, with spaces for what cannot be printed.
+func NewRow(fields ...string) Row {
+	var row strings.Builder
+	for i, field := range fields {
+		if i > 0 {
+			row.WriteByte('\t')
+		}
+		row.WriteString(strings.Map(printable, field))
+	}
+	return Row(row.String())
+}
+
+func printable(r rune) rune {
+	if unicode.IsPrint(r) {
+		return r
+	}
+	return ' '
+}
+
+// Field returns a field, counted from 0, or "" if the row has too few.
+func (r Row) Field(n int) string {
+	rest := string(r)
+	for range n {
+		_, rest, _ = strings.Cut(rest, "\t")
+	}
+	field, _, _ := strings.Cut(rest, "\t")
+	return field
+}
+
+// Table is rows in the order of their file. It never changes. The largest has some
+// 100,000, which even as plain text would outweigh the rest of a small gateway, so
+// they are kept compressed.
+type Table struct {
+	Fetched time.Time
+
+	// Outdated says that it was cached in another Source.Format, so its rows may lack fields.
+	Outdated bool
+
+	blocks []block
+}
+
+type block struct {
+	hashes []uint32 // of its keys
+	packed []byte   // its rows, as lines
+}
+
+func hash(key string) uint32 { return uint32(maphash.String(seed, key)) }
+
+// Rows yields the rows whose keys start with prefix.
+func (t *Table) Rows(prefix string) iter.Seq[Row] {
+	return t.scan(prefix, func(block) bool { return true })
+}
+
+// Keyed yields the rows that have a key.
+func (t *Table) Keyed(key string) iter.Seq[Row] {
+	h := hash(key)
+	return t.scan(key+"\t", func(b block) bool { return slices.Contains(b.hashes, h) })
+}
+
+// Find returns the first row that has a key.
+func (t *Table) Find(key string) (Row, bool) {
+	for row := range t.Keyed(key) {
+		return row, true
+	}
+	return "", false
+}
+
+func (t *Table) scan(prefix string, mayHold func(block) bool) iter.Seq[Row] {
+	return func(yield func(Row) bool) {
+		var lines []byte
+		for _, b := range t.blocks {
+			if !mayHold(b) {
+				continue
+			}
+			lines, _ = s2.Decode(lines[:cap(lines)], b.packed) // our own encoding always decodes
+			for line := range strings.SplitSeq(string(lines[:len(lines)-1]), "\n") {
+				if strings.HasPrefix(line, prefix) && !yield(Row(line)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// builder packs rows as they arrive, so a whole list is never in memory unpacked.
+type builder struct {
+	prefix string // of the keys that it keeps
+
+	blocks         []block
+	hashes         []uint32
+	lines, scratch []byte
+}
+
+func (b *builder) add(row Row) {
+	if !strings.HasPrefix(string(row), b.prefix) {
+		return
+	}
+	b.hashes = append(b.hashes, hash(row.Field(0)))
+	b.lines = append(b.lines, row...)
+	b.lines = append(b.lines, '\n')
+	if len(b.hashes) == blockRows {
+		b.pack()
+	}
+}
+
+func (b *builder) pack() {
+	b.scratch = s2.EncodeBetter(b.scratch[:cap(b.scratch)], b.lines)
+	b.blocks = append(b.blocks, block{hashes: slices.Clone(b.hashes), packed: slices.Clone(b.scratch)})
+	b.hashes = b.hashes[:0]
+	b.lines = b.lines[:0]
+}
+
+func (b *builder) table(fetched time.Time) *Table {
+	if len(b.hashes) > 0 {
+		b.pack()
+	}
+	return &Table{Fetched: fetched, blocks: b.blocks}
+}
