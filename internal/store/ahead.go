@@ -22,6 +22,11 @@ func (r *Recorder) AppendAhead(entries []series.Entry, marks []series.Mark, quot
 	if !slices.ContainsFunc(entries, func(e series.Entry) bool { return e.Timeframe != market.Second1 }) {
 		return
 	}
+	r.awaitWrite()
+}
+
+// awaitWrite returns once what has been appended is with the system, unless the disk stalls.
+func (r *Recorder) awaitWrite() {
 	written := make(chan struct{})
 	select {
 	case r.writeAhead <- written:

@@ -19,7 +19,7 @@ func TestWhatIsAppendedAheadOutlivesAKillAtOnce(t *testing.T) {
 		r.AppendAhead([]series.Entry{minute}, nil, nil)
 		check(t, os.CopyFS(killed, os.DirFS(dir)))
 		check(t, s.Close())
-		after := readOnly(t, killed, FyersLive)
+		after := readOnly(t, killed, fyersLive)
 		expect(t, readAll(t, after, sbin, market.Second1), []series.Entry{second})
 		expect(t, readAll(t, after, sbin, market.Minute1), []series.Entry{minute})
 	})

@@ -138,7 +138,7 @@ func BenchmarkDay(b *testing.B) {
 	x.play(b, dir, sessionSeconds)
 	b.Run("warm-up", func(b *testing.B) {
 		for b.Loop() {
-			r := readOnly(b, dir, FyersLive)
+			r := readOnly(b, dir, fyersLive)
 			for _, symbol := range x.symbols {
 				if last, err := r.Last(b.Context(), series.Recent{Symbol: symbol, Timeframe: market.Minute1, Bars: 200}); len(last) != 200 {
 					b.Fatal(len(last), err)
@@ -148,7 +148,7 @@ func BenchmarkDay(b *testing.B) {
 	})
 	b.Run("scan", func(b *testing.B) {
 		for b.Loop() {
-			r, n := readOnly(b, dir, FyersLive), 0
+			r, n := readOnly(b, dir, fyersLive), 0
 			for _, symbol := range x.symbols {
 				for _, err := range r.Read(b.Context(), symbol, market.Second1, 0, Forever) {
 					if n++; err != nil {
@@ -192,7 +192,7 @@ func BenchmarkMemory(b *testing.B) {
 			for b.Loop() {
 				dir, x := b.TempDir(), newExchange(size.symbols)
 				b.ReportMetric(peakHeap(func() { x.play(b, dir, size.minutes*60) }), "recording-MB")
-				b.ReportMetric(peakHeap(func() { export(b, readOnly(b, dir, FyersLive)) }), "export-MB")
+				b.ReportMetric(peakHeap(func() { export(b, readOnly(b, dir, fyersLive)) }), "export-MB")
 				check(b, os.RemoveAll(dir))
 			}
 		})

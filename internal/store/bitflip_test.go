@@ -75,7 +75,7 @@ func TestFlippedBitOfAStoredFileIsNeverTakenForData(t *testing.T) {
 	check(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
 	path, want := files(t, dir+"/bars/provider=gemini_live", ".parquet")[0], sample(btc, market.Second1, opening)
 	eachFlip(t, path, 3, 1, func(offset int64, inPage bool) {
-		got, err := collect(readOnly(t, dir, GeminiLive).Read(t.Context(), btc, market.Second1, 0, Forever))
+		got, err := collect(readOnly(t, dir, geminiLive).Read(t.Context(), btc, market.Second1, 0, Forever))
 		if lost := lostOf(t, got, want); (lost > 0) != (err != nil) || lost > 0 && !inPage {
 			t.Errorf("byte %d: lost %d entries, with error %v", offset, lost, err)
 		}
@@ -89,7 +89,7 @@ func TestNoFlippedBitIsTakenForDataPastTheFirstPage(t *testing.T) {
 		first[i].Bar = market.Bar{Symbol: sbin, Start: first[i].Start, End: first[i].End} // which keeps the file small
 	}
 	record(t, dir, append(first, want...)...)
-	r := readOnly(t, dir, FyersLive)
+	r := readOnly(t, dir, fyersLive)
 	eachFlip(t, files(t, dir, ".parquet")[0], 7, 100, func(offset int64, _ bool) {
 		r.footers.forgetAll()
 		got, err := collect(r.Read(t.Context(), tcs, market.Second1, 0, Forever))
@@ -118,7 +118,7 @@ func TestFlippedBitCostsOnePageAtMost(t *testing.T) {
 	sound := t.TempDir()
 	record(t, sound, all...)
 	importAll(t, sound, all...)
-	file, err := openSealed(files(t, sound+"/bars/provider="+FyersLive, ".parquet")[0])
+	file, err := openSealed(files(t, sound+"/bars/provider="+fyersLive, ".parquet")[0])
 	check(t, err)
 	endOfPage := func(column, page int) int64 {
 		index, err := file.file.RowGroups()[0].ColumnChunks()[column].(*parquet.FileColumnChunk).OffsetIndex()
@@ -140,7 +140,7 @@ func TestFlippedBitCostsOnePageAtMost(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				dir := t.TempDir()
 				check(t, os.CopyFS(dir, os.DirFS(sound)))
-				for _, provider := range []string{FyersImport, FyersLive} {
+				for _, provider := range []string{ImportProvider, fyersLive} {
 					flipBit(t, files(t, dir+"/bars/provider="+provider, ".parquet")[0], c.offset, 3)
 					if lost := lostIn(t, readOnly(t, dir, provider)); lost != c.lost {
 						t.Errorf("a reader of %s lost %d entries, want %d", provider, lost, c.lost)
@@ -151,7 +151,7 @@ func TestFlippedBitCostsOnePageAtMost(t *testing.T) {
 				if lost := lostIn(t, r.Reader); lost != c.lost || len(s.Health().Damaged) != 1 {
 					t.Errorf("a gateway lost %d entries, want %d; its health is %+v", lost, c.lost, s.Health())
 				}
-				check(t, scanFile(files(t, dir+"/bars/provider="+FyersLive, ".parquet")[0], func(*series.Entry) {}))
+				check(t, scanFile(files(t, dir+"/bars/provider="+fyersLive, ".parquet")[0], func(*series.Entry) {}))
 			})
 		})
 	}
@@ -166,7 +166,7 @@ func TestFlippedBitOfALogCostsOneBatchAtMost(t *testing.T) {
 			end := start + batchHeader + int((*header)(log[start:]).word(1))
 			for offset := start; offset < end; offset++ {
 				flipBit(t, path, int64(offset), int64(offset%8))
-				r := readOnly(t, dir, FyersLive)
+				r := readOnly(t, dir, fyersLive)
 				got := readAll(t, r, sbin, market.Second1)
 				switch mark, _ := r.State(sbin); {
 				case len(r.Damage()) != 1:
@@ -200,6 +200,6 @@ func TestLostBatchLeavesAGapInASeriesThatOnlyAMarkGoesOnWith(t *testing.T) {
 		time.Sleep(time.Second)
 		flipBit(t, path, lastByte, 0)
 		want := slices.Concat(bars(sbin, market.Second1, 0, 1), []series.Entry{gap(sbin, 1, 9, market.Optional{}, market.GapStore)})
-		expect(t, readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1), want)
+		expect(t, readAll(t, readOnly(t, dir, fyersLive), sbin, market.Second1), want)
 	})
 }

@@ -70,7 +70,7 @@ func kill(t *testing.T, dir string, op, lines int) (safe int) {
 // the mark that belongs to them: to a reader, and in the files after a restart.
 func expectWhole(t *testing.T, dir string, safe int) {
 	t.Helper()
-	r := readOnly(t, dir, FyersLive)
+	r := readOnly(t, dir, fyersLive)
 	got := readAll(t, r, sbin, market.Second1)
 	n := max(safe, len(got))
 	expect(t, got, bars(sbin, market.Second1, 0, n))

@@ -79,7 +79,7 @@ func TestDiskFaults(t *testing.T) {
 						t.Errorf("health during the fault: %+v", h)
 					}
 					expectCovered(t, readAll(t, r.Reader, sbin, market.Second1), bars(sbin, market.Second1, 0, 330))
-					if mark, ends := readOnly(t, dir, FyersLive).State(sbin); mark.Through != ends[market.Second1] {
+					if mark, ends := readOnly(t, dir, fyersLive).State(sbin); mark.Through != ends[market.Second1] {
 						t.Errorf("on disk the mark is at %v and the bars at %v", mark.Through, ends[market.Second1])
 					}
 				}
@@ -198,7 +198,7 @@ func TestDamagedFileIsSetAsideAndNamed(t *testing.T) {
 				path := files(t, dir, c.file)[0]
 				damaged := change(t, path, c.edit)
 
-				before, reader := contents(t, dir), readOnly(t, dir, FyersLive)
+				before, reader := contents(t, dir), readOnly(t, dir, fyersLive)
 				got, err := collect(reader.Read(t.Context(), sbin, market.Second1, 0, Forever))
 				expect(t, got, want)
 				named := reader.Damage()
@@ -264,7 +264,7 @@ func TestGapsTakeThePlaceOfADamagedFile(t *testing.T) {
 func TestFileThatTheSystemCannotReadIsNotDamaged(t *testing.T) {
 	dir, want := t.TempDir(), bars(sbin, market.Second1, 0, 10)
 	record(t, dir, want...)
-	r, path := readOnly(t, dir, FyersLive), files(t, dir, ".parquet")[0]
+	r, path := readOnly(t, dir, fyersLive), files(t, dir, ".parquet")[0]
 	expect(t, readAll(t, r, sbin, market.Second1), want)
 	check(t, errors.Join(os.Rename(path, path+".kept"), os.Mkdir(path, 0o700)))
 	if _, err := collect(r.Read(t.Context(), sbin, market.Second1, 0, Forever)); !errors.Is(err, syscall.EISDIR) {
@@ -297,7 +297,7 @@ func TestDamagedLogBeforeAnotherLeavesAGap(t *testing.T) {
 			t.Errorf("Close returned %v", err)
 		}
 		change(t, files(t, dir, ".log")[0], func(b []byte) []byte { return make([]byte, len(b)) })
-		expect(t, readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1), append(bars(sbin, market.Second1, 0, 10),
+		expect(t, readAll(t, readOnly(t, dir, fyersLive), sbin, market.Second1), append(bars(sbin, market.Second1, 0, 10),
 			gap(sbin, 10, 20, market.Optional{}, market.GapStore), bar(sbin, market.Second1, 20), bar(sbin, market.Second1, 500)))
 	})
 }
@@ -307,5 +307,5 @@ func TestParquetFilesAloneMakeAStore(t *testing.T) {
 	record(t, dir, bars(sbin, market.Second1, 0, 10)...)
 	check(t, os.RemoveAll(filepath.Join(dir, "journal")))
 	record(t, dir, bars(sbin, market.Second1, 10, 20)...)
-	expect(t, readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1), bars(sbin, market.Second1, 0, 20))
+	expect(t, readAll(t, readOnly(t, dir, fyersLive), sbin, market.Second1), bars(sbin, market.Second1, 0, 20))
 }

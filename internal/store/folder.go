@@ -77,7 +77,7 @@ type folder struct {
 }
 
 func (f folder) under(top string, names ...string) string {
-	return filepath.Join(f.root, top, "provider="+f.provider, filepath.Join(names...))
+	return filepath.Join(f.root, top, providerPrefix+f.provider, filepath.Join(names...))
 }
 
 func (f folder) statePath() string      { return f.under("journal", "state") }
@@ -262,6 +262,14 @@ func (f folder) asidePath(path string) string {
 			return aside
 		}
 	}
+}
+
+// setAsides lists the provider's files under damaged/.
+func (f folder) setAsides() ([]string, error) {
+	dir := filepath.Join(f.root, "damaged")
+	return list(dir, func(name string) (string, bool) {
+		return filepath.Join(dir, name), strings.Contains(name, "="+f.provider+"_")
+	})
 }
 
 // makeDir makes a folder and its parents so that they outlast a power cut.

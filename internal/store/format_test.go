@@ -70,7 +70,7 @@ func writeSample(t *testing.T, dir string) {
 				r.Append(sample(sbin, tf, start), nil, nil)
 			}
 			r.Append(nil, []series.Mark{sampleMarkIn(Version)}, []market.Quote{sampleQuote})
-			s.Provider(GeminiLive).Append(sample(btc, market.Second1, opening), nil, nil)
+			s.Provider(geminiLive).Append(sample(btc, market.Second1, opening), nil, nil)
 		}
 		time.Sleep(time.Second)
 		check(t, os.CopyFS(dir, os.DirFS(work)))
@@ -90,11 +90,11 @@ func TestEveryFormatStillOpens(t *testing.T) {
 			t.Fatalf("the fixture of format %d is incomplete", version)
 		}
 		for range 2 { // as it is, and sealed by this release
-			r := readOnly(t, dir, FyersLive)
+			r := readOnly(t, dir, fyersLive)
 			for _, tf := range sampleTimeframes {
 				expect(t, readAll(t, r, sbin, tf), append(sample(sbin, tf, opening), sample(sbin, tf, opening+5*day)...))
 			}
-			expect(t, readAll(t, readOnly(t, dir, GeminiLive), btc, market.Second1), sample(btc, market.Second1, opening))
+			expect(t, readAll(t, readOnly(t, dir, geminiLive), btc, market.Second1), sample(btc, market.Second1, opening))
 			if mark, _ := r.State(sbin); mark != sampleMarkIn(version) || r.Damage() != nil {
 				t.Errorf("format %d: mark %+v, damage %v", version, mark, r.Damage())
 			}

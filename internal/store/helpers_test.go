@@ -21,6 +21,10 @@ const (
 	sbin market.Symbol = "NSE.SBIN-EQ"
 	tcs  market.Symbol = "NSE.TCS-EQ"
 
+	fyersLive    = "fyers_live"
+	fyersCandles = "fyers_candles"
+	geminiLive   = "gemini_live"
+
 	day market.Time = 24 * 3600 * 1000
 )
 
@@ -72,7 +76,7 @@ func openStore(t failer, dir string, opts Options) (*Store, *Recorder) {
 	t.Helper()
 	s, err := Open(dir, opts)
 	check(t, err)
-	return s, s.Provider(FyersLive)
+	return s, s.Provider(fyersLive)
 }
 
 // record runs a gateway that appends the entries and stops.

@@ -17,7 +17,7 @@ import (
 
 // tryImport has so little memory that it stages a file every 300 entries or so.
 func tryImport(dir string, fault func(op, path string) error, entries []series.Entry) (added, skipped int, err error) {
-	m, err := BeginImport(dir, FyersImport, Options{MemoryMax: 40_000, Fault: fault})
+	m, err := BeginImport(dir, ImportProvider, Options{MemoryMax: 40_000, Fault: fault})
 	if err != nil {
 		return 0, 0, err
 	}
@@ -62,7 +62,7 @@ func TestImportKeepsWhatItOverlaps(t *testing.T) {
 	second := bars(sbin, market.Second1, 0, 200)
 	second[105].Volume = market.Int(-1)
 	importAll(t, dir, second...)
-	expect(t, readAll(t, readOnly(t, dir, FyersImport), sbin, market.Second1), slices.Concat(second[:100], first, second[120:]))
+	expect(t, readAll(t, readOnly(t, dir, ImportProvider), sbin, market.Second1), slices.Concat(second[:100], first, second[120:]))
 }
 
 func TestImportIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
@@ -79,7 +79,7 @@ func TestImportIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 				return nil
 			}, slices.Concat(seconds, days))
 			failed = ops > step
-			r := readOnly(t, dir, FyersImport)
+			r := readOnly(t, dir, ImportProvider)
 			got := append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Day1)...)
 			if errors.Is(err, syscall.EIO) {
 				expect(t, got, seconds[400:])
@@ -95,7 +95,7 @@ func TestImportIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 
 func TestOneImportAtATime(t *testing.T) {
 	dir := t.TempDir()
-	m, err := BeginImport(dir, FyersImport, Options{})
+	m, err := BeginImport(dir, ImportProvider, Options{})
 	check(t, err)
 	check(t, m.Append(t.Context(), bars(sbin, market.Second1, 0, 5)))
 	if _, _, err := tryImport(dir, nil, nil); err == nil || !strings.Contains(err.Error(), "another import") {
@@ -109,7 +109,7 @@ func TestOneImportAtATime(t *testing.T) {
 
 // tryReplace gives sbin's day more ticks, and other bars in place of its own.
 func tryReplace(dir string, fault func(op, path string) error, ticks int, entries []series.Entry) error {
-	m, err := BeginImport(dir, FyersImport, Options{MemoryMax: 40_000, Fault: fault})
+	m, err := BeginImport(dir, ImportProvider, Options{MemoryMax: 40_000, Fault: fault})
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func tickDay(t market.Time) market.Time { return calendar.Default().For(sbin).Da
 
 // keptTimes returns the times of a day's ticks, after its start.
 func keptTimes(t *testing.T, dir string, day market.Time) (times []market.Time) {
-	m, err := BeginImport(dir, FyersImport, Options{})
+	m, err := BeginImport(dir, ImportProvider, Options{})
 	check(t, err)
 	defer m.Close()
 	for tick, err := range m.Ticks(t.Context(), day) {
@@ -164,7 +164,7 @@ func TestReplacingIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 			if err != nil {
 				want, wantTicks = before, 5
 			}
-			r := readOnly(t, dir, FyersImport)
+			r := readOnly(t, dir, ImportProvider)
 			expect(t, append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Minute1)...), want)
 			if got := keptTimes(t, dir, tickDay(want[0].Start)); len(got) != wantTicks {
 				t.Errorf("step %d: kept the ticks %v, want %d", step, got, wantTicks)
@@ -177,7 +177,7 @@ func TestReplacingIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 func TestAnOpenReaderOutlivesAReplacement(t *testing.T) {
 	dir, before := t.TempDir(), bars(sbin, market.Second1, 0, 50)
 	check(t, tryReplace(dir, nil, 1, before))
-	r := readOnly(t, dir, FyersImport)
+	r := readOnly(t, dir, ImportProvider)
 	expect(t, readAll(t, r, sbin, market.Second1), before)
 	after := slices.Clone(before)
 	after[7].Volume = market.Int(77)

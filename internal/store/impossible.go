@@ -64,6 +64,10 @@ func markedAfter(m *series.Mark, cutoff market.Time) bool {
 	return m.Through > cutoff || m.Day > cutoff
 }
 
+func (s *symbolState) handedOverAfter(cutoff market.Time) bool {
+	return s.handover != nil && slices.Max(s.handover.ends[:]) > cutoff
+}
+
 // aheadInMemory returns the state of each symbol that reaches past cutoff, and
 // whether any quote that is not yet sealed does.
 func (r *Recorder) aheadInMemory(cutoff market.Time) (symbols map[market.Symbol]symbolState, quotes bool) {
@@ -71,7 +75,7 @@ func (r *Recorder) aheadInMemory(cutoff market.Time) (symbols map[market.Symbol]
 	var runs [][]byte
 	r.lock()
 	for symbol, known := range r.state {
-		if slices.Max(known.ends[:]) > cutoff || markedAfter(&known.mark, cutoff) {
+		if known.reach() > cutoff || markedAfter(&known.mark, cutoff) || known.handedOverAfter(cutoff) {
 			symbols[symbol] = *known
 		}
 	}
@@ -278,6 +282,9 @@ func (r *Recorder) rewind(ctx context.Context, ahead map[market.Symbol]symbolSta
 		}
 		if markedAfter(&known.mark, cutoff) {
 			known.mark = series.Mark{Symbol: symbol, Through: known.ends[market.Second1], Released: known.mark.Released}
+		}
+		if known.handedOverAfter(cutoff) {
+			known.handover = &handover{symbol: symbol, turn: known.turn()}
 		}
 		r.mu.Unlock()
 	}

@@ -109,12 +109,12 @@ func TestImpossibleRowsAreSetAsideAndRecordingGoesOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, p := t.TempDir(), newPoisoning()
 		s, r := p.open(t, dir, Options{})
-		beside := readOnly(t, dir, FyersLive)
+		beside := readOnly(t, dir, fyersLive)
 		readAll(t, beside, sbin, market.Second1) // which remembers the footers
 
 		check(t, r.SetAsideAfter(t.Context(), p.cutoff))
 		p.expectHealed(t, dir, r.Reader)
-		p.expectHealed(t, dir, readOnly(t, dir, FyersLive))
+		p.expectHealed(t, dir, readOnly(t, dir, fyersLive))
 		expect(t, readAll(t, beside, tcs, market.Second1), bars(tcs, market.Second1, 0, 80))
 
 		r.Append(bars(sbin, market.Second1, 70, 90), nil, nil)

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -18,15 +15,11 @@ import (
 // keepRetry is the wait after a seal or a merge has failed.
 const keepRetry = 5 * time.Second
 
-// openRecorder recovers a provider and starts its two goroutines: the logger,
-// and the keeper, which does the slow work on Parquet files.
-func openRecorder(f folder, opts Options, free *atomic.Uint64) (*Recorder, error) {
-	j, err := loadJournal(f)
-	if err != nil {
-		return nil, err
-	}
+// newRecorder takes over a Reader, which goes on from its journal.
+func (s *Store) newRecorder(reader *Reader) *Recorder {
 	r := &Recorder{
-		Reader: newReader(f, j), opts: opts, free: free,
+		Reader: reader, store: s, opts: s.opts,
+		active:   &segment{part: part{first: reader.sealed + 1, last: reader.sealed + 1}, tail: reader.tails[0]},
 		unmarked: map[market.Symbol]bool{}, suspects: map[string]suspect{},
 		logWake: make(chan struct{}, 1), keepWake: make(chan struct{}, 1),
 		filesLock: make(chan struct{}, 1), logLock: make(chan struct{}, 1), writeLock: make(chan struct{}, 1),
@@ -34,27 +27,29 @@ func openRecorder(f folder, opts Options, free *atomic.Uint64) (*Recorder, error
 	}
 	r.absorb = r.absorbInbox
 	r.mend = r.awaitMend
-	dir := filepath.Join(f.root, "damaged")
-	r.setAsides, err = list(dir, func(name string) (string, bool) {
-		return filepath.Join(dir, name), strings.Contains(name, "="+f.provider+"_")
-	})
-	if err != nil {
-		return nil, err
-	}
 	r.life, r.cancel = context.WithCancel(context.Background())
+	return r
+}
+
+// recover has what the last run left in its logs sealed, and its damage set aside.
+func (r *Recorder) recover(j *journal) {
 	for _, damage := range j.damage {
 		r.suspect(damage)
 	}
-	r.active = &segment{part: part{first: j.sealed + 1, last: j.sealed + 1}, tail: j.tail}
-	if j.last > j.sealed || len(j.damage) > 0 {
+	r.damage = nil
+	if j.last > j.sealed || len(j.damage) > 0 || j.tail.bytes > 0 {
 		r.active.last = max(j.last, r.active.first)
 		r.freeze()
 	}
+}
+
+// start runs the logger, the writer, and the keeper, which does the slow work on
+// Parquet files.
+func (r *Recorder) start() {
 	wake(r.keepWake)
 	r.running.Go(func() { r.runLogger(r.life) })
 	r.running.Go(func() { r.runWriter(r.life) })
 	r.running.Go(func() { r.runKeeper(r.life) })
-	return r, nil
 }
 
 func (r *Recorder) stop() {
@@ -277,7 +272,7 @@ func (r *Recorder) expire(now market.Time) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.state, func(symbol market.Symbol, known *symbolState) bool {
-		return known.ends != series.Ends{} && max(slices.Max(known.ends[:]), known.mark.Through) <= oldest && !r.unmarked[symbol]
+		return known.ends != series.Ends{} && known.reach() <= oldest && !r.unmarked[symbol]
 	})
 	return err
 }

@@ -29,7 +29,7 @@ type loss struct {
 // lossOf describes a block of file, or all that is at path if file is nil.
 func (r *Reader) lossOf(path string, file *sealedFile, block int) (l *loss, err error) {
 	l = &loss{reader: r, lastEnd: Forever}
-	if r.folder.provider == FyersCandles || r.folder.provider == GeminiCandles {
+	if r.folder.is(Candles) {
 		l.exact = map[seriesID]series.Entry{} // candles are fetched again
 		return l, nil
 	}

@@ -12,9 +12,30 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// Merged reads several providers as one. The first wins wherever it has bars or
-// was watching, and the rest fill the time that it did not see.
+// Merged reads several providers as one. The live ones hold one series between
+// them, which wins wherever it has bars or was watching. The rest, in their order,
+// fill the time that it did not see.
 type Merged []*Reader
+
+// Only returns the providers of the given kinds, in the order of those.
+func (m Merged) Only(kinds ...Kind) (only Merged) {
+	for _, kind := range kinds {
+		for _, r := range m {
+			if r.folder.is(kind) {
+				only = append(only, r)
+			}
+		}
+	}
+	return only
+}
+
+// Damage is Reader.Damage over every provider.
+func (m Merged) Damage() (all []*DamageError) {
+	for _, r := range m {
+		all = append(all, r.Damage()...)
+	}
+	return all
+}
 
 // seriesReader is a Reader or a Merged.
 type seriesReader interface {
@@ -58,11 +79,17 @@ func (m Merged) Read(ctx context.Context, symbol market.Symbol, tf market.Timefr
 	case 1:
 		return readers[0].Read(ctx, symbol, tf, after, until)
 	}
+	id := seriesID{Timeframe: tf, Symbol: symbol}
+	first := readers.Only(Live)
+	switch len(first) {
+	case len(readers):
+		return readers.readUnion(ctx, id, after, until)
+	case 0:
+		first = Merged{readers[0]}
+	}
+	rest := slices.DeleteFunc(readers, func(r *Reader) bool { return slices.Contains(first, r) })
 	return func(yield func(series.Entry, error) bool) {
-		g := &merging{
-			ctx: ctx, id: seriesID{Timeframe: tf, Symbol: symbol}, zone: calendar.Default().For(symbol).Zone(),
-			first: readers[0], rest: readers[1:],
-		}
+		g := &merging{ctx: ctx, id: id, zone: calendar.Default().For(symbol).Zone(), first: first, rest: rest}
 		for e := range g.entries(after, until) {
 			if g.err != nil {
 				break

@@ -11,12 +11,12 @@ import (
 )
 
 // inMemory returns a Reader of entries that are in order.
-func inMemory(dir string, entries ...series.Entry) *Reader {
-	j := &journal{state: state{}, tail: newTail()}
+func inMemory(dir, provider string, entries ...series.Entry) *Reader {
+	j := newJournal()
 	for i := range entries {
 		j.addEntry(&entries[i], appendEntry(nil, &entries[i]))
 	}
-	return newReader(folder{root: dir, provider: FyersLive}, j)
+	return newReader(folder{root: dir, provider: provider}, j)
 }
 
 // imported marks bars so that a test can tell them from the gateway's.
@@ -106,7 +106,7 @@ func TestMergedSeries(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			m := Merged{inMemory(t.TempDir(), c.live...), inMemory(t.TempDir()), inMemory(t.TempDir(), c.other...)}
+			m := Merged{inMemory(t.TempDir(), fyersLive, c.live...), inMemory(t.TempDir(), geminiLive), inMemory(t.TempDir(), ImportProvider, c.other...)}
 			got, err := collect(m.Read(t.Context(), sbin, c.want[0].Timeframe, 0, Forever))
 			check(t, err)
 			expect(t, got, c.want)
@@ -168,7 +168,7 @@ func TestMergedSeriesKeepsOrderAndVolumeWhateverTheBounds(outer *testing.T) {
 			total = total.Add(bar(sbin, market.Second1, i).Volume)
 		}
 		live, other := drawWatcher(t, traded), imported(drawWatcher(t, traded))
-		m := Merged{inMemory(dir, live...), inMemory(dir, other...)}
+		m := Merged{inMemory(dir, fyersLive, live...), inMemory(dir, ImportProvider, other...)}
 		read := func(after, until market.Time) []series.Entry {
 			entries, err := collect(m.Read(t.Context(), sbin, market.Second5, after, until))
 			check(t, err)

@@ -77,7 +77,7 @@ func (f folder) sweep(p partition) ([]part, error) {
 
 // private reports whether f is an import's staging folder, which no query reads.
 func (f folder) private() bool {
-	return filepath.Base(filepath.Dir(f.root)) == "provider="+f.provider
+	return filepath.Base(filepath.Dir(f.root)) == providerPrefix+f.provider
 }
 
 // removePart removes a file, and its partition's folder if that leaves it empty.

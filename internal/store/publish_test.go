@@ -55,9 +55,9 @@ func startQueries(t *testing.T) func(dir string) []string {
 
 // unmerged returns a folder with 160 bars in 16 files.
 func unmerged(t *testing.T, fault func(op, path string) error) (folder, partition) {
-	f := folder{root: t.TempDir(), provider: FyersLive}
+	f := folder{root: t.TempDir(), provider: fyersLive}
 	for n := range 16 {
-		entries := inMemory(f.root, bars(sbin, market.Second1, n*10, n*10+10)...).tails[0]
+		entries := inMemory(f.root, fyersLive, bars(sbin, market.Second1, n*10, n*10+10)...).tails[0]
 		_, err := f.writeTail(entries, part{first: int64(n + 1), last: int64(n + 1)})
 		check(t, err)
 	}
@@ -94,7 +94,7 @@ func TestQueryAtEachStepOfAMergeIsRightOrFails(t *testing.T) {
 		if counts[0] == "error" {
 			barred++
 		}
-		_, err := folder{root: left, provider: FyersLive}.sweep(p) // as the next gateway does
+		_, err := folder{root: left, provider: fyersLive}.sweep(p) // as the next gateway does
 		check(t, err)
 		if counts := query(left); fmt.Sprint(counts) != "[160 160]" {
 			t.Errorf("after recovery DuckDB and pandas found %v rows in %v", counts, files(t, filepath.Join(left, "bars"), ""))

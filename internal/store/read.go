@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"maps"
 	"math"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -45,18 +47,49 @@ func OpenReadOnly(dir, provider string) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := newReader(f, j)
-	r.damage = j.damage
-	return r, nil
+	return newReader(f, j), nil
+}
+
+// OpenAll is OpenReadOnly for every provider that FindProviders lists.
+func OpenAll(dir string) (Merged, error) {
+	m, _, err := loadProviders(dir, nil, kinds...)
+	return m, err
+}
+
+// loadProviders reads the journal of each provider of the given kinds.
+func loadProviders(dir string, fault func(op, path string) error, of ...Kind) (m Merged, journals []*journal, err error) {
+	providers, err := FindProviders(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, provider := range providers {
+		if !slices.Contains(of, KindOf(provider)) {
+			continue
+		}
+		f := folder{root: filepath.Clean(dir), provider: provider, fault: fault}
+		j, err := loadJournal(f)
+		if err != nil {
+			return nil, nil, err
+		}
+		m = append(m, newReader(f, j))
+		journals = append(journals, j)
+	}
+	err = m.coverHandovers(func(to *Reader, gap series.Entry) {
+		journals[slices.Index(m, to)].addGap(&gap)
+	})
+	return m, journals, err
 }
 
 func newReader(f folder, j *journal) *Reader {
 	return &Reader{
 		folder: f, absorb: func() {}, mend: func(context.Context, *DamageError) {},
-		state: j.state, sealed: j.sealed, tails: []*tail{j.tail},
+		state: j.state, sealed: j.sealed, tails: []*tail{j.tail}, damage: j.damage,
 		holes: map[seriesID]*hole{}, footers: newFooters(),
 	}
 }
+
+// Provider returns the provider's name.
+func (r *Reader) Provider() string { return r.folder.provider }
 
 // Damage lists the files of the journal that OpenReadOnly had to do without.
 func (r *Reader) Damage() []*DamageError { return r.damage }
@@ -101,6 +134,13 @@ func (r *Reader) Symbols() (symbols []market.Symbol) {
 	}
 	slices.Sort(symbols)
 	return symbols
+}
+
+// marked returns the symbols that have entries or a mark.
+func (r *Reader) marked() []market.Symbol {
+	r.lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.state))
 }
 
 // Read yields the entries of a series with after < End <= until, oldest first,

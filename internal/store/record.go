@@ -16,7 +16,8 @@ const (
 	recordQuote
 	recordSpan   // in the state file only
 	recordSealed // likewise, with no symbol
-	recordRange  // follows a mark; from format 2
+	recordRange  // follows a mark; this and the rest are from format 2
+	recordHandover
 )
 
 // A decimal starts with one of these, or with its number of places plus
@@ -53,6 +54,19 @@ func appendMark(b []byte, m *series.Mark) []byte {
 		return b
 	}
 	return appendDecimals(appendHead(b, recordRange, m.Symbol), market.Some(m.Open), market.Some(m.High), market.Some(m.Low))
+}
+
+// appendHandover appends a whole record.
+func appendHandover(b []byte, h *handover) []byte {
+	b = appendInts(appendHead(b, recordHandover, h.symbol), h.turn)
+	return appendEnds(appendText(b, h.from), h.ends)
+}
+
+func appendEnds(b []byte, ends series.Ends) []byte {
+	for _, end := range ends {
+		b = appendInts(b, int64(end))
+	}
+	return b
 }
 
 func appendQuote(b []byte, q *market.Quote) []byte {
@@ -218,6 +232,17 @@ func (d *decoder) mark(symbol market.Symbol) series.Mark {
 	d.decimals(total[:])
 	m.Total = total[0]
 	return m
+}
+
+func (d *decoder) handover(symbol market.Symbol) *handover {
+	return &handover{symbol: symbol, turn: d.int(), from: d.text(), ends: d.ends()}
+}
+
+func (d *decoder) ends() (ends series.Ends) {
+	for tf := range ends {
+		ends[tf] = d.time()
+	}
+	return ends
 }
 
 func (d *decoder) dayRange(m *series.Mark) {

@@ -34,7 +34,8 @@ type inbox struct {
 // Recorder writes one provider, and reads it. It is safe for concurrent use.
 type Recorder struct {
 	*Reader
-	opts Options
+	store *Store
+	opts  Options
 
 	inboxMu sync.Mutex // taken after Reader.mu
 	inbox   inbox
@@ -65,8 +66,7 @@ type Recorder struct {
 	untidy, unfinished map[partition]bool
 
 	losses   atomic.Uint64
-	dayBytes atomic.Uint64  // of the largest recent day
-	free     *atomic.Uint64 // the Store's
+	dayBytes atomic.Uint64 // of the largest recent day
 
 	logWake, keepWake chan struct{}
 	cancel            context.CancelFunc

@@ -64,6 +64,10 @@ func (s *segment) addMark(m *series.Mark) {
 	s.unlogged = appendMark(s.unlogged, m)
 }
 
+func (s *segment) addHandover(h *handover) {
+	s.unlogged = appendHandover(s.unlogged, h)
+}
+
 // runLogger writes a batch shortly after each append, and until the disk takes it.
 func (r *Recorder) runLogger(ctx context.Context) {
 	var aged <-chan time.Time

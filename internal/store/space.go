@@ -24,7 +24,7 @@ func freeBytes(dir string) (uint64, error) {
 // measureFree notes the free space. If the system cannot say, the last answer stands.
 func (r *Recorder) measureFree() {
 	if free, err := r.opts.FreeBytes(r.folder.root); err == nil {
-		r.free.Store(free)
+		r.store.free.Store(free)
 	}
 }
 
@@ -49,7 +49,7 @@ func (r *Recorder) measureDays(now market.Time) {
 // spaceWarning returns "" while the disk has room to spare.
 func (s *Store) spaceWarning() string {
 	var dayBytes uint64
-	for _, r := range s.recorders {
+	for _, r := range s.all() {
 		dayBytes += r.dayBytes.Load()
 	}
 	free := s.free.Load()

@@ -15,7 +15,12 @@ type symbolState struct {
 	mark  series.Mark
 	ends  series.Ends
 	first market.Time // the earliest Start of an entry
+
+	handover *handover // the latest, or nil
 }
+
+// reach returns the latest moment that the symbol's entries or mark account for.
+func (s *symbolState) reach() market.Time { return max(slices.Max(s.ends[:]), s.mark.Through) }
 
 // state is a provider's symbols. The state file holds it as of the last sealed
 // log, and replacing that file is the step that commits a seal or an import.
@@ -39,8 +44,9 @@ func (s state) encode(sealed int64) []byte {
 	for symbol, known := range s {
 		b = appendMark(b, &known.mark)
 		b = appendInts(appendHead(b, recordSpan, symbol), int64(known.first))
-		for _, end := range known.ends {
-			b = appendInts(b, int64(end))
+		b = appendEnds(b, known.ends)
+		if known.handover != nil {
+			b = appendHandover(b, known.handover)
 		}
 	}
 	return b
@@ -64,11 +70,13 @@ type journal struct {
 	pastLoss map[seriesID]bool
 }
 
+func newJournal() *journal { return &journal{state: state{}, tail: newTail()} }
+
 // loadJournal reads a provider's journal, starting again if a gateway seals it meanwhile.
 func loadJournal(f folder) (*journal, error) {
 	for {
 		before, _ := os.ReadFile(f.statePath()) // load reports a failure
-		j := &journal{state: state{}, tail: newTail()}
+		j := newJournal()
 		err := j.load(f)
 		if after, _ := os.ReadFile(f.statePath()); slices.Equal(before, after) {
 			return j, err
@@ -177,8 +185,10 @@ func (j *journal) apply(records []byte) error {
 		case recordSpan:
 			known := j.state.of(symbol)
 			known.first = d.time()
-			for tf := range known.ends {
-				known.ends[tf] = d.time()
+			known.ends = d.ends()
+		case recordHandover:
+			if h := d.handover(symbol); d.err == nil {
+				j.state.of(symbol).handover = h
 			}
 		case recordSealed:
 			j.sealed = d.int()
@@ -212,10 +222,14 @@ func (j *journal) coverLoss(id seriesID, resumes market.Time) {
 		start = known.first
 	}
 	if 0 < start && start < resumes {
-		gap := storeGap(id, start, resumes)
-		known.note(&gap)
-		j.tail.addEntry(id, appendEntry(nil, &gap))
+		j.addGap(new(storeGap(id, start, resumes)))
 	}
+}
+
+// addGap adds an entry that no log has.
+func (j *journal) addGap(gap *series.Entry) {
+	j.state.of(gap.Symbol).note(gap)
+	j.tail.addEntry(idOf(gap), appendEntry(nil, gap))
 }
 
 // rebuild stands in for a lost state file by reading every entry. The running

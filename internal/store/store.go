@@ -13,25 +13,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
 )
-
-// The providers say where bars came from. They never overwrite each other.
-const (
-	FyersLive     = "fyers_live"
-	GeminiLive    = "gemini_live"
-	FyersImport   = "fyers_import"
-	FyersCandles  = "fyers_candles"
-	GeminiCandles = "gemini_candles"
-)
-
-// Providers lists every provider.
-var Providers = []string{FyersLive, GeminiLive, FyersImport, FyersCandles, GeminiCandles}
 
 const defaultMemoryMax = 32 << 20
 
@@ -70,60 +57,100 @@ func (o Options) withDefaults() Options {
 // to grow meanwhile.
 func (o Options) sealBytes() int { return o.MemoryMax / 4 }
 
-func folderOf(dir, provider string, fault func(op, path string) error) (folder, error) {
-	if !slices.Contains(Providers, provider) {
-		return folder{}, fmt.Errorf("unknown provider %.40q: use one of %s", provider, strings.Join(Providers, " "))
-	}
-	return folder{root: filepath.Clean(dir), provider: provider, fault: fault}, nil
-}
-
 // Store is a data folder opened for recording.
 type Store struct {
-	dir       string
-	recorders []*Recorder
-	free      atomic.Uint64 // bytes on the disk, as of the last write
+	dir  string
+	opts Options
+	free atomic.Uint64 // bytes on the disk, as of the last write
 
 	mu          sync.Mutex
+	recorders   []*Recorder // in the order of FindProviders; replaced, never changed
+	closed      bool
 	imported    *Reader
 	importState fs.FileInfo // the state file that imported was opened with
 }
 
-// Open recovers the store in dir and starts recording. The caller makes sure
-// that no other Store has dir open. A full disk does not stop it.
+// Open recovers the live and candle providers in dir and starts recording. The
+// caller makes sure that no other Store has dir open. A full disk does not stop it.
 func Open(dir string, opts Options) (*Store, error) {
-	opts = opts.withDefaults()
-	s := &Store{dir: filepath.Clean(dir)}
+	s := &Store{dir: filepath.Clean(dir), opts: opts.withDefaults()}
 	s.free.Store(math.MaxUint64)
-	for _, provider := range []string{FyersLive, GeminiLive, FyersCandles, GeminiCandles} {
-		r, err := openRecorder(folder{root: s.dir, provider: provider, fault: opts.Fault}, opts, &s.free)
-		if err != nil {
-			return nil, errors.Join(fmt.Errorf("open the recording: %w", err), s.Close())
-		}
-		s.recorders = append(s.recorders, r)
+	if err := s.recover(); err != nil {
+		return nil, fmt.Errorf("open the recording: %w", err)
 	}
 	return s, nil
 }
 
-// Provider returns the recorder of a live or candle provider, or else nil.
-func (s *Store) Provider(name string) *Recorder {
-	for _, r := range s.recorders {
-		if r.folder.provider == name {
-			return r
+// recover changes no file until every provider has been read.
+func (s *Store) recover() error {
+	readers, journals, err := loadProviders(s.dir, s.opts.Fault, Live, Candles)
+	if err != nil {
+		return err
+	}
+	for i, reader := range readers {
+		r := s.newRecorder(reader)
+		r.setAsides, err = r.folder.setAsides()
+		if err != nil {
+			return err
 		}
+		r.recover(journals[i])
+		s.recorders = append(s.recorders, r)
+	}
+	for _, r := range s.recorders {
+		r.start()
 	}
 	return nil
 }
 
+// Provider returns the recorder of a live or candle provider, or else nil. One
+// that is new has no files until something is appended to it.
+func (s *Store) Provider(name string) *Recorder {
+	if kind := KindOf(name); kind != Live && kind != Candles {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.recorders {
+		if r.Provider() == name {
+			return r
+		}
+	}
+	r := s.newRecorder(newReader(folder{root: s.dir, provider: name, fault: s.opts.Fault}, newJournal()))
+	if s.closed {
+		r.cancel()
+		r.closed = true
+	} else {
+		r.start()
+	}
+	s.recorders = append(slices.Clone(s.recorders), r)
+	slices.SortFunc(s.recorders, func(a, b *Recorder) int { return compareProviders(a.Provider(), b.Provider()) })
+	return r
+}
+
+func (s *Store) all() []*Recorder {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.recorders
+}
+
+// Readers returns the live and candle providers that there are now.
+func (s *Store) Readers() (m Merged) {
+	for _, r := range s.all() {
+		m = append(m, r.Reader)
+	}
+	return m
+}
+
 // Imported returns the imported bars as they are now. Another process may add to them.
 func (s *Store) Imported() (r *Reader, err error) {
-	info, _ := os.Stat(folder{root: s.dir, provider: FyersImport}.statePath()) // there may be no import
+	info, _ := os.Stat(folder{root: s.dir, provider: ImportProvider}.statePath()) // there may be no import
 	s.mu.Lock()
 	r, was := s.imported, s.importState
 	s.mu.Unlock()
 	if r != nil && info != nil && was != nil && os.SameFile(info, was) && info.ModTime().Equal(was.ModTime()) {
 		return r, nil
 	}
-	r, err = OpenReadOnly(s.dir, FyersImport)
+	r, err = OpenReadOnly(s.dir, ImportProvider)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.imported = r
@@ -133,7 +160,7 @@ func (s *Store) Imported() (r *Reader, err error) {
 
 // Health describes the recording. It does not touch the disk.
 func (s *Store) Health() (all wire.RecorderStats) {
-	for _, r := range s.recorders {
+	for _, r := range s.all() {
 		one := r.health()
 		all.Error = cmp.Or(all.Error, one.Error)
 		all.LagMS = max(all.LagMS, one.LagMS)
@@ -147,10 +174,13 @@ func (s *Store) Health() (all wire.RecorderStats) {
 // Close writes and seals everything that was appended. Reading goes on working,
 // but what is appended after it is not recorded, and Put fails.
 func (s *Store) Close() (err error) {
-	for _, r := range s.recorders {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	for _, r := range s.all() {
 		r.stop() // every log is on disk before the slower sealing starts
 	}
-	for _, r := range s.recorders {
+	for _, r := range s.all() {
 		err = errors.Join(err, r.finish())
 	}
 	return err

@@ -96,7 +96,7 @@ func testBlocks(t *testing.T, tf market.Timeframe, lengths ...int) {
 		all = append(all, want[symbol]...)
 	}
 	record(t, dir, all...)
-	r := readOnly(t, dir, FyersLive)
+	r := readOnly(t, dir, fyersLive)
 	for symbol, entries := range want {
 		expect(t, readAll(t, r, symbol, tf), entries)
 		last, err := r.Last(t.Context(), series.Recent{Symbol: symbol, Timeframe: tf, Bars: 5000})
@@ -117,7 +117,7 @@ func TestStateOutlastsRestarts(t *testing.T) {
 	check(t, s.Close())
 	record(t, dir, bar(tcs, market.Second1, 9_000_000))
 
-	stored := readOnly(t, dir, FyersLive)
+	stored := readOnly(t, dir, fyersLive)
 	got, ends := stored.State(sbin)
 	if want := (series.Ends{market.Second1: opening + 3000, market.Minute1: opening + 60_000}); got != mark || live != mark || ends != want {
 		t.Errorf("state is %+v, %v; before the restart %+v", got, ends, live)
@@ -125,7 +125,7 @@ func TestStateOutlastsRestarts(t *testing.T) {
 	if from, to := stored.Span(sbin); from != opening || to != opening+60_000 {
 		t.Errorf("span is %v to %v", from, to)
 	}
-	if other := readOnly(t, dir, GeminiLive).Symbols(); other != nil {
+	if other := readOnly(t, dir, geminiLive).Symbols(); other != nil {
 		t.Errorf("another provider has %v", other)
 	}
 }
@@ -150,7 +150,7 @@ func TestLogsWithinASecondSealsOnTimeAndThenRests(t *testing.T) {
 		want := bars(sbin, market.Second1, 0, 5)
 		r.Append(want, nil, []market.Quote{{Symbol: sbin, Time: opening}})
 		time.Sleep(time.Second)
-		expect(t, readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1), want)
+		expect(t, readAll(t, readOnly(t, dir, fyersLive), sbin, market.Second1), want)
 
 		time.Sleep(sealAge + time.Second)
 		expect(t, inFiles(t, dir, idOf(&want[0])), want)
@@ -211,7 +211,7 @@ func TestReadersSeeOneSeriesAtEveryStepOfSealingAndMerging(t *testing.T) {
 				select {
 				case resume := <-steps:
 					expect(t, readAll(t, r.Reader, sbin, market.Second1), want)
-					if got := readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1); len(got) == i*20 {
+					if got := readAll(t, readOnly(t, dir, fyersLive), sbin, market.Second1); len(got) == i*20 {
 						expect(t, got, want[:i*20])
 					} else {
 						expect(t, got, want)
@@ -221,7 +221,7 @@ func TestReadersSeeOneSeriesAtEveryStepOfSealingAndMerging(t *testing.T) {
 					busy = false
 				}
 			}
-			old = append(old, snapshot{readOnly(t, dir, FyersLive), want})
+			old = append(old, snapshot{readOnly(t, dir, fyersLive), want})
 			for _, o := range old {
 				expect(t, readAll(t, o.Reader, sbin, market.Second1), o.want)
 			}
@@ -244,7 +244,7 @@ func TestReadersRaceWithTheRecorder(t *testing.T) {
 			for range 2 { // each wakes at the same instant as the logger
 				time.Sleep(logDelay)
 				expect(t, readAll(t, r.Reader, sbin, market.Second1), want[:i+1])
-				got := readAll(t, readOnly(t, dir, FyersLive), sbin, market.Second1)
+				got := readAll(t, readOnly(t, dir, fyersLive), sbin, market.Second1)
 				expect(t, got, want[:max(i, len(got))])
 			}
 		}
@@ -258,7 +258,7 @@ func TestReadOutlivesTheFilesThatItBeganWith(t *testing.T) {
 			record(t, dir, bars(sbin, market.Second1, i*10, i*10+10)...)
 		}
 		var got []series.Entry
-		for e, err := range readOnly(t, dir, FyersLive).Read(t.Context(), sbin, market.Second1, 0, Forever) {
+		for e, err := range readOnly(t, dir, fyersLive).Read(t.Context(), sbin, market.Second1, 0, Forever) {
 			check(t, err)
 			if got = append(got, e); len(got) == 1 {
 				s, _ := openStore(t, dir, Options{Now: (opening + day).UTC})
@@ -276,7 +276,7 @@ func TestReadOutlivesTheFilesThatItBeganWith(t *testing.T) {
 func TestReadingAndPuttingMayRaceWithClose(t *testing.T) {
 	dir := t.TempDir()
 	s, _ := openStore(t, dir, Options{})
-	r, closed := s.Provider(FyersCandles), make(chan error, 1)
+	r, closed := s.Provider(fyersCandles), make(chan error, 1)
 	var want []series.Entry
 	for i := 0; ; i++ {
 		if i == 10 {
@@ -300,7 +300,7 @@ func TestCancelledReadEnds(t *testing.T) {
 	record(t, dir, bar(sbin, market.Second1, 0))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := collect(readOnly(t, dir, FyersLive).Read(ctx, sbin, market.Second1, 0, Forever)); !errors.Is(err, context.Canceled) {
+	if _, err := collect(readOnly(t, dir, fyersLive).Read(ctx, sbin, market.Second1, 0, Forever)); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -309,7 +309,7 @@ func TestCandlesInAnyOrderAreStoredOnce(t *testing.T) {
 	dir, want := t.TempDir(), bars(sbin, market.Hour1, 0, 100)
 	for _, span := range [][2]int{{60, 80}, {0, 30}, {20, 70}, {60, 80}, {0, 100}} {
 		s, _ := openStore(t, dir, Options{})
-		r, batch := s.Provider(FyersCandles), slices.Clone(want[span[0]:span[1]])
+		r, batch := s.Provider(fyersCandles), slices.Clone(want[span[0]:span[1]])
 		slices.Reverse(batch)
 		check(t, r.Put(t.Context(), batch[:5]))
 		check(t, r.Put(t.Context(), batch))
@@ -318,7 +318,7 @@ func TestCandlesInAnyOrderAreStoredOnce(t *testing.T) {
 		expect(t, got, want[span[0]:span[1]])
 		check(t, s.Close())
 	}
-	expect(t, readAll(t, readOnly(t, dir, FyersCandles), sbin, market.Hour1), want)
+	expect(t, readAll(t, readOnly(t, dir, fyersCandles), sbin, market.Hour1), want)
 	if rows := len(inFiles(t, dir, idOf(&want[0]))); rows != len(want) {
 		t.Errorf("%d rows in the files, want %d", rows, len(want))
 	}
@@ -338,6 +338,6 @@ func TestOnlyARetentionDeletes(t *testing.T) {
 			}
 			check(t, s.Close())
 		}
-		expect(t, readAll(t, readOnly(t, dir, FyersImport), sbin, market.Second1), []series.Entry{old})
+		expect(t, readAll(t, readOnly(t, dir, ImportProvider), sbin, market.Second1), []series.Entry{old})
 	})
 }
