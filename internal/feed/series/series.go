@@ -53,6 +53,10 @@ type Recent struct {
 
 	// Until, if not 0, leaves out what ends after it.
 	Until market.Time
+
+	// Also lists the timeframes that are being asked for together, so that one
+	// fetch of candles can serve them all.
+	Also []market.Timeframe
 }
 
 // keptEntries is room for the bars that 5,000 symbols close in most seconds.

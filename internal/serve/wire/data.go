@@ -168,8 +168,13 @@ func AppendClosed(b []byte, c *Closed) []byte {
 }
 
 // AppendStep adds the frame of a Step to b.
-func AppendStep(b []byte, at market.Time) []byte {
-	return finish(appendInt(begin(b, Step{}.Type()), `,"at":`, int64(at)), len(b))
+func AppendStep(b []byte, step Step) []byte {
+	start := len(b)
+	b = appendInt(begin(b, step.Type()), `,"at":`, int64(step.At))
+	if step.More {
+		b = append(b, `,"more":true`...)
+	}
+	return finish(b, start)
 }
 
 // AppendSnapshot adds to b the frame that gives a Sub the latest quotes and bars.

@@ -90,9 +90,10 @@ type Closed struct {
 	Past      bool             `json:"past,omitzero"`
 }
 
-// Step ends a replay's answer to a Next.
+// Step ends what a replay sends for one moment.
 type Step struct {
-	At market.Time `json:"at"`
+	At   market.Time `json:"at"`
+	More bool        `json:"more,omitzero"` // another follows, in answer to the same Next
 }
 
 // Unrecorded is a span of a replay whose quotes, ticks, trades and books were lost.

@@ -109,7 +109,15 @@ type Unsub struct {
 }
 
 // Next asks a replay for one more Step.
-type Next struct{}
+type Next struct {
+	Ahead bool `json:"ahead,omitzero"` // it may send several, since the client can Rewind
+}
+
+// Rewind takes a replay back to a Step of its last answer. The client has thrown
+// the later ones away.
+type Rewind struct {
+	At market.Time `json:"at"`
+}
 
 // StatsRequest asks for Stats.
 type StatsRequest struct {
@@ -163,7 +171,7 @@ func ParseRequest(frame []byte) (Message, error) {
 	if bytes.Count(frame, []byte(",")) > maxCommas {
 		return &Overlong{ID: idOf(frame)}, nil
 	}
-	for _, m := range []Message{new(Next), new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest), new(Peek)} {
+	for _, m := range []Message{new(Next), new(Rewind), new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest), new(Peek)} {
 		if m.Type() == kind {
 			return m, json.Unmarshal(frame, m)
 		}

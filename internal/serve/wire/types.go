@@ -24,6 +24,7 @@ func (Stats) Type() string         { return "stats" }
 func (Overlong) Type() string      { return "" }
 func (u Unknown) Type() string     { return u.Kind }
 func (Next) Type() string          { return "next" }
+func (Rewind) Type() string        { return "rewind" }
 func (Step) Type() string          { return "step" }
 func (Closed) Type() string        { return "closed" }
 func (Unrecorded) Type() string    { return "unrecorded" }
