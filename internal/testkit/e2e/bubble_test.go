@@ -42,21 +42,18 @@ type bubble struct {
 // inBubble runs test from a time in India, such as "2026-12-23 09:15:00". Such a
 // test is not parallel: it never waits, so it would starve the others' simulators.
 func inBubble(t *testing.T, start string, plan fyersim.Plan, test func(*bubble)) {
+	inBubbleWith(t, start, plan, func(*bubble, *config.Config) {}, test)
+}
+
+// inBubbleWith lets prepare change the settings before the gateway starts.
+func inBubbleWith(t *testing.T, start string, plan fyersim.Plan, prepare func(*bubble, *config.Config), test func(*bubble)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bubble{t: t, network: memnet.New(), dataDir: t.TempDir()}
 		b.sleepUntil(start)
 		b.Venue = fyersim.New(fyersim.Options{Plan: plan, Hours: fyersim.CashHours})
 		b.List(fyersim.Sample(time.Now())...)
-		venueListener, err := b.network.Listen("fyers:80")
-		check(t, err)
-		server := &http.Server{Handler: b.Venue}
-		var serving sync.WaitGroup
-		serving.Go(func() { _ = server.Serve(venueListener) }) // ends with Close
-		t.Cleanup(func() {
-			server.Close()
-			b.Close()
-			serving.Wait()
-		})
+		t.Cleanup(b.Close)
+		b.host("fyers:80", b.Venue)
 
 		c := drivers.Default()
 		c.DataDir, c.HTTP.Listen = config.Path(b.dataDir), ""
@@ -69,6 +66,7 @@ func inBubble(t *testing.T, start string, plan fyersim.Plan, test func(*bubble))
 		}
 		c.Venues["fyers"] = broker
 		check(t, os.WriteFile(string(broker.TokenFile), []byte(b.Token()), 0o600))
+		prepare(b, &c)
 		listener, err := b.network.Listen("md.sock")
 		check(t, err)
 		b.gateway, err = daemon.Start(c, daemon.Options{Log: slog.New(slog.NewTextHandler(&b.log, nil)), Listener: listener, Client: b.network.HTTPClient()})
@@ -76,6 +74,20 @@ func inBubble(t *testing.T, start string, plan fyersim.Plan, test func(*bubble))
 		t.Cleanup(func() { check(t, b.gateway.Stop()) })
 		test(b)
 	})
+}
+
+// host serves handler at addr until the test ends.
+func (b *bubble) host(addr string, handler http.Handler) *http.Server {
+	listener, err := b.network.Listen(addr)
+	check(b.t, err)
+	server := &http.Server{Handler: handler}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // ends with Close
+	b.t.Cleanup(func() {
+		server.Close()
+		serving.Wait()
+	})
+	return server
 }
 
 func (b *bubble) time(text string) market.Time {

@@ -17,7 +17,7 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-const acme market.Symbol = "NSE.ACME-EQ"
+const fictional market.Symbol = "NSE.ACME-EQ"
 
 // withPreOpen returns a machine that has imported a trade at 09:07, and the first
 // three minutes of the session, of 23 December 2026.
@@ -33,7 +33,7 @@ func replayedMinutes(t *testing.T, socket, members string) string {
 	conn, err := net.Dial("unix", socket)
 	check(t, err)
 	p := wiretest.New(t, conn).Hello("backtest")
-	p.Sub(`"symbols":[%q],"tf":"1m",%s`, acme, members)
+	p.Sub(`"symbols":[%q],"tf":"1m",%s`, fictional, members)
 	var starts []string
 	for {
 		frame := wiretest.Decode[struct {
@@ -69,7 +69,7 @@ func TestImportedAndRecordedDaysComeOnce(t *testing.T) {
 	m := withPreOpen(t)
 	minute := func(day, minute int) series.Entry {
 		start := market.TimeOf(time.Date(2026, 12, day, 3, minute, 0, 0, time.UTC))
-		return series.Entry{Bar: market.Bar{Symbol: acme, Timeframe: market.Minute1, Start: start, End: start.Add(time.Minute), Volume: market.Int(77)}}
+		return series.Entry{Bar: market.Bar{Symbol: fictional, Timeframe: market.Minute1, Start: start, End: start.Add(time.Minute), Volume: market.Int(77)}}
 	}
 	recorded := []series.Entry{minute(23, 47), minute(24, 45), minute(24, 46)}
 	s, err := store.Open(m.dataDir, store.Options{})
@@ -77,8 +77,8 @@ func TestImportedAndRecordedDaysComeOnce(t *testing.T) {
 	s.Provider(store.FyersLive).Append(recorded, nil, nil)
 	check(t, s.Close())
 
-	imported := m.entries("history", string(acme), "--tf", "1m", "--format", "json", "--provider", store.FyersImport)
-	printed := m.entries("history", string(acme), "--tf", "1m", "--format", "json")
+	imported := m.entries("history", string(fictional), "--tf", "1m", "--format", "json", "--provider", store.FyersImport)
+	printed := m.entries("history", string(fictional), "--tf", "1m", "--format", "json")
 	expectSame(t, "history", printed, append(imported[:3], recorded...))
 	got := replayedMinutes(t, m.replay("--from", "2026-12-24"), `"history":3`)
 	if want := "23T03:45 23T03:46 23T03:47 | 24T03:45 24T03:46"; got != want {
