@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/venue"
@@ -79,6 +80,37 @@ func Markets() (markets []venue.Market) {
 		}
 	}
 	return markets
+}
+
+// OpenMarket is a market with the venues that the user has set up, in order of preference.
+type OpenMarket struct {
+	venue.Market
+	Venues []feed.Venue
+}
+
+// Open returns the markets that have any venue set up. It does not touch the network.
+func Open(c config.Config, env venue.Env) (open []OpenMarket, err error) {
+	env, err = Env(c, env)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range Markets() {
+		var venues []feed.Venue
+		for _, a := range Accounts(c) {
+			if a.Market.Name != m.Name || !a.On() {
+				continue
+			}
+			v, err := a.Open(env)
+			if err != nil {
+				return nil, err
+			}
+			venues = append(venues, v)
+		}
+		if len(venues) > 0 {
+			open = append(open, OpenMarket{Market: m, Venues: venues})
+		}
+	}
+	return open, nil
 }
 
 // Env completes env with the data folder and the Indian market of the settings.
