@@ -5,13 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -32,7 +36,7 @@ const (
 	trustedFor = time.Hour
 
 	// keptMax bounds the replies that are remembered, together with the candles
-	// and refusals that they hold. Past it all are forgotten, which costs only calls.
+	// and refusals that they hold. Past it the oldest are forgotten, which costs only calls.
 	keptMax = 100_000
 )
 
@@ -43,9 +47,16 @@ type key struct {
 	tf     market.Timeframe
 }
 
+// request asks for the candles of a span.
+type request struct {
+	key
+	span
+	needed []span // an earlier reply will do if it settles these
+	longer longerSeries
+}
+
 // reply is the venue's latest answer for a series. Most of its candles are in
-// the cache, which cannot tell an interval with no trade from one that was never
-// asked about.
+// the cache.
 type reply struct {
 	span
 	at       market.Time
@@ -57,14 +68,17 @@ type reply struct {
 
 func (r reply) size() int { return 1 + len(r.refused) + len(r.uncached) }
 
-func (r reply) covers(s span) bool { return r.start <= s.start && s.end <= r.end }
-
-// answer is what is known of a span of a series.
-type answer struct {
-	reply    // zero if the venue has not answered
-	now      market.Time
+// cached is what earlier replies said of a span.
+type cached struct {
 	candles  map[span]market.Bar
-	shutDays []span // the candles, good or bad, of days that the calendar calls shut
+	untraded []span
+}
+
+// answer is what one venue has for a span of a series.
+type answer struct {
+	reply // zero if the venue has not answered
+	cached
+	now market.Time
 }
 
 func (a answer) refuses(s span) bool {
@@ -80,50 +94,76 @@ func (a answer) settled(s span) bool {
 
 // quiet reports whether the lack of a candle shows that nothing traded in s. It
 // does if the venue has given an older one.
-func (a answer) quiet(s span) bool { return a.settled(s) && a.first < s.start }
+func (a answer) quiet(s span) bool {
+	return a.settled(s) && a.first < s.start || s.coveredBy(a.untraded)
+}
 
-// candles is the venue's candles behind their cache.
+// candles is one venue's candles behind their cache.
 type candles struct {
-	Options
-	life    context.Context
-	flights singleflight.Group
+	market   Market
+	venue    string
+	recorder *store.Recorder // of the cache
+	cache    cache
+	log      *slog.Logger
+	life     context.Context
+	flights  singleflight.Group
 
 	mu          sync.Mutex
-	replies     map[key]reply
+	replies     *simplelru.LRU[key, reply]
 	kept        int       // the sum of their sizes
 	pausedUntil time.Time // on the monotonic clock
 }
 
-// find returns the candles of s. They come from one reply, and so have one
-// scale; the cache adds only what that does not mention. An earlier reply will
-// do if it settles all of needed. If the venue fails, find gives what the cache
-// has. Identical calls share one answer, which they must not change.
-func (c *candles) find(k key, s span, needed []span) (answer, error) {
-	shared, err, _ := c.flights.Do(fmt.Sprint(k, s, len(needed)), func() (any, error) {
-		known, err := c.recall(k, s)
+func newCandles(life context.Context, m Market, venue string, recorder *store.Recorder, log *slog.Logger) *candles {
+	c := &candles{
+		market: m, venue: venue, recorder: recorder, cache: cache{Reader: recorder.Reader},
+		log: log.With("venue", venue), life: life,
+	}
+	c.replies, _ = simplelru.NewLRU(keptMax, func(_ key, r reply) { c.kept -= r.size() }) // the size is positive
+	return c
+}
+
+// find returns the candles that are asked for. They come from one reply, and so
+// have one scale; the cache adds only what that does not mention. With an error it
+// still gives what the cache has. Identical calls share one answer, which they
+// must not change.
+func (c *candles) find(r request) (answer, error) {
+	shared, err, _ := c.flights.Do(fmt.Sprint(r.key, r.span, len(r.needed)), func() (any, error) {
+		known, err := c.recall(r.key, r.span)
 		if err != nil {
-			c.Log.Warn("cannot read the cached candles", "symbol", k.symbol, "tf", k.tf, "err", err)
+			c.log.Warn("cannot read the cached candles", "symbol", r.symbol, "tf", r.tf, "err", err)
 		}
-		if err != nil || !c.suffices(known, k, s, needed) {
-			err = c.ask(&known, k, s)
+		if err != nil || !c.suffices(known, r) {
+			err = c.ask(&known, r)
 		}
 		if err != nil && !errors.Is(err, feed.ErrNoCandles) && !errors.Is(err, errPaused) && c.life.Err() == nil {
-			c.Log.Warn("no candles for history", "symbol", k.symbol, "tf", k.tf, "err", err)
+			c.log.Warn("no candles for history", "symbol", r.symbol, "tf", r.tf, "err", err)
 		}
-		known.shutDays = c.onShutDays(known, k)
 		return known, err
 	})
 	return shared.(answer), err
 }
 
+func (c *candles) lastReply(k key) reply {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	last, _ := c.replies.Get(k)
+	return last
+}
+
+// answeredLately reports whether the venue gave candles of the series within trustedFor.
+func (c *candles) answeredLately(k key, now market.Time) bool {
+	last := c.lastReply(k)
+	return last.at > now.Add(-trustedFor) && last.first != store.Forever
+}
+
 // recall returns what is known without a call.
 func (c *candles) recall(k key, s span) (answer, error) {
-	c.mu.Lock()
-	last := c.replies[k]
-	c.mu.Unlock()
-	cached, err := c.readCache(k, s)
-	known := answer{now: market.TimeOf(c.Now()), candles: cached}
-	if err == nil && last.cache == c.cacheVersion(k.symbol) {
+	last := c.lastReply(k)
+	version := c.cacheVersion(k.symbol)
+	found, err := c.cache.read(c.life, k, s, version.outdated)
+	known := answer{now: market.TimeOf(c.market.Now()), cached: found}
+	if err == nil && last.cache == version {
 		known.reply = last
 		for _, b := range last.uncached {
 			if s.start <= b.Start && b.End <= s.end {
@@ -134,43 +174,71 @@ func (c *candles) recall(k key, s span) (answer, error) {
 	return known, err
 }
 
-func (c *candles) suffices(known answer, k key, s span, needed []span) bool {
-	today := c.Calendar.For(k.symbol).Day(known.now)
+func (c *candles) suffices(known answer, r request) bool {
+	today := c.market.Calendar().For(r.symbol).Day(known.now)
 	switch {
-	case !today.Holds(known.at) || known.now.Sub(known.at) >= trustedFor || s.start < known.start:
+	case !today.Holds(known.at) || known.now.Sub(known.at) >= trustedFor || r.start < known.start:
 		return false
 	case known.now < known.at: // the clock was fast, so the reply may lack candles that had yet to close
 		return false
-	case today.Closed && known.end < s.end: // nothing is needed of a shut day, yet it may be trading
+	case today.Closed && known.end < r.end: // nothing is needed of a shut day, yet it may be trading
 		return false
 	}
-	return !slices.ContainsFunc(needed, func(h span) bool { return !known.settled(h) })
+	return !slices.ContainsFunc(r.needed, func(h span) bool { return !known.settled(h) })
 }
 
 // ask calls the venue, and brings known and the cache up to date with its reply.
-func (c *candles) ask(known *answer, k key, s span) error {
+// The longer timeframes that the reply serves are then known too.
+func (c *candles) ask(known *answer, r request) error {
+	asked := r.span
+	if len(r.longer.timeframes) > 0 {
+		asked.start = min(asked.start, r.longer.from)
+	}
+	entries, err := c.call(r.key, asked)
+	if err != nil {
+		return err
+	}
+	first := store.Forever
+	if len(entries) > 0 {
+		first = entries[0].Start
+	}
+	own := slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool { return e.End <= r.start })
+	c.accept(known, r.key, reply{span: r.span, at: known.now, first: first}, own)
+
+	for _, tf := range r.longer.timeframes {
+		longer, whole := rollUp(c.market.Calendar().For(r.symbol), tf, entries, asked, known.now)
+		if whole.start < whole.end {
+			k := key{symbol: r.symbol, tf: tf}
+			before, _ := c.recall(k, whole) // if the cache cannot be read, the next find says so
+			c.accept(&before, k, reply{span: whole, at: known.now, first: first}, longer)
+		}
+	}
+	return nil
+}
+
+func (c *candles) call(k key, s span) ([]series.Entry, error) {
 	c.mu.Lock()
 	paused := time.Now().Before(c.pausedUntil)
 	c.mu.Unlock()
 	if paused {
-		return errPaused
+		return nil, errPaused
 	}
 	ctx, cancel := context.WithTimeout(c.life, askTimeout)
 	defer cancel()
-	entries, err := c.Venue.Candles(ctx, k.symbol, k.tf, s.start, s.end)
+	entries, err := c.market.Candles(ctx, c.venue, k.symbol, k.tf, s.start, s.end)
 	if ctx.Err() != nil {
 		c.mu.Lock()
 		c.pausedUntil = time.Now().Add(askPause)
 		c.mu.Unlock()
 	}
-	if err != nil {
-		return err
-	}
+	return entries, err
+}
 
-	fresh := reply{span: s, at: known.now, first: store.Forever}
+// accept caches and remembers a reply, and adds it to what was known of its span.
+func (c *candles) accept(known *answer, k key, fresh reply, entries []series.Entry) {
 	var bars []market.Bar
-	for _, e := range entries {
-		fresh.first = min(fresh.first, e.Start)
+	for i := range entries {
+		e := &entries[i]
 		if e.IsGap() {
 			fresh.refused = append(fresh.refused, spanOf(e.Bar))
 		} else {
@@ -183,7 +251,7 @@ func (c *candles) ask(known *answer, k key, s span) error {
 		c.outdateCache(k.symbol)
 	}
 	known.cache = c.cacheVersion(k.symbol)
-	known.candles = c.writeCache(k, s, bars)
+	known.cached = c.writeCache(k, fresh, entries)
 	for _, b := range bars {
 		if known.candles[spanOf(b)] != b {
 			known.candles[spanOf(b)] = b
@@ -191,7 +259,6 @@ func (c *candles) ask(known *answer, k key, s span) error {
 		}
 	}
 	c.remember(k, known.reply)
-	return nil
 }
 
 // contradicts reports whether the venue has changed the prices of a known candle,
@@ -211,26 +278,23 @@ func contradicts(known answer, fresh []market.Bar) bool {
 func (c *candles) remember(k key, r reply) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old, ok := c.replies[k]; ok {
-		c.kept -= old.size()
-	}
-	if c.kept+r.size() > keptMax {
-		clear(c.replies)
-		c.kept = 0
-	}
-	c.replies[k] = r
+	c.replies.Remove(k)
+	c.replies.Add(k, r)
 	c.kept += r.size()
+	for c.kept > keptMax {
+		c.replies.RemoveOldest()
+	}
 }
 
-func (c *candles) onShutDays(known answer, k key) (spans []span) {
-	schedule := c.Calendar.For(k.symbol)
-	for s := range known.candles {
+// onShutDays returns the candles, good or bad, of days that the calendar calls shut.
+func (a answer) onShutDays(schedule *calendar.Schedule, tf market.Timeframe) (spans []span) {
+	for s := range a.candles {
 		if schedule.Day(s.start).Closed {
 			spans = append(spans, s)
 		}
 	}
-	for _, s := range known.refused {
-		start, end := schedule.Interval(k.tf, s.start)
+	for _, s := range a.refused {
+		start, end := schedule.Interval(tf, s.start)
 		if s == (span{start: start, end: end}) && schedule.Day(start).Closed {
 			spans = append(spans, s)
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
-	"github.com/tickmux/tickmux/internal/query"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -72,12 +71,12 @@ func (r *rig) venueIsDown() {
 
 func (r *rig) recorded(runs ...[]series.Entry) {
 	for _, entries := range runs {
-		r.store.Provider(store.FyersLive).Append(entries, nil, nil)
+		r.store.Provider("fyers_live").Append(entries, nil, nil)
 	}
 }
 
 func (r *rig) imported(runs ...[]series.Entry) {
-	tx, err := store.BeginImport(r.dir, store.FyersImport, store.Options{})
+	tx, err := store.BeginImport(r.dir, store.ImportProvider, store.Options{})
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -91,7 +90,7 @@ func (r *rig) imported(runs ...[]series.Entry) {
 }
 
 func (r *rig) cached(entries []series.Entry) {
-	if err := r.store.Provider(store.FyersCandles).Put(r.Context(), entries); err != nil {
+	if err := r.store.Provider("fyers_candles").Put(r.Context(), entries); err != nil {
 		r.Fatal(err)
 	}
 }
@@ -238,7 +237,7 @@ func TestSessionOnlyCountsSessionBars(t *testing.T) {
 	run(t, func(r *rig) {
 		r.recorded(bars(market.Minute1, 100, market.OffSession, "21 09:07"), bars(market.Minute1, 100, 0, "21 09:15", "21 09:16"))
 		r.venueHas(bars(market.Minute1, 101, 0, "18 15:28", "18 15:29"))
-		r.Now = func() time.Time { return at("21 09:17:30").UTC() }
+		r.now = func() time.Time { return at("21 09:17:30").UTC() }
 		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 3}, "21 09:07=100, 21 09:15=100, 21 09:16=100")
 		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 3, SessionOnly: true}, "18 15:29=101*, 21 09:15=100, 21 09:16=100")
 	})
@@ -252,7 +251,7 @@ func TestSessionOnlyCountsSessionBars(t *testing.T) {
 func TestASessionOnADayThoughtShut(t *testing.T) {
 	run(t, func(r *rig) {
 		r.venueHas(bars(market.Minute1, 100, 0, "18 15:29", "20 18:00", "20 18:01"))
-		r.Now = func() time.Time { return at("21 08:00").UTC() }
+		r.now = func() time.Time { return at("21 08:00").UTC() }
 		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 3, SessionOnly: true}, "18 15:29=100*, 20 18:00=100*, 20 18:01=100*")
 	})
 }
@@ -260,7 +259,7 @@ func TestASessionOnADayThoughtShut(t *testing.T) {
 func TestAHolidayThatTheCalendarLacksIsSearchedPast(t *testing.T) {
 	run(t, func(r *rig) {
 		r.venueHas(bars(market.Minute1, 100, 0, "17 15:28", "17 15:29"))
-		r.Now = func() time.Time { return at("21 08:00").UTC() }
+		r.now = func() time.Time { return at("21 08:00").UTC() }
 		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 2}, "17 15:28=100*, 17 15:29=100*")
 	})
 }
@@ -277,9 +276,7 @@ func TestTheBreakBetweenTwoSessionsIsNoHole(t *testing.T) {
 	run(t, func(r *rig) {
 		r.recorded(bars(market.Minute1, 100, 0, "21 11:30", "21 11:31"))
 		r.venueHas(bars(market.Minute1, 101, 0, "21 09:58", "21 09:59"))
-		options := r.Options
-		options.Calendar = twoSessions
-		r.Past = query.New(r.Context(), options)
+		r.hours = twoSessions
 		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 4}, "21 09:58=101*, 21 09:59=101*, 21 11:30=100, 21 11:31=100")
 	})
 }

@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -14,10 +15,27 @@ type span struct{ start, end market.Time }
 
 func spanOf(b market.Bar) span { return span{start: b.Start, end: b.End} }
 
+func (s span) covers(t span) bool { return s.start <= t.start && t.end <= s.end }
+
+// coveredBy reports whether one span of list covers s.
+func (s span) coveredBy(list []span) bool {
+	from, to := overlapping(list, s.start, s.end)
+	return from < to && list[from].covers(s)
+}
+
+// intervalsIn returns the intervals of trading that lie within whole.
+func intervalsIn(s *calendar.Schedule, tf market.Timeframe, whole span) []span {
+	return lastIntervals(s, tf, whole, math.MaxInt)
+}
+
 // sessionIntervals returns the last n intervals of trading that end by until.
-func sessionIntervals(s *calendar.Schedule, tf market.Timeframe, until market.Time, n int) (list []span) {
+func sessionIntervals(s *calendar.Schedule, tf market.Timeframe, until market.Time, n int) []span {
+	return lastIntervals(s, tf, span{start: 0, end: until}, n)
+}
+
+func lastIntervals(s *calendar.Schedule, tf market.Timeframe, within span, n int) (list []span) {
 	var day calendar.Day
-	for t := until - 1; len(list) < n && t > 0; {
+	for t := within.end - 1; len(list) < n && t > within.start; {
 		if !day.Holds(t) {
 			day = s.Day(t)
 		}
@@ -26,8 +44,8 @@ func sessionIntervals(s *calendar.Schedule, tf market.Timeframe, until market.Ti
 			t = lastClose(day, start) - 1
 			continue
 		}
-		if end <= until {
-			list = append(list, span{start: start, end: end})
+		if interval := (span{start: start, end: end}); within.covers(interval) {
+			list = append(list, interval)
 		}
 		t = start - 1
 	}
@@ -64,23 +82,19 @@ func overlapping(list []span, start, end market.Time) (from, to int) {
 	return from, max(from, to)
 }
 
-// missing returns the intervals of window that were not seen whole, given the
-// end of a series and the moment up to which it accounts for everything. One
-// that was watched and had no trade is not missing.
-func missing(window []span, recorded []series.Entry, through market.Time) (holes []span) {
+// missing returns the intervals of window that were not seen whole, given some of
+// a series and the span in which that accounts for everything. One that was
+// watched and had no trade is not missing.
+func missing(window []span, recorded []series.Entry, watched span) (holes []span) {
 	const (
 		unseen = iota
 		quiet
 		whole
 	)
 	seen := make([]byte, len(window))
-	if len(recorded) > 0 {
-		first := recorded[0].Start
-		last := max(through, recorded[len(recorded)-1].End)
-		for i, w := range window {
-			if first <= w.start && w.end <= last {
-				seen[i] = quiet
-			}
+	for i, w := range window {
+		if watched.covers(w) {
+			seen[i] = quiet
 		}
 	}
 	for _, e := range recorded {

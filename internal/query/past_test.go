@@ -36,13 +36,33 @@ func minute(start market.Time, flags market.Flags) market.Bar {
 	return market.Bar{Symbol: sbin, Timeframe: market.Minute1, Flags: flags, Start: start, End: start.Add(time.Minute), Open: one, High: one, Low: one, Close: one}
 }
 
-// rig is a Past at 11:32:30 on Monday, and its venue, which takes a second to answer.
+type charts interface {
+	Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error)
+}
+
+// oneVenue is the market of a rig.
+type oneVenue struct{ *rig }
+
+func (oneVenue) Info() feed.Info                { return feed.Info{Venues: []string{"fyers"}} }
+func (oneVenue) Stats() []feed.Stats            { return nil }
+func (m oneVenue) Calendar() *calendar.Calendar { return m.hours }
+func (m oneVenue) Now() time.Time               { return m.now() }
+
+func (m oneVenue) Candles(ctx context.Context, _ string, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error) {
+	return m.venue.Candles(ctx, symbol, tf, from, to)
+}
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// rig is a Service at 11:32:30 on Monday, and its venue, which takes a second to answer.
 type rig struct {
 	*testing.T
-	*query.Past
+	*query.Service
 	dir    string
 	store  *store.Store
-	venue  query.Venue // the rig itself, unless a test has another
+	venue  charts // the rig itself, unless a test has another
+	now    func() time.Time
+	hours  *calendar.Calendar
 	calls  atomic.Int32
 	err    error
 	traded func(market.Time) bool
@@ -53,7 +73,7 @@ type rig struct {
 func run(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(at("21 11:32:30").UTC()))
-		r := &rig{T: t, dir: t.TempDir(), traded: func(market.Time) bool { return true }}
+		r := &rig{T: t, dir: t.TempDir(), now: time.Now, hours: calendar.Default(), traded: func(market.Time) bool { return true }}
 		r.venue = r
 		r.open()
 		defer func() { _ = r.store.Close() }()
@@ -78,10 +98,7 @@ func (r *rig) reopen() {
 }
 
 func (r *rig) restart() {
-	r.Past = query.New(r.Context(), query.Options{
-		Recording: r.store.Provider(store.FyersLive).Reader, Cache: r.store.Provider(store.FyersCandles),
-		Imported: r.store.Imported, Venue: r.venue, Calendar: calendar.Default(), Now: time.Now, Log: slog.New(slog.DiscardHandler),
-	})
+	r.Service = query.New(r.Context(), r.store, oneVenue{rig: r}, quiet)
 }
 
 func (r *rig) Candles(_ context.Context, _ market.Symbol, _ market.Timeframe, from, to market.Time) (bars []series.Entry, err error) {
@@ -98,7 +115,7 @@ func (r *rig) Candles(_ context.Context, _ market.Symbol, _ market.Timeframe, fr
 
 func (r *rig) record(from, to string, flags market.Flags) {
 	for t := at(from); t < at(to); t = t.Add(time.Minute) {
-		r.store.Provider(store.FyersLive).Append([]series.Entry{{Bar: minute(t, flags)}}, nil, nil)
+		r.store.Provider("fyers_live").Append([]series.Entry{{Bar: minute(t, flags)}}, nil, nil)
 	}
 }
 
@@ -112,13 +129,24 @@ func (r *rig) importBars(from, to string, flags market.Flags) {
 
 func (r *rig) gap(from, to string) {
 	gap := market.Gap{Symbol: sbin, Timeframe: market.Minute1, Start: at(from), End: at(to), Reason: market.GapRestart}
-	r.store.Provider(store.FyersLive).Append([]series.Entry{series.OfGap(gap)}, nil, nil)
+	r.store.Provider("fyers_live").Append([]series.Entry{series.OfGap(gap)}, nil, nil)
 }
 
-// expect describes the last n bars as runs of one kind, each with its first start.
 func (r *rig) expect(n int, want string, calls int32) {
 	r.Helper()
 	entries, short, err := r.Last(r.Context(), series.Recent{Symbol: sbin, Timeframe: market.Minute1, Bars: n})
+	got := r.describe(entries)
+	if short {
+		got += ", short"
+	}
+	if got != want || err != nil || r.calls.Load() != calls {
+		r.Errorf("got  %s after %d calls, %v\nwant %s after %d", got, r.calls.Load(), err, want, calls)
+	}
+}
+
+// describe gives entries as runs of one kind, each with its first start.
+func (r *rig) describe(entries []series.Entry) string {
+	r.Helper()
 	kind := func(e series.Entry) string { return strings.TrimSpace(e.Flags.String() + " " + string(e.Reason)) }
 	var runs []string
 	for i, first := 0, 0; i < len(entries); i++ {
@@ -127,15 +155,11 @@ func (r *rig) expect(n int, want string, calls int32) {
 		}
 		if i+1 == len(entries) || kind(entries[i+1]) != kind(entries[i]) {
 			start := entries[first].Start.UTC().In(calendar.IST()).Format("02 15:04")
-			runs, first = append(runs, strings.TrimSpace(fmt.Sprintf("%s x%d %s", start, i+1-first, kind(entries[i])))), i+1
+			runs = append(runs, strings.TrimSpace(fmt.Sprintf("%s x%d %s", start, i+1-first, kind(entries[i]))))
+			first = i + 1
 		}
 	}
-	if short {
-		runs = append(runs, "short")
-	}
-	if got := strings.Join(runs, ", "); got != want || err != nil || r.calls.Load() != calls {
-		r.Errorf("got  %s after %d calls, %v\nwant %s after %d", got, r.calls.Load(), err, want, calls)
-	}
+	return strings.Join(runs, ", ")
 }
 
 func TestReachesBackOverTheWeekendAndCaches(t *testing.T) {
@@ -253,9 +277,9 @@ func TestCandlesThatTheRetentionDeletedAreFetchedAgain(t *testing.T) {
 		r.expect(200, want, 1)
 		later := time.Now()
 		time.Sleep(30 * time.Minute) // for the cache to be sealed, and swept at the next seal
-		r.store.Provider(store.FyersCandles).Append([]series.Entry{{Bar: market.Bar{Symbol: "NSE.OTHER-EQ", End: at("21 11:00")}}}, nil, nil)
+		r.store.Provider("fyers_candles").Append([]series.Entry{{Bar: market.Bar{Symbol: "NSE.OTHER-EQ", End: at("21 11:00")}}}, nil, nil)
 		time.Sleep(30 * time.Minute)
-		r.Now = func() time.Time { return later }
+		r.now = func() time.Time { return later }
 		r.expect(200, want, 2)
 	})
 }

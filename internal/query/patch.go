@@ -22,6 +22,19 @@ func (p *patch) put(b market.Bar) {
 	p.mended = append(p.mended, spanOf(b))
 }
 
+// takeCandle notes what the venue has said of a hole, if anything.
+func (p *patch) takeCandle(hole span, known answer) {
+	candle, given := known.candles[hole]
+	switch {
+	case given:
+		p.put(candle)
+	case known.refuses(hole):
+		p.refused = append(p.refused, hole)
+	case known.quiet(hole):
+		p.mended = append(p.mended, hole)
+	}
+}
+
 // extent returns the span from the first bar or refused candle to the last.
 func (p *patch) extent() (all span) {
 	spans := slices.Clone(p.refused)

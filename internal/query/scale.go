@@ -1,9 +1,11 @@
 package query
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -18,8 +20,8 @@ const (
 
 // adjustedUntil returns the end of the last day whose stored bars, among entries,
 // are not on the scale of the venue's candles, or 0 if there is none.
-func (w *warmUp) adjustedUntil(entries []series.Entry, known answer) market.Time {
-	today := w.schedule.Day(w.until).Start // a split takes effect overnight
+func (w *warmUp) adjustedUntil(ctx context.Context, entries []series.Entry, known answer) market.Time {
+	today := w.schedule.Day(w.settled).Start // a split takes effect overnight
 	var stored []market.Bar
 	for _, e := range entries {
 		if !e.IsGap() && e.End <= today && e.Bar != known.candles[spanOf(e.Bar)] {
@@ -35,18 +37,20 @@ func (w *warmUp) adjustedUntil(entries []series.Entry, known answer) market.Time
 			return 0 // no call is spent on a series that is plainly of one piece
 		}
 		tf = market.Day1 // which a venue has even if it lacks the timeframe
-		known, _ = w.ask(tf, w.schedule.Day(stored[0].Start).Start, nil)
+		known, _ = w.ask(ctx, tf, w.schedule.Day(stored[0].Start).Start, nil)
 	}
 
 	votes := map[market.Time]int{} // by the day's end; most of its bars decide
 	for _, b := range stored {
 		day := w.schedule.Day(b.Start)
 		start, end := day.Interval(tf, b.Start)
-		switch candle, ok := known.candles[span{start: start, end: end}]; {
-		case !ok:
-		case offScale(b, candle):
+		candle, given := known.candles[span{start: start, end: end}]
+		if !given {
+			continue
+		}
+		if offScale(b, candle) {
 			votes[day.End]++
-		default:
+		} else {
 			votes[day.End]--
 		}
 	}
@@ -59,11 +63,26 @@ func (w *warmUp) adjustedUntil(entries []series.Entry, known answer) market.Time
 	return until
 }
 
+// adjustedSince reports whether a cache was filled after a split that had yet to
+// happen at Until. The next bar that was recorded is then off its scale.
+func (w *warmUp) adjustedSince(ctx context.Context, c cache) bool {
+	for e, err := range w.service.Stored().Read(ctx, w.Symbol, w.Timeframe, w.Until, store.Forever) {
+		if err != nil || e.IsGap() || !e.InSession() {
+			continue
+		}
+		known, _ := c.read(ctx, key{symbol: w.Symbol, tf: w.Timeframe}, spanOf(e.Bar), 0)
+		candle, ok := known.candles[spanOf(e.Bar)]
+		return ok && offScale(e.Bar, candle)
+	}
+	return false
+}
+
 // jumps reports whether the price leaps overnight, or where backfill joins the recording.
 func (w *warmUp) jumps(entries []series.Entry) bool {
 	bars := slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool { return e.IsGap() })
 	for i := 1; i < len(bars); i++ {
-		before, after := bars[i-1], bars[i]
+		before := bars[i-1]
+		after := bars[i]
 		if !w.recordedTogether(before.Bar, after.Bar) && apart(before.Close, after.Open, jumpParts) {
 			return true
 		}

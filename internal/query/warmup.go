@@ -24,14 +24,16 @@ const pastHolidays = 24 * time.Hour
 // first of these that there is: a final recorded bar, a final imported one, the
 // venue's candle, and then the fuller of any other recorded and imported bars.
 type warmUp struct {
-	series.Recent
-	past     *Past
-	schedule *calendar.Schedule
-	until    market.Time // candles that end later have not settled
+	series.Recent // with Until set
+	service       *Service
+	schedule      *calendar.Schedule
+	caches        []cache
+	settled       market.Time // no later candle is used
 
 	mark     series.Mark
 	recorded []series.Entry
-	imported []market.Bar
+	imported []market.Bar // or downloaded
+	untraded []span       // between two of those on one day
 
 	// The daily bars that lack the official close.
 	unofficial map[market.Bar]bool
@@ -39,12 +41,30 @@ type warmUp struct {
 	unanswered bool // the venue was needed, and could not be asked
 }
 
+// run returns the last bars, and whether they are fewer than there should be.
+func (w *warmUp) run(ctx context.Context) (entries []series.Entry, short bool, err error) {
+	if err := w.readStored(ctx); err != nil {
+		return w.recorded, true, err
+	}
+	entries, known := w.assemble(ctx)
+	if adjusted := w.adjustedUntil(ctx, entries, known); adjusted != 0 {
+		w.service.log.Info("the venue has adjusted its prices, as for a split, so history leaves out older stored bars",
+			"symbol", w.Symbol, "tf", w.Timeframe, "until", adjusted.UTC())
+		w.dropStored(adjusted)
+		entries, known = w.assemble(ctx)
+	}
+	if w.unanswered || len(w.caches) > 0 {
+		entries = w.sinceLeap(entries, known)
+	}
+	return entries, w.unanswered || countBars(entries) < w.Bars, ctx.Err()
+}
+
 // assemble returns the last bars, and the candles that it had to choose from.
 func (w *warmUp) assemble(ctx context.Context) (entries []series.Entry, known answer) {
 	found := -1 // candles in the last reply
 	fewest := 0 // intervals to search
 	for _, reach := range reaches {
-		window := sessionIntervals(w.schedule, w.Timeframe, w.until, max(reach*w.Bars, fewest))
+		window := sessionIntervals(w.schedule, w.Timeframe, w.settled, max(reach*w.Bars, fewest))
 		if len(window) == 0 {
 			return w.recorded, known
 		}
@@ -56,7 +76,7 @@ func (w *warmUp) assemble(ctx context.Context) (entries []series.Entry, known an
 		}
 		if needed := w.needCandles(holes, from); len(needed) > 0 && ctx.Err() == nil {
 			var answered bool
-			known, answered = w.ask(w.Timeframe, from, needed)
+			known, answered = w.ask(ctx, w.Timeframe, from, needed)
 			entries = w.fill(holes, known)
 			if !answered || len(known.candles) == found {
 				break
@@ -73,15 +93,38 @@ func (w *warmUp) assemble(ctx context.Context) (entries []series.Entry, known an
 	return entries, known
 }
 
-// ask returns the candles from a moment on. Those of needed must be among them,
-// if the venue has any.
-func (w *warmUp) ask(tf market.Timeframe, from market.Time, needed []span) (known answer, answered bool) {
-	to, _ := w.schedule.Interval(tf, w.until)
-	known, err := w.past.candles.find(key{symbol: w.Symbol, tf: tf}, span{start: from, end: to}, needed)
+// ask returns the candles from a moment on. Those of needed are among them, if a
+// venue has any.
+func (w *warmUp) ask(ctx context.Context, tf market.Timeframe, from market.Time, needed []span) (known answer, answered bool) {
+	to, _ := w.schedule.Interval(tf, w.settled)
+	r := request{key: key{symbol: w.Symbol, tf: tf}, span: span{start: from, end: to}, needed: needed}
+	if tf == w.Timeframe {
+		r.longer = w.longer()
+	}
+	known, err := w.service.findCandles(ctx, r, w.caches)
 	if err != nil && !errors.Is(err, feed.ErrNoCandles) {
 		w.unanswered = true
 	}
 	return known, err == nil
+}
+
+// awaitCandle waits until an interval that has only just ended has settled, if
+// none of it was watched. It would otherwise be in neither the past nor the live series.
+func (w *warmUp) awaitCandle(ctx context.Context) {
+	if w.service.venues == nil || w.Timeframe == market.Second1 {
+		return
+	}
+	now := w.service.venues.now()
+	_, ends := w.service.recorded().State(w.Symbol)
+	for _, last := range sessionIntervals(w.schedule, w.Timeframe, min(now, w.Until), 1) {
+		wait := last.end.Add(settleTime(w.Timeframe)).Sub(now)
+		if wait > 0 && ends[market.Second1] <= last.start {
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done():
+			}
+		}
+	}
 }
 
 // final reports whether the venue's candle could add nothing to a stored bar.
@@ -99,7 +142,11 @@ func (w *warmUp) holes(window []span) []span {
 			unofficial = append(unofficial, spanOf(e.Bar))
 		}
 	}
-	return union(missing(union(window, imported), w.recorded, w.mark.Through), unofficial)
+	var watched span
+	if len(w.recorded) > 0 {
+		watched = span{start: w.recorded[0].Start, end: max(w.mark.Through, w.recorded[len(w.recorded)-1].End)}
+	}
+	return union(missing(union(window, imported), w.recorded, watched), unofficial)
 }
 
 // needCandles returns the holes from a moment on that no final imported bar fills.
@@ -118,21 +165,23 @@ func (w *warmUp) needCandles(holes []span, from market.Time) (needed []span) {
 
 // fill returns the last bars of the recording, with imports and candles in its holes.
 func (w *warmUp) fill(holes []span, known answer) []series.Entry {
-	if len(holes)+len(known.shutDays) == 0 {
+	shutDays := known.onShutDays(w.schedule, w.Timeframe)
+	if len(holes)+len(shutDays) == 0 {
 		return w.recorded
 	}
-	recorded, imported := map[span]market.Bar{}, map[span]market.Bar{}
+	recorded := map[span]market.Bar{}
 	for _, e := range w.recorded {
 		if !e.IsGap() {
 			recorded[spanOf(e.Bar)] = e.Bar
 		}
 	}
+	imported := map[span]market.Bar{}
 	for _, b := range w.imported {
 		imported[spanOf(b)] = b
 	}
 	// The venue may have traded on a day that the calendar calls shut.
 	var unexpected []span
-	for _, s := range known.shutDays {
+	for _, s := range shutDays {
 		if b, ok := recorded[s]; !ok || !w.final(b) {
 			unexpected = append(unexpected, s)
 		}
@@ -152,10 +201,10 @@ func (w *warmUp) fill(holes []span, known answer) []series.Entry {
 			p.put(candle)
 		case isImported && (!isRecorded || own.Flags.Has(market.Partial) && !stored.Flags.Has(market.Partial)):
 			p.put(stored)
-		case known.refuses(h):
-			p.refused = append(p.refused, h)
-		case known.quiet(h):
+		case h.coveredBy(w.untraded) && !isRecorded:
 			p.mended = append(p.mended, h)
+		default:
+			p.takeCandle(h, known)
 		}
 	}
 	unrecorded := w.unrecorded(p.extent(), holes)

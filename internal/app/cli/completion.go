@@ -8,7 +8,6 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/serve/wire"
-	"github.com/tickmux/tickmux/internal/store"
 )
 
 // offerChoices lets a shell complete those of cmd's flags that take one of a few values.
@@ -16,7 +15,7 @@ func offerChoices(cmd *cobra.Command) {
 	choices := map[string][]string{
 		"ch":       {wire.ChannelBar, wire.ChannelQuote, wire.ChannelTick, wire.ChannelTrade, wire.ChannelBook},
 		"format":   slices.Sorted(maps.Keys(historyFormats)),
-		"provider": store.Providers,
+		"provider": providerNames(),
 	}
 	for tf := range series.Timeframes {
 		choices["tf"] = append(choices["tf"], tf.String())

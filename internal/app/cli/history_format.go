@@ -23,7 +23,8 @@ var historyFormats = map[string]func(w io.Writer, entries iter.Seq2[series.Entry
 }
 
 func writeHistoryCSV(w io.Writer, entries iter.Seq2[series.Entry, error], gaps bool) error {
-	out, row := csv.NewWriter(w), strings.Split("symbol,start,end,open,high,low,close,volume,oi,flags", ",")
+	out := csv.NewWriter(w)
+	row := strings.Split("symbol,start,end,open,high,low,close,volume,oi,flags", ",")
 	if gaps {
 		row = strings.Split("symbol,start,end,volume,reason", ",")
 	}

@@ -52,21 +52,23 @@ func recordForHistory(dir string) error {
 		return series.OfGap(market.Gap{Symbol: sbin, Start: opening + from*1000, End: opening + to*1000 + 1, Volume: volume, Reason: reason})
 	}
 	flagged, minute := bar(sbin, 1, "812.65", "40"), bar(sbin, 0, "812.5", "1250")
-	flagged.Flags, flagged.OpenInterest = market.Partial|market.Late, market.Some(market.Int(7))
+	flagged.Flags = market.Partial | market.Late
+	flagged.OpenInterest = market.Some(market.Int(7))
 	flat := bar(sbin, 120, "812.65", "0")
 	flat.Flags = market.Flat
-	minute.Timeframe, minute.End = market.Minute1, opening+60_000
+	minute.Timeframe = market.Minute1
+	minute.End = opening + 60_000
 
 	s, err := store.Open(dir, store.Options{})
 	if err != nil {
 		return err
 	}
-	s.Provider(store.FyersLive).Append([]series.Entry{
+	s.Provider("fyers_live").Append([]series.Entry{
 		bar(sbin, 0, "812.5", "250"), flagged, gap(1, 60, market.Some(market.Int(1000)), market.GapUpstream), minute,
 		flat, gap(120, day, market.Optional{}, market.GapRestart), bar(sbin, day, "815", "5"), bar("=A.B,C", 0, "1", "1"),
 	}, nil, nil)
-	s.Provider(store.GeminiLive).Append([]series.Entry{bar("GEMINI.BTCUSD", 0, "9000000000000", "0.0000000001")}, nil, nil)
-	m, err := store.BeginImport(dir, store.FyersImport, store.Options{})
+	s.Provider("gemini_live").Append([]series.Entry{bar("GEMINI.BTCUSD", 0, "9000000000000", "0.0000000001")}, nil, nil)
+	m, err := store.BeginImport(dir, store.ImportProvider, store.Options{})
 	if err != nil {
 		return errors.Join(err, s.Close())
 	}

@@ -2,41 +2,53 @@ package cli
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/query"
 	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
 )
 
 func addProviderFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "provider", "", "`name` of the source: "+strings.Join(store.Providers, ", ")+" (default: what the gateway saw, and imports for the rest)")
+	cmd.Flags().StringVar(name, "provider", "", "`name` of the source: "+strings.Join(providerNames(), ", ")+
+		" (default: what the gateway saw, with imports and downloads for the rest)")
 }
 
-// providersFor returns those to merge, the first winning, for a --provider that may be "".
-func providersFor(name string) []string {
-	if name == "" {
-		return []string{store.FyersLive, store.GeminiLive, store.FyersImport}
+func providerNames() (names []string) {
+	for _, d := range drivers.All {
+		names = append(names, store.Live.Of(d.Name), store.Candles.Of(d.Name))
 	}
-	return []string{strings.ToLower(name)}
+	return append(names, store.ImportProvider)
 }
 
-// openProviders opens providersFor(name). damage names the files that they lack.
-func openProviders(dir config.Path, name string) (readers store.Merged, damage, err error) {
-	for _, provider := range providersFor(name) {
-		if !slices.Contains(store.Providers, provider) {
-			return nil, nil, usagef("unknown provider %.40q: use one of %s", name, strings.Join(store.Providers, " "))
-		}
-		r, err := store.OpenReadOnly(string(dir), provider)
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, file := range r.Damage() {
-			damage = errors.Join(damage, file)
-		}
-		readers = append(readers, r)
+// openPast reads the data folder, or only the provider that is named. damage names
+// the files that it has to do without.
+func openPast(c config.Config, provider string, log *slog.Logger) (past *query.Service, damage, err error) {
+	provider = strings.ToLower(provider)
+	if provider != "" && !slices.Contains(providerNames(), provider) {
+		return nil, nil, usagef("unknown provider %.40q: use one of %s", provider, strings.Join(providerNames(), " "))
 	}
-	return readers, damage, nil
+	hours, err := drivers.Schedules(c, log)
+	if err != nil {
+		return nil, nil, err
+	}
+	providers, err := store.OpenAll(string(c.DataDir))
+	if err != nil {
+		return nil, nil, err
+	}
+	if provider == "" {
+		past = query.Offline(providers, hours, log)
+	} else {
+		others := func(r *store.Reader) bool { return r.Provider() != provider }
+		past = query.Of(slices.DeleteFunc(providers, others), hours, log)
+	}
+	for _, file := range past.Stored().Damage() {
+		damage = errors.Join(damage, file)
+	}
+	return past, damage, nil
 }

@@ -55,14 +55,14 @@ func serveReplay(cmd *cobra.Command, span period, provider string, speed float64
 	if err != nil {
 		return err
 	}
-	readers, damage, err := openProviders(c.DataDir, provider)
+	past, damage, err := openPast(c, provider, log)
 	if err != nil {
 		return err
 	}
 	if damage != nil {
 		log.Warn("part of the recording is damaged; gaps stand for what is lost", "err", damage)
 	}
-	recording := &replay.Recording{Readers: readers, Speed: speed, Log: log, Range: func(symbol market.Symbol) (from, to market.Time) {
+	recording := &replay.Recording{Readers: past.Stored(), Speed: speed, Log: log, Range: func(symbol market.Symbol) (from, to market.Time) {
 		from, to, _ = span.of(symbol, now) // checked above; if it is empty in another zone, nothing plays
 		return from, to
 	}}

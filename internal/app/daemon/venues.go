@@ -16,43 +16,46 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-func (g *Gateway) venueUpstreams(recording *store.Store) (upstreams []hub.Upstream, err error) {
-	env, err := drivers.Env(g.Config, venue.Env{Client: g.Client, Now: g.Now, Log: g.Log})
+func (g *Gateway) venueUpstreams(data *store.Store) (upstreams []hub.Upstream, err error) {
+	markets, err := drivers.Open(g.Config, venue.Env{Client: g.Client, Now: g.Now, Log: g.Log})
 	if err != nil {
 		return nil, err
 	}
-	for _, v := range drivers.Accounts(g.Config) {
-		if !v.On() {
-			continue
-		}
-		venue, err := v.Open(env)
-		if err != nil {
-			return nil, err
-		}
-		live := recording.Provider(v.Live())
-		runner := feed.NewRunner(venue, feed.Options{
-			Recording: live, Grace: g.Bars.Grace.Duration, LocalClock: g.Bars.Clock == "local", Log: g.Log, Now: g.Now,
-		})
-		upstreams = append(upstreams, hub.Upstream{
-			Source: runner,
-			Past: query.New(g.feeding.ctx, query.Options{
-				Recording: live.Reader, Cache: recording.Provider(v.Candles()), Imported: recording.Imported,
-				Venue: runner, Calendar: runner.Calendar(), Now: runner.Now, Log: g.Log,
-			}),
-			Record: func(b *feed.Batch) { live.AppendAhead(b.Entries, b.Marks, b.Quotes) },
-			Recorded: func(symbol market.Symbol) series.Ends {
-				_, ends := live.State(symbol)
-				return ends
-			},
-		})
+	for _, m := range markets {
+		upstreams = append(upstreams, g.marketUpstream(m, data))
 	}
 	return upstreams, nil
 }
 
+func (g *Gateway) marketUpstream(m drivers.OpenMarket, data *store.Store) hub.Upstream {
+	info := feed.Info{Name: m.Name, Exchanges: m.Exchanges}
+	for _, v := range m.Venues {
+		info.Venues = append(info.Venues, v.Traits().Name)
+	}
+	recording := data.Recording(info)
+	source := feed.NewMarket(m.Name, m.Venues, feed.Options{
+		Recording: recording, Grace: g.Bars.Grace.Duration, LocalClock: g.Bars.Clock == "local", Log: g.Log, Now: g.Now,
+	})
+	return hub.Upstream{
+		Source: source,
+		Past:   query.New(g.feeding.ctx, data, source, g.Log),
+		Record: recording.Append,
+		Recorded: func(symbol market.Symbol) series.Ends {
+			_, ends := recording.State(symbol)
+			return ends
+		},
+	}
+}
+
 // edgeUpstreams record nothing: the one recording is the source's.
 func edgeUpstreams(nc *nats.Conn, log *slog.Logger) (upstreams []hub.Upstream) {
-	for _, v := range drivers.All {
-		info := feed.Info{Name: v.Name, Venues: []string{v.Name}, Exchanges: v.Market.Exchanges}
+	for _, m := range drivers.Markets() {
+		info := feed.Info{Name: m.Name, Exchanges: m.Exchanges}
+		for _, d := range drivers.All {
+			if d.Market.Name == m.Name {
+				info.Venues = append(info.Venues, d.Name)
+			}
+		}
 		edge := cluster.NewEdge(nc, info, log)
 		upstreams = append(upstreams, hub.Upstream{Source: edge, Past: edge})
 	}
