@@ -2,10 +2,9 @@ package store
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -13,16 +12,17 @@ import (
 // once until it has caught up. A sound one takes under a millisecond.
 const aheadWaitMax = 100 * time.Millisecond
 
-// AppendAhead is Append for entries that are about to be sent. It returns once
-// those that a restart would make again are with the system, so that kill -9
-// cannot make the recording differ from what was sent. A lost 1-second bar
-// needs no such care, as the restart gap supersedes it.
-func (r *Recorder) AppendAhead(entries []series.Entry, marks []series.Mark, quotes []market.Quote) {
-	r.Append(entries, marks, quotes)
-	if !slices.ContainsFunc(entries, func(e series.Entry) bool { return e.Timeframe != market.Second1 }) {
-		return
+// mustPrecedeSending reports whether a batch has to be with the system before it
+// is sent, so that kill -9 cannot make the recording differ from what was sent. A
+// restart would make a longer bar again, differently, and would forget an absence.
+// A lost 1-second bar needs no such care, as the restart gap supersedes it.
+func mustPrecedeSending(b *feed.Batch) bool {
+	for i := range b.Entries {
+		if b.Entries[i].Timeframe != market.Second1 {
+			return true
+		}
 	}
-	r.awaitWrite()
+	return len(b.Progress.Absences) > 0
 }
 
 // awaitWrite returns once what has been appended is with the system, unless the disk stalls.

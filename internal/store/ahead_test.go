@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
@@ -13,13 +14,13 @@ import (
 func TestWhatIsAppendedAheadOutlivesAKillAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, killed := t.TempDir(), t.TempDir()
-		s, r := openStore(t, dir, Options{})
+		s, r := openIndia(t, dir, Options{})
 		second, minute := bar(sbin, market.Second1, 0), bar(sbin, market.Minute1, 0)
-		r.AppendAhead([]series.Entry{second}, nil, nil)
-		r.AppendAhead([]series.Entry{minute}, nil, nil)
+		r.Append(&feed.Batch{Entries: []series.Entry{second}})
+		r.Append(&feed.Batch{Entries: []series.Entry{minute}})
 		check(t, os.CopyFS(killed, os.DirFS(dir)))
 		check(t, s.Close())
-		after := readOnly(t, killed, fyersLive)
+		after := readOnly(t, killed, "north_live")
 		expect(t, readAll(t, after, sbin, market.Second1), []series.Entry{second})
 		expect(t, readAll(t, after, sbin, market.Minute1), []series.Entry{minute})
 	})
@@ -28,7 +29,7 @@ func TestWhatIsAppendedAheadOutlivesAKillAtOnce(t *testing.T) {
 func TestAStuckDiskHoldsUpTheFeedOnlyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		unstuck := make(chan struct{})
-		s, r := openStore(t, t.TempDir(), Options{Fault: func(op, path string) error {
+		s, r := openIndia(t, t.TempDir(), Options{Fault: func(op, path string) error {
 			if op == "write" {
 				<-unstuck
 			}
@@ -36,7 +37,7 @@ func TestAStuckDiskHoldsUpTheFeedOnlyOnce(t *testing.T) {
 		}})
 		began := time.Now()
 		for i := range 5 {
-			r.AppendAhead([]series.Entry{bar(sbin, market.Minute1, i)}, nil, nil)
+			r.Append(&feed.Batch{Entries: []series.Entry{bar(sbin, market.Minute1, i)}})
 		}
 		if waited := time.Since(began); waited != aheadWaitMax {
 			t.Errorf("the feed waited for %v", waited)

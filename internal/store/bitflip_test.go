@@ -91,7 +91,7 @@ func TestNoFlippedBitIsTakenForDataPastTheFirstPage(t *testing.T) {
 	record(t, dir, append(first, want...)...)
 	r := readOnly(t, dir, fyersLive)
 	eachFlip(t, files(t, dir, ".parquet")[0], 7, 100, func(offset int64, _ bool) {
-		r.footers.forgetAll()
+		r.footers.Purge()
 		got, err := collect(r.Read(t.Context(), tcs, market.Second1, 0, Forever))
 		if lost := lostOf(t, got, want); lost > 0 && err == nil {
 			t.Errorf("byte %d: lost %d entries with no error", offset, lost)

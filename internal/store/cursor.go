@@ -1,10 +1,8 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -93,29 +91,18 @@ func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
 }
 
 // readPartition returns all the entries of p up to a horizon, and perhaps more.
-// If a merge takes a file away meanwhile, it starts again.
 func (c *cursor) readPartition(p partition) (entries []series.Entry, horizon market.Time, err error) {
-	var before []part
-	for {
-		parts, listErr := c.reader.folder.committedParts(p)
-		if listErr != nil || err != nil && !errors.Is(err, errReplaced) && slices.Equal(parts, before) {
-			return nil, 0, cmp.Or(listErr, err)
-		}
-		entries, horizon, err = c.readParts(p, parts)
-		if !errors.Is(err, fs.ErrNotExist) {
-			return entries, horizon, err
-		}
-		before = parts
-	}
+	err = c.reader.folder.withFiles(p, c.sealed, func(paths []string) (err error) {
+		entries, horizon, err = c.readFiles(paths, min(c.until, p.to))
+		return err
+	})
+	return entries, horizon, err
 }
 
-func (c *cursor) readParts(p partition, parts []part) (entries []series.Entry, horizon market.Time, err error) {
-	horizon = min(c.until, p.to)
-	for _, name := range parts {
-		if name.first > c.sealed {
-			continue
-		}
-		found, err := c.readFile(c.reader.folder.partPath(p, name), horizon)
+func (c *cursor) readFiles(paths []string, until market.Time) (entries []series.Entry, horizon market.Time, err error) {
+	horizon = until
+	for _, path := range paths {
+		found, err := c.readFile(path, horizon)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -129,7 +116,7 @@ func (c *cursor) readParts(p partition, parts []part) (entries []series.Entry, h
 
 // readFile returns a file's next few entries that end by the horizon.
 func (c *cursor) readFile(path string, horizon market.Time) (found []series.Entry, err error) {
-	file, err := c.reader.footers.open(path)
+	file, err := c.reader.footers.open(path, openSealed)
 	if err == nil {
 		if file.LastEnd <= c.after || file.FirstEnd > horizon {
 			return nil, nil

@@ -75,7 +75,7 @@ func (r *Recorder) setAside() error {
 // that can be read and gaps for the rest. A log or a state file stays until the
 // next seal replaces it. Only the one that writes the provider may call this.
 func (r *Reader) repair(path string) (aside string, err error) {
-	defer r.footers.forget(path)
+	defer r.footers.Remove(path)
 	isParquet := filepath.Ext(path) == ".parquet"
 	if isParquet {
 		err := scanFile(path, func(*series.Entry) {})

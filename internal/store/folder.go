@@ -22,15 +22,17 @@ type shelf struct {
 	name         string
 	layout       string // of a partition's name, for package time
 	months, days int    // in a partition
+	hasEvents    bool   // rather than entries
 }
 
 var (
 	barShelf       = shelf{name: "bars", layout: "date=2006-01-02", days: 1}
 	timeframeShelf = shelf{name: "timeframes", layout: "date=2006-01-02", days: 1}
 	dailyShelf     = shelf{name: "daily", layout: "month=2006-01", months: 1}
-	quoteShelf     = shelf{name: "quotes", layout: "date=2006-01-02", days: 1}
+	quoteShelf     = shelf{name: "quotes", layout: "date=2006-01-02", days: 1, hasEvents: true}
+	tapeShelf      = shelf{name: "tape", layout: "date=2006-01-02", days: 1, hasEvents: true}
 
-	shelves = []shelf{barShelf, timeframeShelf, dailyShelf, quoteShelf}
+	shelves = []shelf{barShelf, timeframeShelf, dailyShelf, quoteShelf, tapeShelf}
 )
 
 func shelfOf(tf market.Timeframe) shelf {
@@ -132,6 +134,33 @@ func (f folder) parts(p partition) (current, replaced []part, err error) {
 		}
 	}
 	return current, replaced, err
+}
+
+// withFiles calls read with the files of p that hold logs up to sealed, oldest
+// first. If a merge takes one away meanwhile, it starts again.
+func (f folder) withFiles(p partition, sealed int64, read func(paths []string) error) error {
+	var before []part
+	var readErr error
+	for {
+		parts, err := f.committedParts(p)
+		if err != nil {
+			return err
+		}
+		if readErr != nil && !errors.Is(readErr, errReplaced) && slices.Equal(parts, before) {
+			return readErr
+		}
+		var paths []string
+		for _, name := range parts {
+			if name.first <= sealed {
+				paths = append(paths, f.partPath(p, name))
+			}
+		}
+		readErr = read(paths)
+		if !errors.Is(readErr, fs.ErrNotExist) {
+			return readErr
+		}
+		before = parts
+	}
 }
 
 // list parses the names in a folder, in order. Reading a folder is not atomic

@@ -1,51 +1,46 @@
 package store
 
-import "sync"
+import (
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
 
 // footerGroupsMax bounds the footers that a Reader remembers, by the row groups
 // that they describe. Each takes about 15 KB.
 const footerGroupsMax = 1024
 
-// footers remembers opened files. It is safe for concurrent use.
+// footers remembers opened files by their paths. It is safe for concurrent use.
 type footers struct {
-	mu    sync.Mutex
-	files map[string]*sealedFile
+	*lru.Cache[string, *sealedFile]
+	groups atomic.Int64
 }
 
-func newFooters() *footers { return &footers{files: map[string]*sealedFile{}} }
+func newFooters() *footers {
+	c := &footers{}
+	c.Cache, _ = lru.NewWithEvict(footerGroupsMax, func(_ string, file *sealedFile) { // only a size of 0 fails
+		c.groups.Add(-file.groups())
+	})
+	return c
+}
 
-func (c *footers) open(path string) (*sealedFile, error) {
-	c.mu.Lock()
-	file := c.files[path]
-	c.mu.Unlock()
-	if file != nil && file.fault.Load() == nil {
+func (c *footers) open(path string, open func(path string) (*sealedFile, error)) (*sealedFile, error) {
+	file, known := c.Get(path)
+	if known && file.fault.Load() == nil {
 		return file, nil
 	}
-	file, err := openSealed(path)
+	c.Remove(path)
+	file, err := open(path)
 	if err != nil {
 		return nil, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	groups := len(file.file.RowGroups())
-	for other, known := range c.files { // in random order, which suits a scan
-		groups += len(known.file.RowGroups())
-		if groups > footerGroupsMax {
-			delete(c.files, other)
-		}
+	if known, _ := c.ContainsOrAdd(path, file); !known {
+		c.groups.Add(file.groups())
 	}
-	c.files[path] = file
+	for c.groups.Load() > footerGroupsMax && c.Len() > 1 {
+		c.RemoveOldest()
+	}
 	return file, nil
 }
 
-func (c *footers) forget(path string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.files, path)
-}
-
-func (c *footers) forgetAll() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	clear(c.files)
-}
+func (f *sealedFile) groups() int64 { return int64(len(f.file.RowGroups())) }

@@ -182,14 +182,6 @@ func (m *Import) changes(ctx context.Context, old, staged []*sealedFile) iter.Se
 	}
 }
 
-func interleaveFiles(ctx context.Context, files []*sealedFile) iter.Seq2[series.Entry, error] {
-	var sources []*source
-	for _, file := range files {
-		sources = append(sources, &source{file: file})
-	}
-	return interleave(ctx, sources)
-}
-
 func (f folder) openAll(p partition) (files []*sealedFile, err error) {
 	parts, _, err := f.parts(p)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -13,7 +14,7 @@ import (
 )
 
 // SetAsideAfter moves what cannot have happened by cutoff to files under
-// damaged/: bars and gaps that end after it, and later quotes. It then takes each
+// damaged/: bars and gaps that end after it, and what the tape has after it. It then takes each
 // symbol's ends, and a mark that lay after cutoff, back to what remains. A bar
 // that only ends after cutoff was closed early, and would shut out the real one.
 //
@@ -37,17 +38,19 @@ func (r *Recorder) SetAsideAfter(ctx context.Context, cutoff market.Time) error 
 }
 
 func (r *Recorder) setAsideAfter(ctx context.Context, cutoff market.Time) error {
-	ahead, quotesAhead := r.aheadInMemory(cutoff)
-	if len(ahead) > 0 || quotesAhead {
+	ahead, eventsAhead := r.aheadInMemory(cutoff)
+	if len(ahead) > 0 || eventsAhead {
 		// This leaves Parquet files as the only place to look, and no log to bring the rows back.
 		if err := r.sealNow(); err != nil {
 			return err
 		}
 	}
-	if err := r.moveQuotesAfter(ctx, cutoff); err != nil {
-		return err
+	for _, s := range []shelf{quoteShelf, tapeShelf} {
+		if err := r.moveEventsAfter(ctx, s, cutoff); err != nil {
+			return err
+		}
 	}
-	if len(ahead) == 0 {
+	if len(ahead) == 0 && !eventsAhead {
 		return nil
 	}
 	if err := r.moveEntriesAfter(ctx, cutoff); err != nil {
@@ -57,6 +60,10 @@ func (r *Recorder) setAsideAfter(ctx context.Context, cutoff market.Time) error 
 	if err := r.rewind(ctx, ahead, cutoff); err != nil {
 		return err
 	}
+	r.store.rewindTape(cutoff)
+	r.lock()
+	r.tape.keep(span{to: cutoff})
+	r.mu.Unlock()
 	return r.sealNow()
 }
 
@@ -69,8 +76,8 @@ func (s *symbolState) handedOverAfter(cutoff market.Time) bool {
 }
 
 // aheadInMemory returns the state of each symbol that reaches past cutoff, and
-// whether any quote that is not yet sealed does.
-func (r *Recorder) aheadInMemory(cutoff market.Time) (symbols map[market.Symbol]symbolState, quotes bool) {
+// whether the tape or any event that is not yet sealed does.
+func (r *Recorder) aheadInMemory(cutoff market.Time) (symbols map[market.Symbol]symbolState, events bool) {
 	symbols = map[market.Symbol]symbolState{}
 	var runs [][]byte
 	r.lock()
@@ -80,19 +87,16 @@ func (r *Recorder) aheadInMemory(cutoff market.Time) (symbols map[market.Symbol]
 		}
 	}
 	for _, t := range r.tails {
-		for _, bodies := range t.quotes {
-			runs = append(runs, bodies)
-		}
+		runs = slices.AppendSeq(runs, maps.Values(t.events))
 	}
+	latest := r.tape.to
 	r.mu.Unlock()
-	for _, bodies := range runs {
-		for d := (decoder{rest: bodies}); len(d.rest) > 0; {
-			if at, _ := d.quote(); at > cutoff {
-				return symbols, true
-			}
+	for _, packed := range runs {
+		for e := range unpackEvents(stream{}, packed) {
+			latest = max(latest, e.Position)
 		}
 	}
-	return symbols, false
+	return symbols, latest.Time() > cutoff
 }
 
 // filesAfter lists the files of the partitions that reach past cutoff.
@@ -152,12 +156,16 @@ func (r *Recorder) moveEntriesAfter(ctx context.Context, cutoff market.Time) err
 			files = append(files, m)
 		}
 	}
+	entries := func(path string) (iter.Seq2[series.Entry, error], error) {
+		file, err := openSealed(path)
+		return interleaveFiles(ctx, []*sealedFile{file}), err
+	}
 	return r.move(files, "future-bars.parquet",
 		func(w io.Writer, paths []string) error {
-			return WriteParquet(w, entriesOf(ctx, paths, func(e *series.Entry) bool { return e.End > cutoff }))
+			return WriteParquet(w, rowsOf(paths, entries, func(e series.Entry) bool { return e.End > cutoff }))
 		},
 		func(w io.Writer, paths []string) error {
-			return writeIndexed(w, entriesOf(ctx, paths, func(e *series.Entry) bool { return e.End <= cutoff }))
+			return writeIndexed(w, rowsOf(paths, entries, func(e series.Entry) bool { return e.End <= cutoff }))
 		})
 }
 
@@ -171,17 +179,17 @@ func countEntries(path string, cutoff market.Time) (mixture, error) {
 	return m, err
 }
 
-// entriesOf yields the wanted entries of each file in turn.
-func entriesOf(ctx context.Context, paths []string, wanted func(*series.Entry) bool) iter.Seq2[series.Entry, error] {
-	return func(yield func(series.Entry, error) bool) {
+// rowsOf yields the wanted rows of each file in turn.
+func rowsOf[Row any](paths []string, open func(path string) (iter.Seq2[Row, error], error), wanted func(Row) bool) iter.Seq2[Row, error] {
+	return func(yield func(Row, error) bool) {
 		for _, path := range paths {
-			file, err := openSealed(path)
+			rows, err := open(path)
 			if err != nil {
-				yield(series.Entry{}, err)
+				yield(*new(Row), err)
 				return
 			}
-			for e, err := range interleave(ctx, []*source{{file: file}}) {
-				if (err != nil || wanted(&e)) && !yield(e, err) {
+			for row, err := range rows {
+				if (err != nil || wanted(row)) && !yield(row, err) {
 					return
 				}
 			}
@@ -189,42 +197,49 @@ func entriesOf(ctx context.Context, paths []string, wanted func(*series.Entry) b
 	}
 }
 
-func (r *Recorder) moveQuotesAfter(ctx context.Context, cutoff market.Time) error {
-	paths, err := r.folder.filesAfter(cutoff, quoteShelf)
+func (r *Recorder) moveEventsAfter(ctx context.Context, s shelf, cutoff market.Time) error {
+	paths, err := r.folder.filesAfter(cutoff, s)
 	if err != nil {
 		return err
 	}
 	var files []mixture
 	for _, path := range paths {
-		m, err := countQuotes(ctx, path, cutoff)
-		if _, damaged := errors.AsType[*DamageError](err); damaged {
-			r.opts.Log.Warn("cannot look for quotes that are dated in the future", "err", err)
-		} else if err != nil {
+		m, err := countEvents(ctx, path, cutoff)
+		switch {
+		case unlessDamage(err) != nil:
 			return err
-		} else if m.impossible > 0 {
+		case err != nil:
+			r.opts.Log.Warn("cannot look for rows that are dated in the future", "err", err)
+		case m.impossible > 0:
 			files = append(files, m)
 		}
 	}
-	return r.move(files, "future-quotes.parquet",
+	events := func(path string) (iter.Seq2[event, error], error) {
+		file, err := openEvents(path)
+		return interleaveEvents(ctx, file), err
+	}
+	return r.move(files, "future-"+s.name+".parquet",
 		func(w io.Writer, paths []string) error {
-			return copyQuotes(ctx, w, paths, func(at market.Time) bool { return at > cutoff })
+			return writeEvents(w, s, rowsOf(paths, events, func(e event) bool { return e.Position.Time() > cutoff }))
 		},
 		func(w io.Writer, paths []string) error {
-			return copyQuotes(ctx, w, paths, func(at market.Time) bool { return at <= cutoff })
+			return writeEvents(w, s, rowsOf(paths, events, func(e event) bool { return e.Position.Time() <= cutoff }))
 		})
 }
 
-func countQuotes(ctx context.Context, path string, cutoff market.Time) (mixture, error) {
+func countEvents(ctx context.Context, path string, cutoff market.Time) (mixture, error) {
 	m := mixture{path: path}
-	file, err := openParquet(path, quoteSchema)
-	if err != nil || file.latestQuote() <= cutoff {
+	file, err := openEvents(path)
+	if err != nil || file.events.Last.Time() <= cutoff {
 		return m, err
 	}
-	err = file.eachQuote(ctx, func(q *quoteRow) error {
-		m.count(q.at > cutoff)
-		return nil
-	})
-	return m, err
+	for e, err := range interleaveEvents(ctx, file) {
+		if err != nil {
+			return m, err
+		}
+		m.count(e.Position.Time() > cutoff)
+	}
+	return m, nil
 }
 
 // move writes the impossible rows of all the files to one new file under
@@ -255,7 +270,7 @@ func (r *Recorder) move(files []mixture, name string, writeImpossible, writeSoun
 		} else {
 			err = r.folder.create(m.path, func(w io.Writer) error { return writeSound(w, []string{m.path}) })
 		}
-		r.footers.forget(m.path)
+		r.footers.Remove(m.path)
 		if err != nil {
 			return err
 		}

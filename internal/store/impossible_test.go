@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
@@ -47,8 +48,10 @@ func (p poisoning) open(t *testing.T, dir string, opts Options) (*Store, *Record
 	record(t, dir, slices.Concat(p.sound, p.impossible[:10])...)
 	s, r := openStore(t, dir, opts)
 	wild := series.Mark{Symbol: sbin, Through: opening + 365*day, Total: market.Some(market.Int(7)), Day: opening + 365*day, TradeID: 8}
-	quotes := []market.Quote{{Symbol: sbin, Time: opening}, {Symbol: sbin, Time: p.cutoff + 1}, {Symbol: sbin, Time: wild.Through}}
-	r.Append(p.impossible[10:], []series.Mark{wild, p.soundMark}, quotes)
+	r.Append(p.impossible[10:], []series.Mark{wild, p.soundMark}, nil)
+	for _, at := range []market.Time{opening, p.cutoff + 1, wild.Through} {
+		r.append("", &feed.Batch{At: at, Quotes: []market.Quote{{Symbol: sbin, Time: at}}})
+	}
 	time.Sleep(time.Second)
 	return s, r
 }
@@ -94,12 +97,12 @@ func (p poisoning) expectHealed(t *testing.T, dir string, r *Reader) {
 func quoteTimes(t *testing.T, pattern string) (times []market.Time) {
 	paths, _ := filepath.Glob(pattern)
 	for _, path := range paths {
-		file, err := openParquet(path, quoteSchema)
+		file, err := openEvents(path)
 		check(t, err)
-		check(t, file.eachQuote(t.Context(), func(q *quoteRow) error {
-			times = append(times, q.at)
-			return nil
-		}))
+		for e, err := range interleaveEvents(t.Context(), file) {
+			check(t, err)
+			times = append(times, e.quote().Time)
+		}
 	}
 	slices.Sort(times)
 	return times

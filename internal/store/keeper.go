@@ -20,7 +20,7 @@ func (s *Store) newRecorder(reader *Reader) *Recorder {
 	r := &Recorder{
 		Reader: reader, store: s, opts: s.opts,
 		active:   &segment{part: part{first: reader.sealed + 1, last: reader.sealed + 1}, tail: reader.tails[0]},
-		unmarked: map[market.Symbol]bool{}, suspects: map[string]suspect{},
+		unmarked: map[market.Symbol]bool{}, heldAbsences: map[absenceID]series.Absence{}, suspects: map[string]suspect{},
 		logWake: make(chan struct{}, 1), keepWake: make(chan struct{}, 1),
 		filesLock: make(chan struct{}, 1), logLock: make(chan struct{}, 1), writeLock: make(chan struct{}, 1),
 		writeAhead: make(chan chan struct{}, 1),
@@ -68,7 +68,11 @@ func (r *Recorder) finish() error {
 	r.lock()
 	r.closed = true
 	r.closeHoles()
-	if r.active.logBytes > 0 || r.active.memory() > 0 {
+	tapeEnds := r.opts.Quotes && r.tape.to != 0 && !r.tape.ended
+	if tapeEnds {
+		r.tape.ended = true
+	}
+	if tapeEnds || r.active.logBytes > 0 || r.active.memory() > 0 {
 		r.freeze()
 	}
 	r.mu.Unlock()
@@ -162,11 +166,15 @@ func (r *Recorder) tidy(ctx context.Context, now market.Time) error {
 	})
 	merged, err := r.folder.mergeOnce(ctx, p, p.to <= now)
 	if damage, ok := errors.AsType[*DamageError](err); ok {
-		r.suspect(damage)
+		if p.shelf.hasEvents {
+			r.leaveDamaged(p, damage)
+		} else {
+			r.suspect(damage)
+		}
 		return nil
 	}
 	if merged {
-		r.footers.forgetAll()
+		r.footers.Purge()
 	} else if err == nil {
 		delete(r.untidy, p)
 		if p.to > now {
@@ -174,6 +182,18 @@ func (r *Recorder) tidy(ctx context.Context, now market.Time) error {
 		}
 	}
 	return err
+}
+
+// leaveDamaged stops the merging of a partition of events. The damaged file stays
+// where it is, since that is how a replay knows of the loss.
+func (r *Recorder) leaveDamaged(p partition, damage *DamageError) {
+	delete(r.untidy, p)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(r.setAsides, damage.Path) {
+		r.setAsides = append(r.setAsides, damage.Path)
+		r.opts.Log.Warn("a file of the tape is damaged", "file", damage.Path, "cause", damage.Cause)
+	}
 }
 
 // sealIfLogged reports whether nothing is left frozen. It waits for the logger
@@ -271,6 +291,7 @@ func (r *Recorder) expire(now market.Time) error {
 	oldest := dailyShelf.partitionAt(cutoff).from
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.tape.keep(span{from: tapeShelf.partitionAt(cutoff).from, to: Forever})
 	maps.DeleteFunc(r.state, func(symbol market.Symbol, known *symbolState) bool {
 		return known.ends != series.Ends{} && known.reach() <= oldest && !r.unmarked[symbol]
 	})

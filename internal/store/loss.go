@@ -157,7 +157,7 @@ func (r *Reader) sealedTo(id seriesID) (end market.Time) {
 // nearest returns what find finds in the first of the files that has anything.
 func (r *Reader) nearest(paths []string, find func(*sealedFile) ([]series.Entry, error)) (found []series.Entry, err error) {
 	for _, path := range paths {
-		file, err := r.footers.open(path)
+		file, err := r.footers.open(path, openSealed)
 		if err == nil {
 			found, err = find(file)
 		}

@@ -9,6 +9,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -30,6 +31,7 @@ type Reader struct {
 
 	mu     sync.Mutex
 	state  state
+	tape   tapeState
 	sealed int64   // files of later logs are not committed
 	tails  []*tail // oldest first
 	holes  map[seriesID]*hole
@@ -83,13 +85,15 @@ func loadProviders(dir string, fault func(op, path string) error, of ...Kind) (m
 func newReader(f folder, j *journal) *Reader {
 	return &Reader{
 		folder: f, absorb: func() {}, mend: func(context.Context, *DamageError) {},
-		state: j.state, sealed: j.sealed, tails: []*tail{j.tail}, damage: j.damage,
+		state: j.state, tape: j.tape, sealed: j.sealed, tails: []*tail{j.tail}, damage: j.damage,
 		holes: map[seriesID]*hole{}, footers: newFooters(),
 	}
 }
 
 // Provider returns the provider's name.
 func (r *Reader) Provider() string { return r.folder.provider }
+
+func (r *Reader) venue() string { return strings.TrimSuffix(r.Provider(), string(Live)) }
 
 // Damage lists the files of the journal that OpenReadOnly had to do without.
 func (r *Reader) Damage() []*DamageError { return r.damage }

@@ -13,11 +13,14 @@ import (
 const (
 	recordEntry = 1 + iota
 	recordMark
-	recordQuote
+	recordQuote  // of format 1; now an event
 	recordSpan   // in the state file only
 	recordSealed // likewise, with no symbol
 	recordRange  // follows a mark; this and the rest are from format 2
 	recordHandover
+	recordEvent
+	recordTape // in the state file only, with no symbol
+	recordLoss // with no symbol
 )
 
 // A decimal starts with one of these, or with its number of places plus
@@ -44,11 +47,7 @@ func appendEntry(b []byte, e *series.Entry) []byte {
 
 // appendMark appends whole records, unlike the others.
 func appendMark(b []byte, m *series.Mark) []byte {
-	var released int64
-	if m.Released {
-		released = 1
-	}
-	b = appendInts(appendHead(b, recordMark, m.Symbol), int64(m.Through), int64(m.Day), int64(m.TradeID), released)
+	b = appendInts(appendHead(b, recordMark, m.Symbol), int64(m.Through), int64(m.Day), int64(m.TradeID), intOf(m.Released))
 	b = appendDecimals(b, m.Total)
 	if m.High.IsZero() {
 		return b
@@ -103,9 +102,16 @@ func setEntryValue(e *series.Entry, i int, v market.Optional) {
 	}
 }
 
-// quoteValues returns the decimals of q in the order of quoteDecimals.
+// quoteValues returns the decimals of q that format 1 has, in the order of quoteDecimals.
 func quoteValues(q *market.Quote) [11]market.Optional {
 	return [...]market.Optional{q.Last, q.Bid, q.BidSize, q.Ask, q.AskSize, q.OpenInterest, q.Volume, q.Open, q.High, q.Low, q.PrevClose}
+}
+
+func intOf(truth bool) int64 {
+	if truth {
+		return 1
+	}
+	return 0
 }
 
 func appendInts(b []byte, ns ...int64) []byte {
@@ -175,15 +181,18 @@ func (d *decoder) int() int64 {
 
 func (d *decoder) time() market.Time { return market.Time(d.int()) }
 
-func (d *decoder) text() (text string) {
+func (d *decoder) text() string { return string(d.bytes()) }
+
+// bytes returns a part of what is being read, not a copy.
+func (d *decoder) bytes() []byte {
 	n := d.int()
 	if n < 0 || n > int64(len(d.rest)) {
 		d.fail()
-		return ""
+		return nil
 	}
-	text = string(d.rest[:n])
+	b := d.rest[:n:n]
 	d.rest = d.rest[n:]
-	return text
+	return b
 }
 
 func (d *decoder) decimals(values []market.Optional) {

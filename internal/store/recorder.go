@@ -9,27 +9,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
 
-// inboxMax bounds the values that Append has only copied. It has room for 5,000
-// symbols to close every timeframe at once. Past it, Append itself packs them,
-// which takes longer but still does not wait for the disk.
-const inboxMax = 70_000
-
 var (
 	errBehind = errors.New("the disk is not keeping up with the recording")
 	errClosed = errors.New("the recording is closed")
 )
-
-// inbox is what has been appended since anyone last looked.
-type inbox struct {
-	entries []series.Entry
-	marks   []series.Mark
-	quotes  []market.Quote
-}
 
 // Recorder writes one provider, and reads it. It is safe for concurrent use.
 type Recorder struct {
@@ -39,19 +28,22 @@ type Recorder struct {
 
 	inboxMu sync.Mutex // taken after Reader.mu
 	inbox   inbox
+	through market.Time // of the last batch
 
 	// Guarded by Reader.mu.
-	spare     inbox
-	active    *segment
-	frozen    *segment               // waiting to be sealed, or nil
-	unmarked  map[market.Symbol]bool // their marks wait for the holes to close
-	waiting   time.Time              // since when something is not on disk
-	logErr    error
-	sealErr   error
-	dropped   uint64
-	closed    bool
-	suspects  map[string]suspect
-	setAsides []string
+	spare        inbox
+	active       *segment
+	frozen       *segment                     // waiting to be sealed, or nil
+	unmarked     map[market.Symbol]bool       // their marks wait for the holes to close
+	heldAbsences map[absenceID]series.Absence // likewise
+	tapeHole     Loss                         // what is being dropped of the tape
+	waiting      time.Time                    // since when something is not on disk
+	logErr       error
+	sealErr      error
+	dropped      uint64
+	closed       bool
+	suspects     map[string]suspect
+	setAsides    []string
 
 	// Locks that are held while the disk works: on the Parquet and state files,
 	// and on the logs. They are channels so that a wait for one can be given up.
@@ -79,24 +71,7 @@ type Recorder struct {
 // after it sees them. An entry that does not end after the last of its series is
 // dropped and counted.
 func (r *Recorder) Append(entries []series.Entry, marks []series.Mark, quotes []market.Quote) {
-	if !r.opts.Quotes {
-		quotes = nil
-	}
-	if len(entries)+len(marks)+len(quotes) == 0 {
-		return
-	}
-	r.inboxMu.Lock()
-	in := &r.inbox
-	in.entries = append(in.entries, entries...)
-	in.marks = append(in.marks, marks...)
-	in.quotes = append(in.quotes, quotes...)
-	full := len(in.entries)+len(in.marks)+len(in.quotes) > inboxMax
-	r.inboxMu.Unlock()
-	if full {
-		r.lock()
-		r.mu.Unlock()
-	}
-	wake(r.logWake)
+	r.append("", &feed.Batch{Entries: entries, Marks: marks, Quotes: quotes})
 }
 
 // Put records entries in any order of time, leaving out those that overlap one
@@ -165,80 +140,6 @@ func (r *Reader) unseen(ctx context.Context, entries []series.Entry) (fresh []se
 	return append(fresh, entries...), nil
 }
 
-// absorbInbox packs the inbox into the active segment, or into holes if memory
-// is full. Reader.mu is held, here and in what follows.
-func (r *Recorder) absorbInbox() {
-	r.inboxMu.Lock()
-	in := r.inbox
-	r.inbox = r.spare
-	r.inboxMu.Unlock()
-	r.spare = inbox{entries: series.Emptied(in.entries), marks: in.marks[:0], quotes: in.quotes[:0]}
-
-	full := r.full()
-	if !full {
-		r.closeHoles()
-	}
-	for i := range in.entries {
-		r.absorbEntry(&in.entries[i], full)
-	}
-	for i, m := range in.marks {
-		r.state.of(m.Symbol).mark = m
-		if full {
-			r.unmarked[m.Symbol] = true
-		} else {
-			r.active.addMark(&in.marks[i])
-		}
-	}
-	for i := range in.quotes {
-		if full {
-			r.dropped++
-			continue
-		}
-		q := &in.quotes[i]
-		if q.Time == 0 { // it would belong to no date
-			q.Time = market.TimeOf(r.opts.Now())
-		}
-		r.active.addQuote(q)
-	}
-	if len(r.active.unlogged) > 0 {
-		r.startWaiting()
-	}
-}
-
-func (r *Recorder) absorbEntry(e *series.Entry, full bool) {
-	known := r.state.of(e.Symbol)
-	if e.End <= known.ends[e.Timeframe] {
-		r.dropped++
-		return
-	}
-	recordedTo := known.ends[e.Timeframe]
-	known.note(e)
-	if !full {
-		r.active.addEntry(e)
-		return
-	}
-	r.dropped++
-	id := idOf(e)
-	if r.holes[id] == nil {
-		r.holes[id] = newHole(recordedTo)
-	}
-	r.holes[id].add(e)
-}
-
-// closeHoles records what was dropped as gaps, with the marks that were held back.
-func (r *Recorder) closeHoles() {
-	for id, hole := range r.holes {
-		r.active.addEntry(hole.gap(id))
-	}
-	for symbol := range r.unmarked {
-		r.active.addMark(&r.state[symbol].mark)
-	}
-	clear(r.holes)
-	clear(r.unmarked)
-}
-
-func (r *Recorder) full() bool { return r.active.memory()+r.frozen.memory() >= r.opts.MemoryMax }
-
 func (r *Recorder) startWaiting() {
 	if r.waiting.IsZero() {
 		r.waiting = time.Now()
@@ -254,7 +155,7 @@ func (r *Recorder) health() wire.RecorderStats {
 	}
 	if err := cmp.Or(r.logErr, r.sealErr); err != nil {
 		stats.Error = err.Error()
-	} else if len(r.holes) > 0 {
+	} else if r.hasHoles() {
 		stats.Error = errBehind.Error()
 	}
 	if !r.waiting.IsZero() {

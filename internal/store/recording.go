@@ -14,6 +14,7 @@ import (
 // that has its symbols. It implements feed.Recording.
 type Recording struct {
 	Merged
+	market    string
 	venues    []string
 	recorders []*Recorder // the venues' come first, in their order
 
@@ -23,7 +24,7 @@ type Recording struct {
 
 // Recording returns the recording of a market, which has at least one venue.
 func (s *Store) Recording(info feed.Info) *Recording {
-	rec := &Recording{venues: info.Venues, owners: map[market.Symbol]*Recorder{}}
+	rec := &Recording{market: info.Name, venues: info.Venues, owners: map[market.Symbol]*Recorder{}}
 	for _, venue := range info.Venues {
 		rec.recorders = append(rec.recorders, s.Provider(Live.Of(venue)))
 	}
@@ -46,10 +47,13 @@ func (s *Store) Recording(info feed.Info) *Recording {
 // system, so that kill -9 cannot make the recording differ from what was sent.
 func (rec *Recording) Append(b *feed.Batch) {
 	r := rec.recorders[max(0, slices.Index(rec.venues, b.Venue))]
-	if len(rec.recorders) > 1 {
+	if len(rec.recorders) > 1 && len(b.Entries)+len(b.Marks) > 0 {
 		rec.handOver(b, r)
 	}
-	r.AppendAhead(b.Entries, b.Marks, b.Quotes)
+	r.append(rec.market, b)
+	if mustPrecedeSending(b) {
+		r.awaitWrite()
+	}
 }
 
 // handOver makes r the owner of the batch's symbols. What their last owners hold

@@ -19,7 +19,7 @@ import (
 var _ feed.Recording = (*Recording)(nil)
 
 func india(venues ...string) feed.Info {
-	return feed.Info{Venues: venues, Exchanges: []string{"NSE", "BSE"}}
+	return feed.Info{Name: "india", Venues: venues, Exchanges: []string{"NSE", "BSE"}}
 }
 
 func openIndia(t failer, dir string, opts Options) (*Store, *Recording) {

@@ -17,10 +17,14 @@ const (
 	// limit keeps footers, and so memory, from growing with the length of a day.
 	mergeFiles = 4
 	mergeRows  = 8 << 20
+
+	// An event counts as eventRows rows, as it takes that much longer to merge and
+	// no seal is made meanwhile.
+	eventRows = 4
 )
 
 // writeTail writes a file of the given name in each partition that t has
-// something for, and returns the partitions of entries.
+// something for, and returns those partitions.
 func (f folder) writeTail(t *tail, name part) ([]partition, error) {
 	ids := map[partition][]seriesID{}
 	for _, id := range slices.SortedFunc(maps.Keys(t.entries), seriesID.compare) {
@@ -38,7 +42,8 @@ func (f folder) writeTail(t *tail, name part) ([]partition, error) {
 			return nil, err
 		}
 	}
-	return slices.Collect(maps.Keys(ids)), f.writeQuotes(t, name)
+	written, err := f.writeTailEvents(t, name)
+	return slices.AppendSeq(written, maps.Keys(ids)), err
 }
 
 func (p partition) holds(end market.Time) bool { return p.from < end && end <= p.to }
@@ -68,35 +73,57 @@ func (t *tail) within(p partition, ids []seriesID) iter.Seq2[series.Entry, error
 // rewritten a few times a day at most.
 func (f folder) mergeOnce(ctx context.Context, p partition, finished bool) (merged bool, err error) {
 	parts, err := f.sweep(p)
-	if err != nil || p.shelf == quoteShelf {
+	if err != nil || len(parts) == 0 {
 		return false, err
 	}
-	rows := make([]int64, len(parts))
-	for i, name := range parts {
-		file, err := openSealed(f.partPath(p, name))
-		if err == nil {
-			err = file.flaw()
-		}
+	var rows []int64
+	for _, name := range parts {
+		weight, err := p.shelf.weigh(f.partPath(p, name))
 		if err != nil {
 			return false, err
 		}
-		rows[i] = file.file.NumRows()
+		rows = append(rows, weight)
 	}
 	from, to := chooseMerge(rows, finished)
 	if from == to {
 		return false, nil
 	}
-	var sources []*source
+	var files []*sealedFile
 	for _, name := range parts[from:to] {
-		file, err := openSealed(f.partPath(p, name))
+		file, err := p.shelf.open(f.partPath(p, name))
 		if err != nil {
 			return false, err
 		}
-		sources = append(sources, &source{file: file})
+		files = append(files, file)
 	}
-	name := part{first: parts[from].first, last: parts[to-1].last}
-	err = f.publish(p, name, func(w io.Writer) error { return writeIndexed(w, interleave(ctx, sources)) })
+	err = f.publish(p, part{first: parts[from].first, last: parts[to-1].last}, func(w io.Writer) error {
+		if p.shelf.hasEvents {
+			return writeEvents(w, p.shelf, interleaveEvents(ctx, files...))
+		}
+		return writeIndexed(w, interleaveFiles(ctx, files))
+	})
 	return err == nil, err
+}
+
+func (s shelf) open(path string) (*sealedFile, error) {
+	if s.hasEvents {
+		return openEvents(path)
+	}
+	return openSealed(path)
+}
+
+// weigh returns the rows that a file counts as in a merge.
+func (s shelf) weigh(path string) (int64, error) {
+	file, err := s.open(path)
+	switch {
+	case err != nil:
+		return 0, err
+	case file.schema == formerQuoteSchema:
+		return mergeRows + 1, nil // its rows have no positions, so it stays as it is
+	case s.hasEvents:
+		return eventRows * file.file.NumRows(), nil
+	}
+	return file.file.NumRows(), file.flaw()
 }
 
 // chooseMerge returns the longest, and then the cheapest, stretch of files to
@@ -120,47 +147,54 @@ func chooseMerge(rows []int64, finished bool) (from, to int) {
 }
 
 // source is a file that is being merged.
-type source struct {
+type source[Row any] struct {
 	file       *sealedFile
 	blocks     int // read so far
-	read, rest []series.Entry
+	read, rest []Row
 }
 
-// refill reads the next block, if there is one and the last is used up.
-func (s *source) refill(ctx context.Context) (err error) {
-	if len(s.rest) > 0 || s.blocks == len(s.file.Blocks) {
-		return nil
-	}
-	s.read, err = s.file.readBlock(s.blocks, s.read)
-	s.rest = s.read
-	s.blocks++
-	return cmp.Or(err, ctx.Err())
-}
-
-// interleave yields the entries of the sources in the order of their keys, each key once.
-func interleave(ctx context.Context, sources []*source) iter.Seq2[series.Entry, error] {
-	return func(yield func(series.Entry, error) bool) {
-		var last rowKey
+// interleave yields the rows of some files, each of which is in order, in that order.
+func interleave[Row any](
+	ctx context.Context, files []*sealedFile, readBlock func(*sealedFile, int, []Row) ([]Row, error), compare func(a, b *Row) int,
+) iter.Seq2[Row, error] {
+	return func(yield func(Row, error) bool) {
+		sources := make([]source[Row], len(files))
+		for i, file := range files {
+			sources[i].file = file
+		}
 		for {
-			var least *source
-			for _, s := range sources {
-				if err := s.refill(ctx); err != nil {
-					yield(series.Entry{}, err)
-					return
+			var least *source[Row]
+			for i := range sources {
+				s := &sources[i]
+				if len(s.rest) == 0 && s.blocks < s.file.blocks() {
+					rows, err := readBlock(s.file, s.blocks, s.read)
+					if err := cmp.Or(err, ctx.Err()); err != nil {
+						yield(*new(Row), err)
+						return
+					}
+					*s = source[Row]{file: s.file, blocks: s.blocks + 1, read: rows, rest: rows}
 				}
-				if len(s.rest) > 0 && (least == nil || keyOf(&s.rest[0]).compare(keyOf(&least.rest[0])) < 0) {
+				if len(s.rest) > 0 && (least == nil || compare(&s.rest[0], &least.rest[0]) < 0) {
 					least = s
 				}
 			}
-			if least == nil {
+			if least == nil || !yield(least.rest[0], nil) {
 				return
 			}
-			e := &least.rest[0]
-			if keyOf(e) != last && !yield(*e, nil) {
-				return
-			}
-			last = keyOf(e)
 			least.rest = least.rest[1:]
+		}
+	}
+}
+
+// interleaveFiles yields the entries of the files in the order of their keys, each key once.
+func interleaveFiles(ctx context.Context, files []*sealedFile) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) {
+		var last rowKey
+		for e, err := range interleave(ctx, files, (*sealedFile).readBlock, func(a, b *series.Entry) int { return keyOf(a).compare(keyOf(b)) }) {
+			if (err != nil || keyOf(&e) != last) && !yield(e, err) {
+				return
+			}
+			last = keyOf(&e)
 		}
 	}
 }

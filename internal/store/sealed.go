@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/go-json-experiment/json"
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -47,7 +47,7 @@ func blame(path string, err error) error {
 	return &DamageError{Path: path, Cause: err}
 }
 
-// sealedFile reads a Parquet file of entries. It holds no descriptor, so it
+// sealedFile reads a Parquet file of entries or events. It holds no descriptor, so it
 // needs no closing, and fails with fs.ErrNotExist once the file has been removed
 // or replaced.
 type sealedFile struct {
@@ -55,7 +55,8 @@ type sealedFile struct {
 	info   fs.FileInfo
 	file   *parquet.File
 	schema *parquet.Schema // that it was written with
-	index
+	index                  // of a file of entries
+	events eventIndex      // of a file of events
 
 	// fault is the last failure of the system, such as too many open files. The
 	// library may report one as bad data, which would have a good file set aside.
@@ -108,7 +109,7 @@ func (f *sealedFile) guard(err *error) {
 	*err = blame(f.path, *err)
 }
 
-// openParquet opens a file of entries or of quotes.
+// openParquet opens a file of any shelf.
 func openParquet(path string, schema *parquet.Schema) (f *sealedFile, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -143,13 +144,22 @@ func openSealed(path string) (*sealedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, _ := f.file.Lookup(indexKey)
-	err = json.Unmarshal([]byte(text), &f.index)
-	if err != nil || int64(len(f.Blocks)) != (f.file.NumRows()+blockRows-1)/blockRows {
-		return nil, &DamageError{Path: path, Cause: errors.New("it has no tickmux index")}
+	if err := f.readIndex(&f.index, func() int { return len(f.Blocks) }); err != nil {
+		return nil, err
 	}
 	return f, nil
 }
+
+// readIndex fills in an index, which must then list every block.
+func (f *sealedFile) readIndex(index any, listed func() int) error {
+	text, _ := f.file.Lookup(indexKey)
+	if err := json.Unmarshal([]byte(text), index); err != nil || listed() != f.blocks() {
+		return &DamageError{Path: f.path, Cause: errors.New("it has no tickmux index")}
+	}
+	return nil
+}
+
+func (f *sealedFile) blocks() int { return int((f.file.NumRows() + blockRows - 1) / blockRows) }
 
 // blockAfter returns the block that has a series' first entry after a time, if any does.
 func (f *sealedFile) blockAfter(id seriesID, after market.Time) int {
@@ -272,7 +282,7 @@ func (r *rowRange) entries(buffer []series.Entry) ([]series.Entry, error) {
 	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })
 	r.each(gapColumn, func(i int, v parquet.Value) { entries[i].Reason = market.GapReason(v.ByteArray()) })
 	for d := range entryDecimals {
-		r.each(decimalsColumn+d, func(i int, v parquet.Value) { setEntryValue(&entries[i], d, toDecimal(v)) })
+		r.eachDecimal(decimalsColumn+d, func(i int, v market.Optional) { setEntryValue(&entries[i], d, v) })
 	}
 	return entries, r.err
 }
@@ -284,6 +294,10 @@ func toDecimal(v parquet.Value) market.Optional {
 		return market.Optional{}
 	}
 	return market.Some(parseUnits(v.ByteArray()))
+}
+
+func (r *rowRange) eachDecimal(column int, use func(int, market.Optional)) {
+	r.each(column, func(i int, v parquet.Value) { use(i, toDecimal(v)) })
 }
 
 func (r *rowRange) timeframe(name string) market.Timeframe {

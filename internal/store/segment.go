@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
-	"github.com/tickmux/tickmux/market"
 )
 
 const (
@@ -54,10 +53,15 @@ func (s *segment) addEntry(e *series.Entry) {
 	s.tail.addEntry(idOf(e), s.unlogged[len(head):])
 }
 
-func (s *segment) addQuote(q *market.Quote) {
-	head := appendHead(s.unlogged, recordQuote, q.Symbol)
-	s.unlogged = appendQuote(head, q)
-	s.tail.addQuote(q.Symbol, s.unlogged[len(head):])
+func (s *segment) addEvent(key eventKey, body []byte) {
+	head := append(appendHead(s.unlogged, recordEvent, key.Symbol), byte(key.Kind))
+	s.unlogged = appendEvent(head, key.Position, body)
+	s.tail.addEvent(key.stream, s.unlogged[len(head):])
+}
+
+func (s *segment) addAbsence(a *series.Absence) {
+	key := eventKey{stream: stream{Kind: absenceEvent, Symbol: a.Symbol}, Position: positionAt(a.Until)}
+	s.addEvent(key, appendAbsence(nil, a))
 }
 
 func (s *segment) addMark(m *series.Mark) {
@@ -105,7 +109,7 @@ func (r *Recorder) freeze() {
 	r.closeHoles()
 	r.frozen = r.active
 	r.active = newSegment(r.frozen.last + 1)
-	r.frozen.state = r.state.encode(r.frozen.last)
+	r.frozen.state = r.tape.appendTo(r.state.encode(r.frozen.last))
 	r.tails = []*tail{r.frozen.tail, r.active.tail}
 	wake(r.logWake)
 	wake(r.keepWake)
@@ -137,7 +141,7 @@ func (r *Recorder) flush() (err error) {
 		if active.logged() {
 			r.waiting = time.Time{}
 		}
-		if len(r.holes)+len(r.unmarked) > 0 {
+		if r.hasHoles() {
 			wake(r.logWake)
 		}
 	}

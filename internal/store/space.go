@@ -33,7 +33,7 @@ func (r *Recorder) measureDays(now market.Time) {
 	var largest uint64
 	for days := range market.Time(spaceDays) {
 		var size uint64
-		for _, s := range []shelf{barShelf, timeframeShelf, quoteShelf} {
+		for _, s := range []shelf{barShelf, timeframeShelf, quoteShelf, tapeShelf} {
 			files, _ := os.ReadDir(r.folder.partitionPath(s.partitionAt(now - days*lengthOf(market.Day1)))) // a date may have none
 			for _, file := range files {
 				if info, err := file.Info(); err == nil {

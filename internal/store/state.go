@@ -59,6 +59,7 @@ func (f folder) saveState(records []byte) error {
 // journal is what the state file and the logs after it add up to.
 type journal struct {
 	state  state
+	tape   tapeState
 	tail   *tail
 	sealed int64 // the last log that is in Parquet files
 	last   int64 // the last log that there is, or sealed
@@ -68,6 +69,9 @@ type journal struct {
 	// pastLoss is nil until a batch is lost, and then holds the series that have
 	// gone on since.
 	pastLoss map[seriesID]bool
+
+	// tapeBroken says that a batch was lost since the last event.
+	tapeBroken bool
 }
 
 func newJournal() *journal { return &journal{state: state{}, tail: newTail()} }
@@ -103,7 +107,7 @@ func (j *journal) load(f folder) error {
 			continue // a crash, which took the batch's marks along with its entries
 		}
 		if damage, ok := errors.AsType[*DamageError](err); ok && errors.Is(damage.Cause, errRecord) {
-			j.pastLoss = map[seriesID]bool{} // the rest of the log was not read
+			_ = j.noteLoss() // the rest of the log was not read
 		}
 		if err := j.excuse(err); err != nil {
 			return err
@@ -141,6 +145,8 @@ func (j *journal) read(path string) error {
 
 func (j *journal) noteLoss() error {
 	j.pastLoss = map[seriesID]bool{}
+	j.tapeBroken = true
+	j.tape.ended = false
 	return nil
 }
 
@@ -171,10 +177,15 @@ func (j *journal) apply(records []byte) error {
 				j.addEntry(&e, body())
 			}
 		case recordQuote:
-			d.quote()
-			if d.err == nil {
-				j.tail.addQuote(symbol, body())
+			if at, _ := d.quote(); d.err == nil {
+				j.tail.addEvent(stream{Kind: quoteEvent, Symbol: symbol}, appendEvent(nil, positionAt(at), body()))
 			}
+		case recordEvent:
+			j.applyEvent(&d, symbol)
+		case recordTape:
+			d.tape(&j.tape)
+		case recordLoss:
+			j.tape.lose(Loss{Start: d.time(), End: d.time()})
 		case recordMark:
 			if m := d.mark(symbol); d.err == nil {
 				j.coverLoss(seriesID{Timeframe: market.Second1, Symbol: symbol}, m.Through)
@@ -199,7 +210,25 @@ func (j *journal) apply(records []byte) error {
 	return d.err
 }
 
+func (j *journal) applyEvent(d *decoder, symbol market.Symbol) {
+	s := stream{Kind: eventKind(d.byte()), Symbol: symbol}
+	start := d.rest
+	e := d.event(s)
+	if d.err != nil || s.Kind >= eventKinds {
+		d.fail()
+		return
+	}
+	if j.tapeBroken && s.Kind != absenceEvent {
+		j.tapeBroken = false
+		resumes := e.Position.Time()
+		j.tape.lose(Loss{Start: cmp.Or(j.tape.to.Time(), resumes.Add(-2*logDelay)), End: resumes + 1})
+	}
+	j.tape.note(e.eventKey)
+	j.tail.addEvent(s, start[:len(start)-len(d.rest)])
+}
+
 func (j *journal) addEntry(e *series.Entry, body []byte) {
+	j.tape.ended = false
 	j.coverLoss(idOf(e), e.Start)
 	j.state.of(e.Symbol).note(e)
 	j.tail.addEntry(idOf(e), body)
@@ -236,6 +265,7 @@ func (j *journal) addGap(gap *series.Entry) {
 // totals are not among them, so the next gap will have no volume.
 func (j *journal) rebuild(f folder, logs []int64) error {
 	j.state = state{}
+	j.tape = tapeState{}
 	j.sealed = 0
 	partitions, err := f.partitions(shelves...)
 	for _, p := range partitions {
@@ -248,10 +278,7 @@ func (j *journal) rebuild(f folder, logs []int64) error {
 				continue // the logs will be sealed again
 			}
 			j.sealed = max(j.sealed, file.last)
-			if p.shelf == quoteShelf {
-				continue
-			}
-			if err := j.excuse(scanFile(f.partPath(p, file), func(e *series.Entry) { j.state.of(e.Symbol).note(e) })); err != nil {
+			if err := j.excuse(j.rebuildFrom(f.partPath(p, file), p.shelf)); err != nil {
 				return err
 			}
 		}
@@ -259,5 +286,27 @@ func (j *journal) rebuild(f folder, logs []int64) error {
 	for _, known := range j.state {
 		known.mark.Through = known.ends[market.Second1]
 	}
+	if j.tape.to != 0 {
+		j.tape.lose(Loss{Start: j.tape.from, End: j.tape.to.Time() + 1}) // only the state knew where its losses were
+	}
 	return err
+}
+
+func (j *journal) rebuildFrom(path string, s shelf) error {
+	if !s.hasEvents {
+		return scanFile(path, func(e *series.Entry) { j.state.of(e.Symbol).note(e) })
+	}
+	file, err := openEvents(path)
+	if err != nil || file.schema == formerQuoteSchema {
+		return unlessDamage(err) // a replay marks the loss
+	}
+	if file.events.Kinds == 1<<absenceEvent {
+		return nil
+	}
+	j.tape.from = min(cmp.Or(j.tape.from, Forever), file.events.First.Time())
+	j.tape.to = max(j.tape.to, file.events.Last)
+	for _, name := range file.events.Markets {
+		j.tape.markets = withMarket(j.tape.markets, stream{Kind: progressEvent, Symbol: name})
+	}
+	return nil
 }

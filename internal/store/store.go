@@ -24,7 +24,7 @@ const defaultMemoryMax = 32 << 20
 
 // Options are the settings of a store. The zero value is ready to use.
 type Options struct {
-	Quotes    bool          // record quotes too
+	Quotes    bool          // record the tape too
 	Retention time.Duration // how long to keep what a gateway recorded; 0 is for ever
 	Log       *slog.Logger
 	Now       func() time.Time
@@ -63,6 +63,9 @@ type Store struct {
 	opts Options
 	free atomic.Uint64 // bytes on the disk, as of the last write
 
+	positionMu sync.Mutex // taken last
+	position   Position   // the last that was reserved
+
 	mu          sync.Mutex
 	recorders   []*Recorder // in the order of FindProviders; replaced, never changed
 	closed      bool
@@ -96,6 +99,7 @@ func (s *Store) recover() error {
 		r.recover(journals[i])
 		s.recorders = append(s.recorders, r)
 	}
+	s.resumeTape()
 	for _, r := range s.recorders {
 		r.start()
 	}

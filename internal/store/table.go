@@ -3,13 +3,13 @@ package store
 import (
 	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"io"
 	"iter"
 	"math/bits"
 	"slices"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/parquet-go/parquet-go"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -47,7 +47,6 @@ const (
 
 var (
 	entryDecimals = [...]string{"open", "high", "low", "close", "volume", "oi"}
-	quoteDecimals = [...]string{"last", "bid", "bid_size", "ask", "ask_size", "oi", "volume", "open", "high", "low", "prev_close"}
 
 	symbolNode = parquet.Encoded(parquet.String(), &parquet.DeltaByteArray)
 	labelNode  = parquet.Encoded(parquet.String(), &parquet.RLEDictionary)
@@ -55,13 +54,13 @@ var (
 
 	// Every file has the one type that holds any market.Decimal, because DuckDB
 	// and pandas cast all the files of a query to the type of the first.
-	decimalNode = parquet.Optional(parquet.Encoded(parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(decimalBytes)), &parquet.RLEDictionary))
+	decimalType = parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(decimalBytes))
+	decimalNode = parquet.Optional(parquet.Encoded(decimalType, &parquet.RLEDictionary))
+	totalNode   = parquet.Optional(parquet.Encoded(decimalType, &parquet.Plain)) // a running total never comes back to a value
 
 	entrySchema = parquet.NewSchema("entry", new(columns).
 			add(symbolNode, "symbol").add(labelNode, "timeframe").add(timeNode, "start", "end").
 			add(decimalNode, entryDecimals[:]...).add(labelNode, "flags").add(parquet.Optional(labelNode), "gap"))
-	quoteSchema = parquet.NewSchema("quote", new(columns).
-			add(symbolNode, "symbol").add(timeNode, "time").add(decimalNode, quoteDecimals[:]...))
 )
 
 // columns is a parquet.Group that keeps its order.
@@ -122,7 +121,7 @@ func (t *table) put(v parquet.Value, definition int) {
 	t.batch[t.held] = append(row, v.Level(0, definition, len(row)))
 }
 
-func (t *table) time(v market.Time) { t.put(parquet.Int64Value(int64(v)), 0) }
+func (t *table) int(v int64) { t.put(parquet.Int64Value(v), 0) }
 
 func (t *table) text(s string) {
 	t.bytes = append(t.bytes, s...)
@@ -170,8 +169,8 @@ func (t *table) writeRows() error {
 func (t *table) entry(e *series.Entry) error {
 	t.text(string(e.Symbol))
 	t.text(e.Timeframe.String())
-	t.time(e.Start)
-	t.time(e.End)
+	t.int(int64(e.Start))
+	t.int(int64(e.End))
 	values := entryValues(e)
 	t.decimals(values[:])
 	t.text(e.Flags.String())
@@ -219,9 +218,16 @@ func writeIndexed(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
 			return err
 		}
 	}
-	text, err := json.Marshal(x)
+	return t.closeWithIndex(x)
+}
+
+func (t *table) closeWithIndex(index any) error {
+	text, err := json.Marshal(index)
+	if err != nil {
+		return err
+	}
 	t.writer.SetKeyValueMetadata(indexKey, string(text))
-	return cmp.Or(err, t.close())
+	return t.close()
 }
 
 // appendUnits adds d as Parquet has it: a big-endian, two's-complement, 128-bit

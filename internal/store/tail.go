@@ -25,12 +25,12 @@ func (a seriesID) compare(b seriesID) int {
 // end. They are only ever added to, so a copy of a slice is a snapshot.
 type tail struct {
 	entries map[seriesID][]byte
-	quotes  map[market.Symbol][]byte
+	events  map[stream][]byte
 	bytes   int
 }
 
 func newTail() *tail {
-	return &tail{entries: map[seriesID][]byte{}, quotes: map[market.Symbol][]byte{}}
+	return &tail{entries: map[seriesID][]byte{}, events: map[stream][]byte{}}
 }
 
 func (t *tail) addEntry(id seriesID, body []byte) {
@@ -38,9 +38,9 @@ func (t *tail) addEntry(id seriesID, body []byte) {
 	t.bytes += len(body)
 }
 
-func (t *tail) addQuote(symbol market.Symbol, body []byte) {
-	t.quotes[symbol] = append(t.quotes[symbol], body...)
-	t.bytes += len(body)
+func (t *tail) addEvent(s stream, packed []byte) {
+	t.events[s] = append(t.events[s], packed...)
+	t.bytes += len(packed)
 }
 
 // unpack yields the entries among bodies in the order that they were added.

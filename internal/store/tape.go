@@ -1,0 +1,247 @@
+package store
+
+import (
+	"cmp"
+	"container/heap"
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	// A read of the tape holds about tapeEventsMax events, shared among its
+	// streams, but at least streamEventsMin of each.
+	tapeEventsMax   = 1 << 18
+	streamEventsMin = 64
+
+	// latestReach is how far back Latest looks. It covers a long weekend.
+	latestReach = 7 * 24 * time.Hour
+)
+
+// Taped is a batch as it was sent, or a loss. Batches of one millisecond may come
+// as one, where that keeps the order.
+type Taped struct {
+	// Batch has no Entries, Marks or Absences.
+	feed.Batch
+
+	Market   string   // whose Progress, Through or QuoteRound it has
+	Places   []Place  // the entries that were sent with it
+	Lost     Loss     // if it is not zero, there is nothing else but At
+	Position Position // to go on from
+}
+
+// Place names an entry.
+type Place struct {
+	Symbol    market.Symbol
+	Timeframe market.Timeframe
+	End       market.Time
+}
+
+// Loss is a time in which the tape may lack what was sent.
+type Loss struct{ Start, End market.Time }
+
+// Taped returns when the first and the last thing on the tape were sent, or zeros.
+func (m Merged) Taped() (from, to market.Time) {
+	from = Forever
+	for _, r := range m.Only(Live) {
+		if tape := r.tapeState(); tape.to != 0 {
+			from = min(from, tape.from)
+			to = max(to, tape.to.Time())
+		}
+	}
+	return min(from, to), to
+}
+
+func (r *Reader) tapeState() tapeState {
+	r.lock()
+	defer r.mu.Unlock()
+	return r.tape.clone()
+}
+
+// Tape yields what was sent of the symbols' channels after a position and by a
+// time, in order, with the progress and quote rounds of every market. A value
+// lasts until the next. After damage it yields a loss, reads on, and ends with a
+// DamageError.
+func (m Merged) Tape(ctx context.Context, symbols []market.Symbol, channels feed.Channels, after Position, until market.Time) iter.Seq2[*Taped, error] {
+	return func(yield func(*Taped, error) bool) {
+		p := &playback{after: after, until: until}
+		err := p.open(ctx, m, streamsOf(symbols, channels))
+		for err == nil && len(p.cursors)+len(p.losses) > 0 {
+			err = p.advance(ctx)
+			if err == nil && !yield(&p.taped, nil) {
+				return
+			}
+		}
+		if err := cmp.Or(err, p.damage); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func streamsOf(symbols []market.Symbol, channels feed.Channels) (streams []stream) {
+	for kind, serves := range [...]feed.Channels{
+		placeEvent: feed.Bars, waitEvent: feed.Bars, quoteEvent: feed.Quotes | feed.Ticks, tradeEvent: feed.Trades, bookEvent: feed.Books,
+	} {
+		if channels&serves == 0 {
+			continue
+		}
+		for _, symbol := range symbols {
+			streams = append(streams, stream{Kind: eventKind(kind), Symbol: symbol})
+		}
+	}
+	return streams
+}
+
+// playback is one read of the tape.
+type playback struct {
+	after   Position
+	until   market.Time
+	cursors queue[*eventCursor] // those that have an event to take
+	losses  []Loss              // to come, in order, with no overlap
+	lostTo  market.Time         // the end of the last that came
+	taped   Taped
+	damage  error
+}
+
+func (c *eventCursor) precedes(d *eventCursor) bool { return c.next[0].Position < d.next[0].Position }
+
+func (p *playback) open(ctx context.Context, m Merged, streams []stream) error {
+	most := max(streamEventsMin, tapeEventsMax/max(1, len(streams)))
+	for _, r := range m.Only(Live) {
+		tape := r.tapeState()
+		p.addLosses(tape.losses)
+		if tape.to == 0 {
+			continue
+		}
+		all := append(slices.Clone(streams), tape.marketStreams()...)
+		after := max(p.after, PositionAfter(tape.from-1))
+		cursors, err := r.newEventCursors(all, after, min(PositionAfter(p.until), tape.to), most)
+		if err != nil {
+			return err
+		}
+		for _, c := range cursors {
+			if err := p.refill(ctx, c); err != nil {
+				return err
+			}
+			if len(c.next) > 0 {
+				heap.Push(&p.cursors, c)
+			}
+		}
+	}
+	return nil
+}
+
+// refill leaves the cursor with an event to take, unless it has ended.
+func (p *playback) refill(ctx context.Context, c *eventCursor) error {
+	for len(c.next) == 0 && c.after < c.until {
+		if err := c.refill(ctx); err != nil {
+			return err
+		}
+		p.addLosses(c.losses)
+		c.losses = nil
+		p.damage = cmp.Or(p.damage, c.damage)
+	}
+	return nil
+}
+
+// addLosses queues the parts of losses that are within the bounds and not yet known.
+func (p *playback) addLosses(losses []Loss) {
+	for _, loss := range losses {
+		loss.Start = max(loss.Start, p.after.Time(), p.lostTo)
+		if loss.Start < loss.End && loss.Start <= p.until {
+			p.losses = withLoss(p.losses, loss)
+		}
+	}
+}
+
+// advance sets p.taped to the next batch or loss.
+func (p *playback) advance(ctx context.Context) error {
+	t := &p.taped
+	t.Reset()
+	*t = Taped{Batch: t.Batch, Places: t.Places[:0], Position: p.after}
+	if len(p.losses) > 0 && (len(p.cursors) == 0 || p.losses[0].Start < p.cursors[0].next[0].Position.Time()) {
+		t.Lost = p.losses[0]
+		t.At = max(t.Lost.Start, p.after.Time())
+		p.losses = p.losses[1:]
+		p.lostTo = t.Lost.End
+		return nil
+	}
+	provider := p.cursors[0].reader
+	t.Venue = provider.venue()
+	t.At = p.cursors[0].next[0].Position.Time()
+	for earliest := placeEvent; len(p.cursors) > 0; {
+		c := p.cursors[0]
+		e := &c.next[0]
+		if e.Position.Time() != t.At || c.reader != provider || e.Kind < earliest {
+			break
+		}
+		earliest = t.add(e)
+		c.next = c.next[1:]
+		if err := p.refill(ctx, c); err != nil {
+			return err
+		}
+		p.cursors.settle(len(c.next) > 0)
+	}
+	p.after = t.Position
+	return nil
+}
+
+// add puts an event in the batch, and returns the first kind that may follow it there.
+func (t *Taped) add(e *event) eventKind {
+	t.Position = e.Position
+	switch e.Kind {
+	case placeEvent:
+		t.Places = append(t.Places, e.place())
+	case tradeEvent:
+		t.Trades = append(t.Trades, e.trade())
+	case quoteEvent:
+		t.Quotes = append(t.Quotes, e.quote())
+	case bookEvent:
+		t.Books = append(t.Books, e.book())
+	case waitEvent:
+		t.Progress.Waiting = append(t.Progress.Waiting, e.wait())
+	case progressEvent:
+		t.Market = string(e.Symbol)
+		t.Progress.Horizon, t.Through = e.progress()
+		return roundEvent
+	default:
+		t.Market = string(e.Symbol)
+		t.QuoteRound = true
+		return eventKinds
+	}
+	return e.Kind
+}
+
+// Latest returns the symbol's last quote and book on the tape by a position.
+// Each has no Symbol if none was sent in the week before.
+func (m Merged) Latest(ctx context.Context, symbol market.Symbol, by Position) (quote market.Quote, book market.Book, err error) {
+	last, quoteErr := m.lastEvent(ctx, stream{Kind: quoteEvent, Symbol: symbol}, by)
+	if last != nil {
+		quote = last.quote()
+	}
+	last, bookErr := m.lastEvent(ctx, stream{Kind: bookEvent, Symbol: symbol}, by)
+	if last != nil {
+		book = last.book()
+	}
+	return quote, book, cmp.Or(quoteErr, bookErr)
+}
+
+func (m Merged) lastEvent(ctx context.Context, s stream, until Position) (*event, error) {
+	earliest := PositionAfter(until.Time().Add(-latestReach))
+	for reach := time.Minute; until > earliest; reach *= 4 {
+		after := max(earliest, PositionAfter(until.Time().Add(-reach)))
+		events, err := m.events(ctx, s, after, until)
+		if len(events) > 0 {
+			return &events[len(events)-1], err
+		}
+		if err != nil {
+			return nil, err
+		}
+		until = after
+	}
+	return nil, nil
+}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/store/tickfile"
+	"github.com/tickmux/tickmux/market"
+)
+
+// tapeFile records a file's ticks as a gateway would send them, with the place of
+// each symbol's bar and the market's progress every second. It returns their number.
+func tapeFile(t *testing.T, dir, path string) (ticks int) {
+	file, err := os.Open(path)
+	check(t, err)
+	defer file.Close()
+	rows, err := tickfile.NewReader(file, path, calendar.Default())
+	check(t, err)
+	s, rec := openIndia(t, dir, Options{Quotes: true})
+	random := rand.New(rand.NewPCG(5, 6))
+	var now, second market.Time
+	var closing []series.Entry
+	for {
+		tick, err := rows.Next()
+		if errors.Is(err, io.EOF) {
+			check(t, s.Close())
+			return ticks
+		}
+		check(t, err)
+		for second = cmp.Or(second, tick.At); second < tick.At; second += 1000 {
+			now = max(now, second+1000+market.Time(random.IntN(3)))
+			for i := range closing {
+				closing[i].End = second
+			}
+			rec.Append(&feed.Batch{At: now, Entries: closing, Progress: series.Progress{Horizon: second}})
+		}
+		if tick.First {
+			closing = append(closing, series.Entry{Bar: market.Bar{Symbol: tick.Symbol}})
+		}
+		now = max(now, tick.At+market.Time(random.IntN(1000)))
+		rec.Append(&feed.Batch{At: now, Quotes: []market.Quote{tick.Quote}, QuoteRound: now%10 == 0 || len(closing) == 1})
+		ticks++
+	}
+}
+
+func bytesUnder(t *testing.T, dir string) (n float64) {
+	for _, content := range contents(t, dir) {
+		n += float64(len(content))
+	}
+	return n
+}
+
+// Most of a tick's bytes are its decimals, whose one Parquet type keeps them exact
+// in DuckDB and pandas. The opening burst has only a few ticks of each symbol.
+func TestBytesOfASealedTickOnTheRealFiles(t *testing.T) {
+	data := os.Getenv("TICKMUX_REAL_DATA")
+	if data == "" {
+		t.Skip("TICKMUX_REAL_DATA is not set")
+	}
+	for name, most := range map[string]float64{"tcs_nse.csv": 30, "tcs_bse.csv": 22, "open_burst.csv": 42} {
+		dir := t.TempDir()
+		ticks := float64(tapeFile(t, dir, filepath.Join(data, "fyers", "ticks", name)))
+		quotes := bytesUnder(t, filepath.Join(dir, "quotes")) / ticks
+		rest := bytesUnder(t, filepath.Join(dir, "tape")) / ticks
+		t.Logf("%s: %.1f bytes a tick in quotes/, and %.1f in tape/", name, quotes, rest)
+		if quotes+rest > most {
+			t.Errorf("%s: that is over %v", name, most)
+		}
+	}
+}
