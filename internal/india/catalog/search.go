@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tickmux/tickmux/internal/india/calendar"
@@ -18,6 +19,8 @@ func Exchanges() []string { return []string{"NSE", "BSE", "MCX"} }
 type match struct {
 	edition *edition
 	row     daily.Row
+	expiry  market.Time
+	strike  market.Decimal
 }
 
 func (m match) describe() (market.Symbol, string) { return symbolOf(m.row), descriptionOf(m.row) }
@@ -53,16 +56,20 @@ func (c *Catalog) Search(ctx context.Context, text string, limit int) ([]Instrum
 	return found, nil
 }
 
-// matches has each symbol once, though a master can list one twice.
+// matches has each symbol once, though a master can list one twice. Contracts are in
+// order of expiry and strike.
 func (e *edition) matches(query fuzzy.Query) (matches []match) {
 	seen := map[market.Symbol]bool{}
 	for row := range e.Rows("") {
 		m := match{edition: e, row: row}
 		if query.Matches(m.describe()) && !seen[symbolOf(row)] {
 			seen[symbolOf(row)] = true
+			m.expiry = expiryOf(row)
+			m.strike, _ = market.ParseDecimal(row.Field(fieldStrike)) // zero unless it is an option
 			matches = append(matches, m)
 		}
 	}
+	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Or(cmp.Compare(a.expiry, b.expiry), a.strike.Cmp(b.strike)) })
 	return matches
 }
 

@@ -27,13 +27,14 @@ func Edits(a, b string, limit int) int {
 	if max(len(a)-len(b), len(b)-len(a)) > limit || len(b) > longest {
 		return limit + 1
 	}
-	var rows [3][longest + 1]uint8
-	older, above, row := &rows[0], &rows[1], &rows[2]
+	var rows [3][longest + 1]uint8 // the latest of the usual table, in rotation
 	for j := range len(b) + 1 {
-		row[j] = uint8(j)
+		rows[0][j] = uint8(j)
 	}
 	for i := 1; i <= len(a); i++ {
-		older, above, row = above, row, older
+		row := &rows[i%3]
+		above := &rows[(i+2)%3]
+		older := &rows[(i+1)%3]
 		row[0] = uint8(i)
 		least := row[0]
 		for j := 1; j <= len(b); j++ {
@@ -51,5 +52,5 @@ func Edits(a, b string, limit int) int {
 			return limit + 1
 		}
 	}
-	return min(int(row[len(b)]), limit+1)
+	return min(int(rows[len(a)%3][len(b)]), limit+1)
 }

@@ -52,22 +52,31 @@ func (q Query) Matches(symbol market.Symbol, description string) bool {
 // merged with it. To learn whether any of those was cut short, ask each for limit+1.
 func Best[T any](q Query, matches []T, limit int, describe func(T) (symbol market.Symbol, description string)) (best []T, more bool) {
 	type ranked struct {
-		index, closeness, series int
-		stem                     string
+		index, closeness, series, length int
+		stem                             string
 	}
 	ranks := make([]ranked, len(matches))
 	for i, match := range matches {
 		symbol, description := describe(match)
-		stem, _ := SplitSeries(symbol.Name())
-		ranks[i] = ranked{index: i, closeness: q.closeness(symbol.Name(), description), series: SeriesRank(symbol), stem: stem}
+		stem, series := SplitSeries(symbol.Name())
+		ranks[i] = ranked{index: i, closeness: q.closeness(symbol.Name(), description), series: SeriesRank(symbol), length: len(stem)}
+		if series != "" { // contracts keep their order, since the alphabet would shuffle the months
+			ranks[i].stem = stem
+		}
 	}
 	slices.SortFunc(ranks, func(a, b ranked) int {
-		return cmp.Or(a.closeness-b.closeness, a.series-b.series, len(a.stem)-len(b.stem), strings.Compare(a.stem, b.stem), a.index-b.index)
+		return cmp.Or(a.closeness-b.closeness, a.series-b.series, a.length-b.length, strings.Compare(a.stem, b.stem), a.index-b.index)
 	})
 	for _, r := range ranks[:max(0, min(limit, len(ranks)))] {
 		best = append(best, matches[r.index])
 	}
 	return best, len(best) < len(matches)
+}
+
+// Names reports whether the query is what traders call an instrument, as SBIN is
+// NSE.SBIN-EQ and BANKNIFTY is NSE.NIFTYBANK-INDEX, rather than only a part of it.
+func (q Query) Names(symbol market.Symbol, description string) bool {
+	return q.Matches(symbol, description) && q.closeness(symbol.Name(), description) <= usualName
 }
 
 // How close a name is to a query, closest first.
