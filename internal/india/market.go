@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -68,11 +67,8 @@ func Open(o Options) (*Market, error) {
 // is not listed, or has expired, is a *feed.Refusal.
 func (m *Market) Find(ctx context.Context, symbol market.Symbol) (catalog.Instrument, error) {
 	in, err := m.Catalog.Find(ctx, symbol)
-	if _, ok := errors.AsType[*catalog.NotListedError](err); ok {
-		return catalog.Instrument{}, &feed.Refusal{Code: feed.Unknown, Reason: err.Error()}
-	}
 	if err != nil {
-		return catalog.Instrument{}, err
+		return catalog.Instrument{}, refuseUnlisted(err)
 	}
 	m.noteHours(in)
 	if in.Expired(m.options.Now()) {
@@ -82,34 +78,11 @@ func (m *Market) Find(ctx context.Context, symbol market.Symbol) (catalog.Instru
 	return in, nil
 }
 
-// Contracts is the Catalog's, less those that have expired, and with expiries as Find
-// gives them.
-func (m *Market) Contracts(ctx context.Context, underlying market.Symbol) ([]catalog.Instrument, error) {
-	contracts, err := m.Catalog.Contracts(ctx, underlying)
-	if err != nil {
-		return nil, err
+func refuseUnlisted(err error) error {
+	if _, ok := errors.AsType[*catalog.NotListedError](err); ok {
+		return &feed.Refusal{Code: feed.Unknown, Reason: err.Error()}
 	}
-	now := m.options.Now()
-	contracts = slices.DeleteFunc(contracts, func(in catalog.Instrument) bool { return in.Expired(now) })
-	for i, in := range contracts {
-		m.Calendar.SetSegment(in.Symbol, in.Segment.Class())
-		contracts[i].Expiry = m.expiryOf(in)
-	}
-	return contracts, nil
-}
-
-// expiryOf moves an expiry that is stamped just before its day's close to that close.
-// Masters lag changes of hours: they have said 15:30 for 15:40, and 23:30 for 23:55.
-func (m *Market) expiryOf(in catalog.Instrument) market.Time {
-	const mostLag = 30 * time.Minute
-	if in.Expiry == 0 {
-		return 0
-	}
-	day := m.Calendar.For(in.Symbol).Day(in.Expiry)
-	if in.Expiry < day.Close && day.Close < day.End && day.Close.Sub(in.Expiry) <= mostLag {
-		return day.Close
-	}
-	return in.Expiry
+	return err
 }
 
 // ExpiredRefusal is the answer for a contract that has expired.

@@ -7,6 +7,7 @@ import (
 )
 
 var (
+	rollingSuffix = regexp.MustCompile(`-FUT\d+$`)
 	contractName  = regexp.MustCompile(`(FUT|\d[CP]E)$`)
 	currencyName  = regexp.MustCompile(`^((USD|EUR|GBP|JPY)(INR|USD|JPY)|\d+GS\d{4}|91DTB|ONMIBOR)\d`)
 	commodityName = regexp.MustCompile(`^((GOLD|SILVER)(M|MIC|GUINEA|PETAL|TEN)?|(BR)?CRUDEOILM?|NATURALGAS|NATGAS(MINI|IND)|` +
@@ -16,7 +17,7 @@ var (
 // GuessSegment returns the segment that an Indian symbol's name suggests. It is for
 // when no master has spoken: before one is read, offline, and for expired contracts.
 func GuessSegment(symbol market.Symbol) Segment {
-	name := symbol.Name()
+	name := rollingSuffix.ReplaceAllString(symbol.Name(), "00JANFUT") // it has the hours of its contracts
 	switch {
 	case symbol.Exchange() == "MCX":
 		return Commodity

@@ -303,6 +303,14 @@ func TestRealMastersLoadWhole(t *testing.T) {
 		}
 		expectFind(t, c, "NSE.RELAINCE", "did you mean NSE.RELIANCE-EQ?")
 		expectFind(t, c, "NSE.NIFTY50", "did you mean NSE.NIFTY50-INDEX?")
+		for query, want := range map[string]market.Symbol{
+			"NIFTY": "NSE.NIFTY50-INDEX", "bank nifty": "NSE.NIFTYBANK-INDEX", "sensex": "BSE.SENSEX-INDEX", "SBIN": "NSE.SBIN-EQ",
+			"m&m": "NSE.M&M-EQ", "crudeoil": "MCX.CRUDEOIL25SEPFUT", "mcx gold": "MCX.GOLD25OCTFUT", "state bank": "NSE.SBIN-EQ",
+		} {
+			if found, err := c.Search(t.Context(), query, 20); err != nil || found[0].Symbol != want {
+				t.Errorf("%s gave %v, %v, want %s first", query, found[:min(1, len(found))], err, want)
+			}
+		}
 	})
 }
 
@@ -386,7 +394,7 @@ func BenchmarkLargestMaster(b *testing.B) {
 	for b.Loop() {
 		c := served(b, text)
 		before := liveHeap()
-		if contracts, err := c.Contracts(b.Context(), "NSE.QASTOCK-EQ"); len(contracts) != 500 {
+		if contracts, err := c.Related(b.Context(), "NSE.QASTOCK-EQ"); len(contracts) != 501 {
 			b.Fatal(len(contracts), err)
 		}
 		held = liveHeap() - before

@@ -1,79 +1,122 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/india/daily"
+	"github.com/tickmux/tickmux/internal/india/instrument"
 	"github.com/tickmux/tickmux/market"
 )
 
-// Contracts returns the futures and options on an underlying: by expiry, and within
-// one the future, then by strike, the call first.
-//
-// The underlying is an Instrument.Underlying, such as NSE.NIFTY50-INDEX or a
-// commodity's future, or else an exchange and a Root, such as NSE.NIFTY or MCX.GOLD.
-func (c *Catalog) Contracts(ctx context.Context, underlying market.Symbol) ([]Instrument, error) {
-	field, value, masters, err := c.contractsKey(ctx, underlying)
+// Related returns a symbol's own instrument and the contracts on it, each once and in no
+// order. For a Family, such as NSE.NIFTY or MCX.GOLD, it returns the contracts and the
+// share or index that they are on. Its errors are those of Find.
+func (c *Catalog) Related(ctx context.Context, symbol market.Symbol) ([]Instrument, error) {
+	own, err := c.Find(ctx, symbol)
+	if _, ok := errors.AsType[*NotListedError](err); ok {
+		return c.family(ctx, symbol, err)
+	}
 	if err != nil {
 		return nil, err
 	}
-	for i, m := range masters {
-		e, err := m.get(ctx, daily.Today)
-		if i > 0 && errors.Is(err, daily.ErrNotPublished) {
-			continue
+	var masters []*master
+	for _, m := range c.masters {
+		onCash := m.cash != nil && m.cash.segment == own.Segment
+		onFuture := m.class == calendar.Commodity && m.segment == own.Segment
+		if onCash || onFuture {
+			masters = append(masters, m)
 		}
+	}
+	contracts, err := contractsWith(ctx, masters, fieldUnderlying, exchangeTokenOf(own.MasterToken))
+	if err != nil {
+		return nil, err
+	}
+	return append(contracts, own), nil
+}
+
+// family returns notListed if there is no such Family.
+func (c *Catalog) family(ctx context.Context, family market.Symbol, notListed error) ([]Instrument, error) {
+	contracts, err := contractsWith(ctx, c.contractMasters(family.Exchange()), fieldRoot, family.Name())
+	if err != nil {
+		return nil, err
+	}
+	if len(contracts) == 0 {
+		return nil, notListed
+	}
+	if first := contracts[0]; first.Segment.Class() == calendar.Derivatives && first.Underlying != family {
+		underlying, err := c.Find(ctx, first.Underlying)
+		return append(contracts, underlying), err
+	}
+	return contracts, nil
+}
+
+func (c *Catalog) contractMasters(exchange string) []*master {
+	return slices.DeleteFunc(slices.Clone(c.masters), func(m *master) bool { return m.exchange != exchange || m.class == calendar.Cash })
+}
+
+// contractsWith returns those whose rows have a value in a field, from the first master
+// that has any.
+func contractsWith(ctx context.Context, masters []*master, field int, value string) ([]Instrument, error) {
+	for e, err := range wholeEditions(ctx, masters) {
 		if err != nil {
 			return nil, err
 		}
-		if e.Outdated {
-			return nil, fmt.Errorf("cannot download the symbol master %s.csv, and the cached copy has no underlyings", m.master)
-		}
 		var contracts []Instrument
+		seen := map[market.Symbol]bool{}
 		for row := range e.Rows("") {
-			if row.Field(field) == value {
+			if row.Field(field) == value && !seen[symbolOf(row)] {
+				seen[symbolOf(row)] = true
 				contracts = append(contracts, e.instrument(ctx, row))
 			}
 		}
 		if len(contracts) > 0 {
-			slices.SortFunc(contracts, compareContracts)
 			return contracts, ctx.Err()
 		}
 	}
 	return nil, nil
 }
 
-// contractsKey returns what a field holds in the rows of an underlying's contracts, and
-// the masters that could have them.
-func (c *Catalog) contractsKey(ctx context.Context, underlying market.Symbol) (field int, value string, masters []*master, err error) {
-	in, err := c.Find(ctx, underlying)
-	_, isRoot := errors.AsType[*NotListedError](err)
-	if err != nil && !isRoot {
-		return 0, "", nil, err
-	}
-	for _, m := range c.masters {
-		onRoot := isRoot && m.exchange == underlying.Exchange() && m.class != calendar.Cash
-		onCash := m.cash != nil && m.cash.segment == in.Segment
-		onFuture := m.class == calendar.Commodity && m.segment == in.Segment
-		if onRoot || onCash || onFuture {
-			masters = append(masters, m)
+// wholeEditions yields today's edition of each master, or why there is none with every
+// field. Only the first master has to be published.
+func wholeEditions(ctx context.Context, masters []*master) iter.Seq2[*edition, error] {
+	return func(yield func(*edition, error) bool) {
+		for i, m := range masters {
+			e, err := m.get(ctx, daily.Today)
+			if i > 0 && errors.Is(err, daily.ErrNotPublished) {
+				continue
+			}
+			if err == nil && e.Outdated {
+				err = fmt.Errorf("cannot download the symbol master %s.csv, and the cached copy has no underlyings", m.master)
+			}
+			if !yield(e, err) {
+				return
+			}
 		}
 	}
-	if isRoot {
-		return fieldRoot, underlying.Name(), masters, nil
-	}
-	return fieldUnderlying, exchangeTokenOf(in.MasterToken), masters, nil
 }
 
-func compareContracts(a, b Instrument) int {
-	day := func(in Instrument) int64 { return daily.EndOfDay(in.Expiry.UTC()).Unix() }
-	return cmp.Or(cmp.Compare(day(a), day(b)), a.Strike.Cmp(b.Strike), strings.Compare(string(a.Kind), string(b.Kind)))
+// Families returns those of an exchange that have contracts of the given kinds, master
+// by master and the largest first.
+func (c *Catalog) Families(ctx context.Context, exchange string, kinds ...instrument.Kind) ([]market.Symbol, error) {
+	var families []market.Symbol
+	for e, err := range wholeEditions(ctx, c.contractMasters(exchange)) {
+		if err != nil {
+			return nil, err
+		}
+		sizes := map[market.Symbol]int{}
+		for row := range e.Rows("") {
+			if slices.Contains(kinds, kindOf(row)) {
+				sizes[market.Symbol(exchange+"."+row.Field(fieldRoot))]++
+			}
+		}
+		families = append(families, instrument.LargestFirst(sizes)...)
+	}
+	return families, nil
 }
 
 // Instruments returns all of a segment, in the order of its master.

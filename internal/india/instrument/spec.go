@@ -54,3 +54,9 @@ func (s Spec) Family() market.Symbol { return market.Symbol(s.Symbol.Exchange() 
 // Date returns the Indian date of t, as in 2027-01-26. Expiries are told apart by it,
 // since a master's time of day for one contract can change.
 func Date(t market.Time) string { return t.UTC().In(calendar.IST()).Format(time.DateOnly) }
+
+// dayOf numbers the Indian dates. India keeps one offset all year.
+func dayOf(t market.Time) int64 {
+	const offset = 5*time.Hour + 30*time.Minute
+	return int64(t.Add(offset)) / (24 * time.Hour).Milliseconds()
+}
