@@ -35,7 +35,7 @@ func serveGateway(ctx context.Context, dir string, record bool) error {
 	if err != nil {
 		return err
 	}
-	live := recorded.Provider(store.FyersLive)
+	live := recorded.Provider(store.Live.Of("fyers"))
 	upstream.Record = func(b *feed.Batch) { live.Append(b.Entries, b.Marks, b.Quotes) }
 	upstream.Recorded = func(symbol market.Symbol) series.Ends {
 		_, ends := live.State(symbol)

@@ -50,14 +50,8 @@ func New(life context.Context, recording *store.Store, m Market, log *slog.Logge
 		hours:    func(symbol market.Symbol) *calendar.Schedule { return m.Calendar().For(symbol) },
 		log:      log,
 		recorded: func() store.Merged { return recording.Readers().Only(store.Live) },
-		added: func() (store.Merged, error) {
-			r, err := recording.Imported()
-			if err != nil {
-				return nil, err
-			}
-			return store.Merged{r}, nil
-		},
-		venues: newVenues(life, m, recording, log),
+		added:    recording.Added,
+		venues:   newVenues(life, m, recording, log),
 	}
 }
 
@@ -65,7 +59,7 @@ func New(life context.Context, recording *store.Store, m Market, log *slog.Logge
 // ask, a warm-up takes the candles that gateways have cached.
 func Offline(providers store.Merged, hours Hours, log *slog.Logger) *Service {
 	s := Of(providers.Only(store.Live), hours, log)
-	added := providers.Only(store.Imported)
+	added := providers.Only(store.Imported, store.Downloaded)
 	s.added = func() (store.Merged, error) { return added, nil }
 	for _, r := range providers.Only(store.Candles) {
 		s.caches = append(s.caches, cache{Reader: r})
@@ -93,7 +87,7 @@ func (s *Service) Stored() store.Merged {
 	if err != nil {
 		s.log.Warn("history goes without imported and downloaded bars", "err", err)
 	}
-	return slices.Concat(s.recorded(), added)
+	return slices.Concat(s.recorded(), added).WithHours(s.hours)
 }
 
 // After implements hub.Past.

@@ -140,7 +140,7 @@ func BenchmarkDay(b *testing.B) {
 		for b.Loop() {
 			r := readOnly(b, dir, fyersLive)
 			for _, symbol := range x.symbols {
-				if last, err := r.Last(b.Context(), series.Recent{Symbol: symbol, Timeframe: market.Minute1, Bars: 200}); len(last) != 200 {
+				if last, err := collect(r.Read(b.Context(), symbol, market.Minute1, opening+(sessionSeconds-200*60)*1000, Forever)); len(last) != 200 {
 					b.Fatal(len(last), err)
 				}
 			}

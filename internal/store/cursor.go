@@ -121,7 +121,7 @@ func (c *cursor) readFile(path string, horizon market.Time) (found []series.Entr
 		if file.LastEnd <= c.after || file.FirstEnd > horizon {
 			return nil, nil
 		}
-		found, err = file.next(c.id, c.after, horizon)
+		found, err = c.reader.blocks.next(file, c.id, c.after, horizon)
 	}
 	if err == nil && !c.mended[path] {
 		err = file.flaw()

@@ -179,7 +179,7 @@ func (m Merged) events(ctx context.Context, s stream, after, until Position) (al
 // With a DamageError it still returns what could be read.
 func (m Merged) Absences(ctx context.Context, symbol market.Symbol, after, until market.Time) (absences []series.Absence, err error) {
 	// An absence is stored under its end. One that lasts is stored at every seal.
-	lookAhead := min(until, sentMax) + lengthOf(market.Day1)
+	lookAhead := min(until, sentMax) + dayMillis
 	events, err := m.events(ctx, stream{Kind: absenceEvent, Symbol: symbol}, PositionAfter(after), PositionAfter(lookAhead))
 	for _, e := range keepLast(events, sameAbsence) {
 		if a := e.absence(); a.From < until {

@@ -211,7 +211,7 @@ func TestDamagedFileIsSetAsideAndNamed(t *testing.T) {
 
 				for range 2 { // the name outlasts a restart
 					s, r := openStore(t, dir, Options{})
-					got, _ = r.Last(t.Context(), series.Recent{Symbol: sbin, Timeframe: market.Second1, Bars: 100})
+					got, _ = collect(r.Read(t.Context(), sbin, market.Second1, 0, Forever))
 					expect(t, got, want)
 					synctest.Wait()
 					expect(t, readAll(t, r.Reader, sbin, market.Second1), want)

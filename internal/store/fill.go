@@ -85,15 +85,14 @@ func (g *merging) fill(in interval, after, until market.Time, yield func(series.
 // of: before it begins, after it ends, and whole days with no entry. Any other
 // time without a bar or a gap was watched, and nothing traded.
 func (g *merging) unrecorded(in interval) (unseen span) {
-	const day = 24 * 3600 * 1000
 	between := func(s span) span {
 		switch {
 		case s.from == 0 || s.to == Forever:
 			return s
-		case s.to-s.from < day:
+		case s.to-s.from < dayMillis:
 			return span{}
 		}
-		return span{from: g.dayOf(s.from + day - 1), to: g.dayOf(s.to)}
+		return span{from: g.dayOf(s.from + dayMillis - 1), to: g.dayOf(s.to)}
 	}
 	from := in.room.from
 	for _, gap := range in.gaps {
@@ -109,6 +108,9 @@ func (f *filling) fits(bar *series.Entry) bool {
 }
 
 func (f *filling) hasBars() bool {
+	if f.unseen.empty() {
+		return false
+	}
 	from, to := f.rest.Span(f.id.Symbol)
 	if !f.unseen.overlaps(span{from: from, to: to}) {
 		return false

@@ -279,7 +279,7 @@ func (f folder) filesPast(sealed int64) (paths []string, err error) {
 // replaces the others only once the state says that the import is committed.
 func (f folder) committedParts(p partition) ([]part, error) {
 	current, replaced, err := f.parts(p)
-	if err != nil || len(replaced) == 0 || !f.is(Imported) {
+	if err != nil || len(replaced) == 0 || f.is(Live) || f.is(Candles) {
 		return current, err
 	}
 	j, err := loadJournal(f)

@@ -322,7 +322,7 @@ func (r *Recorder) remaining(ctx context.Context, was symbolState, cutoff market
 			now.ends[tf] = last.End
 		}
 		if now.ends[tf] != 0 && now.first > was.first {
-			first, err := files.firstAfter(ctx, id, 0)
+			first, err := firstAfter(ctx, files, id, 0)
 			if err != nil {
 				return now, err
 			}

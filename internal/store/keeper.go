@@ -129,7 +129,7 @@ func (r *Recorder) keep(ctx context.Context) error {
 			return err
 		})
 	}
-	r.measureDays(now)
+	r.dayBytes.Store(r.folder.largestDay(now))
 	r.measureFree()
 	return err
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // Merged reads several providers as one. The live ones hold one series between
-// them, which wins wherever it has bars or was watching. The rest, in their order,
-// fill the time that it did not see.
+// them, which wins wherever it has bars or was watching. Imports fill the time that
+// it did not see, and downloads the whole days that neither has.
 type Merged []*Reader
 
 // Only returns the providers of the given kinds, in the order of those.
@@ -29,6 +29,24 @@ func (m Merged) Only(kinds ...Kind) (only Merged) {
 	return only
 }
 
+// Hours gives each symbol's trading hours.
+type Hours = func(market.Symbol) *calendar.Schedule
+
+// WithHours returns m with the hours by which it tells the sessions that are
+// missing between imported or downloaded days. The default is the built-in calendar.
+func (m Merged) WithHours(hours Hours) Merged {
+	m = slices.Clone(m)
+	for i, r := range m {
+		if r.folder.is(Imported) || r.folder.is(Downloaded) { // these never change, so can be copied
+			m[i] = &Reader{
+				folder: r.folder, footers: r.footers, blocks: r.blocks, hours: hours, absorb: r.absorb, mend: r.mend,
+				state: r.state, sealed: r.sealed, tails: r.tails, damage: r.damage,
+			}
+		}
+	}
+	return m
+}
+
 // Damage is Reader.Damage over every provider.
 func (m Merged) Damage() (all []*DamageError) {
 	for _, r := range m {
@@ -37,7 +55,7 @@ func (m Merged) Damage() (all []*DamageError) {
 	return all
 }
 
-// seriesReader is a Reader or a Merged.
+// seriesReader is a Reader, or several that are read as one.
 type seriesReader interface {
 	Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error]
 	Span(symbol market.Symbol) (from, to market.Time)
@@ -73,23 +91,59 @@ func (m Merged) knowing(symbol market.Symbol) Merged {
 // Read is Reader.Read of the merged series, which is the same whatever the bounds.
 func (m Merged) Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 	readers := m.knowing(symbol)
-	switch len(readers) {
-	case 0:
+	added := readers.Only(Imported, Downloaded)
+	if len(added) == 0 {
+		return layers(readers).Read(ctx, symbol, tf, after, until)
+	}
+	hours := added[0].hours
+	if hours == nil {
+		hours = calendar.Default().For
+	}
+	schedule := hours(symbol)
+	var stored seriesReader = layers(readers.Only(Live, Imported, Candles))
+	if downloads := readers.Only(Downloaded); len(downloads) > 0 {
+		stored = overlay{first: stored, rest: spareDays{seriesReader: layers(downloads), seen: stored, schedule: schedule}}
+	}
+	from, to := readers.Only(Live).Span(symbol)
+	return missedDays{seriesReader: stored, schedule: schedule, watched: span{from: from, to: to}}.Read(ctx, symbol, tf, after, until)
+}
+
+// layers are providers that all know a symbol. The live ones come first, as one,
+// and each of the others fills what those before it did not see.
+type layers Merged
+
+func (l layers) Span(symbol market.Symbol) (from, to market.Time) { return Merged(l).Span(symbol) }
+
+func (l layers) Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
+	first := Merged(l).Only(Live)
+	switch {
+	case len(l) == 0:
 		return func(func(series.Entry, error) bool) {}
-	case 1:
-		return readers[0].Read(ctx, symbol, tf, after, until)
+	case len(l) == 1:
+		return l[0].Read(ctx, symbol, tf, after, until)
+	case len(first) == len(l):
+		return first.readUnion(ctx, seriesID{Timeframe: tf, Symbol: symbol}, after, until)
+	case len(first) == 0:
+		first = Merged{l[0]}
 	}
-	id := seriesID{Timeframe: tf, Symbol: symbol}
-	first := readers.Only(Live)
-	switch len(first) {
-	case len(readers):
-		return readers.readUnion(ctx, id, after, until)
-	case 0:
-		first = Merged{readers[0]}
-	}
-	rest := slices.DeleteFunc(readers, func(r *Reader) bool { return slices.Contains(first, r) })
+	rest := slices.DeleteFunc(slices.Clone(l), func(r *Reader) bool { return slices.Contains(first, r) })
+	return overlay{first: layers(first), rest: rest}.Read(ctx, symbol, tf, after, until)
+}
+
+// overlay is one reader's series, with another's wherever it did not see.
+type overlay struct{ first, rest seriesReader }
+
+func (o overlay) Span(symbol market.Symbol) (from, to market.Time) {
+	var first, rest span
+	first.from, first.to = o.first.Span(symbol)
+	rest.from, rest.to = o.rest.Span(symbol)
+	both := first.join(rest)
+	return both.from, both.to
+}
+
+func (o overlay) Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		g := &merging{ctx: ctx, id: id, zone: calendar.Default().For(symbol).Zone(), first: first, rest: rest}
+		g := &merging{overlay: o, ctx: ctx, id: seriesID{Timeframe: tf, Symbol: symbol}, zone: calendar.Default().For(symbol).Zone()}
 		for e := range g.entries(after, until) {
 			if g.err != nil {
 				break
@@ -106,10 +160,10 @@ func (m Merged) Read(ctx context.Context, symbol market.Symbol, tf market.Timefr
 
 // merging is one read of a merged series. After an error its reads find nothing.
 type merging struct {
+	overlay
 	ctx         context.Context
 	id          seriesID
 	zone        *time.Location
-	first, rest seriesReader
 	err, damage error
 }
 

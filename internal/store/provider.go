@@ -14,20 +14,21 @@ type Kind string
 
 // The kinds of provider.
 const (
-	Live     Kind = "_live"    // what a gateway published
-	Imported Kind = "_import"  // built from tick files
-	Candles  Kind = "_candles" // a venue's own, cached
+	Live       Kind = "_live"     // what a gateway published
+	Imported   Kind = "_import"   // built from tick files
+	Downloaded Kind = "_download" // a venue's candles, kept
+	Candles    Kind = "_candles"  // a venue's candles, cached for warm-up
 )
 
 // kinds is their order of precedence.
-var kinds = []Kind{Live, Imported, Candles}
+var kinds = []Kind{Live, Imported, Downloaded, Candles}
 
 // ImportProvider is where tick files are imported to.
 const ImportProvider = "fyers_import"
 
 const providerPrefix = "provider="
 
-var providerName = regexp.MustCompile(`^[a-z0-9_-]{1,40}(_live|_import|_candles)$`)
+var providerName = regexp.MustCompile(`^[a-z0-9_-]{1,40}(_live|_import|_download|_candles)$`)
 
 // Of names a venue's provider of this kind.
 func (k Kind) Of(venue string) string { return venue + string(k) }
@@ -48,7 +49,7 @@ func compareProviders(a, b string) int {
 }
 
 // FindProviders lists the providers that have files in dir: the live ones, then
-// imports, then candles.
+// imports, downloads and candles.
 func FindProviders(dir string) (providers []string, err error) {
 	tops := []string{"journal"}
 	for _, s := range shelves {
@@ -70,7 +71,7 @@ func FindProviders(dir string) (providers []string, err error) {
 
 func folderOf(dir, provider string, fault func(op, path string) error) (folder, error) {
 	if KindOf(provider) == "" {
-		return folder{}, fmt.Errorf("unknown provider %.40q: a provider's name is a venue's, then _live, _import or _candles", provider)
+		return folder{}, fmt.Errorf("unknown provider %.40q: a provider's name is a venue's, then _live, _import, _download or _candles", provider)
 	}
 	return folder{root: filepath.Clean(dir), provider: provider, fault: fault}, nil
 }

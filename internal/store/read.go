@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
@@ -19,10 +20,14 @@ import (
 // Forever is later than any entry.
 const Forever market.Time = math.MaxInt64
 
+const dayMillis = market.Time(24 * time.Hour / time.Millisecond)
+
 // Reader reads one provider. It is safe for concurrent use.
 type Reader struct {
 	folder  folder
 	footers *footers
+	blocks  *blockCache
+	hours   Hours
 
 	// A Recorder sets these: absorb brings memory up to date, with mu held, and
 	// mend waits for a file that cannot be read to be replaced.
@@ -86,7 +91,7 @@ func newReader(f folder, j *journal) *Reader {
 	return &Reader{
 		folder: f, absorb: func() {}, mend: func(context.Context, *DamageError) {},
 		state: j.state, tape: j.tape, sealed: j.sealed, tails: []*tail{j.tail}, damage: j.damage,
-		holes: map[seriesID]*hole{}, footers: newFooters(),
+		holes: map[seriesID]*hole{}, footers: newFooters(), blocks: newBlockCache(),
 	}
 }
 
@@ -169,36 +174,9 @@ func (r *Reader) Read(ctx context.Context, symbol market.Symbol, tf market.Timef
 	}
 }
 
-// Last returns the last n bars of a series and the gaps among and after them,
-// oldest first. With a DamageError it still returns what could be read.
-func (r *Reader) Last(ctx context.Context, want series.Recent) (last []series.Entry, damage error) {
-	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
-	known := r.known(symbol)
-	until := known.ends[tf]
-	for reach := market.Time(n) * lengthOf(tf); n > 0 && until > known.first; reach *= 2 {
-		var found []series.Entry
-		for e, err := range r.Read(ctx, symbol, tf, until-reach, until) {
-			if _, damaged := errors.AsType[*DamageError](err); damaged {
-				damage = err
-			} else if err != nil {
-				return nil, err
-			} else if e.InSession() || !want.SessionOnly {
-				found = append(found, e)
-			}
-			if len(found)%blockRows == 0 {
-				found, _ = lastBars(found, n)
-			}
-		}
-		found, n = lastBars(found, n)
-		last = append(found, last...)
-		until -= reach
-	}
-	return last, damage
-}
-
 // firstAfter returns the first entry of a series that ends after t, or a zero one.
 // Like lastBy, it passes over damage.
-func (r *Reader) firstAfter(ctx context.Context, id seriesID, t market.Time) (series.Entry, error) {
+func firstAfter(ctx context.Context, r seriesReader, id seriesID, t market.Time) (series.Entry, error) {
 	for e, err := range r.Read(ctx, id.Symbol, id.Timeframe, t, Forever) {
 		return e, unlessDamage(err)
 	}
@@ -233,17 +211,4 @@ func unlessDamage(err error) error {
 		return nil
 	}
 	return err
-}
-
-// lastBars cuts entries down to n bars, and says how many more are wanted.
-func lastBars(entries []series.Entry, n int) ([]series.Entry, int) {
-	for i := len(entries) - 1; i >= 0; i-- {
-		if !entries[i].IsGap() {
-			n--
-			if n == 0 {
-				return entries[i:], 0
-			}
-		}
-	}
-	return entries, n
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/tickmux/tickmux/market"
 )
@@ -28,13 +29,12 @@ func (r *Recorder) measureFree() {
 	}
 }
 
-// measureDays notes the size of the provider's largest recent day.
-func (r *Recorder) measureDays(now market.Time) {
-	var largest uint64
+// largestDay returns the bytes of the provider's largest recent day.
+func (f folder) largestDay(now market.Time) (largest uint64) {
 	for days := range market.Time(spaceDays) {
 		var size uint64
 		for _, s := range []shelf{barShelf, timeframeShelf, quoteShelf, tapeShelf} {
-			files, _ := os.ReadDir(r.folder.partitionPath(s.partitionAt(now - days*lengthOf(market.Day1)))) // a date may have none
+			files, _ := os.ReadDir(f.partitionPath(s.partitionAt(now - days*dayMillis))) // a date may have none
 			for _, file := range files {
 				if info, err := file.Info(); err == nil {
 					size += uint64(info.Size())
@@ -43,16 +43,28 @@ func (r *Recorder) measureDays(now market.Time) {
 		}
 		largest = max(largest, size)
 	}
-	r.dayBytes.Store(largest)
+	return largest
+}
+
+// Space returns the room on the disk of a data folder, and the warning that a
+// gateway would give of it, if any.
+func Space(dir string, now time.Time) (free uint64, warning string, err error) {
+	free, err = freeBytes(dir)
+	if err != nil {
+		return 0, "", fmt.Errorf("measure the disk of %s: %w", dir, err)
+	}
+	providers, err := FindProviders(dir)
+	var dayBytes uint64
+	for _, provider := range providers {
+		if kind := KindOf(provider); kind == Live || kind == Candles {
+			dayBytes += folder{root: dir, provider: provider}.largestDay(market.TimeOf(now))
+		}
+	}
+	return free, spaceWarning(dir, free, dayBytes), err
 }
 
 // spaceWarning returns "" while the disk has room to spare.
-func (s *Store) spaceWarning() string {
-	var dayBytes uint64
-	for _, r := range s.all() {
-		dayBytes += r.dayBytes.Load()
-	}
-	free := s.free.Load()
+func spaceWarning(dir string, free, dayBytes uint64) string {
 	if free >= max(spaceFloor, spaceDays*dayBytes) {
 		return ""
 	}
@@ -60,5 +72,5 @@ func (s *Store) spaceWarning() string {
 	if free < spaceDays*dayBytes {
 		room += fmt.Sprintf(", enough for about %.1f days of recording", float64(free)/float64(dayBytes))
 	}
-	return fmt.Sprintf("the disk of %s has %s: make room, or set store.retention", s.dir, room)
+	return fmt.Sprintf("the disk of %s has %s: make room, or set store.retention", dir, room)
 }

@@ -66,17 +66,24 @@ type Store struct {
 	positionMu sync.Mutex // taken last
 	position   Position   // the last that was reserved
 
-	mu          sync.Mutex
-	recorders   []*Recorder // in the order of FindProviders; replaced, never changed
-	closed      bool
-	imported    *Reader
-	importState fs.FileInfo // the state file that imported was opened with
+	mu        sync.Mutex
+	recorders []*Recorder // in the order of FindProviders; replaced, never changed
+	closed    bool
+	added     map[string]addedReader // by provider
+
+	instrumentsMu sync.Mutex
+}
+
+// addedReader is an import or a download, and the state file that it was opened with.
+type addedReader struct {
+	*Reader
+	stateFile fs.FileInfo
 }
 
 // Open recovers the live and candle providers in dir and starts recording. The
 // caller makes sure that no other Store has dir open. A full disk does not stop it.
 func Open(dir string, opts Options) (*Store, error) {
-	s := &Store{dir: filepath.Clean(dir), opts: opts.withDefaults()}
+	s := &Store{dir: filepath.Clean(dir), opts: opts.withDefaults(), added: map[string]addedReader{}}
 	s.free.Store(math.MaxUint64)
 	if err := s.recover(); err != nil {
 		return nil, fmt.Errorf("open the recording: %w", err)
@@ -145,33 +152,55 @@ func (s *Store) Readers() (m Merged) {
 	return m
 }
 
-// Imported returns the imported bars as they are now. Another process may add to them.
-func (s *Store) Imported() (r *Reader, err error) {
-	info, _ := os.Stat(folder{root: s.dir, provider: ImportProvider}.statePath()) // there may be no import
-	s.mu.Lock()
-	r, was := s.imported, s.importState
-	s.mu.Unlock()
-	if r != nil && info != nil && was != nil && os.SameFile(info, was) && info.ModTime().Equal(was.ModTime()) {
-		return r, nil
+// Added returns the imports and downloads as they are now. Another process may add to them.
+func (s *Store) Added() (m Merged, err error) {
+	providers, err := FindProviders(s.dir)
+	if err != nil {
+		return nil, err
 	}
-	r, err = OpenReadOnly(s.dir, ImportProvider)
+	for _, provider := range providers {
+		if kind := KindOf(provider); kind != Imported && kind != Downloaded {
+			continue
+		}
+		r, err := s.openAdded(provider)
+		if err != nil {
+			return nil, err
+		}
+		m = append(m, r)
+	}
+	return m, nil
+}
+
+func (s *Store) openAdded(provider string) (*Reader, error) {
+	now, _ := os.Stat(folder{root: s.dir, provider: provider}.statePath()) // OpenReadOnly does without it
+	s.mu.Lock()
+	known := s.added[provider]
+	s.mu.Unlock()
+	if os.SameFile(now, known.stateFile) && now.ModTime().Equal(known.stateFile.ModTime()) {
+		return known.Reader, nil
+	}
+	r, err := OpenReadOnly(s.dir, provider)
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.imported = r
-	s.importState = info
-	return r, err
+	s.added[provider] = addedReader{Reader: r, stateFile: now}
+	return r, nil
 }
 
 // Health describes the recording. It does not touch the disk.
 func (s *Store) Health() (all wire.RecorderStats) {
+	var dayBytes uint64
 	for _, r := range s.all() {
+		dayBytes += r.dayBytes.Load()
 		one := r.health()
 		all.Error = cmp.Or(all.Error, one.Error)
 		all.LagMS = max(all.LagMS, one.LagMS)
 		all.Dropped += one.Dropped
 		all.Damaged = append(all.Damaged, one.Damaged...)
 	}
-	all.Warning = s.spaceWarning()
+	all.Warning = spaceWarning(s.dir, s.free.Load(), dayBytes)
 	return all
 }
 

@@ -64,20 +64,6 @@ func TestReadsAgreeWithWhatWasAppended(outer *testing.T) {
 			got, err := collect(r.Read(t.Context(), id.Symbol, id.Timeframe, bounds[from].End, bounds[to].End))
 			check(t, err)
 			expect(t, got, want[from:to])
-
-			n := rapid.IntRange(1, 6).Draw(t, "n")
-			var starts []int
-			for i := range want {
-				if !want[i].IsGap() {
-					starts = append(starts, i)
-				}
-			}
-			if len(starts) >= n {
-				want = want[starts[len(starts)-n]:]
-			}
-			got, err = r.Last(t.Context(), series.Recent{Symbol: id.Symbol, Timeframe: id.Timeframe, Bars: n})
-			check(t, err)
-			expect(t, got, want)
 		}
 	})
 }
@@ -99,9 +85,10 @@ func testBlocks(t *testing.T, tf market.Timeframe, lengths ...int) {
 	r := readOnly(t, dir, fyersLive)
 	for symbol, entries := range want {
 		expect(t, readAll(t, r, symbol, tf), entries)
-		last, err := r.Last(t.Context(), series.Recent{Symbol: symbol, Timeframe: tf, Bars: 5000})
+		after := entries[len(entries)/2].End
+		last, err := collect(r.Read(t.Context(), symbol, tf, after, Forever))
 		check(t, err)
-		expect(t, last, entries[max(0, len(entries)-5000):])
+		expect(t, last, entries[len(entries)/2+1:])
 	}
 	if got := r.Symbols(); !slices.Equal(got, slices.Sorted(maps.Keys(want))) {
 		t.Errorf("symbols are %v", got)

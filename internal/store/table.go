@@ -260,6 +260,11 @@ func appendUnits(b []byte, d market.Decimal) []byte {
 // parseUnits undoes appendUnits.
 func parseUnits(b []byte) market.Decimal {
 	hi, lo := binary.BigEndian.Uint64(b), binary.BigEndian.Uint64(b[8:])
+	if hi < 1e17 {
+		if cents, rest := bits.Div64(hi, lo, 1e18); rest == 0 {
+			return market.NewDecimal(int64(cents), 2)
+		}
+	}
 	negative := int64(hi) < 0
 	if negative {
 		hi, lo = negate(hi, lo)

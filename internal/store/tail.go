@@ -56,6 +56,11 @@ func unpack(symbol market.Symbol, bodies []byte) iter.Seq[series.Entry] {
 
 // inOrder sorts the entries of one series and keeps the first of each End.
 func inOrder(entries []series.Entry) []series.Entry {
-	slices.SortStableFunc(entries, func(a, b series.Entry) int { return cmp.Compare(a.End, b.End) })
-	return slices.CompactFunc(entries, func(a, b series.Entry) bool { return a.End == b.End })
+	for i := 1; i < len(entries); i++ {
+		if entries[i].End <= entries[i-1].End { // which is rare
+			slices.SortStableFunc(entries, func(a, b series.Entry) int { return cmp.Compare(a.End, b.End) })
+			return slices.CompactFunc(entries, func(a, b series.Entry) bool { return a.End == b.End })
+		}
+	}
+	return entries
 }

@@ -217,6 +217,7 @@ func TestEveryLossOfTheTapeIsMarked(t *testing.T) {
 			s, rec := openIndia(t, dir, options(x))
 			defer s.Close()
 			pace(x, rec, 3)
+			time.Sleep(time.Minute)
 			x.send(rec, 1)
 			return killed(t, dir)
 		},

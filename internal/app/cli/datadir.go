@@ -66,13 +66,8 @@ func holdsRecording(dir config.Path) bool {
 	if _, err := os.Stat(string(dir)); errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	for _, provider := range store.Providers {
-		r, err := store.OpenReadOnly(string(dir), provider)
-		if err != nil || len(r.Symbols()) > 0 {
-			return true
-		}
-	}
-	return false
+	providers, err := store.OpenAll(string(dir))
+	return err != nil || len(providers.Symbols()) > 0
 }
 
 func isDefaultDataDir(dir config.Path) bool {

@@ -18,7 +18,7 @@ func importCommand() *cobra.Command {
 		Use:   "import FILE...",
 		Short: "Build bars from tick CSV files into the store",
 		Long: `Build bars of every timeframe from CSV files of ticks, by the rules of the live
-feed, and store them under the provider ` + store.FyersImport + `.
+feed, and store them under the provider ` + store.ImportProvider + `.
 
 A file needs the columns symbol, ltp and exch_feed_time, and for volume
 vol_traded_today: as a broker's SDK names them. Either all the files are
@@ -48,7 +48,7 @@ func runImport(cmd *cobra.Command, files []string) error {
 	if err != nil {
 		return err
 	}
-	report(fmt.Sprintf("added %d bars and gaps, over all timeframes, to %s in %s", added, store.FyersImport, c.DataDir))
+	report(fmt.Sprintf("added %d bars and gaps, over all timeframes, to %s in %s", added, store.ImportProvider, c.DataDir))
 	if skipped > 0 {
 		report(fmt.Sprintf("left %d as they were", skipped))
 	}

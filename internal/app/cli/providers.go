@@ -21,7 +21,7 @@ func addProviderFlag(cmd *cobra.Command, name *string) {
 
 func providerNames() (names []string) {
 	for _, d := range drivers.All {
-		names = append(names, store.Live.Of(d.Name), store.Candles.Of(d.Name))
+		names = append(names, store.Live.Of(d.Name), store.Downloaded.Of(d.Name), store.Candles.Of(d.Name))
 	}
 	return append(names, store.ImportProvider)
 }

@@ -29,16 +29,16 @@ func play(t *testing.T, seconds []int, speed float64, test func(*testing.T, *wir
 			t.Fatal(err)
 		}
 		defer s.Close()
-		live := s.Provider(store.FyersLive)
+		live := s.Provider(store.Candles.Of("fyers"))
 		for _, n := range seconds {
 			live.Append([]series.Entry{hubtest.Bar(a, n), hubtest.Bar(b, n)}, nil, nil)
 		}
 		// The first reader was not watching then, so the second's bars are played.
 		away := market.Gap{Symbol: a, Start: 1000, End: hubtest.Bar(a, seconds[len(seconds)-1]).End, Reason: market.GapRestart}
-		s.Provider(store.GeminiLive).Append([]series.Entry{series.OfGap(away)}, nil, nil)
+		s.Provider(store.Live.Of("gemini")).Append([]series.Entry{series.OfGap(away)}, nil, nil)
 		log, network := slog.New(slog.DiscardHandler), memnet.New()
 		recording := &replay.Recording{
-			Readers: []*store.Reader{s.Provider(store.GeminiLive).Reader, live.Reader}, Speed: speed, Log: log,
+			Readers: []*store.Reader{s.Provider(store.Live.Of("gemini")).Reader, live.Reader}, Speed: speed, Log: log,
 			Range: func(market.Symbol) (from, to market.Time) { return 5000, store.Forever },
 		}
 		l, _ := network.Listen("replay:1")

@@ -88,7 +88,7 @@ func TestOtherSymbolsWithoutTicksAreLeftAlone(t *testing.T) {
 
 // poison stores a gap and a bar in every timeframe, as believing a stamp would.
 func poison(t *testing.T, dir string, from, to market.Time) {
-	tx, err := store.BeginImport(dir, store.FyersImport, store.Options{})
+	tx, err := store.BeginImport(dir, store.ImportProvider, store.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -48,7 +48,7 @@ type job struct {
 // Import stores the bars and gaps of all the files, or of none. It returns how
 // many were added, and how many the store had already.
 func Import(ctx context.Context, files []string, opts Options) (added, skipped int, err error) {
-	tx, err := store.BeginImport(opts.DataDir, store.FyersImport, store.Options{Log: opts.Log})
+	tx, err := store.BeginImport(opts.DataDir, store.ImportProvider, store.Options{Log: opts.Log})
 	if err != nil {
 		return 0, 0, err
 	}

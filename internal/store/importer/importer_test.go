@@ -48,7 +48,7 @@ func report(t *testing.T, dir string, files ...string) string {
 
 func open(t *testing.T, dir string) *store.Reader {
 	t.Helper()
-	r, err := store.OpenReadOnly(dir, store.FyersImport)
+	r, err := store.OpenReadOnly(dir, store.ImportProvider)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -74,10 +74,10 @@ func TestImportedAndRecordedDaysComeOnce(t *testing.T) {
 	recorded := []series.Entry{minute(23, 47), minute(24, 45), minute(24, 46)}
 	s, err := store.Open(m.dataDir, store.Options{})
 	check(t, err)
-	s.Provider(store.FyersLive).Append(recorded, nil, nil)
+	s.Provider(store.Live.Of("fyers")).Append(recorded, nil, nil)
 	check(t, s.Close())
 
-	imported := m.entries("history", string(fictional), "--tf", "1m", "--format", "json", "--provider", store.FyersImport)
+	imported := m.entries("history", string(fictional), "--tf", "1m", "--format", "json", "--provider", store.ImportProvider)
 	printed := m.entries("history", string(fictional), "--tf", "1m", "--format", "json")
 	expectSame(t, "history", printed, append(imported[:3], recorded...))
 	got := replayedMinutes(t, m.replay("--from", "2026-12-24"), `"history":3`)

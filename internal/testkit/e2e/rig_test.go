@@ -179,9 +179,9 @@ func (p *process) end(signal syscall.Signal) error {
 // recording returns a series as it is stored.
 func (m *machine) recording(symbol market.Symbol, tf market.Timeframe) (entries []series.Entry) {
 	m.t.Helper()
-	provider := store.FyersLive
+	provider := store.Live.Of("fyers")
 	if symbol.Exchange() == "GEMINI" {
-		provider = store.GeminiLive
+		provider = store.Live.Of("gemini")
 	}
 	r, err := store.OpenReadOnly(m.dataDir, provider)
 	if err != nil {

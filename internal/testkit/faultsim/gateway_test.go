@@ -147,7 +147,7 @@ func (g *gateway) recordings() map[market.Symbol]*store.Reader {
 		}
 		return r
 	}
-	fyers, gemini := open(store.FyersLive), open(store.GeminiLive)
+	fyers, gemini := open(store.Live.Of("fyers")), open(store.Live.Of("gemini"))
 	readers := map[market.Symbol]*store.Reader{}
 	for _, symbol := range symbols {
 		if readers[symbol] = fyers; atGemini(symbol) {

@@ -1,0 +1,154 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"sort"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+const (
+	// scanEntries are taken from a series at a time.
+	scanEntries = 64
+
+	// scanBlocks are kept decoded, at about 600 KB each. A scan reads its series in
+	// the order of the files' rows, so it needs one for each file of a date.
+	scanBlocks = 16
+)
+
+// Scan is Read of many series at once, in order of end, timeframe and symbol. Its
+// memory does not grow with the span. An entry lasts until the next.
+func (m Merged) Scan(
+	ctx context.Context, symbols []market.Symbol, timeframes []market.Timeframe, after, until market.Time,
+) iter.Seq2[*series.Entry, error] {
+	return func(yield func(*series.Entry, error) bool) {
+		for _, r := range m {
+			defer r.blocks.share()()
+		}
+		var lanes []*lane
+		for _, tf := range sortedSet(timeframes) {
+			for _, symbol := range sortedSet(symbols) {
+				l := &lane{}
+				var stop func()
+				l.pull, stop = iter.Pull2(inChunks(m.Read(ctx, symbol, tf, after, until)))
+				defer stop()
+				lanes = append(lanes, l)
+			}
+		}
+		if err := scanLanes(lanes, yield); err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+func sortedSet[T cmp.Ordered](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}
+
+// lane is one series of a scan.
+type lane struct {
+	pull func() ([]series.Entry, error, bool)
+	next []series.Entry
+}
+
+// scanLanes makes one pass over the lanes for each end, since most series share theirs.
+func scanLanes(lanes []*lane, yield func(*series.Entry, error) bool) (damage error) {
+	for end := -Forever; end != Forever; {
+		nextEnd := Forever
+		for _, l := range lanes {
+			if len(l.next) > 0 && l.next[0].End == end {
+				if !yield(&l.next[0], nil) {
+					return nil
+				}
+				l.next = l.next[1:]
+			}
+			if len(l.next) == 0 {
+				var err error
+				l.next, err, _ = l.pull()
+				if unlessDamage(err) != nil {
+					return err
+				}
+				damage = cmp.Or(damage, err)
+			}
+			if len(l.next) > 0 {
+				nextEnd = min(nextEnd, l.next[0].End)
+			}
+		}
+		end = nextEnd
+	}
+	return damage
+}
+
+// inChunks yields a read's entries several at a time. Its error comes with the last.
+func inChunks(entries iter.Seq2[series.Entry, error]) iter.Seq2[[]series.Entry, error] {
+	return func(yield func([]series.Entry, error) bool) {
+		var chunk []series.Entry
+		for e, err := range entries {
+			if err != nil {
+				yield(chunk, err)
+				return
+			}
+			chunk = append(chunk, e)
+			if len(chunk) == scanEntries {
+				if !yield(chunk, nil) {
+					return
+				}
+				chunk = chunk[:0]
+			}
+		}
+		yield(chunk, nil)
+	}
+}
+
+// blockCache lets the series of a scan share the decoding of their blocks. With
+// no scan running it holds nothing, and a read decodes only the rows that it needs.
+type blockCache struct {
+	scans   atomic.Int32
+	decoded *lru.Cache[blockID, []series.Entry]
+}
+
+type blockID struct {
+	file  *sealedFile
+	block int
+}
+
+func newBlockCache() *blockCache {
+	decoded, _ := lru.New[blockID, []series.Entry](scanBlocks) // only a size of 0 fails
+	return &blockCache{decoded: decoded}
+}
+
+func (c *blockCache) share() (stop func()) {
+	c.scans.Add(1)
+	return func() {
+		if c.scans.Add(-1) == 0 {
+			c.decoded.Purge()
+		}
+	}
+}
+
+// next is sealedFile.next.
+func (c *blockCache) next(file *sealedFile, id seriesID, after, until market.Time) (entries []series.Entry, err error) {
+	key := blockID{file: file, block: file.blockAfter(id, after)}
+	if c.scans.Load() == 0 || key.block == len(file.Blocks) {
+		return file.next(id, after, until)
+	}
+	entries, known := c.decoded.Get(key)
+	if !known {
+		entries, err = file.readBlock(key.block, nil)
+		if err != nil {
+			return file.next(id, after, until) // the damage may spare this series
+		}
+		c.decoded.Add(key, entries)
+	}
+	firstAfter := func(t market.Time) int {
+		return sort.Search(len(entries), func(i int) bool { return keyOf(&entries[i]).compare(rowKey{seriesID: id, End: t}) > 0 })
+	}
+	return slices.Clone(entries[firstAfter(after):firstAfter(until)]), nil
+}
