@@ -64,7 +64,7 @@ func (s *Simulator) list() (err error) {
 		return err
 	}
 	s.Venue = fyersim.New(fyersim.Options{})
-	s.List(fyersim.Sample(time.Now())...)
+	s.List(fyersim.WithChains(time.Now())...)
 	s.List(fyersim.Stocks(s.opts.Stocks)...)
 	s.market = s.NewMarket()
 	return nil

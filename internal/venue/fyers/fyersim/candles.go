@@ -9,8 +9,8 @@ import (
 const (
 	candleSeconds = 5 // the finest history that FYERS has
 
-	// maxCandles bounds the candles kept of what was played, over all
-	// instruments. One that reaches its share forgets its older half.
+	// Once maxCandles are kept of what was played, an instrument that has over its
+	// share of them forgets its older half.
 	maxCandles = 2_000_000
 )
 
@@ -44,10 +44,12 @@ func (v *Venue) record(in *instrument, size int64) {
 		in.candles[n-1].merge(c)
 		return
 	}
-	if n >= maxCandles/len(v.listed) {
+	if v.candles >= maxCandles && n >= maxCandles/len(v.listed) {
 		in.candles = slices.Delete(in.candles, 0, n/2)
+		v.candles -= n / 2
 	}
 	in.candles = append(in.candles, c)
+	v.candles++
 }
 
 // A past is an instrument's made-up history. It is a function of time, so any
@@ -59,6 +61,8 @@ type past struct {
 	price int32 // at the end
 	tick  int32
 	lot   int64 // 0 for no volume
+
+	pricing *pricing // if not nil, the prices above are an underlying's
 }
 
 // candles yields the candles that start in [from, to).
@@ -71,16 +75,14 @@ func (p past) candles(from, to int64) iter.Seq[candle] {
 				closed = 0
 				continue
 			}
-			c := candle{start: start, open: closed, close: p.priceFor(p.level(start+candleSeconds) - level)}
+			c := candle{start: start, open: closed, close: p.priceFor(p.level(start+candleSeconds)-level, start+candleSeconds)}
 			if closed == 0 {
 				c.open = p.priceAt(start)
 			}
 			c.high = max(c.open, c.close)
 			c.low = min(c.open, c.close)
 			closed = c.close
-			// About what a Market trades in the same time, with busy and slow minutes.
-			// Busier than a Market, so that the total does not fall when a demo restarts.
-			c.volume = p.lot * int64(120*(1.5+p.noise(start, 0))*(3.5+p.noise(start/60, 1)))
+			c.volume = p.lot * p.lots(start)
 			if !yield(c) {
 				return
 			}
@@ -88,11 +90,54 @@ func (p past) candles(from, to int64) iter.Seq[candle] {
 	}
 }
 
-func (p past) priceAt(unix int64) int32 { return p.priceFor(p.level(unix) - p.level(p.end)) }
+// lots returns what a candle trades. It is a little more than a Market does, so that the
+// total does not fall when a demo restarts.
+func (p past) lots(start int64) int64 {
+	if p.pricing != nil {
+		return int64(math.Ceil(800 * p.pricing.activity))
+	}
+	return int64(120 * (1.5 + p.noise(start, 0)) * (3.5 + p.noise(start/60, 1)))
+}
 
-func (p past) priceFor(level float64) int32 {
-	price := int64(p.price) + int64(math.Round(float64(p.price)*level/float64(p.tick)))*int64(p.tick)
-	return int32(min(price, math.MaxInt32))
+// sum returns the candles from a midnight on as one, which has the start of the last.
+func (p past) sum(from, to int64) (sum candle) {
+	candles := p.candles(from, to)
+	if p.pricing != nil {
+		candles = p.quarters(from, min(to, p.end))
+	}
+	for c := range candles {
+		sum.merge(c)
+		sum.start = c.start
+	}
+	return sum
+}
+
+// quarters yields the last candle of each quarter of an hour, with the volume of all of
+// it. A chain has too many contracts to go through each one's whole day.
+func (p past) quarters(from, to int64) iter.Seq[candle] {
+	const quarterHour = 900
+	return func(yield func(candle) bool) {
+		for start := from; start < to; start += quarterHour {
+			end := min(start+quarterHour, to)
+			for c := range p.candles(end-candleSeconds, end) {
+				c.volume *= (end - start) / candleSeconds
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (p past) priceAt(unix int64) int32 { return p.priceFor(p.level(unix)-p.level(p.end), unix) }
+
+func (p past) priceFor(level float64, unix int64) int32 {
+	ticks := int64(math.Round(float64(p.price) * level / float64(p.tick)))
+	price := int32(min(int64(p.price)+ticks*int64(p.tick), math.MaxInt32))
+	if p.pricing == nil {
+		return price
+	}
+	return p.tick * int32(max(1, math.Round(p.pricing.value(price, unix)/float64(p.tick))))
 }
 
 // level looks like a random walk: noise at periods from seconds to weeks, each

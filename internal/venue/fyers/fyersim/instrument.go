@@ -32,6 +32,13 @@ type Instrument struct {
 	// Underway makes the synthetic history run up to the moment of listing and
 	// count towards today's total. Otherwise it ends with yesterday.
 	Underway bool
+
+	Expiry time.Time // of a derivative; two months after its listing if zero
+
+	// Follows is a listed instrument that a derivative takes its price and its history
+	// from, in place of Price and Underway. An option needs a Volatility, such as 0.12.
+	Follows    market.Symbol
+	Volatility float64
 }
 
 type segment struct {
@@ -80,6 +87,7 @@ type instrument struct {
 	strike            market.Decimal
 	places            int // of a price on the wire
 	past              past
+	pricing           *pricing // nil unless it Follows another
 
 	state        [stateSize]int32
 	total        int64 // today's volume, of which the wire carries 32 bits
@@ -135,6 +143,9 @@ func (v *Venue) list(spec Instrument, now time.Time) (*instrument, error) {
 		in.past.end = floor(now.Unix(), candleSeconds)
 	}
 	in.past.end = v.opts.Hours.until(in.past.end)
+	if in.Follows != "" {
+		in.follow(v.mustFind(in.Follows), now.Unix())
+	}
 	in.open(now.Unix())
 
 	if in.index {
@@ -148,6 +159,13 @@ func (v *Venue) list(spec Instrument, now time.Time) (*instrument, error) {
 	v.listed = append(v.listed, in)
 	v.symbols[in.Symbol] = in
 	return in, nil
+}
+
+func (in *instrument) follow(underlying *instrument, now int64) {
+	in.pricing = newPricing(in, underlying, now)
+	in.past = underlying.past
+	in.past.pricing = in.pricing
+	in.past.lot = int64(in.Lot)
 }
 
 func newInstrument(spec Instrument, now time.Time) (*instrument, error) {
@@ -164,7 +182,7 @@ func newInstrument(spec Instrument, now time.Time) (*instrument, error) {
 		places:     spec.Precision + len(strconv.Itoa(spec.Multiplier)) - 1,
 	}
 	if in.derivative {
-		in.expiry = now.In(ist).AddDate(0, 2, 0)
+		in.expiry = cmp.Or(spec.Expiry, now.AddDate(0, 2, 0)).In(ist)
 	}
 	if parts := contractName.FindStringSubmatch(name); parts != nil {
 		in.root = parts[1]

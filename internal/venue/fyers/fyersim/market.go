@@ -24,16 +24,16 @@ const (
 // Sample returns a small market with an instrument of every awkward kind. The
 // derivatives expire in the month after now.
 func Sample(now time.Time) []Instrument {
-	year, month, _ := now.In(ist).Date()
-	expiry := strings.ToUpper(time.Date(year, month+1, 1, 0, 0, 0, 0, ist).Format("06Jan"))
+	expiry := monthlyExpiry(now, 1)
 	of := func(symbol, description, price string, lot int) Instrument {
 		return Instrument{
-			Symbol:      market.Symbol(strings.Replace(symbol, "*", expiry, 1)),
-			Description: description, Price: market.MustDecimal(price), Lot: lot, Underway: true,
+			Symbol:      market.Symbol(strings.Replace(symbol, "*", expiryName(expiry), 1)),
+			Description: description, Price: market.MustDecimal(price), Lot: lot, Underway: true, Expiry: expiry,
 		}
 	}
-	dollar, euro := of("NSE.USDINR*FUT", "USDINR FUTURE", "96.5475", 1), of("NSE.EURINR*FUT", "EURINR FUTURE", "112.3025", 1)
+	dollar := of("NSE.USDINR*FUT", "USDINR FUTURE", "96.5475", 1)
 	dollar.Multiplier = 100
+	euro := of("NSE.EURINR*FUT", "EURINR FUTURE", "112.3025", 1)
 	euro.Precision = 4
 	return []Instrument{
 		of("NSE.SBIN-EQ", "STATE BANK OF INDIA", "812.50", 1),
@@ -83,6 +83,9 @@ func (v *Venue) NewMarket() *Market {
 		if in.derivative {
 			in.state[openInterest] = int32(in.Lot * (5000 + m.rand.IntN(50000)))
 		}
+		if in.pricing != nil { // positions gather where the trading is
+			in.state[openInterest] = int32(in.Lot * int(math.Sqrt(in.pricing.activity)*float64(50_000+m.rand.IntN(100_000))))
+		}
 		m.quote(in)
 	}
 	return m
@@ -122,8 +125,11 @@ func (m *Market) move(group []*instrument) {
 		return
 	}
 	for _, in := range group {
+		if in.pricing != nil && now >= in.pricing.expiry {
+			continue
+		}
 		in.state[feedTime] = int32(now)
-		if in.index || m.rand.IntN(4) > 0 { // the rest move only the book
+		if m.trades(in) {
 			size := in.Lot * (1 + int(25*m.rand.ExpFloat64()))
 			v.trade(in, now, m.nextPrice(in), int64(size))
 			if in.derivative {
@@ -135,26 +141,55 @@ func (m *Market) move(group []*instrument) {
 	}
 }
 
+// trades decides whether a tick is a trade. The rest move only the book.
+func (m *Market) trades(in *instrument) bool {
+	if in.pricing != nil {
+		return m.rand.Float64() < in.pricing.activity
+	}
+	return in.index || m.rand.IntN(4) > 0
+}
+
 func (m *Market) nextPrice(in *instrument) int32 {
-	price, tick := float64(in.state[last]), float64(in.tick())
+	if in.pricing != nil {
+		bidOrAsk := m.bestBid(in) + in.tick()*m.rand.Int32N(2)
+		return max(bidOrAsk, in.tick())
+	}
+	price := float64(in.state[last])
+	tick := float64(in.tick())
 	move := max(volatility*price, tick/2)*m.rand.NormFloat64() + reversion*(float64(in.past.price)-price)
 	return int32(max(price+tick*math.Round(move/tick), (levels+1)*tick))
 }
 
-// quote builds a new book around the last price.
+// bestBid is at or just below a contract's value, or else the last price.
+func (m *Market) bestBid(in *instrument) int32 {
+	if p := in.pricing; p != nil {
+		return int32(p.value(p.underlying.state[last], int64(in.state[feedTime]))) / in.tick() * in.tick()
+	}
+	return in.state[last] - in.tick()*m.rand.Int32N(2)
+}
+
+// quote builds a new book, one tick wide. A worthless option has no bids.
 func (m *Market) quote(in *instrument) {
 	if in.index {
 		return
 	}
-	s, tick := &in.state, in.tick()
-	best := s[last] - tick*m.rand.Int32N(2)
-	s[totalBuy], s[totalSell] = 0, 0
+	s := &in.state
+	best := m.bestBid(in)
+	clear(s[bidPrices:])
+	s[totalBuy] = 0
+	s[totalSell] = 0
 	for i := range int32(levels) {
 		bits := int32(m.rand.Uint32() >> 1)
-		s[bidPrices+i], s[askPrices+i] = best-i*tick, best+(i+1)*tick
-		s[bidSizes+i], s[askSizes+i] = int32(in.Lot)*(1+bits&0xff), int32(in.Lot)*(1+bits>>8&0xff)
-		s[bidOrders+i], s[askOrders+i] = 1+bits&0xff/16, 1+bits>>8&0xff/16
-		s[totalBuy], s[totalSell] = s[totalBuy]+s[bidSizes+i], s[totalSell]+s[askSizes+i]
+		if price := best - i*in.tick(); price > 0 {
+			s[bidPrices+i] = price
+			s[bidSizes+i] = int32(in.Lot) * (1 + bits&0xff)
+			s[bidOrders+i] = 1 + bits&0xff/16
+		}
+		s[askPrices+i] = best + (i+1)*in.tick()
+		s[askSizes+i] = int32(in.Lot) * (1 + bits>>8&0xff)
+		s[askOrders+i] = 1 + bits>>8&0xff/16
+		s[totalBuy] += s[bidSizes+i]
+		s[totalSell] += s[askSizes+i]
 	}
 	s[bid] = s[bidPrices]
 	s[ask] = s[askPrices]

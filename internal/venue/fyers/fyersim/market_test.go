@@ -91,3 +91,25 @@ func BenchmarkStep(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkChains is what the demo's chains cost: to list late in the day, and for each
+// round of ticks.
+func BenchmarkChains(b *testing.B) {
+	late := time.Date(2027, 1, 4, 18, 0, 0, 0, time.UTC)
+	list := func() *fyersim.Market {
+		v := fyersim.New(fyersim.Options{Now: func() time.Time { return late }})
+		v.List(fyersim.WithChains(late)...)
+		return v.NewMarket()
+	}
+	b.Run("list", func(b *testing.B) {
+		for b.Loop() {
+			list()
+		}
+	})
+	b.Run("step", func(b *testing.B) {
+		m := list()
+		for b.Loop() {
+			m.Step()
+		}
+	})
+}

@@ -22,7 +22,8 @@ func (v *Venue) serveMaster(w http.ResponseWriter, r *http.Request) {
 	}
 	v.mu.Lock()
 	v.stats.Calls[file]++
-	down, listed := v.faults.MastersDown, v.listed
+	down := v.faults.MastersDown
+	listed := v.listed
 	v.mu.Unlock()
 	switch {
 	case down:
@@ -37,14 +38,15 @@ func (v *Venue) serveMaster(w http.ResponseWriter, r *http.Request) {
 		v.mu.Lock()
 		hours := cmp.Or(v.usualHours(segments[at]), Hours{Close: day - time.Minute})
 		v.mu.Unlock()
+		underlyings := underlyingsOf(listed)
 		var rows [][]string
 		for _, in := range listed {
 			if in.segment == segments[at] {
-				rows = append(rows, v.masterRow(in, hours))
+				rows = append(rows, v.masterRow(in, underlyings, hours))
 			}
 		}
 		if rows == nil { // a real master is never empty, and a client may distrust one that is
-			rows = append(rows, v.masterRow(placeholder(segments[at]), hours))
+			rows = append(rows, v.masterRow(placeholder(segments[at]), nil, hours))
 		}
 		w.Header().Set("Content-Type", "text/csv")
 		_ = csv.NewWriter(w).WriteAll(rows) // fails only if the caller has left
@@ -58,9 +60,48 @@ func placeholder(s segment) *instrument {
 	return &instrument{Instrument: spec, segment: s, places: 2}
 }
 
-func (v *Venue) masterRow(in *instrument, hours Hours) []string {
-	name, token := in.Symbol.Name(), strconv.Itoa(in.Token)
-	kind, expiry, strike, option := 0, "", "-1.0", "XX"
+// family is an exchange's instruments of one root.
+type family struct {
+	exchange int
+	root     string
+}
+
+// family gives an index the root of its contracts, and a share its name without the series.
+func (in *instrument) family() family {
+	root := in.Symbol.Name()
+	if cut := strings.LastIndexByte(root, '-'); cut > 0 {
+		root = root[:cut]
+	}
+	for _, c := range chains {
+		if c.index == in.Symbol {
+			root = c.root
+		}
+	}
+	return family{exchange: in.segment.exchange, root: cmp.Or(in.root, root)}
+}
+
+// underlyingsOf returns what each family's options are on: the first share, index or
+// commodity future that was listed.
+func underlyingsOf(listed []*instrument) map[family]*instrument {
+	underlyings := map[family]*instrument{}
+	for _, in := range slices.Backward(listed) {
+		if !in.derivative || in.segment == mcxGoods && in.option == "" {
+			underlyings[in.family()] = in
+		}
+	}
+	return underlyings
+}
+
+func (v *Venue) masterRow(in *instrument, underlyings map[family]*instrument, hours Hours) []string {
+	name := in.Symbol.Name()
+	underlying := in
+	if in.derivative {
+		underlying = cmp.Or(underlyings[in.family()], in)
+	}
+	kind := 0
+	expiry := ""
+	strike := "-1.0"
+	option := "XX"
 	switch {
 	case in.index:
 		kind = 10
@@ -78,7 +119,7 @@ func (v *Venue) masterRow(in *instrument, hours Hours) []string {
 	return []string{
 		in.fytoken(), in.Description, strconv.Itoa(kind), strconv.Itoa(in.Lot), in.decimal(in.tick()).String(), "",
 		fmt.Sprintf("%s-%s|1815-1915:", hhmm(hours.Open), hhmm(hours.Close)), v.opts.Now().In(ist).Format(time.DateOnly),
-		expiry, in.ticker(), strconv.Itoa(in.segment.exchange), strconv.Itoa(in.segment.code), token,
-		cmp.Or(in.root, name), token, strike, option, in.fytoken(), "None", "0", "0.0",
+		expiry, in.ticker(), strconv.Itoa(in.segment.exchange), strconv.Itoa(in.segment.code), strconv.Itoa(in.Token),
+		in.family().root, strconv.Itoa(underlying.Token), strike, option, underlying.fytoken(), "None", "0", "0.0",
 	}
 }

@@ -140,18 +140,14 @@ func quoteFields(q *market.Quote) []quoteField {
 // open sets the state that an instrument is listed with.
 func (in *instrument) open(now int64) {
 	s, today := &in.state, midnight(now)
-	s[last] = in.past.price
+	s[last] = in.past.priceAt(in.past.end)
 	s[prevClose] = in.past.priceAt(in.past.hours.until(today))
 	s[feedTime] = int32(now)
-	s[tradeTime] = int32(today - 1)
 	if !in.derivative {
 		s[openInterest] = noValue
 	}
-	var sum candle
-	for c := range in.past.candles(today, now) {
-		sum.merge(c)
-		s[tradeTime] = int32(c.start)
-	}
+	sum := in.past.sum(today, now)
+	s[tradeTime] = int32(cmp.Or(sum.start, today-1))
 	s[open] = sum.open
 	s[high] = sum.high
 	s[low] = sum.low

@@ -45,6 +45,7 @@ type Venue struct {
 	listed   []*instrument
 	symbols  map[market.Symbol]*instrument
 	topics   map[string]*topic
+	candles  int             // kept of what was played, over all instruments
 	lastID   map[segment]int // the latest exchange token
 	conns    map[*conn]struct{}
 	accounts accounts
