@@ -41,6 +41,7 @@ type quoteValues struct {
 	High      market.Optional `json:"high_price"`
 	Low       market.Optional `json:"low_price"`
 	PrevClose market.Optional `json:"prev_close_price"`
+	Average   market.Optional `json:"atp"`
 	Volume    market.Optional `json:"volume"`
 }
 
@@ -85,6 +86,7 @@ func (e quoteEntry) quote(symbol market.Symbol) (market.Quote, *feed.Refusal) {
 	q := market.Quote{
 		Symbol: symbol, Last: nonZero(values.Last), Bid: nonZero(values.Bid), Ask: nonZero(values.Ask),
 		Open: nonZero(values.Open), High: nonZero(values.High), Low: nonZero(values.Low), PrevClose: nonZero(values.PrevClose),
+		AveragePrice: nonZero(values.Average),
 	}
 	switch {
 	case catalog.IsIndex(symbol):

@@ -47,6 +47,8 @@ func TestPollGivesEveryKindOfSymbolAndSetsABadOneAside(t *testing.T) {
 	for _, tick := range u.Ticks {
 		want := r.sim.Quote(tick.Symbol)
 		want.Time, want.BidSize, want.AskSize, want.OpenInterest = 0, market.Optional{}, market.Optional{}, market.Optional{}
+		want.LowerCircuit = market.Optional{}
+		want.UpperCircuit = market.Optional{}
 		if tick != (feed.Tick{Quote: want}) {
 			t.Errorf("\n got %v\nwant %v", tick.Quote, want)
 		}

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/india/calendar"
@@ -156,8 +152,7 @@ func (s *Simulator) Suggested() []market.Symbol {
 func (s *Simulator) Mount(mux *http.ServeMux) {
 	mux.Handle("/", s.Venue)
 	mux.HandleFunc("GET /sim/stats", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.MarshalWrite(w, s.Stats(), json.Deterministic(true)) // fails only if the caller has left
+		simkit.WriteJSON(w, http.StatusOK, s.Stats())
 	})
 }
 
@@ -182,44 +177,5 @@ func (s *Simulator) Heal() { s.SetFaults(fyersim.Faults{}) }
 
 // Controls implements simkit.Simulator.
 func (s *Simulator) Controls() map[string]simkit.Control {
-	return map[string]simkit.Control{
-		"drop":         simkit.Always(s.Drop),
-		"stall":        simkit.Always(s.Stall),
-		"hang":         simkit.Always(s.Hang),
-		"expire-token": simkit.Always(s.ExpireToken),
-		"new-token":    func(*http.Request) error { return s.opts.Write(simTokenFile, s.NewToken()) },
-		"refuse":       s.switchOn(func(f *fyersim.Faults) { f.Refuse = true }),
-		"mute":         s.switchOn(func(f *fyersim.Faults) { f.Mute = true }),
-		"shuffle":      s.switchOn(func(f *fyersim.Faults) { f.Shuffle = true }),
-		"rest-down":    s.switchOn(func(f *fyersim.Faults) { f.RESTDown = true }),
-		"firewall":     s.switchOn(func(f *fyersim.Faults) { f.Firewall = true }),
-		"masters-down": s.switchOn(func(f *fyersim.Faults) { f.MastersDown = true }),
-		"throttle":     s.switchOn(func(f *fyersim.Faults) { f.Throttle = true }),
-		"bad-entry":    s.addSymbol(func(f *fyersim.Faults) *[]market.Symbol { return &f.BadEntries }),
-		"bad-call":     s.addSymbol(func(f *fyersim.Faults) *[]market.Symbol { return &f.BadCalls }),
-	}
-}
-
-func (s *Simulator) switchOn(change func(*fyersim.Faults)) simkit.Control {
-	return simkit.Always(func() {
-		faults := s.Faults()
-		change(&faults)
-		s.SetFaults(faults)
-	})
-}
-
-func (s *Simulator) addSymbol(listOf func(*fyersim.Faults) *[]market.Symbol) simkit.Control {
-	return func(r *http.Request) error {
-		symbol, err := market.ParseSymbol(r.URL.Query().Get("symbol"))
-		if err != nil || !slices.Contains(s.Symbols(), symbol) {
-			return fmt.Errorf("add ?symbol= and a symbol that is listed, such as %s (write & as %%26)", s.Suggested()[0])
-		}
-		faults := s.Faults()
-		list := listOf(&faults)
-		if !slices.Contains(*list, symbol) {
-			*list = append(*list, symbol)
-		}
-		s.SetFaults(faults)
-		return nil
-	}
+	return s.opts.BrokerControls(s, simTokenFile)
 }

@@ -22,6 +22,9 @@ type Exchange interface {
 	// Watch has changed called with each new state, which it must not keep. The
 	// Exchange is locked meanwhile, so changed may neither wait nor call it.
 	Watch(changed func(*State))
+
+	// Attach makes a feed keep pace with a tick file that is played, and share its outages.
+	Attach(*Feed)
 }
 
 // Listing is an instrument as its exchange lists it.
@@ -46,6 +49,22 @@ type State struct {
 	market.Quote
 	TradeTime  market.Time
 	LastSize   int64
-	Average    market.Decimal
 	Bids, Asks [5]market.Level // best first; zero where there is none
 }
+
+// TotalSize returns all that one side of a book offers.
+func TotalSize(side [5]market.Level) (sum int64) {
+	for _, level := range side {
+		sum += Whole(market.Some(level.Size))
+	}
+	return sum
+}
+
+// Whole returns a quantity as a number, or 0 if it is unknown.
+func Whole(quantity market.Optional) int64 {
+	n, _ := quantity.OrZero().Scaled(0)
+	return n
+}
+
+// IST is India's zone.
+var IST = time.FixedZone("IST", 19_800)

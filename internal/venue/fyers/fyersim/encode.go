@@ -58,12 +58,11 @@ func message(kind byte, fields ...[]byte) []byte {
 	return b
 }
 
-// sealData fills in the header that b has room for.
-func sealData(b []byte, number uint32, packets int) {
-	be.PutUint16(b, uint16(len(b)-2))
-	b[2] = typeData
-	be.PutUint32(b[3:], number)
-	be.PutUint16(b[7:], uint16(packets))
+// dataMessage puts a header before packets.
+func dataMessage(number uint32, packets int, body []byte) []byte {
+	b := be.AppendUint16(make([]byte, 0, dataHeaderSize+len(body)), uint16(dataHeaderSize+len(body)-2))
+	b = be.AppendUint32(append(b, typeData), number)
+	return append(be.AppendUint16(b, uint16(packets)), body...)
 }
 
 func appendText(b []byte, text string) []byte {

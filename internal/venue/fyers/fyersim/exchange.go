@@ -33,7 +33,7 @@ func (v *Venue) State(symbol market.Symbol) simkit.State {
 func (in *instrument) wholeState() simkit.State {
 	s := simkit.State{
 		Quote: in.quoted(), TradeTime: market.Time(in.state[tradeTime]) * 1000,
-		LastSize: int64(in.state[lastSize]), Average: in.decimal(in.state[average]),
+		LastSize: int64(in.state[lastSize]),
 	}
 	for i := range levels {
 		s.Bids[i] = market.Level{Price: in.decimal(in.state[bidPrices+i]), Size: market.Int(int64(in.state[bidSizes+i]))}
@@ -47,6 +47,19 @@ func (v *Venue) Watch(changed func(*simkit.State)) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.watchers = append(v.watchers, changed)
+}
+
+// Attach implements simkit.Exchange.
+func (v *Venue) Attach(feed *simkit.Feed) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.feeds = append(v.feeds, feed)
+}
+
+func (v *Venue) attached() []*simkit.Feed {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.feeds
 }
 
 func (v *Venue) tellWatchers(in *instrument) {

@@ -10,6 +10,8 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 )
 
 // maxTokens bounds the tokens, and the auth codes, that are valid at once. A
@@ -101,7 +103,7 @@ func (v *Venue) serveToken(w http.ResponseWriter, r *http.Request) {
 		Hash  string `json:"appIdHash"`
 		Code  string `json:"code"`
 	}
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestSize)).Decode(&body)
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, simkit.MaxRequestBytes)).Decode(&body)
 	switch {
 	case err != nil || body.Grant != "authorization_code":
 		failure(http.StatusBadRequest, codeBadInput, "Invalid input").write(w)

@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/coder/websocket"
-
 	"github.com/tickmux/tickmux/internal/store/tickfile"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -135,7 +132,9 @@ func (p *Playback) Run(ctx context.Context, speed float64) error {
 			continue
 		}
 		pace.wait(ctx, tick.At)
-		v.await(ctx.Done(), func() bool { return v.backlog() < playBacklog })
+		for _, feed := range v.attached() {
+			feed.AwaitBacklog(ctx, playBacklog)
+		}
 		if err := errors.Join(ctx.Err(), v.play(tick)); err != nil {
 			return err
 		}
@@ -156,59 +155,39 @@ func (v *Venue) play(tick *tickfile.Tick) error {
 	return err
 }
 
-// playOutage takes the feed and REST away until wait returns. The clients' timers
+// playOutage takes every broker's feed and REST away until wait returns. The clients' timers
 // do not share the playback's speed, so it then holds the market still until
 // they have subscribed again.
 func (v *Venue) playOutage(ctx context.Context, snapshots map[market.Symbol]*tickfile.Tick, wait func()) (err error) {
 	v.drain(ctx)
-	var held []*topic
-	v.mu.Lock()
-	v.outage = true
-	for c := range v.conns {
-		held = slices.AppendSeq(held, maps.Keys(c.subs))
-		v.disconnect(c)
+	held := map[*simkit.Feed]int{}
+	for _, feed := range v.attached() {
+		held[feed] = feed.Subscriptions()
+		feed.SetAway(true)
 	}
-	v.mu.Unlock()
-
 	wait()
 	for _, tick := range snapshots {
 		err = errors.Join(err, v.play(tick))
 	}
-	v.mu.Lock()
-	v.outage = false
-	v.mu.Unlock()
+	for feed := range held {
+		feed.SetAway(false)
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	v.await(ctx.Done(), func() bool {
-		return !slices.ContainsFunc(held, func(t *topic) bool { return len(t.subs) == 0 })
-	})
+	for feed, subscriptions := range held {
+		feed.AwaitSubscriptions(ctx, subscriptions)
+	}
 	return err
 }
 
-// drain waits until the clients have read all that was sent. A pong proves it,
-// where a finished write does not: cutting a connection discards what is in flight.
+// drain waits until the clients have read all that was sent.
 func (v *Venue) drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	v.await(ctx.Done(), func() bool { return v.backlog() == 0 })
-	var sockets []*websocket.Conn
-	v.eachConn(func(c *conn) {
-		if c.authenticated {
-			sockets = append(sockets, c.ws)
-		}
-	})
-	for _, ws := range sockets {
-		_ = ws.Ping(ctx) // a client that has left needs no waiting for
+	for _, feed := range v.attached() {
+		feed.Drain(ctx)
 	}
-}
-
-// backlog returns the bytes that the slowest connection has yet to be sent.
-func (v *Venue) backlog() (most int) {
-	for c := range v.conns {
-		most = max(most, c.backlog+len(c.data))
-	}
-	return most
 }
 
 // A pacer turns a recording's times into waits.

@@ -101,23 +101,19 @@ func (v *Venue) authenticate(c *conn, key string) {
 		return
 	}
 	c.authenticated = true
-	v.reply(c, authReply())
-	c.silent = c.silent || v.faults.Mute
+	c.Binary(authReply())
+	if v.faults.Mute {
+		c.Stall()
+	}
 }
 
 func (v *Venue) refuse(c *conn, explanation []byte) {
-	switch v.faults.Manner {
-	case Explain:
-		v.reply(c, explanation)
-	case HangUp:
-		v.disconnect(c)
-	case Ignore:
-	}
+	v.faults.Manner.Refuse(c.Conn, func() { c.Binary(explanation) })
 }
 
 func (v *Venue) changeChannels(c *conn, kind byte, fields map[byte][]byte) {
 	if len(fields[1]) != 8 {
-		v.reply(c, message(kind, refused))
+		c.Binary(message(kind, refused))
 		return
 	}
 	switch mask := be.Uint64(fields[1]); {
@@ -130,24 +126,21 @@ func (v *Venue) changeChannels(c *conn, kind byte, fields map[byte][]byte) {
 	default:
 		c.lite &^= mask
 	}
-	v.reply(c, message(kind, accepted))
+	c.Binary(message(kind, accepted))
 }
 
 func (v *Venue) changeTopics(c *conn, kind byte, fields map[byte][]byte) {
-	defer v.notify()
+	defer func() { c.SetSubscriptions(len(c.subs)) }()
 	names, ok := parseTopics(fields[1])
 	if !ok || len(fields[2]) != 1 {
-		v.reply(c, message(kind, refused))
+		c.Binary(message(kind, refused))
 		return
 	}
-	v.reply(c, message(kind, accepted))
+	c.Binary(message(kind, accepted))
 	if v.faults.Shuffle {
 		v.rand.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 	}
-	room, overCap := v.opts.Plan.Symbols, 0
-	for other := range v.conns {
-		room -= len(other.subs)
-	}
+	room, overCap := v.opts.Plan.Symbols-v.Subscriptions(), 0
 	for _, name := range names {
 		t := v.topics[name]
 		if t == nil {
@@ -168,9 +161,7 @@ func (v *Venue) changeTopics(c *conn, kind byte, fields map[byte][]byte) {
 			c.subscribe(t)
 		}
 		c.subs[t].channel = 1 << fields[2][0]
-		if !c.silent {
-			v.send(c, appendSnapshot(c.buffer(), c.subs[t]))
-		}
+		v.send(c, appendSnapshot(v.packet[:0], c.subs[t]))
 	}
 	if overCap > 0 {
 		v.stats.OverCap += overCap
@@ -208,11 +199,11 @@ func (v *Venue) publish(in *instrument) {
 		for _, s := range t.subs {
 			c, n := s.conn, s.changed()
 			switch {
-			case c.silent || c.paused&s.channel != 0 || t == in.depth && n == 0:
+			case c.paused&s.channel != 0 || t == in.depth && n == 0:
 			case t == in.quote && c.lite&s.channel != 0:
-				v.send(c, appendLite(c.buffer(), s))
+				v.send(c, appendLite(v.packet[:0], s))
 			default:
-				v.send(c, appendUpdate(c.buffer(), s, max(n, 1)))
+				v.send(c, appendUpdate(v.packet[:0], s, max(n, 1)))
 			}
 		}
 	}

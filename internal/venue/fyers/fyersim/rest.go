@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -60,19 +61,14 @@ func badSymbol() response {
 }
 
 func (r response) write(w http.ResponseWriter) {
-	if r.body == nil && r.status == http.StatusForbidden {
-		w.Header().Set("Content-Type", "text/html")
-		w.WriteHeader(r.status)
-		fmt.Fprint(w, "<!DOCTYPE html><title>Blocked</title>")
-		return
-	}
-	if r.body == nil {
+	switch {
+	case r.body != nil:
+		simkit.WriteJSON(w, r.status, r.body)
+	case r.status == http.StatusForbidden:
+		simkit.Blocked(w)
+	default:
 		http.Error(w, http.StatusText(r.status), r.status)
-		return
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(r.status)
-	_ = json.NewEncoder(w).Encode(r.body) // fails only if the caller has left
 }
 
 // dataCall puts the token and the plan's limits in front of answer.
@@ -91,7 +87,7 @@ func (v *Venue) allow(r *http.Request) (refusal response, allowed bool) {
 	defer v.mu.Unlock()
 	now, plan, name := v.opts.Now(), v.opts.Plan, path.Base(r.URL.Path)
 	v.stats.Calls[name]++
-	if v.outage || v.faults.RESTDown {
+	if v.Away() || v.faults.RESTDown {
 		return unavailable, false
 	}
 	if v.faults.Firewall {
@@ -105,6 +101,9 @@ func (v *Venue) allow(r *http.Request) (refusal response, allowed bool) {
 	if !v.accounts.valid(now, func(t token) bool { return t.jwt == jwt }) {
 		v.stats.BadTokens++
 		return failure(http.StatusUnauthorized, codeBadToken, "Could not authenticate the user"), false
+	}
+	if v.faults.NoPlan {
+		return failure(http.StatusForbidden, http.StatusForbidden, "The app has no permission for market data"), false
 	}
 	broken := v.quota.spend(now, plan)
 	switch {
@@ -161,7 +160,7 @@ func (in *instrument) restQuote() object {
 
 func (v *Venue) symbolTokens(r *http.Request) response {
 	var body struct{ Symbols []string }
-	if json.NewDecoder(io.LimitReader(r.Body, maxRequestSize)).Decode(&body) != nil || len(body.Symbols) > maxTokenSymbols {
+	if json.NewDecoder(io.LimitReader(r.Body, simkit.MaxRequestBytes)).Decode(&body) != nil || len(body.Symbols) > maxTokenSymbols {
 		return badInput("symbols", fmt.Sprint("give a list of at most ", maxTokenSymbols, " symbols"))
 	}
 	v.mu.Lock()

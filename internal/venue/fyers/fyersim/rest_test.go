@@ -113,7 +113,7 @@ func TestMastersAgreeWithTheTokenCall(t *testing.T) {
 				t.Fatalf("%s has %q for %s", file, row, want[0])
 			}
 			got := r.call("POST", "/data/symbol-token", fmt.Sprintf(`{"symbols":[%q,"NSE:NOPE-EQ"]}`, want[0])).text
-			equal(t, "tokens", got, fmt.Sprintf(`{"code":200,"invalidSymbol":["NSE:NOPE-EQ"],"s":"ok","validSymbol":{%q:%q}}`+"\n", want[0], row[0]))
+			equal(t, "tokens", got, fmt.Sprintf(`{"code":200,"invalidSymbol":["NSE:NOPE-EQ"],"s":"ok","validSymbol":{%q:%q}}`, want[0], row[0]))
 		}
 		r.expect("/sym_details/index_hsm_mapping.json", 200, `"NSE:NIFTY50-INDEX":"Nifty 50"`)
 		r.expect("/sym_details/NOPE.csv", 404, "")

@@ -133,6 +133,7 @@ func quoteFields(q *market.Quote) []quoteField {
 	return []quoteField{
 		{last, true, &q.Last}, {bid, true, &q.Bid}, {ask, true, &q.Ask},
 		{open, true, &q.Open}, {high, true, &q.High}, {low, true, &q.Low}, {prevClose, true, &q.PrevClose},
+		{average, true, &q.AveragePrice}, {lowerCircuit, true, &q.LowerCircuit}, {upperCircuit, true, &q.UpperCircuit},
 		{bidSize, false, &q.BidSize}, {askSize, false, &q.AskSize}, {openInterest, false, &q.OpenInterest},
 	}
 }
@@ -151,7 +152,14 @@ func (in *instrument) open(now int64) {
 	s[open] = sum.open
 	s[high] = sum.high
 	s[low] = sum.low
-	s[average] = sum.close
+	if !in.index {
+		s[average] = sum.close
+	}
+	if !in.index && !in.derivative {
+		band := s[prevClose] / 5 / in.tick() * in.tick()
+		s[lowerCircuit] = s[prevClose] - band
+		s[upperCircuit] = s[prevClose] + min(band, math.MaxInt32-s[prevClose])
+	}
 	in.setTotal(sum.volume)
 	in.day = midnight(int64(s[tradeTime]))
 	in.counted = in.total

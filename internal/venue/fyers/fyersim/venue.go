@@ -36,9 +36,9 @@ type Options struct {
 
 // Venue is a simulated FYERS. All methods may run concurrently.
 type Venue struct {
-	opts     Options
-	mux      *http.ServeMux
-	handlers sync.WaitGroup // of feed connections
+	simkit.Feed
+	opts Options
+	mux  *http.ServeMux
 
 	mu       sync.Mutex // never held across a wait or I/O
 	rand     *rand.Rand
@@ -53,10 +53,9 @@ type Venue struct {
 	faults   Faults
 	usual    map[string]Hours  // by master, where they are not Options.Hours
 	special  map[int64][]Hours // by midnight
-	outage   bool              // a Playback is in a hole of its file
-	closed   bool
+	feeds    []*simkit.Feed    // its own, and those of the brokers that relay it
+	packet   []byte            // reused
 	stats    Stats
-	changed  chan struct{} // see await
 	watchers []func(*simkit.State)
 	watched  simkit.State // what they were last given
 }
@@ -88,6 +87,7 @@ func New(opts Options) *Venue {
 	v.mux.HandleFunc("GET /data/history", v.dataCall(v.history))
 	v.mux.HandleFunc("GET /data/marketStatus", v.dataCall(v.marketStatus))
 	v.mux.HandleFunc("POST /data/symbol-token", v.dataCall(v.symbolTokens))
+	v.Attach(&v.Feed)
 	v.NewToken()
 	return v
 }
@@ -95,23 +95,10 @@ func New(opts Options) *Venue {
 // ServeHTTP serves what FYERS spreads over three hosts.
 func (v *Venue) ServeHTTP(w http.ResponseWriter, r *http.Request) { v.mux.ServeHTTP(w, r) }
 
-// Close ends the feed connections, which an http.Server does not, and waits
-// for their goroutines.
-func (v *Venue) Close() {
-	v.mu.Lock()
-	v.closed = true
-	v.mu.Unlock()
-	v.Drop()
-	v.handlers.Wait()
-}
-
 // Stats is what the venue has seen since it started. A subscription is named
 // by its symbol, as in "NSE.SBIN-EQ", with " depth" added for a book.
 type Stats struct {
-	Dials       int // attempts to open the feed, refused ones included
-	Connections int // feed connections accepted
-	Open        int // those still open
-	Overflows   int // connections dropped for reading too slowly
+	simkit.FeedStats
 	Acks, Pings int // messages of those types
 	Ticks       int // changes of an instrument, whether or not anyone listened
 
@@ -128,38 +115,9 @@ func (v *Venue) Stats() Stats {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	s := v.stats
-	s.Open = len(v.conns)
+	s.FeedStats = v.Feed.Stats()
 	s.Subscribes = maps.Clone(s.Subscribes)
 	s.Unsubscribes = maps.Clone(s.Unsubscribes)
 	s.Calls = maps.Clone(s.Calls)
 	return s
-}
-
-// notify wakes those who wait for a connection's state to change.
-func (v *Venue) notify() {
-	if v.changed != nil {
-		close(v.changed)
-		v.changed = nil
-	}
-}
-
-// await returns once ready, which runs under the lock, is true, or done closes.
-func (v *Venue) await(done <-chan struct{}, ready func() bool) {
-	for {
-		v.mu.Lock()
-		if ready() {
-			v.mu.Unlock()
-			return
-		}
-		if v.changed == nil {
-			v.changed = make(chan struct{})
-		}
-		changed := v.changed
-		v.mu.Unlock()
-		select {
-		case <-changed:
-		case <-done:
-			return
-		}
-	}
 }

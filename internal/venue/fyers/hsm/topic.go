@@ -26,6 +26,7 @@ const (
 	scripLast, scripVolume, scripTradeTime, scripFeedTime = 0, 1, 2, 3
 	scripBidSize, scripAskSize, scripBid, scripAsk        = 4, 5, 6, 7
 	scripOpenInterest, scripLow, scripHigh                = 12, 13, 14
+	scripAverage, scripLowerCircuit, scripUpperCircuit    = 11, 17, 18
 	scripOpen, scripPrevClose                             = 19, 20
 
 	indexLast, indexPrevClose, indexFeedTime = 0, 1, 2
@@ -93,6 +94,9 @@ func (t *Topic) Quote(q *market.Quote) {
 	q.Open = t.price(scripOpen)
 	q.High = t.price(scripHigh)
 	q.Low = t.price(scripLow)
+	q.AveragePrice = t.price(scripAverage)
+	q.LowerCircuit = t.price(scripLowerCircuit)
+	q.UpperCircuit = t.price(scripUpperCircuit)
 	q.Volume = t.quantity(scripVolume)
 	q.OpenInterest = t.quantity(scripOpenInterest)
 	q.Bid, q.BidSize = t.offer(scripBid, scripBidSize)
