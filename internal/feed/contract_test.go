@@ -79,10 +79,14 @@ func TestVenueLosesNoVolumeInAFailover(t *testing.T) {
 		}
 		equalLists(t, "states", r.states(), feed.Connecting, feed.Live, feed.Connecting, feed.Live, feed.Connecting, feed.Degraded, feed.Live)
 		r.stop()
+		largest := market.Int(10)
+		if v.slowPolls {
+			largest = market.Int(20)
+		}
 		for i, symbol := range v.symbols {
 			sum := r.audit(symbol)
 			equal(t, "volume", sum.volume, market.Int(1200))
-			equal(t, "largest bar", sum.largestBar, market.Int(10))
+			equal(t, "largest bar", sum.largestBar, largest)
 			equal(t, "polled", sum.flags.Has(market.Polled), true)
 			for _, e := range r.tape.series(symbol, market.Second1) {
 				if !e.IsGap() && e.Close != prices[i] {

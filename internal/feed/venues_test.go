@@ -17,9 +17,11 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/dhan"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/gemini"
+	"github.com/tickmux/tickmux/internal/venue/kite"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -32,6 +34,10 @@ type simulated struct {
 	cut        func(refuse bool) // drops the socket
 	accept     func()            // stops refusing
 	subscribed func() []market.Symbol
+
+	// slowPolls is a limit of one poll a second. They are then a little further apart, so
+	// one may show the trades of two seconds.
+	slowPolls bool
 }
 
 // serve serves h as the host "venue" of an in-memory network.
@@ -154,12 +160,14 @@ func simulatedGemini(t *testing.T) simulated {
 
 // eachVenue runs a test in fake time, in market hours, against each real venue.
 func eachVenue(t *testing.T, test func(*testing.T, simulated, *rig)) {
-	for name, simulate := range map[string]func(*testing.T) simulated{"fyers": simulatedFyers, "gemini": simulatedGemini} {
+	for name, simulate := range map[string]func(*testing.T) simulated{
+		"fyers": simulatedFyers, "kite": simulatedBroker(kite.Driver), "dhan": simulatedBroker(dhan.Driver), "gemini": simulatedGemini,
+	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				sleepUntil(wednesday(11, 0))
 				v := simulate(t)
-				test(t, v, run(t, v, time.Now))
+				test(t, v, run(t, v.Venue, time.Now))
 			})
 		})
 	}

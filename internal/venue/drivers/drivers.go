@@ -15,8 +15,10 @@ import (
 	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/dhan"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/gemini"
+	"github.com/tickmux/tickmux/internal/venue/kite"
 	"github.com/tickmux/tickmux/internal/venue/rest"
 	"github.com/tickmux/tickmux/market"
 )
@@ -24,6 +26,8 @@ import (
 // All lists every driver. The first one's simulator makes the Indian market.
 var All = []venue.Driver{
 	fyers.Driver,
+	kite.Driver,
+	dhan.Driver,
 	gemini.Driver,
 }
 

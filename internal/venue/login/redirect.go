@@ -41,6 +41,34 @@ func (t Terminal) Done(tokenFile string, expires time.Time) {
 	}
 }
 
+// ReadLine returns the first line that the person pastes, without what surrounds it.
+func (t Terminal) ReadLine(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("nothing was pasted within %s", patience))
+	defer cancel()
+	pasted := make(chan string, 1)
+	go func() { pasted <- firstLine(t.In) }() // a terminal read cannot be interrupted; it ends with the process
+	select {
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case line := <-pasted:
+		if line == "" {
+			return "", errors.New("nothing was pasted")
+		}
+		return line, nil
+	}
+}
+
+// firstLine skips blank lines, and returns "" if there is no other.
+func firstLine(input io.Reader) string {
+	lines := bufio.NewScanner(input)
+	for lines.Scan() {
+		if line := strings.Trim(lines.Text(), padding); line != "" {
+			return line
+		}
+	}
+	return ""
+}
+
 // Redirect is a login in which a person opens a page, and the broker sends their
 // browser on to an address with a code in it.
 type Redirect struct {
@@ -146,14 +174,9 @@ func (a *attempt) listen() (net.Listener, error) {
 }
 
 func (a *attempt) readPasted(ctx context.Context, input io.Reader, catching bool) {
-	lines := bufio.NewScanner(input)
-	for lines.Scan() {
-		if address := strings.Trim(lines.Text(), padding); address != "" {
-			a.end(a.Finish(ctx, address))
-			return
-		}
-	}
-	if !catching {
+	if address := firstLine(input); address != "" {
+		a.end(a.Finish(ctx, address))
+	} else if !catching {
 		a.end(time.Time{}, errors.New("no address was pasted"))
 	}
 }

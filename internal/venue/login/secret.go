@@ -55,6 +55,9 @@ type Secret struct {
 	File     string
 }
 
+// Given reports whether the user has said where the secret is.
+func (s Secret) Given() bool { return s.File != "" || os.Getenv(s.Variable) != "" }
+
 // Read returns the secret, or says where to put it.
 func (s Secret) Read() (string, error) {
 	secret := strings.TrimSpace(os.Getenv(s.Variable))

@@ -1,0 +1,117 @@
+package dhan
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/venue/brokerkit"
+	"github.com/tickmux/tickmux/market"
+)
+
+// The packets that we use. Those of open interest and the previous close only repeat these.
+const (
+	packetQuote, quoteSize           = 4, 50
+	packetFull, fullSize             = 8, 162
+	packetDisconnect, disconnectSize = 50, 10
+)
+
+// The offsets of the fields that we use. All are little-endian, and prices are float32.
+const (
+	atCode, atLength, atSegment, atID, headerSize = 0, 1, 3, 4, 8
+
+	atReason = 8
+
+	atLast, atTradeTime, atAverage, atVolume = 8, 14, 18, 22
+	atQuoteDay                               = 34
+	atOpenInterest, atFullDay, atLevels      = 34, 46, 62
+
+	dayOpen, dayPrevClose, dayHigh, dayLow = 0, 4, 8, 12
+
+	levelBidSize, levelAskSize, levelBid, levelAsk, levelSize = 0, 4, 12, 16, 20
+)
+
+// zoneSeconds is what the socket adds to Unix time, so that it reads as India's.
+const zoneSeconds = 19_800
+
+// Split implements brokerkit.Protocol.
+func Split(message []byte, each func(key brokerkit.Key, packet []byte)) error {
+	for len(message) > 0 {
+		if len(message) < headerSize {
+			return brokerkit.ErrDamaged
+		}
+		code := message[atCode]
+		if code == packetDisconnect && len(message) >= disconnectSize {
+			return disconnection(int(binary.LittleEndian.Uint16(message[atReason:])))
+		}
+		length := int(binary.LittleEndian.Uint16(message[atLength:]))
+		if length < headerSize || length > len(message) {
+			return brokerkit.ErrDamaged
+		}
+		if code == packetQuote && length >= quoteSize || code == packetFull && length >= fullSize {
+			each(keyOf(message[atSegment], binary.LittleEndian.Uint32(message[atID:])), message[:length])
+		}
+		message = message[length:]
+	}
+	return nil
+}
+
+func disconnection(code int) error {
+	switch {
+	case code == codeNoPlan:
+		return errNoPlan
+	case isLoginCode(code):
+		return fmt.Errorf("%w by Dhan's socket (code %d): check dhan.client_id", feed.ErrToken, code)
+	case code == codeTooManyRequests:
+		return fmt.Errorf("%w (code %d)", brokerkit.ErrTooMany, code)
+	case code == codeTooManyInstruments:
+		return fmt.Errorf("%w: too many instruments (code %d), so lower dhan.max_symbols", feed.ErrRefused, code)
+	}
+	return fmt.Errorf("the connection was ended by Dhan with code %d", code)
+}
+
+// Decode implements brokerkit.Protocol. The only time is that of the last trade, which
+// for an index is the time of its value.
+func Decode(packet []byte, in *brokerkit.Instrument, s *brokerkit.State) {
+	f := fields{packet: packet, in: in}
+	s.Last = f.price(atLast)
+	if in.IsIndex() {
+		s.Time = f.time(atTradeTime)
+	} else {
+		s.TradeTime = f.time(atTradeTime)
+		s.AveragePrice = f.price(atAverage)
+		s.Volume = f.quantity(atVolume)
+	}
+	day := atQuoteDay
+	if packet[atCode] == packetFull {
+		day = atFullDay
+		s.OpenInterest = f.quantity(atOpenInterest)
+		s.Depth.Places = in.Precision
+		for i := range brokerkit.Levels {
+			at := atLevels + i*levelSize
+			s.Depth.Bids[i] = brokerkit.Level{Price: f.units(at + levelBid), Size: f.number(at + levelBidSize)}
+			s.Depth.Asks[i] = brokerkit.Level{Price: f.units(at + levelAsk), Size: f.number(at + levelAskSize)}
+		}
+		s.SetBest()
+	}
+	s.Open = f.price(day + dayOpen)
+	s.High = f.price(day + dayHigh)
+	s.Low = f.price(day + dayLow)
+	s.PrevClose = f.price(day + dayPrevClose)
+}
+
+type fields struct {
+	packet []byte
+	in     *brokerkit.Instrument
+}
+
+func (f fields) number(at int) int64 { return int64(binary.LittleEndian.Uint32(f.packet[at:])) }
+
+func (f fields) units(at int) int64 { return f.in.Units(math.Float32frombits(uint32(f.number(at)))) }
+
+func (f fields) price(at int) market.Optional { return brokerkit.Price(f.units(at), f.in.Precision) }
+
+func (f fields) quantity(at int) market.Optional { return market.Some(market.Int(f.number(at))) }
+
+func (f fields) time(at int) market.Time { return market.Time(max(f.number(at)-zoneSeconds, 0) * 1000) }
