@@ -46,7 +46,7 @@ type hoursWatch struct {
 // marketWatch is the evidence about one held market.
 type marketWatch struct {
 	listedOn market.Time // the start of the day whose usual hours it has
-	doubt    calendar.Doubt
+	doubt    calendar.StatusCheck
 
 	// While there is a doubt.
 	quotes   map[*holding]market.Quote // at the last scan
@@ -102,19 +102,19 @@ func (r *Market) scanMarkets(ctx context.Context, venue HoursVenue) {
 			m.listedOn = listedOn
 			r.learnHours(ctx, venue, schedule)
 		}
-		doubt := schedule.Doubt(wall)
+		doubt := schedule.StatusCheck(wall)
 		if !r.clocksAgree() {
-			doubt = calendar.NoDoubt
+			doubt = calendar.NoCheck
 		}
 		if doubt != m.doubt {
 			*m = marketWatch{listedOn: m.listedOn, doubt: doubt}
 		}
-		if doubt == calendar.NoDoubt || !r.scanTrades(schedule, m) {
+		if doubt == calendar.NoCheck || !r.scanTrades(schedule, m) {
 			continue
 		}
 		m.traded = true
 		if schedule.Planned(wall) { // trades outweigh any status
-			m.doubt = calendar.NoDoubt
+			m.doubt = calendar.NoCheck
 			r.noteHours(venue, schedule, schedule.ReportOpen(wall))
 		}
 	}
@@ -184,7 +184,7 @@ func (r *Market) statusDue() bool {
 		again := wall.Sub(w.askedAt) >= m.askAgain
 		switch m.doubt {
 		case calendar.MayBeHoliday:
-			if again && schedule.Doubt(wall.Add(-openLag)) == calendar.MayBeHoliday {
+			if again && schedule.StatusCheck(wall.Add(-openLag)) == calendar.MayBeHoliday {
 				return true
 			}
 		case calendar.MayOpen:
@@ -195,7 +195,7 @@ func (r *Market) statusDue() bool {
 			if passed(time.Minute) {
 				return true
 			}
-		case calendar.NoDoubt:
+		case calendar.NoCheck:
 		}
 	}
 	return false
@@ -237,7 +237,7 @@ func (r *Market) askStatus(ctx context.Context, venue HoursVenue) {
 func (r *Market) applyStatus(venue HoursVenue, status map[ExchangeSegment]bool) {
 	wall := r.instant.Wall
 	for schedule, m := range r.hours.markets {
-		if m.doubt == calendar.NoDoubt || !r.clocksAgree() {
+		if m.doubt == calendar.NoCheck || !r.clocksAgree() {
 			continue
 		}
 		open, plain := status[ExchangeSegment{Exchange: schedule.Market().Exchange, Segment: schedule.Market().Segment}]

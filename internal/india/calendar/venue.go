@@ -179,21 +179,21 @@ func (s *Schedule) unconfirmed(k known, minute int) bool {
 		minute < k.hours.sessionAt(minute).close-auctionMinutes
 }
 
-// Doubt is what the venue could add to the calendar at some moment.
-type Doubt int
+// StatusCheck is a reason to ask the venue for the market's status.
+type StatusCheck int
 
-// The doubts.
+// The reasons.
 const (
-	NoDoubt      Doubt = iota
-	MayBeHoliday       // a session has begun that was not seen open
-	MayOpen            // the market is shut, on a day that is not ordinary
-	MayClose           // an unplanned session is under way
+	NoCheck      StatusCheck = iota
+	MayBeHoliday             // a session has begun that was not seen open
+	MayOpen                  // the market is shut, on a day that is not ordinary
+	MayClose                 // an unplanned session is under way
 )
 
-// Doubt says whether the venue is worth asking if the market is open at t.
-func (s *Schedule) Doubt(t market.Time) Doubt {
+// StatusCheck says whether the venue is worth asking if the market is open at t.
+func (s *Schedule) StatusCheck(t market.Time) StatusCheck {
 	if !s.Heeds(t) {
-		return NoDoubt
+		return NoCheck
 	}
 	today, minute := s.locate(t)
 	switch k := s.known(today); {
@@ -204,5 +204,5 @@ func (s *Schedule) Doubt(t market.Time) Doubt {
 	case !k.hours.holds(minute) && !k.ordinary():
 		return MayOpen
 	}
-	return NoDoubt
+	return NoCheck
 }
