@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -244,6 +245,28 @@ func TestDamagedOrUnwritableCache(t *testing.T) {
 		s.expectFetched(t, nseCash, nseCash)
 		s.options.Dir = file
 		expectFind(t, New(s.options), "NSE.SBIN-EQ", "|12")
+	})
+}
+
+func TestCacheOfAnOlderReleaseServesOnlyWhileTheSiteIsDown(t *testing.T) {
+	withSite(t, func(t *testing.T, s *site) {
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		w.ModTime = time.Now()
+		_, _ = io.WriteString(w, "NSE.SBIN00JAN800CE\t101100012777\tA CALL\n")
+		if err := errors.Join(w.Close(), os.WriteFile(filepath.Join(s.options.Dir, "NSE_FO.gz"), packed.Bytes(), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		master := s.files[nseDerivatives]
+		s.set(nseDerivatives, "")
+		c := New(s.options)
+		expectFind(t, c, "NSE.SBIN00JAN800CE", "|77")
+		if related, err := c.Related(t.Context(), "NSE.SBIN-EQ"); err == nil {
+			t.Errorf("rows with no underlying were taken to say that there is only %v", related)
+		}
+		s.set(nseDerivatives, master)
+		time.Sleep(daily.RetryAfter)
+		expectFind(t, c, "NSE.SBIN00JAN800CE", "|22")
 	})
 }
 

@@ -31,7 +31,7 @@ const (
 	columnUnderlyingToken         = 17
 )
 
-// The fields of the rows that we keep. Format 1 had the first four.
+// The fields of the rows that we keep. Caches of older releases have only the first few.
 const (
 	fieldSymbol = iota
 	fieldToken
