@@ -55,7 +55,7 @@ def loop_seconds(normal: Distribution) -> float:
 
 
 def tickmux_seconds() -> float:
-    command = ["go", "test", "./internal/india/chain", "-run=^$", "-bench=Chain", "-benchtime=200ms", f"-count={ROUNDS}"]
+    command = f"go test ./internal/india/chain -run=^$ -bench=Chain -benchtime=200ms -count={ROUNDS}".split()
     output = subprocess.check_output(command, cwd=Path(__file__).resolve().parent.parent, text=True)
     return min(float(ns) for ns in re.findall(r"([\d.]+) ns/op", output)) / 1e9
 

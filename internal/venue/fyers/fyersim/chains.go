@@ -127,7 +127,7 @@ func newPricing(in, underlying *instrument, now int64) *pricing {
 	if p.option != "" { // trading gathers in the nearest expiry, at the money
 		weeks := float64(p.expiry-now) / (7 * daySeconds)
 		percentAway := 100 * math.Abs(p.strike/float64(underlying.state[last])-1)
-		p.activity *= math.Exp(-1.5*percentAway) / math.Pow(1+weeks, 2)
+		p.activity *= math.Exp(-1.5*percentAway) / ((1 + weeks) * (1 + weeks))
 	}
 	return p
 }
