@@ -124,7 +124,7 @@ func (c *Client) appendSubs(frames []byte, s *stream, now time.Time) []byte {
 }
 
 func (r *request) sub(id int64) wire.Sub {
-	sub := wire.Sub{ID: id, Channels: r.channels.names(), Timeframe: r.stream.Timeframe.String(), History: r.history}
+	sub := wire.Sub{ID: id, Channels: r.channels.names(), Timeframes: wire.Timeframes{r.stream.Timeframe.String()}, History: r.history}
 	if r.channels&Bars != 0 {
 		sub.Session = r.stream.Session
 	}
@@ -166,7 +166,7 @@ func (c *Client) unsubs() (frames []byte) {
 	for key := range groups {
 		slices.Sort(groups[key])
 		for symbols := range slices.Chunk(groups[key], symbolsPerRequest) {
-			unsub := wire.Unsub{ID: c.nextID(), Symbols: symbols, Channels: key.channels.names(), Timeframe: key.timeframe.String()}
+			unsub := wire.Unsub{ID: c.nextID(), Symbols: symbols, Channels: key.channels.names(), Timeframes: wire.Timeframes{key.timeframe.String()}}
 			frames = append(frames, wire.Frame(unsub)...)
 		}
 	}

@@ -95,6 +95,11 @@ func (s *Service) After(ctx context.Context, symbol market.Symbol, tf market.Tim
 	return s.recorded().Read(ctx, symbol, tf, after, store.Forever)
 }
 
+// Absences implements hub.Past.
+func (s *Service) Absences(ctx context.Context, symbol market.Symbol, after, until market.Time) ([]series.Absence, error) {
+	return s.recorded().Absences(ctx, symbol, after, until)
+}
+
 // Last implements hub.Past. Offline, want.Until is required.
 func (s *Service) Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error) {
 	if want.Until == 0 {

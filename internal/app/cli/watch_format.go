@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/feed"
@@ -39,9 +40,9 @@ func eventJSON(e client.Event) string {
 	case client.KindGap:
 		frame = wire.AppendEntry(nil, new(series.OfGap(*e.Gap)))
 	case client.KindQuote:
-		frame = wire.AppendQuote(nil, wire.ChannelQuote, e.Quote)
+		frame = wire.AppendQuote(nil, wire.ChannelQuote, e.Quote, market.TimeOf(time.Now()))
 	case client.KindTick:
-		frame = wire.AppendQuote(nil, wire.ChannelTick, e.Quote)
+		frame = wire.AppendQuote(nil, wire.ChannelTick, e.Quote, market.TimeOf(time.Now()))
 	case client.KindTrade:
 		frame = wire.AppendTrade(nil, e.Trade)
 	case client.KindBook:

@@ -129,7 +129,7 @@ func (g *Gateway) start() error {
 	}
 	opts := hub.Options{
 		InboxBars: g.Limits.InboxBars, QuoteInterval: g.Limits.QuoteInterval.Duration, Linger: g.Limits.Linger.Duration,
-		Pinned: g.Record, Log: g.Log,
+		Pinned: g.Record, Log: g.Log, Now: g.Now,
 	}
 	simulated := g.Origin() != config.Real
 	var upstreams []hub.Upstream

@@ -39,6 +39,7 @@ func (g *Gateway) marketUpstream(m drivers.OpenMarket, data *store.Store) hub.Up
 	return hub.Upstream{
 		Source: source,
 		Past:   query.New(g.feeding.ctx, data, source, g.Log),
+		Hours:  func(symbol market.Symbol) hub.Hours { return source.Calendar().For(symbol) },
 		Record: recording.Append,
 		Recorded: func(symbol market.Symbol) series.Ends {
 			_, ends := recording.State(symbol)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
-	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -21,13 +20,13 @@ func (p *player) answer(request wire.Message) bool {
 	case *wire.SearchRequest:
 		p.conn.Send(p.search(r))
 	case *wire.Peek:
-		p.conn.SendFrames(wire.AppendSnapshot(nil, r.ID, nil, nil), 1)
+		p.conn.SendFrames(wire.AppendSnapshot(nil, r.ID, nil, nil, 0), 1)
 	}
 	return false
 }
 
 func (p *player) sub(r *wire.Sub) bool {
-	selected, err := hub.SelectSub(r)
+	selected, err := selectData(r.Channels, r.Timeframes, false)
 	if err != nil {
 		p.conn.Fail(r.ID, err)
 		return false
@@ -36,7 +35,7 @@ func (p *player) sub(r *wire.Sub) bool {
 	var tracks []*track
 	for _, text := range r.Symbols {
 		symbol, _ := market.ParseSymbol(text) // nothing is recorded under what is no symbol
-		t := &track{symbol: symbol, tf: selected.Timeframe, sessionOnly: r.Session}
+		t := &track{symbol: symbol, tf: selected.tf, sessionOnly: r.Session}
 		t.sent, t.to = p.Range(symbol)
 		if !p.has(symbol) {
 			ack.Rejected = append(ack.Rejected, wire.Rejection{Symbol: text, Code: string(feed.Unknown), Reason: "the recording has nothing of it in this range"})
@@ -44,12 +43,12 @@ func (p *player) sub(r *wire.Sub) bool {
 		}
 		// A live quote channel is silent while nothing changes, so a strategy that
 		// asks for it beside its bars copes with that, and runs here unchanged.
-		for channel := range selected.OtherChannels() {
-			if channel != wire.ChannelQuote || !selected.HasBars() {
+		for _, channel := range selected.others {
+			if channel != wire.ChannelQuote || !selected.bars {
 				ack.Rejected = append(ack.Rejected, wire.Rejection{Symbol: text, Channel: channel, Code: string(feed.Unsupported), Reason: "a replay has only bars"})
 			}
 		}
-		if _, repeated := ack.Ends[symbol]; selected.HasBars() && !repeated {
+		if _, repeated := ack.Ends[symbol]; selected.bars && !repeated {
 			t.sent = max(t.sent, p.played)
 			ack.At = min(cmp.Or(ack.At, t.sent), t.sent)
 			ack.Ends[symbol] = t.sent
@@ -58,19 +57,19 @@ func (p *player) sub(r *wire.Sub) bool {
 		}
 	}
 	p.conn.Send(ack)
-	p.conn.SendFrames(wire.AppendSnapshot(nil, r.ID, nil, nil), 1)
+	p.conn.SendFrames(wire.AppendSnapshot(nil, r.ID, nil, nil, 0), 1)
 	if r.History > 0 || r.After != nil {
 		if err := p.sendPast(r, tracks); err != nil {
 			p.fail(err)
 		}
 	}
-	p.drop(ack.Ends, func(tf market.Timeframe) bool { return tf == selected.Timeframe })
+	p.drop(ack.Ends, func(tf market.Timeframe) bool { return tf == selected.tf })
 	p.tracks = append(p.tracks, tracks...)
 	return len(tracks) > 0
 }
 
 func (p *player) unsub(r *wire.Unsub) {
-	selected, err := hub.SelectUnsub(r)
+	selected, err := selectData(r.Channels, r.Timeframes, true)
 	if err != nil {
 		p.conn.Fail(r.ID, err)
 		return
@@ -83,7 +82,7 @@ func (p *player) unsub(r *wire.Unsub) {
 			named[symbol] = 0
 		}
 	}
-	p.drop(named, selected.Covers)
+	p.drop(named, func(tf market.Timeframe) bool { return selected.bars && (len(r.Timeframes) == 0 || tf == selected.tf) })
 	p.conn.Send(ack)
 }
 
@@ -99,9 +98,8 @@ func (p *player) drop(symbols map[market.Symbol]market.Time, timeframes func(mar
 // sendPast sends what lies before the playback, just as it was recorded.
 func (p *player) sendPast(r *wire.Sub, tracks []*track) error {
 	live := wire.Live{ID: r.ID}
-	resume := hub.ResumePoints(r.After)
 	for _, t := range tracks {
-		after, resumes := resume(t.symbol)
+		after, resumes := resumePoint(r.After, t.symbol)
 		if r.History > 0 {
 			var short bool
 			after, short = p.reachBack(t, r.History)
@@ -142,4 +140,33 @@ func (p *player) reachBack(t *track, n int) (after market.Time, short bool) {
 			return 0, true
 		}
 	}
+}
+
+type selection struct {
+	tf     market.Timeframe
+	bars   bool
+	others []string
+}
+
+func selectData(channels, timeframes []string, all bool) (s selection, err error) {
+	s.bars = len(channels) == 0 || slices.Contains(channels, wire.ChannelBar)
+	if !all {
+		s.others = slices.DeleteFunc(channels, func(name string) bool { return name == wire.ChannelBar })
+	}
+	if len(timeframes) > 0 {
+		s.tf, err = market.ParseTimeframe(timeframes[0])
+	}
+	return s, err
+}
+
+func resumePoint(after *wire.After, symbol market.Symbol) (market.Time, bool) {
+	if after == nil {
+		return 0, false
+	}
+	for text, at := range after.Each {
+		if name, _ := market.ParseSymbol(text); name == symbol {
+			return at, true
+		}
+	}
+	return after.All, after.Each == nil
 }

@@ -128,3 +128,8 @@ func (e *Edge) Last(ctx context.Context, want series.Recent) (entries []series.E
 		r.After = entries[len(entries)-1].End
 	}
 }
+
+// Absences implements hub.Past.
+func (e *Edge) Absences(context.Context, market.Symbol, market.Time, market.Time) ([]series.Absence, error) {
+	return nil, errors.ErrUnsupported
+}

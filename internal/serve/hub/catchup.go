@@ -1,12 +1,13 @@
 package hub
 
 import (
-	"cmp"
+	"context"
+	"iter"
 	"slices"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
-	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -14,6 +15,12 @@ import (
 const (
 	catchUpsAtOnce  = 8    // of one client; the others wait their turn
 	catchUpsWaiting = 4096 // of one client; more are refused
+	historiesAtOnce = 16   // symbols of one catch-up
+
+	// entriesInMemory bounds the past that one client's catch-ups have read and
+	// not yet sent. Putting series in order needs some of each at once.
+	entriesInMemory = wire.MaxOrderedHistory
+	pageMax         = 2000 // entries of one series that are read at a time
 
 	// heldMax bounds the entries that a catch-up keeps aside while it reads.
 	// Past it they are let go, and read from the recording instead.
@@ -27,20 +34,22 @@ const (
 //
 // The hub records an entry and routes it in one step. So once a catch-up has
 // begun to hold new entries aside, a read of the past and what it holds leave
-// nothing out between them, and the seam drops what is in both.
+// nothing out between them, and the seam drops what is in both. It goes in
+// rounds, each of which sends all that there was when it began.
 type catchUp struct {
-	hub     *Hub
-	client  *client
-	id      int64
-	tf      market.Timeframe
-	history int
-	session bool // only session bars are sent
-	resume  func(market.Symbol) (market.Time, bool)
-	seams   []*seam
+	hub         *Hub
+	client      *client
+	owner       *subscription
+	id          int64
+	history     int
+	sessionOnly bool
+	resume      resumePoints
 
 	// Owned by run.
-	chunk []byte
-	short []market.Symbol
+	tracks  []*track
+	page    int
+	markers *pastMarkers // nil unless this Sub began its subscription's markers
+	chunk   []byte
 
 	// Guarded by Hub.mu.
 	holding bool
@@ -48,257 +57,203 @@ type catchUp struct {
 }
 
 type heldEntry struct {
-	seam *seam
+	track *track
 	series.Entry
 }
 
-// seam is where one series' past meets its present. The catch-up owns the times
-// until it is done, and the hub after.
-type seam struct {
-	symbol     *symbol
-	client     *client
-	tf         market.Timeframe
-	catchUp    *catchUp    // nil once it is done; guarded by Hub.mu
-	sent       market.Time // the end of the last entry that the client has
-	backfilled market.Time // the end of the last of the venue's candles among them
-	brandNew   bool        // nothing was recorded of the series when it was asked for
-	cancelled  atomic.Bool
-}
-
-// newCatchUp returns nil if r does not ask for the past.
-func newCatchUp(h *Hub, c *client, r *wire.Sub, tf market.Timeframe) *catchUp {
-	if r.History == 0 && r.After == nil {
-		return nil
+// add returns the seam of one more series.
+func (u *catchUp) add(s *symbol, tf market.Timeframe) *seam {
+	t := &track{catchUp: u}
+	t.after, t.resumes = u.resume.of(s.name)
+	t.seam = &seam{symbol: s, client: u.client, tf: tf, track: t, sent: s.ends[tf], brandNew: s.ends[tf] == 0}
+	if t.resumes {
+		t.sent = t.after
 	}
-	return &catchUp{hub: h, client: c, id: r.ID, tf: tf, history: r.History, session: r.Session, resume: ResumePoints(r.After)}
-}
-
-func (u *catchUp) add(s *symbol) *seam {
-	j := &seam{symbol: s, client: u.client, tf: u.tf, catchUp: u, sent: s.ends[u.tf], brandNew: s.ends[u.tf] == 0}
-	if after, ok := u.resume(s.name); ok {
-		j.sent = after
-	}
-	u.seams = append(u.seams, j)
-	return j
-}
-
-// bridge returns the gap, if any, between the last of the venue's candles and e,
-// the first bar ever recorded. Any later hole has its gap in the series.
-func (j *seam) bridge(e *series.Entry) *series.Entry {
-	if !j.brandNew || j.backfilled == 0 || j.sent != j.backfilled || e.Start <= j.sent || e.IsGap() || e.Flags.Has(market.Backfill) {
-		return nil
-	}
-	return new(series.OfGap(market.Gap{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: j.sent, End: e.Start, Reason: market.GapUnsubscribed}))
-}
-
-// pass returns e as the client should get it, or nil if it has had it. A gap is
-// cut short where candles stood in, since it would otherwise supersede them.
-func (j *seam) pass(e *series.Entry) *series.Entry {
-	if e.End <= j.sent {
-		return nil
-	}
-	j.sent = e.End
-	if e.Flags.Has(market.Backfill) {
-		j.backfilled = e.End
-	} else if e.IsGap() && e.Start < j.backfilled {
-		rest := series.OfGap(market.Gap{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: j.backfilled, End: e.End, Reason: e.Reason})
-		return &rest
-	}
-	return e
-}
-
-// crossSeam deals with a new entry, whose frame is in the batch, for a hold that
-// has a seam. It reports whether that has become a hold like any other.
-func (h *Hub) crossSeam(j *seam, e *series.Entry, frame server.Run) bool {
-	if u := j.catchUp; u != nil {
-		u.holdAside(j, e)
-		return false
-	}
-	gap := j.bridge(e)
-	passed := j.pass(e)
-	if own := cmp.Or(gap, passed); own != nil && own != e {
-		h.give(j.client, h.batch.Grow(wire.AppendEntry(h.batch.Bytes, own)))
-	}
-	if passed != e {
-		return false
-	}
-	if !j.symbol.notFor(e).has(j.client.seat) {
-		h.give(j.client, frame)
-	}
-	j.symbol.holders[j.tf].add(j.client.seat)
-	return true
+	u.tracks = append(u.tracks, t)
+	return t.seam
 }
 
 // holdAside keeps a new entry for after the past. If there are too many, it
 // lets them all go, and the catch-up reads them from the recording.
-func (u *catchUp) holdAside(j *seam, e *series.Entry) {
+func (u *catchUp) holdAside(t *track, e *series.Entry) {
 	if len(u.held) >= heldMax {
 		u.holding = false
 		u.held = nil
 	}
 	if u.holding {
-		u.held = append(u.held, heldEntry{seam: j, Entry: *e})
+		u.held = append(u.held, heldEntry{track: t, Entry: *e})
 	}
 }
 
+// run returns once the Sub is live, or the connection has ended.
 func (u *catchUp) run() {
 	ctx := u.client.conn.Context()
-	select {
-	case u.client.turns <- struct{}{}:
-		defer func() { <-u.client.turns }()
-	case <-ctx.Done():
+	u.page = min(entriesInMemory/max(len(u.tracks), 1), pageMax)
+	memory := min(max(len(u.tracks)*max(u.page, u.history), entriesInMemory/catchUpsAtOnce), entriesInMemory)
+	if u.client.reading.Acquire(ctx, int64(memory)) != nil {
 		return
 	}
-	for {
-		held, next := u.nextStep()
-		switch next {
-		case handedOver:
+	defer u.client.reading.Release(int64(memory))
+
+	if u.markers != nil {
+		u.markers.awaitProgress(ctx)
+	}
+	u.hub.locked(func() { u.holding = true })
+	if u.history > 0 {
+		u.readHistory(ctx)
+	}
+	for ctx.Err() == nil {
+		limit, live := u.beginRound()
+		if live {
 			return
-		case readRecording:
-			u.readPast()
-		case sendHeld:
-			for i := range held {
-				u.send(held[i].seam, &held[i].Entry)
-			}
 		}
-		if u.flush() != nil {
-			return
+		if u.markers != nil {
+			u.markers.readAbsences(ctx)
+		}
+		u.send(ctx, u.tracks, limit)
+	}
+}
+
+// readHistory reads every track's history. If that is too much for memory, it
+// sends all but the last part, so that each part is in order only within itself.
+func (u *catchUp) readHistory(ctx context.Context) {
+	var part []*track
+	for next := range slices.Chunk(u.tracks, entriesInMemory/u.history) {
+		u.send(ctx, part, never)
+		part = next
+		var reads errgroup.Group
+		reads.SetLimit(historiesAtOnce)
+		for tracks := range bySymbol(part) {
+			reads.Go(func() error { return u.readHistoryOf(ctx, tracks) })
+		}
+		_ = reads.Wait() // run looks at ctx
+	}
+}
+
+// readHistoryOf reads one symbol's timeframes in turn, so that one fetch of candles can serve them all.
+func (u *catchUp) readHistoryOf(ctx context.Context, tracks []*track) error {
+	want := series.Recent{Bars: u.history, SessionOnly: u.sessionOnly}
+	for _, t := range tracks {
+		want.Also = append(want.Also, t.tf)
+	}
+	for _, t := range tracks {
+		if !t.cancelled.Load() && ctx.Err() == nil {
+			t.readHistory(ctx, want)
+		}
+	}
+	return ctx.Err()
+}
+
+// bySymbol yields each run of tracks that share a symbol.
+func bySymbol(tracks []*track) iter.Seq[[]*track] {
+	return func(yield func([]*track) bool) {
+		for rest := tracks; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && rest[n].symbol == rest[0].symbol {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
 		}
 	}
 }
 
-// step is what a catch-up does next.
-type step uint8
-
-const (
-	readRecording step = iota // some entries were not held aside
-	sendHeld
-	handedOver
-)
-
-// nextStep takes the entries held aside, and goes live if they are few and complete.
-func (u *catchUp) nextStep() (held []heldEntry, next step) {
+// beginRound takes the entries that were held aside, and goes live if they are
+// few and all that is left. Otherwise it returns the latest end that the round
+// sends: the recording may grow past it, but only for tracks that are read late.
+func (u *catchUp) beginRound() (limit market.Time, live bool) {
 	u.hub.locked(func() {
-		held = u.held
-		switch {
-		case !u.holding:
-			next = readRecording
-		case len(held) > handOverMax:
-			next = sendHeld
-		default:
-			u.handOver(held)
-			next = handedOver
+		live = u.holding && len(u.held) <= handOverMax && !slices.ContainsFunc(u.tracks, func(t *track) bool { return !t.done() })
+		if u.markers != nil {
+			limit = u.markers.beginRound()
+			live = live && limit <= u.markers.through
+		}
+		if live {
+			u.handOver()
+			return
+		}
+		for _, e := range u.held {
+			e.track.held = append(e.track.held, e.Entry)
+		}
+		for _, t := range u.tracks {
+			if !u.holding && t.recording == allRead {
+				t.recording = partlyRead
+				t.held = nil
+			}
+			limit = max(limit, t.symbol.ends[t.tf], lastEnd(t.ahead), lastEnd(t.held))
 		}
 		u.held = nil
 		u.holding = true
 	})
-	return held, next
+	return limit, live
 }
 
-// readPast sends each series what the recording has beyond its seam.
-func (u *catchUp) readPast() {
-	ctx := u.client.conn.Context()
-	read := u.readOn
-	if u.history > 0 {
-		read = u.readHistory
+func lastEnd(entries []series.Entry) market.Time {
+	if len(entries) == 0 {
+		return 0
 	}
-	for _, j := range u.seams {
-		if j.cancelled.Load() {
-			continue
+	return entries[len(entries)-1].End
+}
+
+// send sends what the tracks have through limit, with the markers that belong among it.
+func (u *catchUp) send(ctx context.Context, tracks []*track, limit market.Time) {
+	for t, e := range merged(ctx, tracks, limit) {
+		if u.markers != nil && e.End > t.sent {
+			u.markers.sendBefore(ctx, e)
 		}
-		short, err := read(j)
+		u.encode(t, e)
+		u.flushIfLarge()
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil {
-			u.hub.opts.Log.Warn("cannot read the past", "symbol", j.symbol.name, "err", err)
-		}
-		if short || err != nil {
-			u.short = append(u.short, j.symbol.name)
-		}
 	}
-	u.history = 0 // any later read carries on from the seams
+	if u.markers != nil && len(tracks) > 0 {
+		u.markers.sendThrough(ctx, limit)
+	}
+	u.flush()
 }
 
-func (u *catchUp) readHistory(j *seam) (short bool, err error) {
-	want := series.Recent{Symbol: j.symbol.name, Timeframe: u.tf, Bars: u.history, SessionOnly: u.session}
-	entries, short, err := j.symbol.venue.Past.Last(u.client.conn.Context(), want)
-	if len(entries) > 0 {
-		j.sent = 0
-	}
-	for i := range entries {
-		if !u.send(j, &entries[i]) {
-			break
-		}
-	}
-	return short, err
-}
-
-// readOn sends what follows the seam. It is short if the recording begins after
-// the client's last entry, as when retention has deleted what lay between.
-func (u *catchUp) readOn(j *seam) (short bool, err error) {
-	from := j.sent
-	joined := from <= 0
-	// Starting just before it finds the client's last entry too, which the seam drops.
-	for e, err := range j.symbol.venue.Past.After(u.client.conn.Context(), j.symbol.name, u.tf, max(from-1, 0)) {
-		if err != nil {
-			return false, err
-		}
-		joined = joined || e.Start <= from
-		if !u.send(j, &e) {
-			return false, nil
-		}
-	}
-	if joined || j.sent == from || j.backfilled != 0 {
-		return false, nil
-	}
-	return u.beginsAfter(j, from)
-}
-
-// beginsAfter reports whether nothing is recorded of a series up to t.
-func (u *catchUp) beginsAfter(j *seam, t market.Time) (bool, error) {
-	for first, err := range j.symbol.venue.Past.After(u.client.conn.Context(), j.symbol.name, u.tf, 0) {
-		return first.Start > t, err
-	}
-	return false, nil
-}
-
-// send reports whether the series is still wanted.
-func (u *catchUp) send(j *seam, e *series.Entry) bool {
-	u.encode(j, e)
-	return (len(u.chunk) < chunkBytes || u.flush() == nil) && !j.cancelled.Load()
-}
-
-func (u *catchUp) encode(j *seam, e *series.Entry) {
-	for _, next := range []*series.Entry{j.bridge(e), j.pass(e)} {
-		if next != nil && !j.cancelled.Load() && (next.InSession() || !u.session) {
+func (u *catchUp) encode(t *track, e *series.Entry) {
+	bridge := t.bridge(e)
+	passed := t.pass(e)
+	for _, next := range []*series.Entry{bridge, passed} {
+		if next != nil && !t.cancelled.Load() && (next.InSession() || !u.sessionOnly) {
 			u.chunk = wire.AppendPast(u.chunk, next, u.id)
 		}
 	}
 }
 
-func (u *catchUp) flush() error {
-	chunk := u.chunk
+func (u *catchUp) flushIfLarge() {
+	if len(u.chunk) >= chunkBytes {
+		u.flush()
+	}
+}
+
+func (u *catchUp) flush() {
+	_ = u.client.conn.SendPaced(u.chunk) // it fails only once the connection's context has ended
 	u.chunk = nil
-	return u.client.conn.SendPaced(chunk)
 }
 
 // handOver sends the last of the past and makes the holds live, in one step of
 // the hub's owner.
-func (u *catchUp) handOver(held []heldEntry) {
-	for i := range held {
-		u.encode(held[i].seam, &held[i].Entry)
+func (u *catchUp) handOver() {
+	for i := range u.held {
+		u.encode(u.held[i].track, &u.held[i].Entry)
 	}
-	slices.Sort(u.short)
-	live := wire.Frame(wire.Live{ID: u.id, Short: slices.Compact(u.short)})
+	var short []market.Symbol
+	for _, t := range u.tracks {
+		if t.short {
+			short = append(short, t.symbol.name)
+		}
+		t.goLive()
+	}
+	slices.Sort(short)
+	live := wire.Frame(wire.Live{ID: u.id, Short: slices.Compact(short)})
 	u.client.conn.SendFrames(append(u.chunk, live...), 1)
 	u.client.catching--
-	t := topic(u.tf)
-	for _, j := range u.seams {
-		// An earlier Sub may hold the series live already, and one hold is enough.
-		if s := j.symbol; s.holders[t].has(u.client.seat) || s.liveSeam(u.client, t) != nil {
-			s.seams = slices.DeleteFunc(s.seams, func(other *seam) bool { return other == j })
-		}
-		j.catchUp = nil
+	if u.markers != nil {
+		u.markers.handOver()
 	}
 }

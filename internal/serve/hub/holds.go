@@ -1,300 +1,190 @@
 package hub
 
 import (
-	"iter"
-	"maps"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/tickmux/tickmux/internal/feed"
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/serve/server"
-	"github.com/tickmux/tickmux/internal/serve/wire"
-	"github.com/tickmux/tickmux/market"
 )
 
-// client is one connection. What it holds is written in the symbols.
-type client struct {
-	conn     *server.Conn
-	share    server.Share
-	seat     int
-	symbols  int             // how many it holds
-	depths   map[*symbol]int // of the books among them
-	names    sortedNames
-	catching int // subs that have not reached live
+// holdsMax bounds the subscriptions of one connection that hold one symbol. Past
+// it the oldest hold loses its owner, so that a program which asks for the same
+// thing again and again takes no more memory.
+const holdsMax = 256
 
+// anyOwner stands for every subscription of a connection.
+const anyOwner = 0
+
+// client is one connection. It is sent the union of what its subscriptions hold.
+type client struct {
+	conn  *server.Conn
+	share server.Share
+	seat  int
+
+	subscriptions map[int64]*subscription
+	holds         map[*symbol][]hold // oldest first
+	depths        map[*symbol]int    // of the books among them
+	names         sortedNames
+
+	catching int // subs that have not reached live
 	catchUps sync.WaitGroup
-	turns    chan struct{} // a token for each catch-up that is reading
+	reading  *semaphore.Weighted // the entries that its catch-ups may have in memory
 }
 
 func newClient(conn *server.Conn) *client {
-	return &client{conn: conn, depths: map[*symbol]int{}, turns: make(chan struct{}, catchUpsAtOnce)}
-}
-
-// symbol is who holds one symbol, with the state that a snapshot needs. It exists
-// while the source is asked for it.
-type symbol struct {
-	// Routing a bar reads these three, so they share a cache line.
-	leases  map[string]lease // by edge
-	seams   []*seam          // holds of bars that join holders once they have met their past
-	holders [topicCount]seats
-
-	// sessionOnly is those who hold a timeframe and have only ever asked for its
-	// session bars. It is nil until there is one.
-	sessionOnly *[series.Timeframes]seats
-
-	name    market.Symbol
-	venue   *venue
-	offered topics
-	wanted  feed.Interest // of the source
-
-	pinned    bool
-	mirrored  uint64     // messages so far
-	absentees []absentee // earliest first
-	idleSince time.Time  // when it began to linger
-
-	ends        series.Ends
-	lastBars    [series.Timeframes]*series.Entry
-	quote, sent market.Quote // the latest, and the latest on the quote channel; Symbol is "" until there is one
-	awaitsRound bool
-	book        market.Book
-}
-
-// change is what a source was and is to be asked for.
-type change struct{ from, to feed.Interest }
-
-const baseChannels = feed.Bars | feed.Quotes | feed.Ticks
-
-// heldBy returns the topics of s that c holds.
-func (s *symbol) heldBy(c *client) (held topics) {
-	for t := range topicCount {
-		if s.holders[t].has(c.seat) {
-			held |= 1 << t
-		}
-	}
-	for _, j := range s.seams {
-		if j.client == c {
-			held |= 1 << j.tf
-		}
-	}
-	return held
-}
-
-func (h *Hub) symbolsOf(c *client) iter.Seq[*symbol] {
-	return func(yield func(*symbol) bool) {
-		for _, v := range h.venues {
-			for _, s := range v.symbols {
-				if c.symbols == 0 || s.heldBy(c) != 0 && !yield(s) {
-					return
-				}
-			}
-		}
+	return &client{
+		conn: conn, subscriptions: map[int64]*subscription{}, holds: map[*symbol][]hold{}, depths: map[*symbol]int{},
+		reading: semaphore.NewWeighted(entriesInMemory),
 	}
 }
 
-// hold gives c a topic of s, by way of a seam if it asked for the past. Holding
-// it again changes nothing.
-func (s *symbol) hold(c *client, t topic, add *seam) {
-	if s.heldBy(c) == 0 {
-		c.symbols++
+// subscription is a Sub and those that have joined it. It exists while it holds a symbol.
+type subscription struct {
+	id      int64
+	asked   selection // by its first Sub
+	symbols int
+	markers *markers // nil unless it asked for them
+}
+
+// hold is what one subscription has of one symbol.
+type hold struct {
+	owner      *subscription
+	topics     topics
+	offSession topics // the timeframes whose bars it wants outside the session too
+	depth      int
+}
+
+func (h hold) ownedBy(id int64) bool { return id == anyOwner || h.owner.id == id }
+
+// union returns all that c holds of s, as one hold with no owner.
+func (c *client) union(s *symbol) (all hold) {
+	for _, h := range c.holds[s] {
+		all.add(h)
+	}
+	return all
+}
+
+func (h *hold) add(more hold) {
+	h.topics |= more.topics
+	h.offSession |= more.offSession
+	h.depth = max(h.depth, more.depth)
+}
+
+// take gives c a hold on s. The caller routes its topics to c, and settles s.
+func (c *client) take(s *symbol, more hold) {
+	if len(c.holds[s]) == 0 {
 		c.names = nil
 		s.returned(c.conn.Name())
 	}
-	live := s.liveSeam(c, t)
-	if live != nil { // an "after" in the future must not starve this request too
-		live.sent = min(live.sent, max(s.ends[t], live.backfilled))
+	c.addHold(s, more)
+	if len(c.holds[s]) > holdsMax {
+		c.disownOldest(s)
 	}
-	if add != nil {
-		s.seams = append(s.seams, add)
-	} else if live == nil {
-		s.holders[t].add(c.seat)
+	c.applyOptions(s)
+}
+
+func (c *client) addHold(s *symbol, more hold) {
+	owner := more.owner
+	i := slices.IndexFunc(c.holds[s], func(h hold) bool { return h.owner == owner })
+	if i < 0 {
+		i = len(c.holds[s])
+		c.holds[s] = append(c.holds[s], hold{owner: owner})
+		c.subscriptions[owner.id] = owner
+		owner.symbols++
+	}
+	c.holds[s][i].add(more)
+	owner.markers.setMember(s, c.holds[s][i].topics)
+}
+
+// disownOldest moves a hold to the subscription that has no id. There is always
+// one without markers, since a connection has fewer of those than holdsMax.
+func (c *client) disownOldest(s *symbol) {
+	i := slices.IndexFunc(c.holds[s], func(h hold) bool { return h.owner.id != anyOwner && h.owner.markers == nil })
+	oldest := c.holds[s][i]
+	c.holds[s] = slices.Delete(c.holds[s], i, i+1)
+	c.countOff(oldest.owner)
+	oldest.owner = c.subscription(anyOwner, selection{})
+	c.addHold(s, oldest)
+}
+
+// subscription returns the one with the given id, or a new one that its first hold adds to c.
+func (c *client) subscription(id int64, asked selection) *subscription {
+	if existing := c.subscriptions[id]; existing != nil {
+		return existing
+	}
+	return &subscription{id: id, asked: asked}
+}
+
+// countOff notes that a subscription holds one symbol less.
+func (c *client) countOff(owner *subscription) {
+	owner.symbols--
+	if owner.symbols == 0 {
+		delete(c.subscriptions, owner.id)
 	}
 }
 
-// askedForBars notes a request of c for the bars of tf, before it is given the
-// hold. Requests add up, so one that wants every bar outweighs the others.
-func (s *symbol) askedForBars(c *client, tf market.Timeframe, sessionOnly bool) {
-	if s.sessionOnly == nil && !sessionOnly {
+// release takes topics of s from one subscription of c, or from anyOwner. It
+// returns those that c is no longer sent. The caller settles s.
+func (c *client) release(s *symbol, owner int64, set topics) (lost topics) {
+	before := c.union(s).topics
+	if before == 0 {
+		return 0
+	}
+	var kept []hold
+	for _, h := range c.holds[s] {
+		if h.ownedBy(owner) {
+			h.topics &^= set
+			h.offSession &^= set
+			h.owner.markers.setMember(s, h.topics)
+		}
+		if h.topics == 0 {
+			c.countOff(h.owner)
+		} else {
+			kept = append(kept, h)
+		}
+	}
+	c.holds[s] = kept
+	if len(kept) == 0 {
+		delete(c.holds, s)
+		c.names = nil
+	}
+
+	lost = before &^ c.union(s).topics
+	for t := range lost.all() {
+		s.holders[t].remove(c.seat)
+	}
+	s.cancelSeams(func(j *seam) bool {
+		unfinished := j.track != nil && j.track.catchUp.owner.id == owner && set.has(topic(j.tf))
+		return j.client == c && (unfinished || lost.has(topic(j.tf)))
+	})
+	c.applyOptions(s)
+	return lost
+}
+
+// applyOptions gives c the deepest book and the most bars that any of its holds on s asks for.
+func (c *client) applyOptions(s *symbol) {
+	all := c.union(s)
+	if all.topics.has(bookTopic) {
+		c.depths[s] = all.depth
+	} else {
+		delete(c.depths, s)
+	}
+
+	sessionOnly := all.topics & barTopics &^ all.offSession
+	if s.sessionOnly == nil && sessionOnly == 0 {
 		return
 	}
 	if s.sessionOnly == nil {
 		s.sessionOnly = new([series.Timeframes]seats)
 	}
-	if !sessionOnly {
-		s.sessionOnly[tf].remove(c.seat)
-	} else if !s.heldBy(c).has(topic(tf)) {
-		s.sessionOnly[tf].add(c.seat)
-	}
-}
-
-// notFor returns the holders of e's series who are not sent e.
-func (s *symbol) notFor(e *series.Entry) seats {
-	if s.sessionOnly == nil || e.InSession() {
-		return nil
-	}
-	return s.sessionOnly[e.Timeframe]
-}
-
-// liveSeam returns the seam by which c holds t, if it has one that has caught up.
-func (s *symbol) liveSeam(c *client, t topic) *seam {
-	for _, j := range s.seams {
-		if j.client == c && topic(j.tf) == t && j.catchUp == nil {
-			return j
+	for tf := range series.Timeframes {
+		if sessionOnly.has(topic(tf)) {
+			s.sessionOnly[tf].add(c.seat)
+		} else {
+			s.sessionOnly[tf].remove(c.seat)
 		}
 	}
-	return nil
 }
-
-// release takes the given topics of s from c, and returns those that it held.
-func (s *symbol) release(c *client, set topics) topics {
-	held := s.heldBy(c)
-	set &= held
-	for t := range set.all() {
-		s.holders[t].remove(c.seat)
-		if s.sessionOnly != nil && barTopics.has(t) {
-			s.sessionOnly[t].remove(c.seat)
-		}
-	}
-	s.seams = slices.DeleteFunc(s.seams, func(j *seam) bool {
-		released := j.client == c && set.has(topic(j.tf))
-		if released {
-			j.cancelled.Store(true)
-		}
-		return released
-	})
-	if set.has(bookTopic) {
-		delete(c.depths, s)
-	}
-	if held != 0 && set == held {
-		c.symbols--
-		c.names = nil
-	}
-	return set
-}
-
-// inUse reports whether s is wanted for more than lingering, here or on an edge.
-func (s *symbol) inUse() bool {
-	for _, l := range s.leases {
-		if !l.lingering {
-			return true
-		}
-	}
-	return s.pinned || len(s.seams) > 0 || slices.ContainsFunc(s.holders[:], func(set seats) bool { return len(set) > 0 })
-}
-
-// interest returns what the holders of s need of its source.
-func (s *symbol) interest() feed.Interest {
-	need := feed.Interest{Symbol: s.name}
-	switch {
-	case s.inUse():
-		need.Channels = baseChannels
-	case len(s.absentees) > 0 || len(s.leases) > 0:
-		return feed.Interest{Symbol: s.name, Channels: baseChannels, Lingering: true}
-	}
-	if len(s.holders[tradeTopic]) > 0 {
-		need.Channels |= feed.Trades
-	}
-	if len(s.holders[bookTopic]) > 0 {
-		need.Channels |= feed.Books
-	}
-	for _, l := range s.leases {
-		need.Channels |= l.channels
-	}
-	return need
-}
-
-// settle brings what the source is asked for in line with who holds s.
-func (s *symbol) settle() {
-	wanted := s.interest()
-	if wanted.Channels&feed.Books == 0 {
-		s.book = market.Book{}
-	}
-	if wanted == s.wanted {
-		return
-	}
-	v := s.venue
-	pending, ok := v.changes[s.name]
-	if !ok {
-		pending.from = s.wanted
-	}
-	pending.to = wanted
-	v.changes[s.name] = pending
-	v.topics += cost(wanted.Channels) - cost(s.wanted.Channels)
-	switch {
-	case wanted.Channels == 0:
-		delete(v.symbols, s.name)
-		v.names = nil
-	case s.wanted.Channels == 0:
-		v.symbols[s.name] = s
-		v.names = nil
-	}
-	if wanted.Lingering {
-		s.idleSince = time.Now()
-	}
-	s.wanted = wanted
-}
-
-// cost is how much of a source's capacity the channels of one symbol take.
-func cost(wanted feed.Channels) int {
-	switch {
-	case wanted&feed.Books != 0:
-		return 2
-	case wanted != 0:
-		return 1
-	}
-	return 0
-}
-
-// tellSource passes on the net difference, sorted, if there is any.
-func (v *venue) tellSource() {
-	if len(v.changes) == 0 {
-		return
-	}
-	var difference []feed.Interest
-	for _, name := range slices.Sorted(maps.Keys(v.changes)) {
-		if c := v.changes[name]; c.from != c.to {
-			difference = append(difference, c.to)
-		}
-	}
-	clear(v.changes)
-	if difference != nil {
-		v.Source.Want(difference)
-	}
-}
-
-// drop takes channels that the source has lost from all who hold them.
-func (h *Hub) drop(v *venue, name market.Symbol, lost feed.Channels, why feed.Refusal) {
-	s := v.symbols[name]
-	if s == nil {
-		return
-	}
-	set := topicsOf(lost)
-	whole := lost&baseChannels != 0
-	if whole {
-		set = allTopics
-		s.pinned = false
-		s.absentees = nil
-	}
-	h.dropLeases(s, lost, why)
-	if !s.wanted.Lingering {
-		h.opts.Log.Warn("symbol dropped", "symbol", name, "reason", why.Reason)
-	}
-	for _, c := range h.clients {
-		message := wire.Dropped{Symbol: name, Code: string(why.Code), Reason: why.Reason}
-		held := s.release(c, set)
-		if whole && held != 0 {
-			c.conn.Send(message)
-			continue
-		}
-		for channel := range held.channelNames() {
-			message.Channel = channel
-			c.conn.Send(message)
-		}
-	}
-	s.settle()
-}
-
-// sortedNames caches a sorted list for the stats. It is nil when out of date,
-// and is replaced rather than changed.
-type sortedNames []market.Symbol

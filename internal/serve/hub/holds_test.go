@@ -125,14 +125,15 @@ func TestBadRequestsLeaveTheConnectionOpen(t *testing.T) {
 	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
 		p := r.client("p")
 		for request, want := range map[string]string{
-			`"t":"sub"`:                                                       "missing",
-			`"t":"sub","symbols":[],"ch":["candle"]`:                          "unknown channel",
-			`"t":"sub","symbols":[],"tf":"2m"`:                                "unknown timeframe",
-			`"t":"sub","symbols":[],"history":10001`:                          "up to 10000",
-			`"t":"sub","symbols":[],"history":1,"after":1`:                    "not go together",
-			`"t":"sub","symbols":[],"depth":51`:                               "up to 50",
-			`"t":"search","query":" "`:                                        "1 to 100",
-			`"t":"dance"`:                                                     "unknown message type",
+			`"t":"sub"`:                                          "missing",
+			`"t":"sub","symbols":[],"ch":["candle"]`:             "unknown channel",
+			`"t":"sub","symbols":[],"tf":"2m"`:                   "unknown timeframe",
+			`"t":"sub","symbols":[],"history":10001`:             "up to 10000",
+			`"t":"sub","symbols":[],"ch":["tick"],"closed":true`: "add the bar channel",
+			`"t":"sub","closed":true,"history":10000,"symbols":[` + strings.Repeat(`"",`, 100) + `""]`: "put in order",
+			`"t":"sub","symbols":[],"depth":51`: "up to 50",
+			`"t":"search","query":" "`:          "1 to 100",
+			`"t":"dance"`:                       "unknown message type",
 			`"t":"unsub","symbols":[` + strings.Repeat(`"",`, 10_000) + `""]`: "the limit is 10000",
 		} {
 			p.Send(`{"id":7,%s}`, request)
@@ -176,5 +177,41 @@ func TestHoldersAreToldOfADrop(t *testing.T) {
 		r.Tell(func(s feed.Sink) { s.Drop(a, held, why) })
 		bars.Expect(`{"t":"dropped","s":"NSE.A-EQ","code":"unknown","reason":"expired"}`)
 		r.heard(interest(held|feed.Books, a), interest(held, a), interest(0, a))
+	})
+}
+
+func TestASymbolIsSentUntilItsLastSubscriptionLetsGo(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		p := r.client("p")
+		subAs(p, 1, `"symbols":[%q],"ch":["bar"],"session":true`, a)
+		subAs(p, 2, `"symbols":[%q],"ch":["bar","book"]`, a)
+		r.OffSession(a, 1, 1)
+		p.ExpectSeries("A 1s 1")
+
+		leave(p, 2, a)
+		leave(p, 77, a)
+		r.heard(interest(held, a), interest(held|feed.Books, a), interest(held, a))
+		r.OffSession(a, 2, 2)
+		r.Bars(a, 3, 3)
+		p.ExpectSeries("A 1s 3")
+		leave(p, 1, a)
+		r.heard(interest(0, a))
+	})
+}
+
+func TestAskingAgainAndAgainLosesNoHold(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		p := r.client("p")
+		subAs(p, 1, `"symbols":[%q],"ch":["bar"]`, a)
+		for id := 2; id < 600; id++ {
+			subAs(p, id, `"symbols":[%q],"ch":["tick"]`, a)
+		}
+		for id := 2; id < 600; id++ {
+			leave(p, id, a)
+		}
+		r.Bars(a, 1, 1)
+		p.ExpectSeries("A 1s 1")
+		unsub(p, a)
+		r.heard(interest(held, a), interest(0, a))
 	})
 }

@@ -30,6 +30,9 @@ type Past interface {
 	// Last returns the closed bars that are wanted and the gaps among them, oldest first,
 	// and whether that is less than was asked for.
 	Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error)
+
+	// Absences returns the spans that reach into (after, until] in which no venue fed a symbol.
+	Absences(ctx context.Context, symbol market.Symbol, after, until market.Time) ([]series.Absence, error)
 }
 
 // Upstream is a source with its recording.
@@ -37,20 +40,27 @@ type Upstream struct {
 	Source feed.Source
 	Past   Past
 
+	// Hours gives a symbol's sessions, in which quiet intervals get markers too.
+	Hours func(market.Symbol) Hours
+
+	// Quote, if set, gives the latest quote of any symbol, held or not.
+	Quote func(market.Symbol) (market.Quote, bool)
+
 	// Record, if set, is given every batch that clients are, and Recorded says
 	// how far that has brought a symbol. Neither may wait for long.
 	Record   func(*feed.Batch)
 	Recorded func(market.Symbol) series.Ends
 }
 
-// Options configure a Hub. The last three may be left out.
+// Options configure a Hub. Those after Log may be left out.
 type Options struct {
 	InboxBars     int
 	QuoteInterval time.Duration
 	Linger        time.Duration
 	Log           *slog.Logger
 
-	Pinned   []market.Symbol // held with no client attached
+	Now      func() time.Time // the local clock, if not time.Now
+	Pinned   []market.Symbol  // held with no client attached
 	Recorder func() *wire.RecorderStats
 	Mirror   func(Mirrored) // takes, without waiting, each message of a leased symbol
 }
@@ -58,15 +68,18 @@ type Options struct {
 // Hub is a server.Handler of live data.
 type Hub struct {
 	opts   Options
+	now    func() market.Time
 	venues []*venue
 	wake   chan struct{} // an inbox has something
 
 	mu      sync.Mutex
 	clients map[uint64]*client
-	seated  []*client // the same, with nil for a free seat
+	seated  []*client  // the same, with nil for a free seat
+	marked  []*markers // oldest first
 	outbox
 
 	changed    []*symbol // their quotes await the next round
+	quoted     []*venue  // have had a quote since the last
 	quoteRound *time.Timer
 	lastRound  time.Time
 	lingerEnd  *time.Timer
@@ -77,7 +90,8 @@ type Hub struct {
 type venue struct {
 	Upstream
 	feed.Info
-	inbox inbox
+	inbox    inbox
+	replayed bool // its series are always complete through the horizon
 
 	// Guarded by Hub.mu.
 	symbols  map[market.Symbol]*symbol
@@ -88,11 +102,20 @@ type venue struct {
 	through  market.Time
 	gaps     map[string]uint64
 	holes    map[seriesKey]*hole // the overflow gaps that no other gap has followed yet
+
+	// As of the last of its reports of progress.
+	reports uint64
+	horizon market.Time
+	waiting map[market.Symbol]market.Time
 }
 
 // New returns a Hub of the given upstreams.
 func New(upstreams []Upstream, opts Options) *Hub {
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
 	h := &Hub{
+		now:  func() market.Time { return market.TimeOf(opts.Now()) },
 		opts: opts, wake: make(chan struct{}, 1), clients: map[uint64]*client{},
 		quoteRound: stoppedTimer(), lingerEnd: stoppedTimer(),
 	}
@@ -100,6 +123,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 		h.venues = append(h.venues, &venue{
 			Upstream: u, Info: u.Source.Info(), inbox: inbox{limit: opts.InboxBars}, statuses: idle(u.Source.Info()),
 			symbols: map[market.Symbol]*symbol{}, changes: map[market.Symbol]change{}, gaps: map[string]uint64{}, holes: map[seriesKey]*hole{},
+			waiting: map[market.Symbol]market.Time{},
 		})
 	}
 	return h
@@ -148,15 +172,8 @@ func (h *Hub) Serve(conn *server.Conn) {
 		}
 	})
 	for request := range conn.Requests() {
-		switch r := request.(type) {
-		case *wire.Sub:
-			h.sub(c, r)
-		case *wire.Unsub:
-			h.unsub(c, r)
-		case *wire.SearchRequest:
-			h.search(conn, r)
-		case *wire.Peek:
-			h.peek(conn, r)
+		if past := h.answer(c, request); past != nil {
+			c.catchUps.Go(past.run)
 		}
 	}
 	h.locked(func() {
@@ -164,6 +181,21 @@ func (h *Hub) Serve(conn *server.Conn) {
 		h.leave(c)
 	})
 	c.catchUps.Wait()
+}
+
+// answer carries out a request, and returns the catch-up that is left to run, if any.
+func (h *Hub) answer(c *client, request wire.Message) *catchUp {
+	switch r := request.(type) {
+	case *wire.Sub:
+		return h.sub(c, r)
+	case *wire.Unsub:
+		h.unsub(c, r)
+	case *wire.SearchRequest:
+		h.search(c.conn, r)
+	case *wire.Peek:
+		h.peek(c.conn, r)
+	}
+	return nil
 }
 
 // locked runs f as the owner of the hub's state, then sends out what f encoded

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -73,6 +74,8 @@ type inbox struct {
 
 type mail struct {
 	batch    feed.Batch
+	turns    []turn     // where batch passes from one venue to another; none if any of it was dropped
+	part     feed.Batch // scratch
 	statuses [][]feed.Status
 	drops    []loss
 
@@ -80,6 +83,42 @@ type mail struct {
 	holes    []*hole
 	holeOf   map[seriesKey]*hole
 	oldMarks map[market.Symbol]series.Mark
+}
+
+// turn is the end of one venue's part of a batch, as the lengths of its lists.
+type turn struct {
+	venue                                 string
+	entries, marks, quotes, trades, books int
+}
+
+func endOf(b *feed.Batch) turn {
+	return turn{venue: b.Venue, entries: len(b.Entries), marks: len(b.Marks), quotes: len(b.Quotes), trades: len(b.Trades), books: len(b.Books)}
+}
+
+// parts yields the mail's batch in the parts that each venue fed, so that the
+// recording shows who fed what. The last has the progress.
+func (m *mail) parts() iter.Seq[*feed.Batch] {
+	return func(yield func(*feed.Batch) bool) {
+		all, part := &m.batch, &m.part
+		var from turn
+		for i := range len(m.turns) + 1 {
+			*part = *all
+			to := endOf(all)
+			if i < len(m.turns) {
+				to = m.turns[i]
+				*part = feed.Batch{Venue: to.venue}
+			}
+			part.Entries = all.Entries[from.entries:to.entries]
+			part.Marks = all.Marks[from.marks:to.marks]
+			part.Quotes = all.Quotes[from.quotes:to.quotes]
+			part.Trades = all.Trades[from.trades:to.trades]
+			part.Books = all.Books[from.books:to.books]
+			if !yield(part) {
+				return
+			}
+			from = to
+		}
+	}
 }
 
 type loss struct {
@@ -102,11 +141,21 @@ func (in *inbox) overflow() uint64 {
 
 func (in *inbox) add(b *feed.Batch) {
 	to := &in.batch
+	if end := endOf(to); end.venue != b.Venue && end != (turn{venue: end.venue}) && len(in.turns) < in.limit {
+		in.turns = append(in.turns, end)
+	}
+	to.Venue = b.Venue
 	to.Entries = keepNewest(in, append(to.Entries, b.Entries...), in.widenHole)
 	to.Quotes = keepNewest(in, append(to.Quotes, b.Quotes...), nil)
 	to.Trades = keepNewest(in, append(to.Trades, b.Trades...), nil)
 	to.Books = keepNewest(in, append(to.Books, b.Books...), nil)
 	to.Through = max(to.Through, b.Through)
+	if b.Progress.Horizon != 0 {
+		to.Progress.Horizon = b.Progress.Horizon
+		to.Progress.Waiting = slices.Clone(b.Progress.Waiting)
+		to.Progress.Absences = append(to.Progress.Absences, b.Progress.Absences...)
+		to.Progress.Absences = to.Progress.Absences[max(len(to.Progress.Absences)-in.limit, 0):] // one that lasts is reported again
+	}
 	to.Marks = append(to.Marks, b.Marks...)
 	for ; len(to.Marks) > in.limit; to.Marks = to.Marks[1:] {
 		if in.oldMarks == nil {
@@ -119,6 +168,7 @@ func (in *inbox) add(b *feed.Batch) {
 func keepNewest[T any](in *inbox, list []T, onDrop func(*T)) []T {
 	for ; len(list) > in.limit; list = list[1:] {
 		in.dropped++
+		in.turns = nil
 		if onDrop != nil {
 			onDrop(&list[0])
 		}
@@ -153,6 +203,7 @@ func (in *inbox) take() *mail {
 	in.mail = empty
 	in.filled = false
 	if taken.oldMarks != nil {
+		taken.turns = nil
 		taken.batch.Marks = slices.Concat(slices.Collect(maps.Values(taken.oldMarks)), taken.batch.Marks)
 	}
 	return taken
@@ -169,8 +220,11 @@ func (h *Hub) emptyInboxes() {
 		}
 		if m.holes != nil {
 			m.batch.Entries = v.withHoles(m)
+			m.turns = nil
 		}
-		h.route(v, &m.batch)
+		for part := range m.parts() {
+			h.route(v, part)
+		}
 		h.flush()
 		for _, d := range m.drops {
 			h.drop(v, d.symbol, d.channels, d.why)

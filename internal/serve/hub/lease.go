@@ -172,3 +172,5 @@ func (h *Hub) Statuses(name string) (statuses []feed.Status) {
 	})
 	return statuses
 }
+
+func (h *Hub) mirrorProgress(*venue) {}

@@ -24,14 +24,15 @@ type absentee struct {
 // leave releases all that a connection held. Its symbols linger, in case the
 // strategy is only restarting.
 func (h *Hub) leave(c *client) {
-	for s := range h.symbolsOf(c) {
-		s.release(c, allTopics)
+	for s := range c.holds {
+		c.release(s, anyOwner, allTopics)
 		if !c.conn.Transient() {
 			h.linger(s, c.conn.Name())
 		}
 		s.settle()
 	}
 	h.seated[c.seat] = nil
+	h.forgetEndedMarkers()
 	h.limitLingering()
 }
 

@@ -124,6 +124,12 @@ func (c *candidate) symbol() *symbol {
 		return s
 	}
 	s := &symbol{name: c.name, venue: c.venue, offered: topicsOf(c.found.Channels), wanted: feed.Interest{Symbol: c.name}, ends: c.found.Ends}
+	if !c.venue.replayed {
+		s.firstReport = c.venue.reports + 1
+	}
+	if c.venue.Hours != nil {
+		s.hours = c.venue.Hours(c.name)
+	}
 	if c.venue.Recorded != nil {
 		s.ends = c.venue.Recorded(c.name) // a bar from an earlier hold may have closed since the look-up
 	}

@@ -1,6 +1,8 @@
 package hub
 
-import "github.com/tickmux/tickmux/internal/serve/server"
+import (
+	"github.com/tickmux/tickmux/internal/serve/server"
+)
 
 // Remote is a Source that is another gateway.
 type Remote interface {

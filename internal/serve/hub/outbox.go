@@ -14,6 +14,7 @@ const batchBytes = 500 << 10
 type outbox struct {
 	batch   server.Batch
 	sharing []*client // those with a share in batch
+	shared  uint64    // runs so far
 
 	// The latest frames, for as long as they are for the same clients. Sharing
 	// them out together makes a frame cost the same however many hold it.
@@ -53,6 +54,7 @@ func (h *Hub) share(c *client, frames server.Run) {
 		h.sharing = append(h.sharing, c)
 	}
 	c.share.Add(frames)
+	h.shared++
 }
 
 func (h *Hub) flushIfLarge() {

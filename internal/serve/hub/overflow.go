@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -11,8 +10,6 @@ import (
 // holeBarsKept is how many of a hole's bars keep their own volume. A gap of the
 // source reaches back only over the time that it took to notice an outage.
 const holeBarsKept = 256
-
-const noGap = market.Time(math.MaxInt64)
 
 type seriesKey struct {
 	symbol market.Symbol
@@ -27,7 +24,7 @@ func keyOf(e *series.Entry) seriesKey { return seriesKey{symbol: e.Symbol, tf: e
 type hole struct {
 	series.Entry
 	first     market.Time // the start of the first entry
-	firstGap  market.Time // the start of the first gap among them, or noGap
+	firstGap  market.Time // the start of the first gap among them, or never
 	bars      []holeBar   // the latest that traded, since the last gap
 	keptSince market.Time // bars lacks none that starts at or after this
 }
@@ -39,7 +36,7 @@ type holeBar struct {
 
 func newHole(first *series.Entry) *hole {
 	gap := market.Gap{Symbol: first.Symbol, Timeframe: first.Timeframe, Start: first.Start, Volume: market.Some(market.Decimal{}), Reason: market.GapOverflow}
-	return &hole{Entry: series.OfGap(gap), first: first.Start, firstGap: noGap}
+	return &hole{Entry: series.OfGap(gap), first: first.Start, firstGap: never}
 }
 
 // absorb widens the hole over the next entry of its series.
@@ -64,7 +61,7 @@ func (h *hole) absorb(e *series.Entry) {
 
 // volumeSince returns what traded in the hole's bars that start at or after t.
 func (h *hole) volumeSince(t market.Time) (volume market.Decimal, known bool) {
-	if t <= h.first && h.firstGap == noGap {
+	if t <= h.first && h.firstGap == never {
 		return h.Volume, true
 	}
 	for _, bar := range h.bars {

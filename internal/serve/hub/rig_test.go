@@ -90,3 +90,14 @@ func expectBars(p *wiretest.Peer, symbol market.Symbol, first, last int, tail st
 		p.Expect(fmt.Sprintf(`"t":"bar","s":%q`, symbol), fmt.Sprintf(`"v":%d%s}`, n, tail))
 	}
 }
+
+func subAs(p *wiretest.Peer, id int, format string, args ...any) {
+	p.Send(`{"t":"sub","id":%d,%s}`, id, fmt.Sprintf(format, args...))
+	p.Expect(`"t":"ack"`)
+	p.Expect(`"t":"snapshot"`)
+}
+
+func leave(p *wiretest.Peer, sub int, symbol market.Symbol) {
+	p.Send(`{"t":"unsub","id":999,"sub":%d,"symbols":[%q]}`, sub, symbol)
+	p.Expect(`"t":"ack"`)
+}

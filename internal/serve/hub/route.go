@@ -16,6 +16,7 @@ const entriesAtOnce = 64
 // route records a batch, encodes each message of it that anyone holds, once,
 // and gives the holders their share. The caller flushes.
 func (h *Hub) route(v *venue, b *feed.Batch) {
+	b.At = h.now()
 	v.cutOverlaps(b.Entries)
 	if v.Record != nil {
 		v.Record(b)
@@ -31,13 +32,16 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 	}
 	for i := range b.Quotes {
 		if s := v.symbols[b.Quotes[i].Symbol]; s != nil {
-			h.routeQuote(s, &b.Quotes[i])
+			h.routeQuote(s, &b.Quotes[i], b.At)
 		}
 	}
 	for i := range b.Books {
 		if s := v.symbols[b.Books[i].Symbol]; s != nil && s.wanted.Channels&feed.Books != 0 {
 			h.routeBook(s, &b.Books[i])
 		}
+	}
+	if b.Progress.Horizon != 0 {
+		h.advance(v, &b.Progress)
 	}
 }
 
@@ -70,6 +74,9 @@ func (h *Hub) noteEntry(s *symbol, e *series.Entry) {
 		h.mirror(s, Mirrored{Entry: new(*e), Previous: s.ends[tf]})
 	}
 	s.ends[tf] = e.End
+	for _, m := range s.marked {
+		m.noteBar(e)
+	}
 	if !e.IsGap() {
 		if s.lastBars[tf] == nil {
 			s.lastBars[tf] = new(series.Entry)
@@ -104,37 +111,52 @@ func (h *Hub) routeTrade(s *symbol, t *market.Trade) {
 	h.send(s.holders[tradeTopic], wire.AppendTrade(h.batch.Bytes, t))
 }
 
-func (h *Hub) routeQuote(s *symbol, q *market.Quote) {
+func (h *Hub) routeQuote(s *symbol, q *market.Quote, now market.Time) {
 	if len(s.leases) > 0 {
 		h.mirror(s, Mirrored{Quote: new(*q)})
 	}
 	s.quote = *q
 	if holders := s.holders[tickTopic]; len(holders) > 0 {
-		h.send(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q))
+		h.send(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q, now))
 	}
+	h.awaitRound(s.venue)
 	if len(s.holders[quoteTopic]) == 0 {
 		s.sent.Symbol = ""
 		return
 	}
-	if s.awaitsRound {
-		return
+	if !s.awaitsRound {
+		s.awaitsRound = true
+		h.changed = append(h.changed, s)
 	}
-	if len(h.changed) == 0 {
+}
+
+// awaitRound has a round follow a venue's quote, even if nobody holds the quote
+// channel: the rounds are recorded, and a replay may want them.
+func (h *Hub) awaitRound(v *venue) {
+	if len(h.quoted) == 0 {
 		h.quoteRound.Reset(time.Until(h.lastRound.Add(h.opts.QuoteInterval)))
 	}
-	s.awaitsRound = true
-	h.changed = append(h.changed, s)
+	if !slices.Contains(h.quoted, v) {
+		h.quoted = append(h.quoted, v)
+	}
 }
 
 // sendQuotes is a round of the quote channel: the latest of each that changed.
 func (h *Hub) sendQuotes() {
 	h.lastRound = time.Now()
+	now := h.now()
+	for _, v := range h.quoted {
+		if v.Record != nil {
+			v.Record(&feed.Batch{At: now, QuoteRound: true})
+		}
+	}
+	h.quoted = h.quoted[:0]
 	for _, s := range h.changed {
 		s.awaitsRound = false
 		s.sent.Time = s.quote.Time // a new time alone is no change
 		if s.sent != s.quote {
 			s.sent = s.quote
-			h.send(s.holders[quoteTopic], wire.AppendQuote(h.batch.Bytes, wire.ChannelQuote, &s.quote))
+			h.send(s.holders[quoteTopic], wire.AppendQuote(h.batch.Bytes, wire.ChannelQuote, &s.quote, now))
 		}
 	}
 	clear(h.changed)

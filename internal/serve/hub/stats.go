@@ -30,7 +30,7 @@ func (h *Hub) Describe(stats *wire.Stats) {
 	for i := range stats.Clients {
 		h.locked(func() {
 			if c := h.clients[stats.Clients[i].ID]; c != nil {
-				h.describeClient(c, &stats.Clients[i])
+				c.describe(&stats.Clients[i])
 			}
 		})
 	}
@@ -49,14 +49,25 @@ func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
 			if c.refusal != nil {
 				continue
 			}
-			if s := c.venue.symbols[c.name]; s != nil && s.quote.Symbol != "" {
-				quotes = append(quotes, new(s.quote))
+			if quote, known := c.venue.quoteOf(c.name); known {
+				quotes = append(quotes, &quote)
 			}
 		}
 	})
 	if conn.CheckOrigin(h.knownOrigin()) {
-		conn.SendFrames(wire.AppendSnapshot(nil, r.ID, quotes, nil), 1)
+		conn.SendFrames(wire.AppendSnapshot(nil, r.ID, quotes, nil, h.now()), 1)
 	}
+}
+
+// quoteOf returns the latest quote of a symbol.
+func (v *venue) quoteOf(name market.Symbol) (quote market.Quote, known bool) {
+	if v.Quote != nil {
+		return v.Quote(name)
+	}
+	if s := v.symbols[name]; s != nil {
+		quote = s.quote
+	}
+	return quote, quote.Symbol != ""
 }
 
 // describe gives the counts that belong to the whole market to its first venue.
@@ -83,6 +94,7 @@ func (v *venue) describe(counters []feed.Stats, overflow uint64) (all []wire.Ven
 		if i == 0 {
 			stats.Gaps = maps.Clone(v.gaps)
 			stats.Overflow += overflow
+			stats.Unfed = own.Unfed
 		}
 		for _, q := range own.Quota {
 			stats.Quota = append(stats.Quota, wire.Quota(q))
@@ -97,14 +109,14 @@ func (v *venue) describe(counters []feed.Stats, overflow uint64) (all []wire.Ven
 	return all
 }
 
-func (h *Hub) describeClient(c *client, stats *wire.ClientStats) {
+func (c *client) describe(stats *wire.ClientStats) {
 	if c.names == nil {
-		for s := range h.symbolsOf(c) {
+		for s := range c.holds {
 			c.names = append(c.names, s.name)
 		}
 		slices.Sort(c.names)
 		c.names = slices.Clone(c.names[:min(len(c.names), clientSymbolsShown)])
 	}
-	stats.SymbolCount = c.symbols
+	stats.SymbolCount = len(c.holds)
 	stats.Symbols = c.names
 }

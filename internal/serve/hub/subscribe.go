@@ -33,46 +33,85 @@ type grant struct {
 	topics topics
 }
 
-func (h *Hub) sub(c *client, r *wire.Sub) {
-	selected, err := SelectSub(r)
+// sub returns the catch-up of a Sub that asks for the past, and otherwise nil.
+func (h *Hub) sub(c *client, r *wire.Sub) (past *catchUp) {
+	selected, err := h.check(c, r)
 	if err != nil {
 		c.conn.Fail(r.ID, err)
-		return
+		return nil
 	}
-	list, past := h.candidates(r.Symbols), newCatchUp(h, c, r, selected.Timeframe)
-	depth := cmp.Or(r.Depth, wire.DefaultDepth)
+	list := h.candidates(r.Symbols)
 	h.whenKnown(c.conn.Context(), list, func() {
 		if !c.conn.CheckOrigin(h.knownOrigin()) {
 			return
 		}
-		if past != nil && c.catching >= catchUpsWaiting {
-			c.conn.Fail(r.ID, fmt.Errorf("%d requests for the past are unfinished: read on before asking for more", c.catching))
-			return
+		owner := c.subscription(cmp.Or(r.Join, r.ID), selected)
+		if r.History > 0 || r.After != nil {
+			past = &catchUp{
+				hub: h, client: c, owner: owner, id: r.ID,
+				history: r.History, sessionOnly: selected.sessionOnly, resume: resumePointsOf(r.After),
+			}
+			c.catching++
 		}
 		var granted []grant
-		rejected := h.admit(list, demand{topics: selected.topics}, func(g grant) {
-			if g.topics.has(topic(selected.Timeframe)) {
-				g.askedForBars(c, selected.Timeframe, r.Session)
-			}
-			for t := range g.topics.all() {
-				var j *seam
-				if past != nil && t == topic(selected.Timeframe) {
-					j = past.add(g.symbol)
-				}
-				g.hold(c, t, j)
-			}
-			if g.topics.has(bookTopic) {
-				c.depths[g.symbol] = max(c.depths[g.symbol], depth)
-			}
+		rejected := h.admit(list, demand{topics: selected.topics()}, func(g grant) {
+			c.take(g.symbol, g.holdOf(owner, selected))
+			g.routeAllTo(c, past)
 			granted = append(granted, g)
 		})
-		c.conn.Send(ack(r.ID, granted, rejected, selected.Timeframe))
-		h.sendState(c, r, granted, selected.Timeframe)
-		if past != nil {
-			c.catching++
-			c.catchUps.Go(past.run)
+		if r.Closed && owner.markers == nil && len(granted) > 0 {
+			h.startMarkers(c, owner, granted, selected.sessionOnly)
+			if past != nil {
+				past.markers = newPastMarkers(past)
+			}
 		}
+		c.conn.Send(h.ack(r.ID, granted, rejected))
+		h.sendState(c, r.ID, granted, selected)
 	})
+	return past
+}
+
+// check returns what a Sub selects, or why it cannot be carried out.
+func (h *Hub) check(c *client, r *wire.Sub) (selected selection, err error) {
+	unnamed := usual
+	var catching, marked int
+	h.locked(func() {
+		if joined := c.subscriptions[r.Join]; joined != nil && r.Join != anyOwner {
+			unnamed = joined.asked
+		} else if r.Closed {
+			marked = c.countMarked()
+		}
+		catching = c.catching
+	})
+	if (r.History > 0 || r.After != nil) && catching >= catchUpsWaiting {
+		return selected, fmt.Errorf("%d requests for the past are unfinished: read on before asking for more", catching)
+	}
+	if marked >= markedMax {
+		return selected, fmt.Errorf(`%d subscriptions have "closed", which is the limit: add symbols to one with "join"`, marked)
+	}
+	return selectSub(r, unnamed)
+}
+
+func (g grant) holdOf(owner *subscription, selected selection) hold {
+	h := hold{owner: owner, topics: g.topics}
+	if !selected.sessionOnly {
+		h.offSession = g.topics & barTopics
+	}
+	if g.topics.has(bookTopic) {
+		h.depth = selected.depth
+	}
+	return h
+}
+
+// routeAllTo has the granted topics sent to c, the bars by way of past if that is not nil.
+func (g grant) routeAllTo(c *client, past *catchUp) {
+	for t := range g.topics.all() {
+		if past != nil && barTopics.has(t) {
+			g.routeTo(c, t, past.add(g.symbol, market.Timeframe(t)))
+		} else {
+			g.routeTo(c, t, nil)
+		}
+	}
 }
 
 // admit calls take with as much of asked as each candidate can have, and
@@ -94,15 +133,15 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 		}
 		g := grant{symbol: c.symbol(), topics: asked.topics}
 		for channel := range (asked.topics &^ g.offered).channelNames() {
-			reject(channel, feed.Unsupported, fmt.Sprintf("%s has no %s channel", c.name, channel))
+			reject(channel, feed.Unsupported, c.venue.lackReason(c.name, channel))
 		}
 		g.topics &= g.offered
 		if g.topics == 0 {
 			continue
 		}
 		held := g.wanted.Channels
-		base := cost(held|baseChannels) - cost(held)
-		bookFits := !g.topics.has(bookTopic) || r.find(c.venue, cost(feed.Books)-cost(held))
+		base := c.venue.cost(held|baseChannels) - c.venue.cost(held)
+		bookFits := !g.topics.has(bookTopic) || r.find(c.venue, c.venue.cost(feed.Books)-c.venue.cost(held))
 		if !bookFits {
 			g.topics &^= 1 << bookTopic
 		}
@@ -119,43 +158,56 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 	return rejected
 }
 
-func (v *venue) fullReason() string {
-	return fmt.Sprintf("the %s plan streams %d symbols, a book counting as one more, and all are in use: release some", strings.Join(v.Venues, " and "), v.Capacity)
+func (v *venue) lackReason(name market.Symbol, channel string) string {
+	if v.replayed {
+		return fmt.Sprintf("the %s channel of %s was not recorded in this range: a gateway records more than bars only with store.quotes", channel, name)
+	}
+	return fmt.Sprintf("%s has no %s channel", name, channel)
 }
 
-func ack(id int64, granted []grant, rejected []wire.Rejection, tf market.Timeframe) wire.Ack {
-	now := time.Now()
-	a := wire.Ack{ID: id, Rejected: rejected, Ends: map[market.Symbol]market.Time{}}
+func (v *venue) fullReason() string {
+	books := ", a book counting as one more,"
+	if v.FreeBooks {
+		books = ","
+	}
+	return fmt.Sprintf("the %s plan streams %d symbols%s and all are in use: release some", strings.Join(v.Venues, " and "), v.Capacity, books)
+}
+
+func (h *Hub) ack(id int64, granted []grant, rejected []wire.Rejection) wire.Ack {
+	now := h.now()
+	a := wire.Ack{ID: id, Now: now, Rejected: rejected, Ends: map[market.Symbol]market.Time{}}
 	for i, g := range granted {
 		a.Symbols = append(a.Symbols, g.name)
-		if g.topics.has(topic(tf)) {
-			a.Ends[g.name] = g.ends[tf]
+		for t := range (g.topics & barTopics).all() {
+			a.Ends[g.name] = max(a.Ends[g.name], g.ends[t])
 		}
-		at := max(g.ends[tf], cmp.Or(g.venue.through, market.TimeOf(now.Add(-clockSlack))))
+		at := max(a.Ends[g.name], cmp.Or(g.venue.through, now.Add(-clockSlack)))
 		if i == 0 || at < a.At {
 			a.At = at
 		}
 	}
-	a.At = cmp.Or(a.At, market.TimeOf(now))
+	a.At = cmp.Or(a.At, now)
 	return a
 }
 
 // sendState sends the snapshot, then the first of each book.
-func (h *Hub) sendState(c *client, r *wire.Sub, granted []grant, tf market.Timeframe) {
+func (h *Hub) sendState(c *client, id int64, granted []grant, selected selection) {
 	var quotes []*market.Quote
 	var bars []*series.Entry
 	for _, g := range granted {
-		if g.quote.Symbol != "" {
-			quotes = append(quotes, &g.quote)
+		if quote, known := g.venue.quoteOf(g.name); known {
+			quotes = append(quotes, &quote)
 		}
 		if g.awaitsRound {
 			g.sent = market.Quote{} // c now knows a later quote, so a change back is news
 		}
-		if bar := g.lastBars[tf]; bar != nil && (bar.InSession() || !r.Session) {
-			bars = append(bars, bar)
+		for t := range selected.timeframes.all() {
+			if bar := g.lastBars[t]; bar != nil && (bar.InSession() || !selected.sessionOnly) {
+				bars = append(bars, bar)
+			}
 		}
 	}
-	c.conn.SendFrames(wire.AppendSnapshot(nil, r.ID, quotes, bars), 1)
+	c.conn.SendFrames(wire.AppendSnapshot(nil, id, quotes, bars, h.now()), 1)
 	for _, g := range granted {
 		if g.topics.has(bookTopic) && g.book.Symbol != "" {
 			h.give(c, h.batch.Grow(wire.AppendBook(h.batch.Bytes, &g.book, c.depths[g.symbol])))
@@ -164,13 +216,13 @@ func (h *Hub) sendState(c *client, r *wire.Sub, granted []grant, tf market.Timef
 }
 
 func (h *Hub) unsub(c *client, r *wire.Unsub) {
-	selected, err := SelectUnsub(r)
+	set, err := selectUnsub(r)
 	if err != nil {
 		c.conn.Fail(r.ID, err)
 		return
 	}
 	list := h.candidates(r.Symbols)
-	reply := wire.Ack{ID: r.ID, At: market.TimeOf(time.Now())}
+	reply := wire.Ack{ID: r.ID, At: h.now()}
 	h.locked(func() {
 		for _, item := range list {
 			if item.refusal != nil {
@@ -179,7 +231,7 @@ func (h *Hub) unsub(c *client, r *wire.Unsub) {
 			}
 			reply.Symbols = append(reply.Symbols, item.name)
 			if s := item.venue.symbols[item.name]; s != nil {
-				s.release(c, selected.topics)
+				c.release(s, r.Sub, set)
 				s.settle()
 			}
 		}

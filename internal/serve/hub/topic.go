@@ -1,16 +1,12 @@
 package hub
 
 import (
-	"errors"
-	"fmt"
 	"iter"
 	"math/bits"
-	"strings"
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/serve/wire"
-	"github.com/tickmux/tickmux/market"
 )
 
 // A topic is one thing that can be held of a symbol: the bars of the
@@ -82,94 +78,5 @@ func (set topics) channelNames() iter.Seq[string] {
 				return
 			}
 		}
-	}
-}
-
-// Selection is the part of a Sub or an Unsub that says which data is meant.
-type Selection struct {
-	Timeframe market.Timeframe
-	topics    topics
-}
-
-// HasBars reports whether the bars of the Timeframe are selected.
-func (s Selection) HasBars() bool { return s.topics.has(topic(s.Timeframe)) }
-
-// Covers reports whether the bars of the given timeframe are selected.
-func (s Selection) Covers(tf market.Timeframe) bool { return s.topics.has(topic(tf)) }
-
-// OtherChannels yields the names of the selected channels other than bars.
-func (s Selection) OtherChannels() iter.Seq[string] { return (s.topics &^ barTopics).channelNames() }
-
-// SelectSub checks a Sub's options and returns what it selects.
-func SelectSub(r *wire.Sub) (Selection, error) {
-	switch {
-	case r.History < 0 || r.History > wire.MaxHistory:
-		return Selection{}, fmt.Errorf("history is %d: ask for up to %d bars", r.History, wire.MaxHistory)
-	case r.History > 0 && r.After != nil:
-		return Selection{}, errors.New("history and after do not go together")
-	case r.Depth < 0 || r.Depth > feed.MaxDepth:
-		return Selection{}, fmt.Errorf("depth is %d: ask for up to %d levels", r.Depth, feed.MaxDepth)
-	}
-	s, err := selection(r.Symbols, r.Channels, r.Timeframe, barTopics|1<<quoteTopic)
-	s.topics &= ^barTopics | 1<<s.Timeframe
-	return s, err
-}
-
-// SelectUnsub is SelectSub for an Unsub, where what is not named is all.
-func SelectUnsub(r *wire.Unsub) (Selection, error) {
-	if r.Timeframe == "" {
-		return selection(r.Symbols, r.Channels, "", allTopics)
-	}
-	s, err := selection(r.Symbols, r.Channels, r.Timeframe, barTopics)
-	s.topics &= ^barTopics | 1<<s.Timeframe
-	return s, err
-}
-
-func selection(symbols, names []string, timeframe string, unnamed topics) (s Selection, err error) {
-	switch {
-	case symbols == nil:
-		return s, errors.New(`"symbols" is missing`)
-	case len(symbols) > wire.MaxSymbols:
-		return s, fmt.Errorf("%d symbols in one request, and the limit is %d", len(symbols), wire.MaxSymbols)
-	case len(names) == 0:
-		s.topics = unnamed
-	}
-	for _, name := range names {
-		var named topics
-		for _, ch := range channels {
-			if strings.EqualFold(strings.TrimSpace(name), ch.name) {
-				named = ch.topics
-			}
-		}
-		if named == 0 {
-			return s, fmt.Errorf("unknown channel %.20q: use bar, quote, tick, trade or book", name)
-		}
-		s.topics |= named
-	}
-	if timeframe != "" {
-		s.Timeframe, err = market.ParseTimeframe(timeframe)
-	}
-	return s, err
-}
-
-// ResumePoints returns the time that after gives for a symbol, if any.
-func ResumePoints(after *wire.After) func(market.Symbol) (market.Time, bool) {
-	if after == nil || after.Each == nil {
-		return func(market.Symbol) (market.Time, bool) {
-			if after == nil {
-				return 0, false
-			}
-			return after.All, true
-		}
-	}
-	each := make(map[market.Symbol]market.Time, len(after.Each))
-	for text, at := range after.Each {
-		if name, err := market.ParseSymbol(text); err == nil {
-			each[name] = at
-		}
-	}
-	return func(name market.Symbol) (market.Time, bool) {
-		at, ok := each[name]
-		return at, ok
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"sync"
@@ -51,7 +52,7 @@ type Options struct {
 	Log         *slog.Logger
 
 	// Clients are told these in the welcome.
-	Replay    bool
+	Replay    bool // it waits for each client, so none is too slow
 	Simulated bool
 }
 
@@ -73,6 +74,9 @@ type Server struct {
 
 // New returns a Server of h.
 func New(h Handler, opts Options) *Server {
+	if opts.Replay {
+		opts.QueueFrames = math.MaxInt32
+	}
 	return &Server{handler: h, opts: opts, started: time.Now(), cuts: map[string]uint64{}}
 }
 

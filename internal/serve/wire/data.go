@@ -60,10 +60,14 @@ func appendSpan(b []byte, e *series.Entry) []byte {
 	return appendInt(b, `,"end":`, int64(e.End))
 }
 
-// AppendQuote adds q to b as a frame of ChannelQuote or ChannelTick.
-func AppendQuote(b []byte, channel string, q *market.Quote) []byte {
+// AppendQuote adds q to b as a frame of ChannelQuote or ChannelTick, with
+// its age as of now.
+func AppendQuote(b []byte, channel string, q *market.Quote, now market.Time) []byte {
 	start := len(b)
 	b = beginStamped(b, channel, q.Symbol, q.Time)
+	if q.Time != 0 {
+		b = appendInt(b, `,"age":`, int64(max(now-q.Time, 0)))
+	}
 	b = appendKnown(b, `,"last":`, q.Last)
 	b = appendKnown(b, `,"bid":`, q.Bid)
 	b = appendKnown(b, `,"bid_size":`, q.BidSize)
@@ -71,10 +75,13 @@ func AppendQuote(b []byte, channel string, q *market.Quote) []byte {
 	b = appendKnown(b, `,"ask_size":`, q.AskSize)
 	b = appendKnown(b, `,"volume":`, q.Volume)
 	b = appendKnown(b, `,"oi":`, q.OpenInterest)
+	b = appendKnown(b, `,"avg_price":`, q.AveragePrice)
 	b = appendKnown(b, `,"open":`, q.Open)
 	b = appendKnown(b, `,"high":`, q.High)
 	b = appendKnown(b, `,"low":`, q.Low)
 	b = appendKnown(b, `,"prev_close":`, q.PrevClose)
+	b = appendKnown(b, `,"lower_circuit":`, q.LowerCircuit)
+	b = appendKnown(b, `,"upper_circuit":`, q.UpperCircuit)
 	return finish(b, start)
 }
 
@@ -178,12 +185,12 @@ func AppendStep(b []byte, step Step) []byte {
 }
 
 // AppendSnapshot adds to b the frame that gives a Sub the latest quotes and bars.
-func AppendSnapshot(b []byte, id int64, quotes []*market.Quote, bars []*series.Entry) []byte {
+func AppendSnapshot(b []byte, id int64, quotes []*market.Quote, bars []*series.Entry, now market.Time) []byte {
 	const usualBytes = 200 // of a quote or a bar; growing step by step would allocate five times as much
 	start := len(b)
 	b = slices.Grow(b, usualBytes*(len(quotes)+len(bars)))
 	b = appendInt(begin(b, Snapshot{}.Type()), `,"id":`, id)
-	b = appendObjects(append(b, `,"quotes":[`...), quotes, func(b []byte, q *market.Quote) []byte { return AppendQuote(b, ChannelQuote, q) })
+	b = appendObjects(append(b, `,"quotes":[`...), quotes, func(b []byte, q *market.Quote) []byte { return AppendQuote(b, ChannelQuote, q, now) })
 	b = appendObjects(append(b, `,"bars":[`...), bars, AppendEntry)
 	return finish(b, start)
 }

@@ -24,10 +24,10 @@ func TestDataFramesAreAsDocumented(t *testing.T) {
 	for want, got := range map[string][]byte{
 		barText: AppendEntry(nil, &bar),
 		`{"t":"gap","s":"NSE.SBIN-EQ","tf":"1m","start":1,"end":2,"reason":"restart","id":4}`:           AppendPast(nil, &gap, 4),
-		`{"t":"tick","s":"GEMINI.BTCUSD","ts":5,"ask":9000000000000,"ask_size":0.0000000001}`:           AppendQuote(nil, ChannelTick, &quote),
+		`{"t":"tick","s":"GEMINI.BTCUSD","ts":5,"age":3,"ask":9000000000000,"ask_size":0.0000000001}`:   AppendQuote(nil, ChannelTick, &quote, 8),
 		`{"t":"book","s":"GEMINI.BTCUSD","ts":5,"bids":[[3,0.5],[2,1]],"asks":[]}`:                      AppendBook(nil, &book, 2),
 		`{"t":"book","s":"GEMINI.BTCUSD","bids":[],"asks":[],"stale":true}`:                             AppendBook(nil, &market.Book{Symbol: book.Symbol, Stale: true}, 2),
-		`{"t":"snapshot","id":1,"quotes":[],"bars":[` + barText + `,` + barText + `]}`:                  AppendSnapshot(nil, 1, nil, []*series.Entry{&bar, &bar}),
+		`{"t":"snapshot","id":1,"quotes":[],"bars":[` + barText + `,` + barText + `]}`:                  AppendSnapshot(nil, 1, nil, []*series.Entry{&bar, &bar}, 0),
 		`{"t":"trade","s":"GEMINI.BTCUSD","ts":5,"id":"9007199254740993","p":1.5,"q":0.1,"side":"buy"}`: AppendTrade(nil, &market.Trade{Symbol: book.Symbol, Time: 5, ID: "9007199254740993", Price: d("1.5"), Size: d("0.1"), Side: market.Buy}),
 	} {
 		if frame, err := NewReader(bytes.NewReader(got), MaxServerFrame).Next(); err != nil || string(frame) != want || len(got) != HeaderSize+len(want) {

@@ -26,6 +26,9 @@ const (
 	MaxHistory   = 10_000 // bars of one symbol
 	DefaultDepth = 10
 
+	// MaxOrderedHistory is the most bars of history that one request can have in order.
+	MaxOrderedHistory = 1_000_000
+
 	PingEvery    = 5 * time.Second
 	SilenceLimit = 20 * time.Second
 )

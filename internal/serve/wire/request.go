@@ -47,8 +47,6 @@ type Sub struct {
 	Session    bool       `json:"session,omitzero"` // leave out the bars that are flagged off_session
 	Closed     bool       `json:"closed,omitzero"`  // send a Closed as each interval is complete
 	Join       int64      `json:"join,omitzero"`    // the subscription that the symbols are added to
-
-	Timeframe string `json:"-"` // Deprecated: use Timeframes.
 }
 
 // Timeframes are the names in a "tf", which is a string or a list of them.
@@ -104,8 +102,6 @@ type Unsub struct {
 	Channels   []string   `json:"ch,omitzero"`
 	Timeframes Timeframes `json:"tf,omitempty"`
 	Sub        int64      `json:"sub,omitzero"` // only what this subscription holds
-
-	Timeframe string `json:"-"` // Deprecated: use Timeframes.
 }
 
 // Next asks a replay for one more Step.

@@ -2,15 +2,18 @@
 package hubtest
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/market"
 )
@@ -23,6 +26,7 @@ type Source struct {
 	Capacity int
 	OnLookup func(context.Context, market.Symbol) error // an error fails the look-up
 	Candles  []series.Entry                             // history from before the recording
+	Hours    hub.Hours                                  // if not always open
 
 	publishing sync.Mutex // a sink takes one call at a time
 	sink       feed.Sink  // nil while no gateway runs
@@ -31,10 +35,21 @@ type Source struct {
 	wanted   map[market.Symbol]feed.Channels
 	heard    [][]feed.Interest
 	recorded map[market.Symbol][]series.Entry
+	absences []series.Absence
 }
 
 // Upstream returns the source with its recording.
-func (s *Source) Upstream() hub.Upstream { return hub.Upstream{Source: s, Past: s, Record: s.record} }
+func (s *Source) Upstream() hub.Upstream {
+	hours := cmp.Or[hub.Hours](s.Hours, alwaysOpen)
+	return hub.Upstream{Source: s, Past: s, Record: s.record, Hours: func(market.Symbol) hub.Hours { return hours }}
+}
+
+var alwaysOpen = calendar.AlwaysOpen(time.UTC).For("NSE.ANY")
+
+// Progress says that every series is complete through second n, but for the given absences.
+func (s *Source) Progress(n int, absences ...series.Absence) {
+	s.Publish(&feed.Batch{Progress: series.Progress{Horizon: market.Time(n) * 1000, Absences: absences}})
+}
 
 // Bar returns the 1-second bar that ends at second n, with n as its volume.
 func Bar(symbol market.Symbol, n int) series.Entry {
@@ -168,6 +183,7 @@ func (s *Source) record(b *feed.Batch) {
 	if s.recorded == nil {
 		s.recorded = map[market.Symbol][]series.Entry{}
 	}
+	s.absences = append(s.absences, b.Progress.Absences...)
 	for _, e := range b.Entries {
 		s.recorded[e.Symbol] = append(s.recorded[e.Symbol], e)
 	}
@@ -194,7 +210,7 @@ func (s *Source) After(_ context.Context, symbol market.Symbol, tf market.Timefr
 func (s *Source) Last(_ context.Context, want series.Recent) (last []series.Entry, short bool, err error) {
 	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
 	for _, e := range slices.Backward(slices.Concat(s.Candles, s.entries(symbol))) {
-		if e.Timeframe != tf || n == 0 || want.SessionOnly && !e.InSession() {
+		if e.Timeframe != tf || n == 0 || want.Until != 0 && e.End > want.Until || want.SessionOnly && !e.InSession() {
 			continue
 		}
 		last = append(last, e)
@@ -204,4 +220,16 @@ func (s *Source) Last(_ context.Context, want series.Recent) (last []series.Entr
 	}
 	slices.Reverse(last)
 	return last, n > 0, nil
+}
+
+// Absences implements hub.Past.
+func (s *Source) Absences(_ context.Context, symbol market.Symbol, after, until market.Time) (found []series.Absence, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range s.absences {
+		if a.Symbol == symbol && a.Until > after && a.From < until {
+			found = append(found, a)
+		}
+	}
+	return found, nil
 }

@@ -1,0 +1,118 @@
+package hub
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/serve/server"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// Playback is a Hub for one connection, which its caller feeds with recorded
+// batches. It has no clock and no goroutine, so the same requests and batches
+// always give the same messages. Only one goroutine may use it.
+//
+// The upstream's Source is never run, and its Past must hold only what has been played.
+type Playback struct {
+	hub    *Hub
+	venue  *venue
+	client *client
+	now    market.Time
+}
+
+// NewPlayback returns a Playback whose series are complete through start.
+func NewPlayback(conn *server.Conn, upstream Upstream, start market.Time, log *slog.Logger) *Playback {
+	h := New([]Upstream{upstream}, Options{Log: log})
+	p := &Playback{hub: h, venue: h.venues[0], client: newClient(conn), now: start}
+	h.now = p.Now
+	h.seat(p.client)
+	p.venue.replayed = true
+	p.venue.horizon = max(start, 1) // 0 would mean that none is known
+	p.venue.through = start
+	return p
+}
+
+// Now returns the time of the last batch.
+func (p *Playback) Now() market.Time { return p.now }
+
+// Answer carries out a request. For a Sub it returns once the whole past is on its way.
+func (p *Playback) Answer(request wire.Message) {
+	p.Flush()
+	if past := p.hub.answer(p.client, request); past != nil {
+		past.run()
+	}
+}
+
+// Held is what a Playback's client holds of one symbol.
+type Held struct {
+	Symbol     market.Symbol
+	Channels   feed.Channels
+	Timeframes []market.Timeframe // shortest first
+}
+
+// Held returns what there is to play, sorted by symbol.
+func (p *Playback) Held() (all []Held) {
+	for s := range p.client.holds {
+		topics := p.client.union(s).topics
+		held := Held{Symbol: s.name, Channels: topics.sourceChannels()}
+		for t := range (topics & barTopics).all() {
+			held.Timeframes = append(held.Timeframes, market.Timeframe(t))
+		}
+		all = append(all, held)
+	}
+	slices.SortFunc(all, func(a, b Held) int { return cmp.Compare(a.Symbol, b.Symbol) })
+	return all
+}
+
+// Play routes a batch as of its At, and reports whether the client gets anything
+// of it. It waits while the client is behind, and fails if the connection ends.
+func (p *Playback) Play(b *feed.Batch) (sent bool, err error) {
+	if err := p.client.conn.SendPaced(nil); err != nil {
+		return false, err
+	}
+	h := p.hub
+	before := h.shared
+	p.now = max(p.now, b.At)
+	p.venue.through = max(p.venue.through, b.Progress.Horizon)
+	h.route(p.venue, b)
+	if b.QuoteRound {
+		h.sendQuotes()
+	}
+	h.endRun()
+	return h.shared != before, nil
+}
+
+// NextMarker returns the end of the first marker that a horizon of limit would make due.
+func (p *Playback) NextMarker(limit market.Time) (end market.Time, ok bool) {
+	end = never
+	for _, m := range p.hub.marked {
+		end = min(end, m.next(m.watch(), limit))
+	}
+	return end, end != never
+}
+
+// Unrecorded tells a client that holds more than bars of a span in which the
+// rest was lost. It reports whether it did.
+func (p *Playback) Unrecorded(start, end market.Time) bool {
+	for s := range p.client.holds {
+		if p.client.union(s).topics&^barTopics != 0 {
+			p.add(append(p.hub.batch.Bytes, wire.Frame(wire.Unrecorded{Start: start, End: end})...))
+			return true
+		}
+	}
+	return false
+}
+
+// Step is Flush with a step message at the end.
+func (p *Playback) Step() {
+	p.add(wire.AppendStep(p.hub.batch.Bytes, wire.Step{At: p.now}))
+	p.Flush()
+}
+
+// Flush sends what has been played, which is otherwise kept until there is much of it.
+func (p *Playback) Flush() { p.hub.flush() }
+
+func (p *Playback) add(grown []byte) { p.hub.give(p.client, p.hub.batch.Grow(grown)) }

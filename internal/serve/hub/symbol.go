@@ -1,0 +1,185 @@
+package hub
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/market"
+)
+
+// symbol is who holds one symbol, with the state that a snapshot needs. It exists
+// while the source is asked for it.
+type symbol struct {
+	// Routing a bar reads these four, so they lie together.
+	leases  map[string]lease // by edge
+	seams   []*seam          // holds of bars that join holders once they have met their past
+	marked  []*markers       // of the subscriptions that hold its bars
+	holders [topicCount]seats
+
+	// sessionOnly is those who hold a timeframe and want only its session
+	// bars. It is nil until there is one.
+	sessionOnly *[series.Timeframes]seats
+
+	name    market.Symbol
+	venue   *venue
+	offered topics
+	wanted  feed.Interest // of the source
+
+	hours       Hours
+	firstReport uint64 // the venue's first report of progress that accounts for it
+	absences    []series.Absence
+
+	pinned    bool
+	mirrored  uint64     // messages so far
+	absentees []absentee // earliest first
+	idleSince time.Time  // when it began to linger
+
+	ends        series.Ends
+	lastBars    [series.Timeframes]*series.Entry
+	quote, sent market.Quote // the latest, and the latest on the quote channel; Symbol is "" until there is one
+	awaitsRound bool
+	book        market.Book
+}
+
+// change is what a source was and is to be asked for.
+type change struct{ from, to feed.Interest }
+
+const baseChannels = feed.Bars | feed.Quotes | feed.Ticks
+
+// notFor returns the holders of e's series who are not sent e.
+func (s *symbol) notFor(e *series.Entry) seats {
+	if s.sessionOnly == nil || e.InSession() {
+		return nil
+	}
+	return s.sessionOnly[e.Timeframe]
+}
+
+// inUse reports whether s is wanted for more than lingering, here or on an edge.
+func (s *symbol) inUse() bool {
+	for _, l := range s.leases {
+		if !l.lingering {
+			return true
+		}
+	}
+	return s.pinned || len(s.seams) > 0 || slices.ContainsFunc(s.holders[:], func(set seats) bool { return len(set) > 0 })
+}
+
+// interest returns what the holders of s need of its source.
+func (s *symbol) interest() feed.Interest {
+	need := feed.Interest{Symbol: s.name}
+	switch {
+	case s.inUse():
+		need.Channels = baseChannels
+	case len(s.absentees) > 0 || len(s.leases) > 0:
+		return feed.Interest{Symbol: s.name, Channels: baseChannels, Lingering: true}
+	}
+	if len(s.holders[tradeTopic]) > 0 {
+		need.Channels |= feed.Trades
+	}
+	if len(s.holders[bookTopic]) > 0 {
+		need.Channels |= feed.Books
+	}
+	for _, l := range s.leases {
+		need.Channels |= l.channels
+	}
+	return need
+}
+
+// settle brings what the source is asked for in line with who holds s.
+func (s *symbol) settle() {
+	wanted := s.interest()
+	if wanted.Channels&feed.Books == 0 {
+		s.book = market.Book{}
+	}
+	if wanted == s.wanted {
+		return
+	}
+	v := s.venue
+	pending, ok := v.changes[s.name]
+	if !ok {
+		pending.from = s.wanted
+	}
+	pending.to = wanted
+	v.changes[s.name] = pending
+	v.topics += v.cost(wanted.Channels) - v.cost(s.wanted.Channels)
+	switch {
+	case wanted.Channels == 0:
+		delete(v.symbols, s.name)
+		v.names = nil
+	case s.wanted.Channels == 0:
+		v.symbols[s.name] = s
+		v.names = nil
+	}
+	if wanted.Lingering {
+		s.idleSince = time.Now()
+	}
+	s.wanted = wanted
+}
+
+// cost is how much of a source's capacity the channels of one symbol take.
+func (v *venue) cost(wanted feed.Channels) int {
+	switch {
+	case wanted&feed.Books != 0 && !v.FreeBooks:
+		return 2
+	case wanted != 0:
+		return 1
+	}
+	return 0
+}
+
+// tellSource passes on the net difference, sorted, if there is any.
+func (v *venue) tellSource() {
+	if len(v.changes) == 0 {
+		return
+	}
+	var difference []feed.Interest
+	for _, name := range slices.Sorted(maps.Keys(v.changes)) {
+		if c := v.changes[name]; c.from != c.to {
+			difference = append(difference, c.to)
+		}
+	}
+	clear(v.changes)
+	if difference != nil {
+		v.Source.Want(difference)
+	}
+}
+
+// drop takes channels that the source has lost from all who hold them.
+func (h *Hub) drop(v *venue, name market.Symbol, lost feed.Channels, why feed.Refusal) {
+	s := v.symbols[name]
+	if s == nil {
+		return
+	}
+	set := topicsOf(lost)
+	whole := lost&baseChannels != 0
+	if whole {
+		set = allTopics
+		s.pinned = false
+		s.absentees = nil
+	}
+	h.dropLeases(s, lost, why)
+	if !s.wanted.Lingering {
+		h.opts.Log.Warn("symbol dropped", "symbol", name, "reason", why.Reason)
+	}
+	for _, c := range h.clients {
+		message := wire.Dropped{Symbol: name, Code: string(why.Code), Reason: why.Reason}
+		held := c.release(s, anyOwner, set)
+		if whole && held != 0 {
+			c.conn.Send(message)
+			continue
+		}
+		for channel := range held.channelNames() {
+			message.Channel = channel
+			c.conn.Send(message)
+		}
+	}
+	s.settle()
+}
+
+// sortedNames caches a sorted list for the stats. It is nil when out of date,
+// and is replaced rather than changed.
+type sortedNames []market.Symbol
