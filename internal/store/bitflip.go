@@ -101,16 +101,16 @@ func dictionaryFlip(r io.ReaderAt, column *format.ColumnMetaData) (flip bitFlip,
 
 // correct has a bit put right in every later read.
 func (f *sealedFile) correct(flip bitFlip) {
-	f.flipsMu.Lock()
-	defer f.flipsMu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if !slices.Contains(f.flips, flip) { // two reads may find it at once
 		f.flips = append(f.flips, flip)
 	}
 }
 
 func (f *sealedFile) corrections() []bitFlip {
-	f.flipsMu.Lock()
-	defer f.flipsMu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	return f.flips
 }
 

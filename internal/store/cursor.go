@@ -92,7 +92,7 @@ func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
 
 // readPartition returns all the entries of p up to a horizon, and perhaps more.
 func (c *cursor) readPartition(p partition) (entries []series.Entry, horizon market.Time, err error) {
-	err = c.reader.folder.withFiles(p, c.sealed, func(paths []string) (err error) {
+	err = c.reader.scans.withFiles(c.reader.folder, p, c.sealed, func(paths []string) (err error) {
 		entries, horizon, err = c.readFiles(paths, min(c.until, p.to))
 		return err
 	})
@@ -121,7 +121,7 @@ func (c *cursor) readFile(path string, horizon market.Time) (found []series.Entr
 		if file.LastEnd <= c.after || file.FirstEnd > horizon {
 			return nil, nil
 		}
-		found, err = c.reader.blocks.next(file, c.id, c.after, horizon)
+		found, err = c.reader.scans.next(file, c.id, c.after, horizon)
 	}
 	if err == nil && !c.mended[path] {
 		err = file.flaw()

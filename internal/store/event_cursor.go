@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -19,7 +20,7 @@ type eventCursor struct {
 	recent       []byte // packed, from memory
 
 	next   []event // read, and not yet taken
-	losses []Loss  // to damage, and not yet taken
+	losses []Loss  // to damage, in this refill
 	damage error
 }
 
@@ -49,17 +50,16 @@ func (r *Reader) newEventCursors(streams []stream, after, until Position, most i
 	return cursors, nil
 }
 
-// refill reads on until the cursor has events or losses to take, or has ended.
-func (c *eventCursor) refill(ctx context.Context) error {
-	for len(c.next) == 0 && len(c.losses) == 0 && c.after < c.until {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := c.step(); err != nil {
-			return err
+// refill leaves the cursor with an event to take, unless it has ended. It returns
+// what it passed that was lost to damage.
+func (c *eventCursor) refill(ctx context.Context) ([]Loss, error) {
+	c.losses = nil
+	for len(c.next) == 0 && c.after < c.until {
+		if err := cmp.Or(ctx.Err(), c.step()); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return c.losses, nil
 }
 
 func (c *eventCursor) step() error {
@@ -144,12 +144,11 @@ func (c *eventCursor) loseBlock(file *sealedFile) Position {
 // rest returns all the events that are left.
 func (c *eventCursor) rest(ctx context.Context) (events []event, err error) {
 	for c.after < c.until {
-		if err := c.refill(ctx); err != nil {
+		if _, err := c.refill(ctx); err != nil {
 			return nil, err
 		}
 		events = append(events, c.next...)
 		c.next = nil
-		c.losses = nil
 	}
 	return events, c.damage
 }

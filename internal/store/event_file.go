@@ -185,7 +185,7 @@ func (f *sealedFile) eventBlockAfter(s stream, after Position) int {
 // nextEvents returns the first events of a stream with after < Position <= until,
 // but no more than most.
 func (f *sealedFile) nextEvents(s stream, after, until Position, most int) (events []event, err error) {
-	defer f.guard(&err)
+	defer f.guard()(&err)
 	block := f.eventBlockAfter(s, after)
 	if f.events.Kinds&(1<<s.Kind) == 0 || f.events.Last <= after || f.events.First > until || block == len(f.events.Blocks) {
 		return nil, nil
@@ -204,23 +204,23 @@ func (f *sealedFile) nextEvents(s stream, after, until Position, most int) (even
 }
 
 func (f *sealedFile) readEventBlock(i int, _ []event) (events []event, err error) {
-	defer f.guard(&err)
+	defer f.guard()(&err)
 	return f.block(i).events()
 }
 
 func (r *rowRange) positions() []Position {
 	positions := make([]Position, r.n)
-	sent := func(i int, v parquet.Value) { positions[i] = positionAt(market.Time(v.Int64())) }
-	turn := func(i int, v parquet.Value) { positions[i] += Position(v.Int64()) }
+	sent := func(i int, n int64) { positions[i] = positionAt(market.Time(n)) }
+	turn := func(i int, n int64) { positions[i] += Position(n) }
 	switch r.file.schema {
 	case formerQuoteSchema:
-		r.each(quoteTimeColumn, sent)
+		r.eachInt(quoteTimeColumn, sent)
 	case quoteSchema:
-		r.each(quoteSentColumn, sent)
-		r.each(quoteSentColumn+1, turn)
+		r.eachInt(quoteSentColumn, sent)
+		r.eachInt(quoteSentColumn+1, turn)
 	default:
-		r.each(tapeSentColumn, sent)
-		r.each(tapeSentColumn+1, turn)
+		r.eachInt(tapeSentColumn, sent)
+		r.eachInt(tapeSentColumn+1, turn)
 	}
 	return positions
 }
@@ -242,7 +242,7 @@ func (r *rowRange) events() ([]event, error) {
 
 func (r *rowRange) fillQuotes(events []event) {
 	quotes := make([]market.Quote, r.n)
-	r.each(quoteTimeColumn, func(i int, v parquet.Value) { quotes[i].Time = market.Time(v.Int64()) })
+	r.eachInt(quoteTimeColumn, func(i int, n int64) { quotes[i].Time = market.Time(n) })
 	for d := range min(len(quoteDecimals), len(r.file.schema.Fields())-quoteDecimalsColumn) {
 		r.eachDecimal(quoteDecimalsColumn+d, func(i int, v market.Optional) { *quoteFields(&quotes[i])[d] = v })
 	}

@@ -39,7 +39,7 @@ func (m Merged) WithHours(hours Hours) Merged {
 	for i, r := range m {
 		if r.folder.is(Imported) || r.folder.is(Downloaded) { // these never change, so can be copied
 			m[i] = &Reader{
-				folder: r.folder, footers: r.footers, blocks: r.blocks, hours: hours, absorb: r.absorb, mend: r.mend,
+				folder: r.folder, footers: r.footers, scans: r.scans, hours: hours, absorb: r.absorb, mend: r.mend,
 				state: r.state, sealed: r.sealed, tails: r.tails, damage: r.damage,
 			}
 		}

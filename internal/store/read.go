@@ -26,7 +26,7 @@ const dayMillis = market.Time(24 * time.Hour / time.Millisecond)
 type Reader struct {
 	folder  folder
 	footers *footers
-	blocks  *blockCache
+	scans   *scanCache
 	hours   Hours
 
 	// A Recorder sets these: absorb brings memory up to date, with mu held, and
@@ -91,7 +91,7 @@ func newReader(f folder, j *journal) *Reader {
 	return &Reader{
 		folder: f, absorb: func() {}, mend: func(context.Context, *DamageError) {},
 		state: j.state, tape: j.tape, sealed: j.sealed, tails: []*tail{j.tail}, damage: j.damage,
-		holes: map[seriesID]*hole{}, footers: newFooters(), blocks: newBlockCache(),
+		holes: map[seriesID]*hole{}, footers: newFooters(), scans: newScanCache(),
 	}
 }
 

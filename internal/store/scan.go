@@ -5,23 +5,13 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"sort"
-	"sync/atomic"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 
-const (
-	// scanEntries are taken from a series at a time.
-	scanEntries = 64
-
-	// scanBlocks are kept decoded, at about 600 KB each. A scan reads its series in
-	// the order of the files' rows, so it needs one for each file of a date.
-	scanBlocks = 16
-)
+// scanEntries are taken from a series at a time.
+const scanEntries = 64
 
 // Scan is Read of many series at once, in order of end, timeframe and symbol. Its
 // memory does not grow with the span. An entry lasts until the next.
@@ -30,7 +20,7 @@ func (m Merged) Scan(
 ) iter.Seq2[*series.Entry, error] {
 	return func(yield func(*series.Entry, error) bool) {
 		for _, r := range m {
-			defer r.blocks.share()()
+			defer r.scans.share()()
 		}
 		var lanes []*lane
 		for _, tf := range sortedSet(timeframes) {
@@ -105,50 +95,4 @@ func inChunks(entries iter.Seq2[series.Entry, error]) iter.Seq2[[]series.Entry, 
 		}
 		yield(chunk, nil)
 	}
-}
-
-// blockCache lets the series of a scan share the decoding of their blocks. With
-// no scan running it holds nothing, and a read decodes only the rows that it needs.
-type blockCache struct {
-	scans   atomic.Int32
-	decoded *lru.Cache[blockID, []series.Entry]
-}
-
-type blockID struct {
-	file  *sealedFile
-	block int
-}
-
-func newBlockCache() *blockCache {
-	decoded, _ := lru.New[blockID, []series.Entry](scanBlocks) // only a size of 0 fails
-	return &blockCache{decoded: decoded}
-}
-
-func (c *blockCache) share() (stop func()) {
-	c.scans.Add(1)
-	return func() {
-		if c.scans.Add(-1) == 0 {
-			c.decoded.Purge()
-		}
-	}
-}
-
-// next is sealedFile.next.
-func (c *blockCache) next(file *sealedFile, id seriesID, after, until market.Time) (entries []series.Entry, err error) {
-	key := blockID{file: file, block: file.blockAfter(id, after)}
-	if c.scans.Load() == 0 || key.block == len(file.Blocks) {
-		return file.next(id, after, until)
-	}
-	entries, known := c.decoded.Get(key)
-	if !known {
-		entries, err = file.readBlock(key.block, nil)
-		if err != nil {
-			return file.next(id, after, until) // the damage may spare this series
-		}
-		c.decoded.Add(key, entries)
-	}
-	firstAfter := func(t market.Time) int {
-		return sort.Search(len(entries), func(i int) bool { return keyOf(&entries[i]).compare(rowKey{seriesID: id, End: t}) > 0 })
-	}
-	return slices.Clone(entries[firstAfter(after):firstAfter(until)]), nil
 }

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"sort"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -47,9 +44,9 @@ func blame(path string, err error) error {
 	return &DamageError{Path: path, Cause: err}
 }
 
-// sealedFile reads a Parquet file of entries or events. It holds no descriptor, so it
-// needs no closing, and fails with fs.ErrNotExist once the file has been removed
-// or replaced.
+// sealedFile reads a Parquet file of entries or events. It holds a descriptor only
+// during a call, so it needs no closing, and fails with fs.ErrNotExist once the
+// file has been removed or replaced.
 type sealedFile struct {
 	path   string
 	info   fs.FileInfo
@@ -62,8 +59,10 @@ type sealedFile struct {
 	// library may report one as bad data, which would have a good file set aside.
 	fault atomic.Pointer[fs.PathError]
 
-	flipsMu sync.Mutex
-	flips   []bitFlip
+	mu         sync.Mutex
+	flips      []bitFlip
+	calls      int      // that are under way
+	descriptor *os.File // which they share; nil until one reads
 }
 
 // ReadAt implements io.ReaderAt.
@@ -83,30 +82,66 @@ func (f rawFile) ReadAt(b []byte, offset int64) (int, error) {
 }
 
 func (f *sealedFile) readAt(b []byte, offset int64) (int, error) {
-	file, err := os.Open(f.path)
+	defer f.hold()()
+	file, err := f.openDescriptor()
 	if err != nil {
 		return 0, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return 0, err
-	}
-	if !os.SameFile(info, f.info) || info.Size() != f.info.Size() {
-		return 0, &fs.PathError{Op: "read", Path: f.path, Err: errReplaced}
 	}
 	return file.ReadAt(b, offset)
 }
 
-// guard is deferred around the Parquet library, which may panic on a damaged file.
-func (f *sealedFile) guard(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("%v", cause)
+func (f *sealedFile) openDescriptor() (*os.File, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.descriptor != nil {
+		return f.descriptor, nil
 	}
-	if fault := f.fault.Load(); *err != nil && fault != nil {
-		*err = fault
+	file, err := os.Open(f.path)
+	if err != nil {
+		return nil, err
 	}
-	*err = blame(f.path, *err)
+	info, err := file.Stat()
+	if err == nil && (!os.SameFile(info, f.info) || info.Size() != f.info.Size()) {
+		err = &fs.PathError{Op: "read", Path: f.path, Err: errReplaced}
+	}
+	if err != nil {
+		_ = file.Close() // it was only read
+		return nil, err
+	}
+	f.descriptor = file
+	return file, nil
+}
+
+// hold keeps the file open between reads.
+func (f *sealedFile) hold() (release func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.calls++
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.calls--
+		if f.calls == 0 && f.descriptor != nil {
+			_ = f.descriptor.Close() // it was only read
+			f.descriptor = nil
+		}
+	}
+}
+
+// guard begins a call of the Parquet library, which may panic on a damaged file.
+// The caller defers what it returns.
+func (f *sealedFile) guard() (end func(*error)) {
+	release := f.hold()
+	return func(err *error) {
+		release()
+		if cause := recover(); cause != nil {
+			*err = fmt.Errorf("%v", cause)
+		}
+		if fault := f.fault.Load(); *err != nil && fault != nil {
+			*err = fault
+		}
+		*err = blame(f.path, *err)
+	}
 }
 
 // openParquet opens a file of any shelf.
@@ -116,7 +151,7 @@ func openParquet(path string, schema *parquet.Schema) (f *sealedFile, err error)
 		return nil, err
 	}
 	f = &sealedFile{path: path, info: info, schema: schema}
-	defer f.guard(&err)
+	defer f.guard()(&err)
 	if err := checkTrailer(f, info.Size()); err != nil {
 		flip, found := trailerFlip(f, info.Size())
 		if !found {
@@ -169,7 +204,7 @@ func (f *sealedFile) blockAfter(id seriesID, after market.Time) int {
 
 // next returns the first few entries of a series with after < End <= until.
 func (f *sealedFile) next(id seriesID, after, until market.Time) (entries []series.Entry, err error) {
-	defer f.guard(&err)
+	defer f.guard()(&err)
 	block := f.blockAfter(id, after)
 	if block == len(f.Blocks) {
 		return nil, nil
@@ -224,7 +259,7 @@ func scanFile(path string, use func(*series.Entry)) error {
 
 // readKeys returns a block's entries with only their series and span.
 func (f *sealedFile) readKeys(i int) (entries []series.Entry, err error) {
-	defer f.guard(&err)
+	defer f.guard()(&err)
 	rows := f.block(i)
 	entries = rows.keys(nil)
 	return entries, rows.err
@@ -232,140 +267,6 @@ func (f *sealedFile) readKeys(i int) (entries []series.Entry, err error) {
 
 // readBlock returns the entries of a block, in buffer if they fit.
 func (f *sealedFile) readBlock(i int, buffer []series.Entry) (entries []series.Entry, err error) {
-	defer f.guard(&err)
+	defer f.guard()(&err)
 	return f.block(i).entries(buffer)
-}
-
-// rowRange is some neighbouring rows of one row group. It keeps its first error.
-type rowRange struct {
-	file     *sealedFile
-	group    int
-	first, n int
-	err      error
-}
-
-func (f *sealedFile) block(i int) *rowRange {
-	groups := f.file.RowGroups()
-	rows := &rowRange{file: f, first: i * blockRows}
-	for rows.first >= int(groups[rows.group].NumRows()) {
-		rows.first -= int(groups[rows.group].NumRows())
-		rows.group++
-	}
-	rows.n = min(blockRows, int(groups[rows.group].NumRows())-rows.first)
-	return rows
-}
-
-// narrow keeps the rows whose value matches, which the order makes neighbours.
-func (r *rowRange) narrow(column int, match func(parquet.Value) bool) {
-	first, end := r.n, 0
-	r.each(column, func(i int, v parquet.Value) {
-		if match(v) {
-			first = min(first, i)
-			end = i + 1
-		}
-	})
-	r.first += first
-	r.n = max(0, end-first)
-}
-
-func (r *rowRange) keys(buffer []series.Entry) []series.Entry {
-	entries := slices.Grow(buffer[:0], r.n)[:r.n]
-	eachLabel(r, symbolColumn, toSymbol, func(i int, s market.Symbol) { entries[i].Symbol = s })
-	eachLabel(r, timeframeColumn, r.timeframe, func(i int, tf market.Timeframe) { entries[i].Timeframe = tf })
-	r.each(startColumn, func(i int, v parquet.Value) { entries[i].Start = market.Time(v.Int64()) })
-	r.each(endColumn, func(i int, v parquet.Value) { entries[i].End = market.Time(v.Int64()) })
-	return entries
-}
-
-func (r *rowRange) entries(buffer []series.Entry) ([]series.Entry, error) {
-	entries := r.keys(buffer)
-	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })
-	r.each(gapColumn, func(i int, v parquet.Value) { entries[i].Reason = market.GapReason(v.ByteArray()) })
-	for d := range entryDecimals {
-		r.eachDecimal(decimalsColumn+d, func(i int, v market.Optional) { setEntryValue(&entries[i], d, v) })
-	}
-	return entries, r.err
-}
-
-func toSymbol(text string) market.Symbol { return market.Symbol(text) }
-
-func toDecimal(v parquet.Value) market.Optional {
-	if v.IsNull() {
-		return market.Optional{}
-	}
-	return market.Some(parseUnits(v.ByteArray()))
-}
-
-func (r *rowRange) eachDecimal(column int, use func(int, market.Optional)) {
-	r.each(column, func(i int, v parquet.Value) { use(i, toDecimal(v)) })
-}
-
-func (r *rowRange) timeframe(name string) market.Timeframe {
-	tf, err := market.ParseTimeframe(name)
-	r.err = errors.Join(r.err, err)
-	return tf
-}
-
-func parseFlags(text string) (flags market.Flags) {
-	for name := range strings.SplitSeq(text, "|") {
-		flags |= market.FlagNamed(name)
-	}
-	return flags
-}
-
-// eachLabel reads a column of text that seldom changes from row to row.
-func eachLabel[T any](r *rowRange, column int, parse func(string) T, use func(int, T)) {
-	var text string
-	var parsed T
-	r.each(column, func(i int, v parquet.Value) {
-		if i == 0 || string(v.ByteArray()) != text {
-			text = string(v.ByteArray())
-			parsed = parse(text)
-		}
-		use(i, parsed)
-	})
-}
-
-// each calls use with one column's value in each row. A value lasts for its call.
-func (r *rowRange) each(column int, use func(int, parquet.Value)) {
-	if r.err != nil || r.n == 0 {
-		return
-	}
-	chunk := r.file.file.RowGroups()[r.group].ColumnChunks()[column]
-	err := r.read(chunk, use)
-	if err != nil && r.file.correctDictionary(r.group, chunk) {
-		err = r.read(chunk, use)
-	}
-	r.err = cmp.Or(r.err, err)
-}
-
-func (r *rowRange) read(chunk parquet.ColumnChunk, use func(int, parquet.Value)) error {
-	if err := r.checkPages(chunk); err != nil { // which loads the index that lets the seek skip pages
-		return err
-	}
-	pages := chunk.Pages()
-	defer pages.Close()
-	if err := pages.SeekToRow(int64(r.first)); err != nil {
-		return err
-	}
-	buffer := make([]parquet.Value, min(r.n, 256))
-	for done := 0; done < r.n; {
-		page, err := pages.ReadPage()
-		if err != nil {
-			return err
-		}
-		for values := page.Values(); done < r.n && err == nil; {
-			var n int
-			n, err = values.ReadValues(buffer[:min(len(buffer), r.n-done)])
-			for _, v := range buffer[:n] {
-				use(done, v)
-				done++
-			}
-		}
-		parquet.Release(page)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-	}
-	return nil
 }

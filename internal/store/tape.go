@@ -82,18 +82,50 @@ func (m Merged) Tape(ctx context.Context, symbols []market.Symbol, channels feed
 	}
 }
 
+// channelsOf is what each kind of a symbol's events serves.
+var channelsOf = [...]feed.Channels{
+	placeEvent: feed.Bars, waitEvent: feed.Bars, quoteEvent: feed.Quotes | feed.Ticks, tradeEvent: feed.Trades, bookEvent: feed.Books,
+}
+
 func streamsOf(symbols []market.Symbol, channels feed.Channels) (streams []stream) {
-	for kind, serves := range [...]feed.Channels{
-		placeEvent: feed.Bars, waitEvent: feed.Bars, quoteEvent: feed.Quotes | feed.Ticks, tradeEvent: feed.Trades, bookEvent: feed.Books,
-	} {
+	for kind, serves := range channelsOf {
 		if channels&serves == 0 {
 			continue
 		}
-		for _, symbol := range symbols {
+		for _, symbol := range sortedSet(symbols) {
 			streams = append(streams, stream{Kind: eventKind(kind), Symbol: symbol})
 		}
 	}
 	return streams
+}
+
+// TapedChannels returns the channels, other than bars, of which the tape has
+// anything for a symbol that was sent after one time and by another.
+func (m Merged) TapedChannels(ctx context.Context, symbol market.Symbol, after, until market.Time) (taped feed.Channels, err error) {
+	for _, r := range m.Only(Live) {
+		cursors, err := r.newTapeCursors(streamsOf([]market.Symbol{symbol}, ^(taped|feed.Bars)), PositionAfter(after), until, 1)
+		if err != nil {
+			return 0, err
+		}
+		for _, c := range cursors {
+			if _, err := c.refill(ctx); err != nil {
+				return 0, err
+			}
+			if len(c.next) > 0 {
+				taped |= channelsOf[c.stream.Kind]
+			}
+		}
+	}
+	return taped, nil
+}
+
+// newTapeCursors keeps to the tape, and so leaves out the quotes of format 1.
+func (r *Reader) newTapeCursors(streams []stream, after Position, until market.Time, most int) ([]*eventCursor, error) {
+	tape := r.tapeState()
+	if tape.to == 0 {
+		return nil, nil
+	}
+	return r.newEventCursors(streams, max(after, PositionAfter(tape.from-1)), min(PositionAfter(until), tape.to), most)
 }
 
 // playback is one read of the tape.
@@ -114,12 +146,7 @@ func (p *playback) open(ctx context.Context, m Merged, streams []stream) error {
 	for _, r := range m.Only(Live) {
 		tape := r.tapeState()
 		p.addLosses(tape.losses)
-		if tape.to == 0 {
-			continue
-		}
-		all := append(slices.Clone(streams), tape.marketStreams()...)
-		after := max(p.after, PositionAfter(tape.from-1))
-		cursors, err := r.newEventCursors(all, after, min(PositionAfter(p.until), tape.to), most)
+		cursors, err := r.newTapeCursors(slices.Concat(streams, tape.marketStreams()), p.after, p.until, most)
 		if err != nil {
 			return err
 		}
@@ -135,17 +162,11 @@ func (p *playback) open(ctx context.Context, m Merged, streams []stream) error {
 	return nil
 }
 
-// refill leaves the cursor with an event to take, unless it has ended.
 func (p *playback) refill(ctx context.Context, c *eventCursor) error {
-	for len(c.next) == 0 && c.after < c.until {
-		if err := c.refill(ctx); err != nil {
-			return err
-		}
-		p.addLosses(c.losses)
-		c.losses = nil
-		p.damage = cmp.Or(p.damage, c.damage)
-	}
-	return nil
+	losses, err := c.refill(ctx)
+	p.addLosses(losses)
+	p.damage = cmp.Or(p.damage, c.damage)
+	return err
 }
 
 // addLosses queues the parts of losses that are within the bounds and not yet known.

@@ -163,6 +163,12 @@ func TestTheTapeGivesBackWhatWasSentInOrder(t *testing.T) {
 		got, _, _ := playTape(t, openAll(t, dir), []market.Symbol{sbin}, PositionAfter(after), until)
 		expectSent(t, got, slices.DeleteFunc(slices.Clone(x.sent), func(s sent) bool { return s.symbol == tcs || s.at <= after || s.at > until }))
 
+		for symbol, want := range map[market.Symbol]feed.Channels{sbin: allChannels&^feed.Bars | feed.Ticks, infy: 0} {
+			if got, err := openAll(t, dir).TapedChannels(t.Context(), symbol, after, until); got != want || err != nil {
+				t.Errorf("%s has the channels %b, %v", symbol, got, err)
+			}
+		}
+
 		var want market.Quote
 		for _, item := range got {
 			if q, ok := item.what.(market.Quote); ok {

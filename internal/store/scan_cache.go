@@ -1,0 +1,90 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"sort"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/market"
+)
+
+// scanBlocks are kept decoded, at about 600 KB each. A scan reads its series in
+// the order of the files' rows, so it needs one for each file of a date.
+const scanBlocks = 16
+
+// scanCache lets the series of a scan share the listing of their files and the
+// decoding of their blocks. With no scan running it holds nothing, and a read
+// decodes only the rows that it needs.
+type scanCache struct {
+	running atomic.Int32
+	decoded *lru.Cache[blockID, []series.Entry]
+	listed  *lru.Cache[listingID, []string]
+}
+
+type listingID struct {
+	partition
+	sealed int64
+}
+
+type blockID struct {
+	file  *sealedFile
+	block int
+}
+
+func newScanCache() *scanCache {
+	decoded, _ := lru.New[blockID, []series.Entry](scanBlocks) // only a size of 0 fails
+	listed, _ := lru.New[listingID, []string](scanBlocks)
+	return &scanCache{decoded: decoded, listed: listed}
+}
+
+func (c *scanCache) share() (stop func()) {
+	c.running.Add(1)
+	return func() {
+		if c.running.Add(-1) == 0 {
+			c.decoded.Purge()
+			c.listed.Purge()
+		}
+	}
+}
+
+// withFiles is folder.withFiles.
+func (c *scanCache) withFiles(f folder, p partition, sealed int64, read func(paths []string) error) error {
+	if c.running.Load() == 0 {
+		return f.withFiles(p, sealed, read)
+	}
+	key := listingID{partition: p, sealed: sealed}
+	if paths, known := c.listed.Get(key); known {
+		if err := read(paths); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return f.withFiles(p, sealed, func(paths []string) error {
+		c.listed.Add(key, paths)
+		return read(paths)
+	})
+}
+
+// next is sealedFile.next.
+func (c *scanCache) next(file *sealedFile, id seriesID, after, until market.Time) (entries []series.Entry, err error) {
+	key := blockID{file: file, block: file.blockAfter(id, after)}
+	if c.running.Load() == 0 || key.block == len(file.Blocks) {
+		return file.next(id, after, until)
+	}
+	entries, known := c.decoded.Get(key)
+	if !known {
+		entries, err = file.readBlock(key.block, nil)
+		if err != nil {
+			return file.next(id, after, until) // the damage may spare this series
+		}
+		c.decoded.Add(key, entries)
+	}
+	firstAfter := func(t market.Time) int {
+		return sort.Search(len(entries), func(i int) bool { return keyOf(&entries[i]).compare(rowKey{seriesID: id, End: t}) > 0 })
+	}
+	return slices.Clone(entries[firstAfter(after):firstAfter(until)]), nil
+}
