@@ -14,11 +14,11 @@ import (
 
 // Now returns the earlier of the venue's clock and the local one: what has ended
 // by then is over, even on a machine whose clock is fast.
-func (r *Market) Now() time.Time {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.readClocks()
-	return min(r.instant.Wall, r.builder.Clock(r.instant)).UTC()
+func (m *Market) Now() time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.readClocks()
+	return min(m.instant.Wall, m.builder.Clock(m.instant)).UTC()
 }
 
 type closedByKey struct{}
@@ -33,31 +33,31 @@ func NoteReplyTime(ctx context.Context, reply http.Header) {
 	}
 }
 
-// Candles returns the venue's closed candles that start in [from, to), oldest
+// Candles returns a venue's closed candles that start in [from, to), oldest
 // first, within the REST budget. A gap stands where it sent a bad one. The error
-// wraps ErrNoCandles if the venue has none in that timeframe, and ErrToken if a
+// wraps ErrNoCandles if the venue has none of that symbol and timeframe, and ErrToken if a
 // login is needed.
-func (r *Market) Candles(ctx context.Context, venue string, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error) {
-	charts, ok := r.venue.(CandleVenue)
-	if !ok || venue != r.traits.Name {
-		return nil, ErrNoCandles
+func (m *Market) Candles(ctx context.Context, venue string, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error) {
+	a, err := m.candleAccount(ctx, venue, symbol)
+	if err != nil {
+		return nil, err
 	}
-	credential := r.venue.Credential()
-	closedBy := market.TimeOf(r.Now())
-	r.mu.Lock()
-	r.useCredential(credential)
-	problem := r.restProblem()
-	r.mu.Unlock()
+	credential := a.venue.Credential()
+	closedBy := market.TimeOf(m.Now())
+	m.mu.Lock()
+	a.useCredential(credential)
+	problem := a.restProblem()
+	m.mu.Unlock()
 	if problem != "" {
 		return nil, fmt.Errorf("%w: %s: %s", ErrToken, problem, credential.Remedy)
 	}
 
-	candles, err := charts.Candles(context.WithValue(ctx, closedByKey{}, &closedBy), symbol, tf, from, to)
+	candles, err := a.venue.(CandleVenue).Candles(context.WithValue(ctx, closedByKey{}, &closedBy), symbol, tf, from, to)
 	if errors.Is(err, ErrToken) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.login.Version == credential.Version {
-			r.login.denied = err
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if a.login.Version == credential.Version {
+			a.login.denied = err
 		}
 	}
 	if err != nil {
@@ -65,9 +65,9 @@ func (r *Market) Candles(ctx context.Context, venue string, symbol market.Symbol
 	}
 
 	candles = slices.DeleteFunc(candles, func(b market.Bar) bool { return b.End > closedBy })
-	entries, faults := CheckCandles(r.traits.Calendar.For(symbol), candles)
+	entries, faults := CheckCandles(m.calendar.For(symbol), candles)
 	if len(faults) > 0 {
-		r.log.Warn("the venue sent bad candles, which history leaves out",
+		a.log.Warn("the venue sent bad candles, which history leaves out",
 			"symbol", symbol, "tf", tf, "count", len(faults), "first", faults[0].Start.UTC(), "why", faults[0].Why)
 	}
 	entries = slices.DeleteFunc(entries, func(e series.Entry) bool { return e.Start < from || e.Start >= to || e.End > closedBy })
@@ -76,4 +76,32 @@ func (r *Market) Candles(ctx context.Context, venue string, symbol market.Symbol
 		entries = withGapsBetween(entries, candles[i], from, min(to, closedBy))
 	}
 	return entries, nil
+}
+
+// candleAccount returns the named venue's account, if it can be asked for a symbol's candles.
+func (m *Market) candleAccount(ctx context.Context, venue string, symbol market.Symbol) (*account, error) {
+	i := slices.Index(m.info.Venues, venue)
+	if i < 0 || !m.accounts[i].hasCandles() {
+		return nil, ErrNoCandles
+	}
+	a := m.accounts[i]
+	if len(m.accounts) == 1 {
+		return a, nil
+	}
+	canStandIn := func(other *account) bool { return other.hasCandles() && other.traits.Budget.Paused() == 0 }
+	if paused := a.traits.Budget.Paused(); paused > 0 && slices.ContainsFunc(m.accounts, canStandIn) {
+		return nil, fmt.Errorf("%s's REST is paused for another %v", venue, paused.Round(time.Second))
+	}
+	limited, cancel := context.WithTimeout(ctx, feederLookupWait)
+	defer cancel()
+	_, err := m.ask(limited, a, symbol)
+	if isFinal(err) {
+		return nil, ErrNoCandles
+	}
+	return a, err
+}
+
+func (a *account) hasCandles() bool {
+	_, ok := a.venue.(CandleVenue)
+	return ok
 }

@@ -1,125 +1,160 @@
 package feed
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/market"
 )
 
-// deliver takes in one message of a connection. This is the hot path: it
-// allocates nothing and wakes no other goroutine.
-func (r *Market) deliver(c *connection, u *Update) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	now := r.readClocks()
-	if c.cut {
-		return
-	}
-	if len(u.Ticks)+len(u.Trades) > 0 { // books may come by another socket
-		wasLive := r.socket.live()
-		r.socket.hear(now)
-		if !wasLive {
-			r.stopPoll()
-			r.report()
-		}
-	}
-	r.apply(u, false)
-	r.publish()
-	r.wakeForBars(now)
+// streamBegan is told that an account's socket has delivered for the first time.
+func (m *Market) streamBegan(now time.Time) {
+	m.reroute(now)
+	m.report()
+	signal(m.wake)
 }
 
-func (r *Market) apply(u *Update, polled bool) {
+// streamed takes in one message of an account's socket. This is the hot path: it
+// allocates nothing and wakes no other goroutine.
+func (m *Market) streamed(a *account, u *Update, now time.Time) {
 	for i := range u.Ticks {
-		if h := r.held[u.Ticks[i].Symbol]; h != nil {
-			r.applyTick(h, &u.Ticks[i], polled)
+		t := &u.Ticks[i]
+		switch s := a.delivered(t.Symbol, now); {
+		case s == nil:
+		case s.holding.route.Feeder == a.index:
+			m.applyTick(a, s.holding, t, false)
+		case s.holding.route.Standby == a.index && !m.byTrade:
+			m.standBy(a, s, t)
 		}
 	}
 	for i := range u.Trades {
-		if h := r.held[u.Trades[i].Symbol]; h != nil && polled {
-			r.applyTrade(h, &u.Trades[i], true)
-		} else if h != nil {
-			r.streamTrade(h, &u.Trades[i])
+		if s := a.delivered(u.Trades[i].Symbol, now); s != nil && s.holding.route.Feeder == a.index {
+			m.streamTrade(a, s.holding, &u.Trades[i])
 		}
 	}
-	for _, book := range u.Books {
-		if h := r.held[book.Symbol]; h != nil && h.channels&Books != 0 {
-			r.batch.Books = append(r.batch.Books, book)
+	for i := range u.Books {
+		switch s := a.subscriptions[u.Books[i].Symbol]; {
+		case s == nil || s.holding.channels&Books == 0:
+		case s.holding.route.Feeder == a.index:
+			m.publishBook(a, s.holding, u.Books[i])
+		default:
+			s.book = keep(s.book, &u.Books[i])
 		}
 	}
 	for _, loss := range u.Losses {
-		r.drop(loss)
+		m.refused(a, loss)
 	}
-	if n := len(u.Ticks) + len(u.Trades); n > 0 {
-		r.counts.ticks.Add(uint64(n))
-		r.counts.lastTick.Store(uint64(r.instant.Wall))
+	m.publish()
+	m.wakeForBars(now)
+}
+
+// keep copies a value into kept, which it allocates the first time.
+func keep[T any](kept, value *T) *T {
+	if kept == nil {
+		kept = new(T)
+	}
+	*kept = *value
+	return kept
+}
+
+// delivered returns the account's subscription to a symbol that has just come, if it has one.
+func (a *account) delivered(symbol market.Symbol, now time.Time) *subscription {
+	s := a.subscriptions[symbol]
+	if s != nil && !s.delivering() {
+		s.deliveringSince = now
+	}
+	return s
+}
+
+// polled takes in the answer to a poll for the symbols' totals.
+func (m *Market) polled(a *account, u *Update) {
+	for i := range u.Ticks {
+		if h := a.poller.symbols[u.Ticks[i].Symbol]; h != nil {
+			m.applyTick(a, h, &u.Ticks[i], true)
+		}
+	}
+	for _, loss := range u.Losses {
+		m.refused(a, loss)
 	}
 }
 
-func (r *Market) applyTick(h *holding, t *Tick, polled bool) {
-	if r.traits.ByTrade {
-		r.applyQuote(h, t.Quote, polled)
+func (t *Tick) forBars(a *account, polled bool) bars.Tick {
+	return bars.Tick{
+		Quote: t.Quote, TradeTime: t.TradeTime, LastSize: t.LastSize,
+		Stream: bars.Stream(a.index), Snapshot: t.Snapshot, Polled: polled,
+	}
+}
+
+func (m *Market) standBy(a *account, s *subscription, t *Tick) {
+	tick := t.forBars(a, false)
+	m.builder.Standby(m.instant, &tick)
+	s.tick = keep(s.tick, t)
+}
+
+func (m *Market) applyTick(a *account, h *holding, t *Tick, polled bool) {
+	if m.byTrade {
+		m.applyQuote(a, h, t.Quote, polled)
 		return
 	}
-	tick := bars.Tick{Quote: t.Quote, TradeTime: t.TradeTime, Snapshot: t.Snapshot, Polled: polled}
-	if r.builder.Tick(r.instant, &tick) == bars.Missed {
-		r.socket.silence = 0
+	tick := t.forBars(a, polled)
+	outcome := m.builder.Tick(m.instant, &tick)
+	if outcome == bars.Missed {
+		a.socket.silence = 0
 	}
-	if tick.Volume.Known() {
-		tick.Volume = r.builder.Total(h.symbol)
+	if outcome != bars.Outdated {
+		m.quoteTick(a, h, t, polled)
 	}
-	r.setQuote(h, &tick.Quote)
+}
+
+// quoteTick publishes a tick that the builder has had as the symbol's quote.
+func (m *Market) quoteTick(a *account, h *holding, t *Tick, polled bool) {
+	quote := t.Quote
+	if quote.Volume.Known() {
+		quote.Volume = m.builder.Total(h.symbol)
+	}
+	if quote.Time <= 0 && (t.Snapshot || polled) {
+		quote.Time = m.timeOfState(h, &quote, bars.KnownTradeTime(t.TradeTime))
+	}
+	m.setQuote(a, h, &quote)
+}
+
+// timeOfState dates a quote that has no stamp and need not be news, so that an old
+// price does not look fresh. It returns 0 if nothing shows that the price is old.
+func (m *Market) timeOfState(h *holding, quote *market.Quote, tradeTime market.Time) market.Time {
+	if volume, known := quote.Volume.Get(); known && volume.IsZero() { // it has not traded today
+		return cmp.Or(tradeTime, h.schedule.Day(m.builder.Clock(m.instant)).Start)
+	}
+	return tradeTime
 }
 
 // setQuote publishes q if anything but its time has changed. It overwrites q.Time.
-func (r *Market) setQuote(h *holding, q *market.Quote) {
+func (m *Market) setQuote(a *account, h *holding, q *market.Quote) {
 	at := q.Time
 	q.Time = 0
 	if *q == h.quote {
 		return
 	}
 	h.quote = *q
-	q.Time = r.notAhead(at)
-	r.batch.Quotes = append(r.batch.Quotes, *q)
+	q.Time = m.notAhead(at)
+	a.batch.Quotes = append(a.batch.Quotes, *q)
 }
 
 // notAhead returns a stamp, or the clock's time if that is missing or in the future.
-func (r *Market) notAhead(stamp market.Time) market.Time {
-	if future, sure := r.builder.Future(r.instant); stamp <= 0 || sure && stamp > future {
-		return r.builder.Clock(r.instant)
+func (m *Market) notAhead(stamp market.Time) market.Time {
+	if future, sure := m.builder.Future(m.instant); stamp <= 0 || sure && stamp > future {
+		return m.builder.Clock(m.instant)
 	}
 	return stamp
 }
 
-// interruptAll notes that a live socket has ended.
-func (r *Market) interruptAll() {
-	r.builder.Down(r.instant)
-	for _, h := range r.held {
-		h.streamed = false
-		h.catchUp = nil // its waiting trades will come by poll
-		if r.traits.ByTrade {
-			h.quote = market.Quote{Symbol: h.symbol, Last: h.quote.Last} // polls bring no bid or ask
-		}
-		if h.channels&Books != 0 {
-			r.batch.Books = append(r.batch.Books, market.Book{Symbol: h.symbol, Time: r.builder.Clock(r.instant), Stale: true})
-		}
-	}
+func (m *Market) publishBook(a *account, h *holding, book market.Book) {
+	h.hasBook = !book.Stale
+	a.batch.Books = append(a.batch.Books, book)
 }
 
-// publish hands the Sink whatever is ready.
-func (r *Market) publish() {
-	b, built := &r.batch, r.builder.Take()
-	b.Entries = built.Entries
-	b.Marks = built.Marks
-	b.Through = built.Through
-	b.Progress = built.Progress
-	b.Venue = r.traits.Name
-	r.latest.note(b.Entries)
-	r.counts.late.Store(r.builder.LateTicks())
-	r.counts.setAside.Store(r.builder.SetAside())
-	if len(b.Entries)+len(b.Marks)+len(b.Quotes)+len(b.Trades)+len(b.Books) > 0 || b.Progress.Horizon != 0 {
-		r.sink.Publish(b)
-		b.Reset()
-	}
-	for _, symbol := range built.Misdated { // its holders ask again, and the look-up heals it
-		r.drop(Loss{Symbol: symbol, Why: Refusal{Code: Unavailable, Reason: "its recording has bars in the future, which are being set aside"}})
+func (m *Market) markBookStale(a *account, h *holding) {
+	if h.channels&Books != 0 && h.hasBook {
+		m.publishBook(a, h, market.Book{Symbol: h.symbol, Time: m.builder.Clock(m.instant), Stale: true})
 	}
 }

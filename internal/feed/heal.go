@@ -32,44 +32,44 @@ type healer struct {
 
 // heal sets aside what is recorded in the future, if the symbol has any. Only the
 // venue can say whether the recording or the local clock is wrong.
-func (r *Market) heal(ctx context.Context, symbol market.Symbol) error {
-	if r.opts.Recording == nil || r.recordedUntil(symbol) <= market.TimeOf(r.opts.Now().Add(aheadSlack)) {
+func (m *Market) heal(ctx context.Context, symbol market.Symbol) error {
+	if m.opts.Recording == nil || m.recordedUntil(symbol) <= market.TimeOf(m.opts.Now().Add(aheadSlack)) {
 		return nil
 	}
 	select {
-	case r.healer.turn <- struct{}{}:
-		defer func() { <-r.healer.turn }()
+	case m.healer.turn <- struct{}{}:
+		defer func() { <-m.healer.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if !r.healer.probed {
-		r.healer.probed = r.probe(ctx, symbol)
+	if !m.healer.probed {
+		m.healer.probed = m.probe(ctx, symbol)
 	}
-	until := r.recordedUntil(symbol)
-	if !r.healer.probed {
+	until := m.recordedUntil(symbol)
+	if !m.healer.probed {
 		return &Refusal{Code: Unavailable, Reason: fmt.Sprintf(
 			"its recording reaches to %s, later than this machine's clock, and the venue has yet to say which is wrong", until)}
 	}
 
-	r.mu.Lock()
-	r.readClocks()
-	future, known := r.builder.Future(r.instant)
-	r.mu.Unlock()
+	m.mu.Lock()
+	m.readClocks()
+	future, known := m.builder.Future(m.instant)
+	m.mu.Unlock()
 	if !known || until <= future {
 		return nil
 	}
-	if err := r.opts.Recording.SetAsideAfter(ctx, future); err != nil {
+	if err := m.opts.Recording.SetAsideAfter(ctx, future); err != nil {
 		return fmt.Errorf("setting aside the bars that are recorded in the future: %w", err)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.pasts, func(_ market.Symbol, p *bars.Past) bool { return slices.Max(p.Ends[:]) > future })
-	r.latest.forgetAfter(future)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.pasts, func(_ market.Symbol, p *bars.Past) bool { return slices.Max(p.Ends[:]) > future })
+	m.latest.forgetAfter(future)
 	return nil
 }
 
-func (r *Market) recordedUntil(symbol market.Symbol) market.Time {
-	_, ends := r.opts.Recording.State(symbol)
+func (m *Market) recordedUntil(symbol market.Symbol) market.Time {
+	_, ends := m.opts.Recording.State(symbol)
 	return slices.Max(ends[:])
 }
 
@@ -84,26 +84,24 @@ func (l *latest) forgetAfter(t market.Time) {
 
 // probe streams a symbol, making no bars of it, until the venue's time is known.
 // It reports whether that came about.
-func (r *Market) probe(ctx context.Context, symbol market.Symbol) (answered bool) {
+func (m *Market) probe(ctx context.Context, symbol market.Symbol) (answered bool) {
 	var own *holding
 	defer func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if own != nil && r.held[symbol] == own {
-			r.release(own)
-			r.heldChanged()
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if own != nil && m.held[symbol] == own {
+			m.release(own)
 		}
 	}()
 	for waited := time.Duration(0); waited < probeMax; waited += probeEvery {
-		r.mu.Lock()
-		r.readClocks()
-		_, answered = r.builder.Future(r.instant)
-		done := r.builder.ClockIsSure() || answered && waited >= sureWait
-		if !done && r.held[symbol] == nil {
-			own = r.subscribe(Interest{Symbol: symbol, Channels: Bars | Quotes | Ticks})
-			r.heldChanged()
+		m.mu.Lock()
+		m.readClocks()
+		_, answered = m.builder.Future(m.instant)
+		done := m.builder.ClockIsSure() || answered && waited >= sureWait
+		if !done && m.held[symbol] == nil {
+			own = m.subscribe(Interest{Symbol: symbol, Channels: Bars | Quotes | Ticks})
 		}
-		r.mu.Unlock()
+		m.mu.Unlock()
 		if done {
 			return true
 		}
@@ -114,12 +112,4 @@ func (r *Market) probe(ctx context.Context, symbol market.Symbol) (answered bool
 		}
 	}
 	return answered
-}
-
-// heldChanged has the socket dialled, or its subscriptions brought up to date.
-func (r *Market) heldChanged() {
-	if c := r.socket.conn; c != nil {
-		signal(c.changed)
-	}
-	signal(r.wake)
 }

@@ -33,7 +33,7 @@ func TestASlowLocalClockCostsNoRecordedBar(t *testing.T) {
 			r.want(held, symA)
 			s.tradeFor(10*time.Second, symA)
 			r.stop()
-			r.start(s, func() time.Time { return s.now().Add(-slow) })
+			r.start(func() time.Time { return s.now().Add(-slow) }, s)
 			r.want(held, symA)
 			s.tradeFor(10*time.Second, symA)
 			r.stop()

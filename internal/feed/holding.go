@@ -1,12 +1,14 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/feed/route"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
@@ -17,20 +19,22 @@ const recordingLag = time.Hour
 
 // holding is a symbol from when it is wanted until it is released.
 type holding struct {
-	symbol   market.Symbol
-	channels Channels
-	schedule *calendar.Schedule
-	since    market.Time
-	dropped  bool         // the Sink was told that it cannot be served
-	quote    market.Quote // as last published, without its Time
-
+	symbol    market.Symbol
+	channels  Channels
 	lingering bool // as in Interest
+	schedule  *calendar.Schedule
+	since     market.Time
 
-	// Where bars are built by trade.
-	published bars.TradeFilter
-	followed  bool     // its trades have been coming, so a poll can carry on from them
-	streamed  bool     // the present connection has delivered it
-	catchUp   *catchUp // set from a reconnect until a poll has brought what was missed
+	listings      []listing // by account
+	route         route.Route
+	displacedFrom *account // the last that failed it
+
+	// What the Sink was told.
+	quote   market.Quote // without its Time
+	hasBook bool         // that is not stale
+	dropped bool         // it cannot be served
+
+	tradeFeed
 }
 
 // latest remembers where the series stand that were published lately, since the
@@ -61,137 +65,140 @@ func (l *latest) note(entries []series.Entry) {
 }
 
 // Lookup implements Source.
-func (r *Market) Lookup(ctx context.Context, symbol market.Symbol) (Instrument, error) {
-	instrument, err := r.venue.Lookup(ctx, symbol)
+func (m *Market) Lookup(ctx context.Context, symbol market.Symbol) (Instrument, error) {
+	instrument, err := m.list(ctx, symbol)
 	if err != nil {
 		return Instrument{}, err
 	}
-	if err := r.heal(ctx, symbol); err != nil {
+	if err := m.heal(ctx, symbol); err != nil {
 		return Instrument{}, err
 	}
-	past := r.recall(ctx, symbol)
+	past := m.recall(ctx, symbol)
 	if err := ctx.Err(); err != nil {
 		return Instrument{}, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.sink != nil { // a release that is still pending publishes its last bars
-		r.readClocks()
-		r.applyWants()
-		r.publish()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.sink != nil { // a release that is still pending publishes its last bars
+		m.readClocks()
+		m.applyWants()
+		m.publish()
 	}
 	instrument.Ends = past.Ends
-	if ends := r.latest.ends[symbol]; ends != nil {
+	if ends := m.latest.ends[symbol]; ends != nil {
 		for tf, end := range ends {
 			instrument.Ends[tf] = max(instrument.Ends[tf], end)
 		}
 	}
-	delete(r.pasts, symbol)
+	delete(m.pasts, symbol)
 	if past.Mark.Through != 0 || past.Ends != (series.Ends{}) {
-		r.pasts[symbol] = &past
+		m.pasts[symbol] = &past
 	}
 	return instrument, nil
 }
 
 // recall reads where the recording left a symbol.
-func (r *Market) recall(ctx context.Context, symbol market.Symbol) bars.Past {
-	recording := r.opts.Recording
+func (m *Market) recall(ctx context.Context, symbol market.Symbol) bars.Past {
+	recording := m.opts.Recording
 	if recording == nil {
 		return bars.Past{}
 	}
 	mark, ends := recording.State(symbol)
-	past, err := bars.Recall(r.traits.Calendar, mark, ends, func(tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
+	past, err := bars.Recall(m.calendar, mark, ends, func(tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 		return recording.Read(ctx, symbol, tf, after, until)
 	})
 	if err != nil {
 		// A failing disk must not keep a symbol from being served.
-		r.log.Warn("cannot read the start of the open bars, so they will lack it", "symbol", symbol, "err", err)
+		m.log.Warn("cannot read the start of the open bars, so they will lack it", "symbol", symbol, "err", err)
 		return bars.Past{Mark: mark, Ends: ends}
 	}
 	return past
 }
 
 // Want implements Source.
-func (r *Market) Want(changes []Interest) {
-	r.wantMu.Lock()
-	defer r.wantMu.Unlock()
-	r.wants = append(r.wants, changes...)
-	signal(r.wake)
+func (m *Market) Want(changes []Interest) {
+	m.wantMu.Lock()
+	defer m.wantMu.Unlock()
+	m.wants = append(m.wants, changes...)
+	signal(m.wake)
 }
 
-func (r *Market) applyWants() {
-	r.wantMu.Lock()
-	wants := r.wants
-	r.wants = nil
-	r.wantMu.Unlock()
+func (m *Market) applyWants() {
+	m.wantMu.Lock()
+	wants := m.wants
+	m.wants = nil
+	m.wantMu.Unlock()
 	for _, want := range wants {
-		switch h := r.held[want.Symbol]; {
+		switch h := m.held[want.Symbol]; {
 		case h == nil && want.Channels != 0:
-			r.hold(want)
+			m.hold(want)
 		case h != nil && want.Channels == 0:
-			r.release(h)
+			m.release(h)
 		case h != nil:
-			h.channels = want.Channels
-			h.lingering = want.Lingering
+			m.change(h, want)
 		}
 	}
-	if c := r.socket.conn; c != nil && len(wants) > 0 {
-		signal(c.changed)
-	}
 }
 
-func (r *Market) hold(want Interest) {
-	h := r.subscribe(want)
+func (m *Market) hold(want Interest) {
+	h := m.subscribe(want)
 	var past bars.Past
-	if recalled := r.pasts[h.symbol]; recalled != nil {
+	if recalled := m.pasts[h.symbol]; recalled != nil {
 		past = *recalled
-		delete(r.pasts, h.symbol)
+		delete(m.pasts, h.symbol)
 	}
-	r.builder.Add(h.symbol, past)
+	m.builder.Add(h.symbol, past)
 }
 
-// subscribe has the venue deliver a symbol.
-func (r *Market) subscribe(want Interest) *holding {
-	h := &holding{
-		symbol: want.Symbol, channels: want.Channels, lingering: want.Lingering, since: r.builder.Clock(r.instant),
-		schedule: r.traits.Calendar.For(want.Symbol), quote: market.Quote{Symbol: want.Symbol},
+// subscribe has the venues deliver a symbol, from the next routing on.
+func (m *Market) subscribe(want Interest) *holding {
+	if m.listings[want.Symbol] == nil {
+		m.listings[want.Symbol] = slices.Repeat([]listing{{answered: true, channels: allChannels}}, len(m.accounts))
 	}
-	r.held[h.symbol] = h
-	r.schedules[h.schedule]++
-	r.socket.silence = 0 // this one may not be thin
+	h := &holding{
+		symbol: want.Symbol, channels: want.Channels, lingering: want.Lingering,
+		schedule: m.calendar.For(want.Symbol), since: m.builder.Clock(m.instant),
+		listings: m.listings[want.Symbol], route: route.Unrouted, quote: market.Quote{Symbol: want.Symbol},
+	}
+	m.held[h.symbol] = h
+	m.sessions.add(h.schedule)
+	m.heldChanged()
 	return h
 }
 
-func (r *Market) release(h *holding) {
-	r.abandonCatchUp(h)
-	r.builder.Release(r.instant, h.symbol)
-	delete(r.held, h.symbol)
-	if r.schedules[h.schedule]--; r.schedules[h.schedule] == 0 {
-		delete(r.schedules, h.schedule)
+func (m *Market) change(h *holding, want Interest) {
+	h.channels = want.Channels
+	h.lingering = want.Lingering
+	h.hasBook = h.hasBook && want.Channels&Books != 0
+	m.routing.stale = true
+	for _, a := range m.accounts {
+		a.subscriptionsChanged()
 	}
+}
+
+func (m *Market) release(h *holding) {
+	m.abandonCatchUp(h)
+	m.builder.Release(m.instant, h.symbol)
+	for _, a := range m.accounts {
+		a.unsubscribe(h)
+		a.stopPolling(h)
+	}
+	delete(m.held, h.symbol)
+	m.sessions.remove(h.schedule)
+	m.heldChanged()
+}
+
+func (m *Market) heldChanged() {
+	m.routing.holdings = nil
+	m.routing.stale = true
+	signal(m.wake)
 }
 
 // drop tells the Sink of a loss. The hub answers by releasing what was lost.
-func (r *Market) drop(loss Loss) {
-	h := r.held[loss.Symbol]
-	if h == nil || h.dropped {
-		return
+func (m *Market) drop(h *holding, loss Loss) {
+	if !h.dropped {
+		channels := cmp.Or(loss.Channels, allChannels)
+		h.dropped = channels&Bars != 0
+		m.sink.Drop(h.symbol, channels, loss.Why)
 	}
-	if loss.Channels == 0 {
-		loss.Channels = Bars | Quotes | Ticks | Trades | Books
-	}
-	h.dropped = loss.Channels&Bars != 0
-	r.sink.Drop(loss.Symbol, loss.Channels, loss.Why)
-}
-
-// sessionEnd returns the latest close among the held symbols that are in
-// session now, or 0 if none is.
-func (r *Market) sessionEnd() market.Time {
-	var end market.Time
-	for schedule := range r.schedules {
-		if day := schedule.Day(r.instant.Wall); day.InSession(r.instant.Wall) {
-			end = max(end, day.Close)
-		}
-	}
-	return end
 }

@@ -40,7 +40,7 @@ func atFyers(t *testing.T, start time.Time, test func(*testing.T, *fyersRig, *ri
 func (f *fyersRig) restart(t *testing.T, r *rig) {
 	r.stop()
 	f.reopen(t)
-	r.start(f.Venue, time.Now)
+	r.start(time.Now, f.Venue)
 }
 
 func (f *fyersRig) tradeUntil(end time.Time, symbol market.Symbol) {

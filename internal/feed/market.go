@@ -1,11 +1,10 @@
 package feed
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,214 +51,272 @@ type Options struct {
 	Now        func() time.Time // the wall clock; time.Now if nil
 }
 
-// Market is the Source for a Venue. It keeps the socket up, polls while that
-// fails, and builds bars from whichever is delivering.
+// Market is the Source for the venues of one market. A symbol has one series,
+// whichever of them feeds it.
 //
 // Whoever has news takes mu, applies it and publishes, so a tick reaches the
 // Sink on the goroutine that read it. Run's own loop only tends the timers.
 type Market struct {
-	name    string
-	venue   Venue
-	traits  Traits
-	opts    Options
-	log     *slog.Logger
-	started time.Time
-	wake    chan struct{}
-	workers sync.WaitGroup
-	healer  healer
+	info     Info
+	accounts []*account // in order of preference
+	calendar *calendar.Calendar
+	byTrade  bool
+	opts     Options
+	log      *slog.Logger
+	started  time.Time
+	wake     chan struct{}
+	workers  sync.WaitGroup
+	healer   healer
 
 	// The Sink's owner calls Want and Stats, so these two never wait for mu.
-	wantMu sync.Mutex
-	wants  []Interest // not yet applied, in order
-	counts struct{ ticks, late, setAside, reconnects, lastTick atomic.Uint64 }
+	wantMu   sync.Mutex
+	wants    []Interest // not yet applied, in order
+	counts   struct{ late, setAside atomic.Uint64 }
+	overview atomic.Pointer[[]Stats]
 
-	mu        sync.Mutex
-	sink      Sink // nil unless Run is running
-	timer     *time.Timer
-	wakeAt    time.Time    // when timer fires; zero if it is stopped
-	wall      time.Time    // the latest reading of the wall clock
-	instant   bars.Instant // the same, with the monotonic one
-	builder   *bars.Builder
-	batch     Batch
-	held      map[market.Symbol]*holding
-	pasts     map[market.Symbol]*bars.Past // of recorded symbols that were looked up and are not held yet
-	schedules map[*calendar.Schedule]int   // how many held symbols follow each
-	latest    latest
-	login     login
-	socket    socket
-	poller    poller
-	hours     hoursWatch
-	status    Status
+	mu                sync.Mutex
+	sink              Sink // nil unless Run is running
+	timer             *time.Timer
+	wakeAt            time.Time    // when timer fires; zero if it is stopped
+	checkedAt         time.Time    // when the checks of every second were last made
+	wall              time.Time    // the latest reading of the wall clock
+	instant           bars.Instant // the same, with the monotonic one
+	builder           *bars.Builder
+	held              map[market.Symbol]*holding
+	sessions          sessions                     // of the held symbols
+	listings          map[market.Symbol][]listing  // of the symbols that were looked up, by account
+	pasts             map[market.Symbol]*bars.Past // of recorded symbols that were looked up and are not held yet
+	latest            latest
+	routing           routing
+	watches           map[*calendar.Schedule]*hoursWatch
+	overviewStale     bool
+	stallsLoggedUntil time.Duration // monotonic
 }
 
 // NewMarket returns the Source for a market's venues, given in order of preference.
+// There is at least one, and they agree on Traits.Calendar and Traits.ByTrade.
 func NewMarket(name string, venues []Venue, opts Options) *Market {
-	venue := venues[0]
-	traits := venue.Traits()
+	traits := venues[0].Traits()
 	if opts.Now == nil {
 		opts.Now = time.Now
+	}
+	if opts.Log == nil {
+		opts.Log = slog.New(slog.DiscardHandler)
 	}
 	if traits.ByTrade {
 		opts.Grace = min(opts.Grace, exactGrace)
 	}
-	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler)).With("venue", traits.Name)
-	return &Market{
-		name:  name,
-		venue: venue, traits: traits, opts: opts, log: log, started: time.Now(),
+	log := opts.Log.With("market", name)
+	m := &Market{
+		calendar: traits.Calendar, byTrade: traits.ByTrade, opts: opts, log: log, started: time.Now(),
 		wake: make(chan struct{}, 1), healer: healer{turn: make(chan struct{}, 1)},
 		builder: bars.New(bars.Options{
 			Calendar: traits.Calendar, Grace: opts.Grace, LocalClock: opts.LocalClock, ByTrade: traits.ByTrade,
-			Progress: true,
-			Warn:     func(message string) { log.Warn(message) },
+			Streams: len(venues), Progress: true,
+			Warn: func(message string) { log.Warn(message) },
 		}),
-		held:      map[market.Symbol]*holding{},
-		pasts:     map[market.Symbol]*bars.Past{},
-		schedules: map[*calendar.Schedule]int{},
-		latest:    latest{ends: map[market.Symbol]*series.Ends{}},
-		poller:    poller{sampled: map[market.Symbol]bool{}},
-		hours:     hoursWatch{markets: map[*calendar.Schedule]*marketWatch{}},
-		status:    Status{State: Idle},
+		held:     map[market.Symbol]*holding{},
+		sessions: sessions{},
+		listings: map[market.Symbol][]listing{},
+		pasts:    map[market.Symbol]*bars.Past{},
+		latest:   latest{ends: map[market.Symbol]*series.Ends{}},
+		watches:  map[*calendar.Schedule]*hoursWatch{},
 	}
+	for i, venue := range venues {
+		m.accounts = append(m.accounts, newAccount(m, i, venue))
+	}
+	m.info = pool(name, m.accounts)
+	m.overview.Store(new(make([]Stats, len(venues))))
+	return m
 }
 
-// Info implements Source.
-func (r *Market) Info() Info {
-	info := r.traits.Info
-	info.Venues = []string{info.Name}
-	info.Name = r.name
+// pool describes the accounts as one Source.
+func pool(name string, accounts []*account) Info {
+	info := Info{Name: name, FreeBooks: true}
+	unlimited := false
+	for _, a := range accounts {
+		info.Venues = append(info.Venues, a.traits.Name)
+		info.Capacity += a.traits.Capacity
+		info.FreeBooks = info.FreeBooks && a.traits.FreeBooks
+		unlimited = unlimited || a.traits.Capacity == 0
+		for _, exchange := range a.traits.Exchanges {
+			if !slices.Contains(info.Exchanges, exchange) {
+				info.Exchanges = append(info.Exchanges, exchange)
+			}
+		}
+	}
+	if unlimited {
+		info.Capacity = 0
+	}
 	return info
 }
 
-// Calendar returns the venue's trading hours.
-func (r *Market) Calendar() *calendar.Calendar { return r.traits.Calendar }
+// Info implements Source.
+func (m *Market) Info() Info { return m.info }
 
-// Search implements Source.
-func (r *Market) Search(ctx context.Context, query string, limit int) ([]Instrument, error) {
-	return r.venue.Search(ctx, query, limit)
-}
-
-// Stats implements Source.
-func (r *Market) Stats() []Stats {
-	stats := Stats{
-		Venue: r.traits.Name,
-		Ticks: r.counts.ticks.Load(), LateTicks: r.counts.late.Load(), SetAside: r.counts.setAside.Load(),
-		Reconnects: r.counts.reconnects.Load(), LastTick: market.Time(r.counts.lastTick.Load()),
-	}
-	limits, left := r.traits.Budget.Limits(), r.traits.Budget.Left()
-	for _, q := range []Quota{
-		{Per: "second", Limit: limits.PerSecond, Left: left.PerSecond},
-		{Per: "minute", Limit: limits.PerMinute, Left: left.PerMinute},
-		{Per: "day", Limit: limits.PerDay, Left: left.PerDay},
-	} {
-		if q.Limit > 0 {
-			stats.Quota = append(stats.Quota, q)
-		}
-	}
-	if now := r.opts.Now(); !r.traits.Calendar.Covers(market.TimeOf(now)) {
-		stats.Warnings = append(stats.Warnings, fmt.Sprintf(
-			"the calendar has only the fixed-date holidays of %d: list the others in %s.calendar_file", now.In(calendar.IST()).Year(), r.traits.Name))
-	}
-	return []Stats{stats}
-}
+// Calendar returns the market's trading hours.
+func (m *Market) Calendar() *calendar.Calendar { return m.calendar }
 
 // Run implements Source. It may be called once.
-func (r *Market) Run(ctx context.Context, sink Sink) {
+func (m *Market) Run(ctx context.Context, sink Sink) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	r.mu.Lock()
-	r.sink = sink
-	r.timer = timer
-	r.mu.Unlock()
+	m.mu.Lock()
+	m.sink = sink
+	m.timer = timer
+	m.mu.Unlock()
+	var readAt time.Time
 	for ctx.Err() == nil {
-		r.tend(ctx, r.venue.Credential())
+		var credentials []Credential
+		if now := time.Now(); now.Sub(readAt) >= checkEvery {
+			readAt = now
+			credentials = m.readCredentials()
+		}
+		m.tend(ctx, credentials, readAt)
 		select {
 		case <-timer.C:
-		case <-r.wake:
+		case <-m.wake:
+			readAt = time.Time{}
 		case <-ctx.Done():
 		}
 	}
-	r.workers.Wait()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.readClocks()
-	r.applyWants()
-	for _, h := range r.held {
-		r.abandonCatchUp(h)
+	m.workers.Wait()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.readClocks()
+	m.applyWants()
+	for _, h := range m.held {
+		m.abandonCatchUp(h)
 	}
-	r.builder.Close(r.instant)
-	r.publish()
-	r.sink = nil
+	m.builder.Close(m.instant)
+	m.publish()
+	m.sink = nil
 }
 
-// tend does whatever is due and sets the timer for the next time.
-func (r *Market) tend(ctx context.Context, credential Credential) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+// readCredentials may read files, so it is called without the lock.
+func (m *Market) readCredentials() (credentials []Credential) {
+	for _, a := range m.accounts {
+		credentials = append(credentials, a.venue.Credential())
+	}
+	return credentials
+}
+
+// tend does whatever is due and sets the timer for the next time. The
+// credentials were last read at readAt, and are nil unless that was just now.
+func (m *Market) tend(ctx context.Context, credentials []Credential, readAt time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if ctx.Err() != nil {
 		return // a connection that ended with ctx is no outage
 	}
-	now := r.readClocks()
-	r.applyWants()
-	r.useCredential(credential)
-	r.tendHours(ctx, now)
-	r.tendSocket(ctx, now)
-	r.tendPoller(ctx, now)
-	r.builder.Advance(r.instant)
-	r.report()
-	r.publish()
-
-	r.timer.Stop()
-	r.wakeAt = time.Time{}
-	if len(r.held) > 0 || r.socket.conn != nil || r.login.Remedy != "" {
-		r.wakeBy(now.Add(checkEvery))
+	now := m.readClocks()
+	m.applyWants()
+	for i, credential := range credentials {
+		m.accounts[i].useCredential(credential)
 	}
-	for _, due := range []time.Time{r.socket.redialAt, r.poller.nextAt, r.poller.retry.at} {
-		if due.After(now) {
-			r.wakeBy(due)
+	m.reroute(now)
+	if now.Sub(m.checkedAt) >= checkEvery {
+		m.checkedAt = now
+		m.check(ctx, now)
+	}
+	m.tendStatusCalls(ctx, now)
+	for _, a := range m.accounts {
+		a.tend(ctx, now)
+	}
+	m.reroute(now) // a socket may just have been given up
+	m.builder.Advance(m.instant)
+	m.report()
+	m.publish()
+	m.setTimer(now, readAt)
+}
+
+// check does what is due once a second.
+func (m *Market) check(ctx context.Context, now time.Time) {
+	m.watchHours(ctx)
+	m.overviewStale = true
+	if len(m.accounts) == 1 {
+		return
+	}
+	m.leaveMute(now)
+	for _, a := range m.accounts {
+		m.relist(ctx, a, now)
+	}
+}
+
+func (m *Market) setTimer(now, readAt time.Time) {
+	m.timer.Stop()
+	m.wakeAt = time.Time{}
+	for _, a := range m.accounts {
+		if len(m.held) > 0 || a.socket.conn != nil || a.login.Remedy != "" {
+			m.wakeBy(readAt.Add(checkEvery))
+		}
+		for _, due := range a.deadlines() {
+			if due.After(now) {
+				m.wakeBy(due)
+			}
 		}
 	}
-	r.wakeForBars(now)
+	m.wakeForBars(now)
 }
 
-func (r *Market) wakeBy(t time.Time) {
-	if r.wakeAt.IsZero() || t.Before(r.wakeAt) {
-		r.wakeAt = t
-		r.timer.Reset(time.Until(t))
+func (m *Market) wakeBy(t time.Time) {
+	if m.wakeAt.IsZero() || t.Before(m.wakeAt) {
+		m.wakeAt = t
+		m.timer.Reset(time.Until(t))
 	}
 }
 
-func (r *Market) wakeForBars(now time.Time) {
-	if wait, due := r.builder.Next(r.instant); due {
+func (m *Market) wakeForBars(now time.Time) {
+	if wait, due := m.builder.Next(m.instant); due {
 		// The builder counts whole milliseconds, so a shorter wait could spin.
-		r.wakeBy(now.Add(max(wait, time.Millisecond)))
+		m.wakeBy(now.Add(max(wait, time.Millisecond)))
 	}
 }
 
 // readClocks comes first whenever mu is taken to apply news, so that nothing
 // from after a suspend is mistaken for the next moment of an unbroken feed. In
 // a suspend either monotonic time stands still or the timer is long overdue.
-func (r *Market) readClocks() time.Time {
-	now, before := time.Now(), r.instant
-	r.wall = r.opts.Now()
-	r.instant = bars.Instant{Wall: market.TimeOf(r.wall), Mono: now.Sub(r.started)}
-	missing := r.instant.Wall.Sub(before.Wall) - (r.instant.Mono - before.Mono)
-	napped := missing >= napMin && (r.socket.conn == nil || r.socket.conn.liveSince.IsZero() || len(r.held) == 0)
-	if !r.wakeAt.IsZero() {
-		missing = max(missing, now.Sub(r.wakeAt))
+func (m *Market) readClocks() time.Time {
+	now, before := time.Now(), m.instant
+	m.wall = m.opts.Now()
+	m.instant = bars.Instant{Wall: market.TimeOf(m.wall), Mono: now.Sub(m.started)}
+	if before.Wall == 0 {
+		return now
 	}
-	if before.Wall != 0 && missing >= sleepMin {
-		r.log.Warn("the machine slept or its clock jumped", "for", missing.Round(time.Second))
-		r.builder.Suspend(r.instant)
-		r.stopPoll()
-		r.startOver()
-		r.wakeAt = time.Time{}
-		signal(r.wake)
-	} else if before.Wall != 0 && napped {
-		r.builder.Suspend(r.instant)
-		r.stopPoll()
-		signal(r.wake)
+	uncounted := m.instant.Wall.Sub(before.Wall) - (m.instant.Mono - before.Mono)
+	missing := uncounted
+	if !m.wakeAt.IsZero() {
+		missing = max(missing, now.Sub(m.wakeAt))
+	}
+	switch {
+	case missing >= sleepMin:
+		m.log.Warn("the machine slept or its clock jumped", "for", missing.Round(time.Second))
+		m.suspend()
+		for _, a := range m.accounts {
+			a.startOver()
+		}
+		m.wakeAt = time.Time{}
+	case uncounted >= napMin && !m.isStreaming():
+		m.suspend()
 	}
 	return now
+}
+
+// suspend forgets the venue's time, and all that was delivered by it.
+func (m *Market) suspend() {
+	m.builder.Suspend(m.instant)
+	for _, a := range m.accounts {
+		m.forgetDeliveries(a)
+		a.endPolls()
+	}
+	signal(m.wake)
+}
+
+// isStreaming reports whether any socket has been delivering, so that its stamps keep the clock.
+func (m *Market) isStreaming() bool {
+	return slices.ContainsFunc(m.accounts, func(a *account) bool {
+		return a.socket.conn != nil && !a.socket.conn.liveSince.IsZero() && len(a.subscriptions) > 0
+	})
 }
 
 func signal(c chan<- struct{}) {

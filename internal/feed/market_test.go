@@ -52,7 +52,7 @@ func TestARestartCarriesOnFromTheRecording(t *testing.T) {
 		equal(t, "volume published by the stop", r.audit(symA).volume, market.Int(100))
 		s.tradeFor(10*time.Second, symA)
 
-		r.start(s, s.now)
+		r.start(s.now, s)
 		_, ends := r.tape.State(symA)
 		instrument, _ := r.Lookup(t.Context(), symA)
 		equal(t, "ends", instrument.Ends, ends)
@@ -73,7 +73,7 @@ func TestLookupKnowsOfBarsThatAreNotRecordedYet(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
 		r.stop()
 		r.recording = nil
-		r.start(s, s.now)
+		r.start(s.now, s)
 		r.want(held, symA)
 		s.tradeFor(7*time.Second, symA)
 		r.Want([]feed.Interest{{Symbol: symA}})
@@ -99,7 +99,7 @@ func TestAnUnreadableRecordingStopsNoSymbol(t *testing.T) {
 			s.tradeFor(10*time.Second, symA)
 			r.stop()
 			s.tradeFor(10*time.Second, symA)
-			r.start(s, s.now)
+			r.start(s.now, s)
 		}
 		equal(t, "volume", r.audit(symA).volume, market.Int(300))
 	})
@@ -139,13 +139,13 @@ func (*counter) Drop(market.Symbol, feed.Channels, feed.Refusal) {}
 // tickPath returns a function that delivers a trade in the next of n symbols.
 func tickPath(t testing.TB, n int) (tick func(), sink *counter) {
 	s, symbols := newScript(t, prime), stocks(n)
-	runner, sink := feed.NewRunner(s, feed.Options{Grace: 2 * time.Second}), &counter{live: make(chan struct{})}
+	m, sink := feed.NewMarket("test", []feed.Venue{s}, feed.Options{Grace: 2 * time.Second}), &counter{live: make(chan struct{})}
 	for _, symbol := range symbols {
-		runner.Want([]feed.Interest{{Symbol: symbol, Channels: held}})
+		m.Want([]feed.Interest{{Symbol: symbol, Channels: held}})
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { runner.Run(ctx, sink) })
+	running.Go(func() { m.Run(ctx, sink) })
 	t.Cleanup(func() { cancel(); running.Wait() })
 	<-sink.live
 	u, count := &feed.Update{Ticks: []feed.Tick{s.tick(symbols[0])}}, 0

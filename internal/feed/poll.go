@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,15 +29,18 @@ const (
 type pollState int
 
 const (
-	pollOff     pollState = iota // the socket works, the market is shut or a login is needed
+	pollOff     pollState = iota // it has no symbol in session, or a login is needed
 	pollRunning                  // though perhaps waiting after a failure
 	pollSpent                    // only the reserve is left
 	pollSaving                   // only lingering symbols are in session, and the quota is short
 )
 
-// poller makes one REST call at a time: round and round the held symbols while
-// the socket has failed, and to catch up on trades once it is back.
+// poller makes one REST call at a time: round and round the symbols whose feeder
+// has failed, and to catch up on trades once the socket is back.
 type poller struct {
+	symbols  map[market.Symbol]*holding
+	sessions sessions // of the symbols
+
 	state  pollState
 	call   *pollCall // nil between calls
 	nextAt time.Time
@@ -45,7 +49,7 @@ type poller struct {
 	retry  backoff
 
 	// sampled is the symbols whose polls the builder takes for an unbroken feed.
-	sampled map[market.Symbol]bool
+	sampled map[*holding]bool
 }
 
 type pollCall struct {
@@ -66,14 +70,44 @@ func (b *backoff) fail(now time.Time, longest time.Duration) {
 	b.at = now.Add(b.wait)
 }
 
-func (r *Market) tendPoller(ctx context.Context, now time.Time) {
-	p := &r.poller
-	var behind *holding
-	if r.traits.ByTrade && r.socket.live() {
-		behind = r.nextToCatchUp()
+// canPoll reports whether a poll could be made now, with a hope of an answer.
+func (a *account) canPoll(now time.Time) bool {
+	_, polls := a.venue.(Poller)
+	if !polls || a.restProblem() != "" || now.Before(a.poller.retry.at) || a.traits.Budget.Paused() > 0 {
+		return false
 	}
-	if behind == nil && (!r.socket.failed() || r.loginProblem() != "" || r.sessionEnd() == 0) {
-		r.stopPoll()
+	perDay := a.traits.Budget.Limits().PerDay
+	return perDay == 0 || a.traits.Budget.Left().PerDay > perDay/reserveShare
+}
+
+func (a *account) startPolling(h *holding) {
+	a.poller.symbols[h.symbol] = h
+	a.poller.sessions.add(h.schedule)
+	signal(a.market.wake)
+}
+
+func (a *account) stopPolling(h *holding) {
+	if a.poller.symbols[h.symbol] == h {
+		delete(a.poller.symbols, h.symbol)
+		a.poller.sessions.remove(h.schedule)
+		a.giveWay(h)
+	}
+}
+
+func (a *account) tendPoller(ctx context.Context, now time.Time) {
+	p := &a.poller
+	venue, polls := a.venue.(Poller)
+	var behind *holding
+	if a.market.byTrade && a.socket.live() {
+		behind = a.market.nextToCatchUp(a)
+	}
+	switch {
+	case polls && behind != nil:
+	case polls && len(p.symbols) == 0 && now.Before(p.retry.at.Add(pollRetryMax)):
+		a.pausePolls() // its symbols may come back, if the account that took them fails too
+		return
+	case !polls || a.restProblem() != "" || !p.sessions.anyOpen(a.market.instant.Wall):
+		a.endPolls()
 		return
 	}
 	if p.state == pollOff {
@@ -82,19 +116,19 @@ func (r *Market) tendPoller(ctx context.Context, now time.Time) {
 	if p.call != nil || now.Before(p.nextAt) || behind == nil && now.Before(p.retry.at) {
 		return
 	}
-	d := r.demand()
-	_, p.state = r.pace(d)
+	d := a.demand()
+	_, p.state = a.pace(d)
 	if p.state == pollSaving {
 		p.err = nil // the status call tries REST instead
 	}
 	switch {
-	case p.state != pollRunning || r.traits.Budget.Paused() > 0:
-		r.stopSampling()
+	case p.state != pollRunning || a.traits.Budget.Paused() > 0:
+		a.stopSampling()
 	case behind != nil:
-		r.startPoll(ctx, []*holding{behind})
+		a.startPoll(ctx, venue, []*holding{behind})
 	default:
-		if batch := r.nextBatch(d); batch != nil {
-			r.startPoll(ctx, batch)
+		if batch := a.nextBatch(d); batch != nil {
+			a.startPoll(ctx, venue, batch)
 		}
 	}
 }
@@ -102,13 +136,13 @@ func (r *Market) tendPoller(ctx context.Context, now time.Time) {
 // pace returns the wait between polls, and whether a call can be spared. Lingering
 // symbols get calls of their own only while the day's quota would last to the close
 // at the fastest pace, so a client that comes back is polled no slower for them.
-func (r *Market) pace(d demand) (time.Duration, pollState) {
-	limits := r.traits.Budget.Limits()
+func (a *account) pace(d demand) (time.Duration, pollState) {
+	limits := a.traits.Budget.Limits()
 	fastest := pollGapMin
 	if limits.PerMinute > 0 {
 		fastest = max(fastest, time.Minute/time.Duration(max(1, limits.PerMinute*2/3)))
 	}
-	lasting, spare := r.traits.Budget.Pace(d.until.Sub(r.instant.Wall), limits.PerDay/reserveShare)
+	lasting, spare := a.traits.Budget.Pace(d.until.Sub(a.market.instant.Wall), limits.PerDay/reserveShare)
 	wait := max(fastest, lasting) + time.Millisecond // no window holds a call at both its ends
 	switch {
 	case !spare:
@@ -119,59 +153,58 @@ func (r *Market) pace(d demand) (time.Duration, pollState) {
 	return wait, pollRunning
 }
 
-func (r *Market) startPoll(ctx context.Context, batch []*holding) {
+func (a *account) startPoll(ctx context.Context, venue Poller, batch []*holding) {
+	m := a.market
 	cursors := make([]Cursor, len(batch))
 	for i, h := range batch {
-		cursors[i].Symbol = h.symbol
-		if r.traits.ByTrade {
-			id, from := r.builder.Cursor(r.instant, h.symbol)
-			cursors[i].TradeID = id
-			cursors[i].Since = from - 1
-		}
+		cursors[i] = m.cursor(h)
 	}
 	limited, cancel := context.WithTimeout(quota.ForPoll(ctx), pollTimeout)
-	call := &pollCall{batch: batch, asked: r.instant, cancel: cancel}
-	r.poller.call = call
-	r.workers.Go(func() {
+	call := &pollCall{batch: batch, asked: m.instant, cancel: cancel}
+	a.poller.call = call
+	m.workers.Go(func() {
 		defer cancel()
 		var u Update
-		err := r.venue.(Poller).Poll(limited, cursors, &u)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		now := r.readClocks()
-		wait, _ := r.pace(r.demand())
-		r.poller.call = nil
-		r.poller.nextAt = now.Add(wait)
+		err := venue.Poll(limited, cursors, &u)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		now := m.readClocks()
+		wait, _ := a.pace(a.demand())
+		a.poller.call = nil
+		a.poller.nextAt = now.Add(wait)
 		if !call.cut && ctx.Err() == nil {
-			r.finishPoll(now, call, &u, err)
-			r.publish()
+			a.finishPoll(now, call, &u, err)
+			m.publish()
 		}
-		signal(r.wake)
+		signal(m.wake)
 	})
 }
 
-func (r *Market) finishPoll(now time.Time, call *pollCall, u *Update, err error) {
-	p, batch := &r.poller, call.batch
+func (a *account) finishPoll(now time.Time, call *pollCall, u *Update, err error) {
+	m, p, batch := a.market, &a.poller, call.batch
 	p.err = nil
 	if err == nil {
 		p.retry = backoff{}
+		a.countTicks(u)
 	}
 	switch {
-	case slices.ContainsFunc(batch, r.superseded):
+	case slices.ContainsFunc(batch, m.superseded):
 		// The answer is from before the symbol's new start.
-	case err == nil && r.traits.ByTrade:
-		if h := r.held[batch[0].symbol]; h != nil {
-			r.applyPage(h, u, call.asked)
+	case err == nil && m.byTrade:
+		if h := m.held[batch[0].symbol]; h != nil && h.route.Source() == a.index {
+			m.applyPage(a, h, u, call.asked)
 		}
 	case err == nil:
 		for _, h := range batch {
-			p.sampled[h.symbol] = true
+			if p.symbols[h.symbol] == h {
+				p.sampled[h] = true
+			}
 		}
-		r.apply(u, true)
-	case errors.Is(err, ErrBadBatch) && batch[0].streamed:
-		r.abandonCatchUp(batch[0]) // the socket knows the symbol, whatever REST says
+		m.polled(a, u)
+	case errors.Is(err, ErrBadBatch) && batch[0].isStreamed():
+		m.abandonCatchUp(batch[0]) // the socket knows the symbol, whatever REST says
 	case errors.Is(err, ErrBadBatch) && len(batch) == 1:
-		r.drop(Loss{Symbol: batch[0].symbol, Why: Refusal{Code: Unknown, Reason: err.Error()}})
+		m.refused(a, Loss{Symbol: batch[0].symbol, Why: Refusal{Code: Unknown, Reason: err.Error()}})
 	case errors.Is(err, ErrBadBatch):
 		half := len(batch) / 2
 		p.round.batches = slices.Insert(p.round.batches, 0, batch[:half:half], batch[half:])
@@ -179,40 +212,45 @@ func (r *Market) finishPoll(now time.Time, call *pollCall, u *Update, err error)
 		p.err = err
 		p.retry.fail(now, pollRetryMax)
 		if errors.Is(err, ErrToken) {
-			r.login.denied = err
+			a.login.denied = err
 		}
-		r.stopSampling()
+		a.stopSampling()
 		for _, h := range batch {
-			r.abandonCatchUp(h)
+			m.abandonCatchUp(h)
 		}
 	}
 }
 
 // superseded reports whether a polled symbol has since been wanted anew, or has
 // gone over to the stream.
-func (r *Market) superseded(h *holding) bool {
-	current := r.held[h.symbol]
-	return current != nil && (current != h || h.streamed && h.catchUp == nil)
+func (m *Market) superseded(h *holding) bool {
+	current := m.held[h.symbol]
+	return current != nil && (current != h || h.trades == streamedTrades)
 }
 
-// stopPoll ends polling, and gives up the call that is under way.
-func (r *Market) stopPoll() {
-	p := &r.poller
+// endPolls ends polling, and forgets how it has fared.
+func (a *account) endPolls() {
+	a.pausePolls()
+	a.poller.err = nil
+	a.poller.retry = backoff{}
+}
+
+// pausePolls gives up the round and the call that are under way.
+func (a *account) pausePolls() {
+	p := &a.poller
 	if p.call != nil {
 		p.call.cut = true
 		p.call.cancel()
 	}
 	p.state = pollOff
 	p.round = round{}
-	p.err = nil
-	p.retry = backoff{}
-	r.stopSampling()
+	a.stopSampling()
 }
 
 // stopSampling makes what trades before the next sample a gap, not a giant bar.
-func (r *Market) stopSampling() {
-	if len(r.poller.sampled) > 0 {
-		clear(r.poller.sampled)
-		r.builder.Down(r.instant)
+func (a *account) stopSampling() {
+	if len(a.poller.sampled) > 0 {
+		a.market.lose(slices.SortedFunc(maps.Keys(a.poller.sampled), bySymbol)...)
+		clear(a.poller.sampled)
 	}
 }

@@ -115,9 +115,9 @@ func (p *tape) series(symbol market.Symbol, tf market.Timeframe) (entries []seri
 	return entries
 }
 
-// rig is a running Runner and what it has delivered. It lives in fake time.
+// rig is a running Market and what it has delivered. It lives in fake time.
 type rig struct {
-	*feed.Runner
+	*feed.Market
 	t         *testing.T
 	tape      *tape
 	recording feed.Recording
@@ -128,20 +128,29 @@ type rig struct {
 func run(t *testing.T, venue feed.Venue, now func() time.Time) *rig {
 	r := &rig{t: t, tape: &tape{marks: map[market.Symbol]series.Mark{}}}
 	r.recording = r.tape
-	r.start(venue, now)
+	r.start(now, venue)
 	t.Cleanup(func() { r.stop() })
 	return r
 }
 
 // start may be called again after stop, for a restart on the same recording.
-func (r *rig) start(venue feed.Venue, now func() time.Time) {
-	runner := feed.NewRunner(venue, feed.Options{
+func (r *rig) start(now func() time.Time, venues ...feed.Venue) {
+	m := feed.NewMarket("test", venues, feed.Options{
 		Recording: r.recording, Grace: 2 * time.Second, Now: now, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
 	})
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { runner.Run(ctx, r.tape) })
-	r.Runner, r.stop = runner, func() { cancel(); running.Wait() }
+	running.Go(func() { m.Run(ctx, r.tape) })
+	r.Market = m
+	r.stop = func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// Candles returns the first venue's.
+func (r *rig) Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]series.Entry, error) {
+	return r.Market.Candles(ctx, r.Info().Venues[0], symbol, tf, from, to)
 }
 
 // want looks the symbols up and asks for channels of them, as the hub does.

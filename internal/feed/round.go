@@ -1,15 +1,13 @@
 package feed
 
 import (
-	"cmp"
 	"slices"
 
-	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 
-// demand is the held symbols whose markets are open.
+// demand is the symbols to poll whose markets are open.
 type demand struct {
 	active, lingering []*holding
 
@@ -17,15 +15,15 @@ type demand struct {
 	until market.Time
 }
 
-func (r *Market) demand() demand {
+func (a *account) demand() demand {
 	closes := map[*calendar.Schedule]market.Time{}
-	for schedule := range r.schedules {
-		if day := schedule.Day(r.instant.Wall); day.InSession(r.instant.Wall) {
+	for schedule := range a.poller.sessions {
+		if day := schedule.Day(a.market.instant.Wall); day.InSession(a.market.instant.Wall) {
 			closes[schedule] = day.Close
 		}
 	}
 	var d demand
-	for _, h := range r.held {
+	for _, h := range a.poller.symbols {
 		switch end, open := closes[h.schedule]; {
 		case !open || h.dropped:
 		case h.lingering:
@@ -36,7 +34,7 @@ func (r *Market) demand() demand {
 		}
 	}
 	if len(d.active) == 0 {
-		d.until = r.sessionEnd()
+		d.until = a.poller.sessions.lastClose(a.market.instant.Wall)
 	}
 	return d
 }
@@ -48,13 +46,13 @@ type round struct {
 }
 
 // nextBatch returns the next symbols to poll, or nil if there are none.
-func (r *Market) nextBatch(d demand) []*holding {
-	p := &r.poller
+func (a *account) nextBatch(d demand) []*holding {
+	p := &a.poller
 	if p.round.onlyLingering && len(d.active) > 0 {
 		p.round = round{}
 	}
 	unwanted := func(h *holding) bool {
-		return r.held[h.symbol] != h || h.dropped || !h.schedule.InSession(r.instant.Wall)
+		return a.poller.symbols[h.symbol] != h || h.dropped || !h.schedule.InSession(a.market.instant.Wall)
 	}
 	for len(p.round.batches) > 0 {
 		batch := slices.DeleteFunc(p.round.batches[0], unwanted)
@@ -63,7 +61,7 @@ func (r *Market) nextBatch(d demand) []*holding {
 			return batch
 		}
 	}
-	p.round = r.planRound(d)
+	p.round = a.planRound(d)
 	if len(p.round.batches) == 0 {
 		return nil
 	}
@@ -74,9 +72,8 @@ func (r *Market) nextBatch(d demand) []*holding {
 
 // planRound divides the demand into calls. While any symbol is active, lingering ones get only the
 // places that are left over in its last call.
-func (r *Market) planRound(d demand) round {
-	batchSize := r.traits.PollBatch
-	bySymbol := func(a, b *holding) int { return cmp.Compare(a.symbol, b.symbol) }
+func (a *account) planRound(d demand) round {
+	batchSize := a.traits.PollBatch
 	slices.SortFunc(d.active, bySymbol)
 	slices.SortFunc(d.lingering, bySymbol)
 	places := len(d.lingering)
@@ -84,7 +81,7 @@ func (r *Market) planRound(d demand) round {
 		places = min(places, (batchSize-len(d.active)%batchSize)%batchSize)
 	}
 	for _, h := range d.lingering[places:] {
-		r.giveWay(h)
+		a.giveWay(h)
 	}
 	return round{
 		batches:       slices.Collect(slices.Chunk(slices.Concat(d.active, d.lingering[:places]), batchSize)),
@@ -94,10 +91,9 @@ func (r *Market) planRound(d demand) round {
 
 // giveWay ends a symbol's run of samples, so that what it trades before the next is
 // a gap and not one giant bar.
-func (r *Market) giveWay(h *holding) {
-	if r.poller.sampled[h.symbol] {
-		delete(r.poller.sampled, h.symbol)
-		r.builder.Release(r.instant, h.symbol)
-		r.builder.Add(h.symbol, bars.Past{})
+func (a *account) giveWay(h *holding) {
+	if a.poller.sampled[h] {
+		delete(a.poller.sampled, h)
+		a.market.lose(h)
 	}
 }

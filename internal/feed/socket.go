@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
-
-	"github.com/tickmux/tickmux/market"
 )
 
 const (
@@ -25,7 +22,7 @@ const (
 
 var ladder = []time.Duration{time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second}
 
-// socket is what the Market remembers from one connection to the next.
+// socket is what an account remembers from one connection to the next.
 type socket struct {
 	conn     *connection // nil between attempts
 	redialAt time.Time
@@ -95,141 +92,109 @@ func (s *socket) backOff(now time.Time, err error) {
 }
 
 // tendSocket dials when it is time to, and gives up a connection that is dead.
-func (r *Market) tendSocket(ctx context.Context, now time.Time) {
-	s, c := &r.socket, r.socket.conn
+func (a *account) tendSocket(ctx context.Context, now time.Time) {
+	s, c := &a.socket, a.socket.conn
 	if c == nil {
 		switch {
 		case now.Before(s.redialAt):
-		case len(r.held) == 0:
-			r.startOver()
-		case r.loginProblem() == "":
-			r.dial(ctx, now)
+		case len(a.subscriptions) == 0:
+			a.startOver()
+		case a.loginProblem() == "":
+			a.dial(ctx, now)
 		}
 		return
 	}
-	if r.sessionEnd() == 0 {
+	if !a.sessions.anyOpen(a.market.instant.Wall) {
 		c.heard = now
 	}
-	if len(r.held) > 0 {
+	if len(a.subscriptions) > 0 {
 		c.used = now
 	}
 	limit := silenceMin + s.silence
 	switch {
 	case c.cut:
-	case len(r.held) == 0 && now.Sub(c.used) >= keepUnused, r.expired(c.expires):
-		r.startOver()
-	case len(r.held) == 0 && !s.live():
-		r.hangUp()
+	case len(a.subscriptions) == 0 && now.Sub(c.used) >= keepUnused, a.expired(c.expires):
+		a.startOver()
+	case len(a.subscriptions) == 0 && !s.live():
+		a.hangUp()
 	case !s.live() && now.Sub(c.dialled) >= muteAfter:
-		r.fail(now, fmt.Errorf("no snapshot came within %v of connecting", muteAfter))
+		a.fail(now, fmt.Errorf("no snapshot came within %v of connecting", muteAfter))
 	case s.live() && now.Sub(c.heard) >= limit:
 		// Doubled for now: the next snapshots take it back if anything traded.
 		s.silence = min(2*limit, silenceMax) - silenceMin
-		r.fail(now, fmt.Errorf("no data for %v in market hours", limit))
+		a.fail(now, fmt.Errorf("no data for %v in market hours", limit))
 	}
 }
 
-func (r *Market) dial(ctx context.Context, now time.Time) {
+func (a *account) dial(ctx context.Context, now time.Time) {
 	ctx, cancel := context.WithCancel(ctx)
 	c := &connection{
-		cancel: cancel, changed: make(chan struct{}, 1), expires: r.login.Expires,
+		cancel: cancel, changed: make(chan struct{}, 1), expires: a.login.Expires,
 		dialled: now, heard: now, busySince: now, used: now,
 	}
-	r.socket.conn = c
-	if r.socket.err != nil {
-		r.counts.reconnects.Add(1)
+	a.socket.conn = c
+	if a.socket.err != nil {
+		a.counts.reconnects.Add(1)
 	}
 	changes := make(chan []Interest)
-	r.workers.Go(func() { r.sendChanges(ctx, c, changes) })
-	r.workers.Go(func() {
-		err := r.venue.Stream(ctx, changes, func(u *Update) { r.deliver(c, u) })
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if now := r.readClocks(); ctx.Err() == nil {
-			r.fail(now, cmp.Or(err, errors.New("the venue closed the connection")))
+	a.market.workers.Go(func() { a.sendChanges(ctx, c, changes) })
+	a.market.workers.Go(func() {
+		err := a.venue.Stream(ctx, changes, func(u *Update) { a.deliver(c, u) })
+		a.market.mu.Lock()
+		defer a.market.mu.Unlock()
+		if now := a.market.readClocks(); ctx.Err() == nil {
+			a.fail(now, cmp.Or(err, errors.New("the venue closed the connection")))
 		}
-		r.socket.conn = nil
-		signal(r.wake)
+		a.socket.conn = nil
+		signal(a.market.wake)
 	})
 }
 
+// deliver takes in one message of a connection.
+func (a *account) deliver(c *connection, u *Update) {
+	a.market.mu.Lock()
+	defer a.market.mu.Unlock()
+	now := a.market.readClocks()
+	if c.cut {
+		return
+	}
+	if len(u.Ticks)+len(u.Trades) > 0 { // books may come by another socket
+		wasLive := a.socket.live()
+		a.socket.hear(now)
+		if !wasLive {
+			a.endPolls()
+			a.market.streamBegan(now)
+		}
+	}
+	a.countTicks(u)
+	a.market.streamed(a, u, now)
+}
+
 // fail gives up the connection, and waits before the next.
-func (r *Market) fail(now time.Time, err error) {
-	failedBefore := r.socket.failed()
-	r.socket.backOff(now, err)
-	r.log.Warn("lost the socket", "err", err, "retry_in", r.socket.redialAt.Sub(now))
-	r.hangUp()
-	if r.socket.failed() && !failedBefore {
-		r.hours.forgetAnswer() // what ended the socket may have ended REST too
+func (a *account) fail(now time.Time, err error) {
+	failedBefore := a.socket.failed()
+	a.socket.backOff(now, err)
+	a.log.Warn("lost the socket", "err", err, "retry_in", a.socket.redialAt.Sub(now))
+	a.hangUp()
+	if a.socket.failed() && !failedBefore {
+		a.statusCall.forgetAnswer() // what ended the socket may have ended REST too
 	}
 }
 
 // hangUp gives up the connection, if there is one.
-func (r *Market) hangUp() {
-	if r.socket.live() {
-		r.interruptAll()
-	}
-	if c := r.socket.conn; c != nil {
+func (a *account) hangUp() {
+	wasLive := a.socket.live()
+	if c := a.socket.conn; c != nil {
 		c.cut = true
 		c.cancel()
+	}
+	if wasLive {
+		a.market.streamEnded(a)
 	}
 }
 
 // startOver gives up the connection and forgets all failures and waits.
-func (r *Market) startOver() {
-	r.hangUp()
-	r.socket = socket{conn: r.socket.conn}
-}
-
-// sendChanges keeps a connection's subscriptions equal to the wanted set. A
-// difference that the venue has not taken yet is replaced, so nothing queues.
-func (r *Market) sendChanges(ctx context.Context, c *connection, changes chan<- []Interest) {
-	sent := map[market.Symbol]subscription{}
-	for {
-		r.mu.Lock()
-		difference, next := r.difference(sent)
-		r.mu.Unlock()
-		out := changes
-		if len(difference) == 0 {
-			out = nil
-		}
-		select {
-		case out <- difference:
-			sent = next
-		case <-c.changed:
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// subscription is what the venue was last told about a symbol.
-type subscription struct {
-	of       *holding
-	channels Channels
-}
-
-// difference returns what to tell a venue that was told sent, and what it has
-// been told after that. A symbol that was released and wanted again is
-// released first, since its bars start from a new snapshot.
-func (r *Market) difference(sent map[market.Symbol]subscription) ([]Interest, map[market.Symbol]subscription) {
-	var difference []Interest
-	next := make(map[market.Symbol]subscription, len(r.held))
-	for symbol, s := range sent {
-		if r.held[symbol] != s.of {
-			difference = append(difference, Interest{Symbol: symbol})
-		}
-	}
-	for symbol, h := range r.held {
-		s, known := sent[symbol]
-		if known && s.of != h {
-			continue
-		}
-		next[symbol] = subscription{of: h, channels: h.channels}
-		if s.channels != h.channels {
-			difference = append(difference, Interest{Symbol: symbol, Channels: h.channels})
-		}
-	}
-	slices.SortFunc(difference, func(a, b Interest) int { return cmp.Compare(a.Symbol, b.Symbol) })
-	return difference, next
+func (a *account) startOver() {
+	a.hangUp()
+	a.socket = socket{conn: a.socket.conn}
 }

@@ -186,8 +186,9 @@ func TestBooksAreStaleWhileTheSocketIsDown(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
 		r.want(everything, symA)
 		r.want(held, symB)
+		s.stream(symA, &feed.Update{Books: []market.Book{{Symbol: symA}}})
 		s.drop(io.EOF)
-		if books := r.seen().books; len(books) != 1 || books[0].Symbol != symA || !books[0].Stale {
+		if books := r.seen().books; len(books) != 2 || books[1].Symbol != symA || !books[1].Stale {
 			t.Errorf("got %v", books)
 		}
 	})

@@ -1,5 +1,9 @@
-// Package feed turns a venue into a Source of bars and quotes that survives
-// its outages. It knows nothing of clients.
+// Package feed turns the venues of a market into one Source of bars and quotes that
+// survives their outages. It knows nothing of clients.
+//
+// A Market has an account for each venue (account.go, socket.go, poll.go, login.go).
+// Package route says which account feeds each symbol, and routing.go acts on that.
+// What arrives goes through deliver.go to package bars, and out by publish.go.
 package feed
 
 import (
@@ -175,6 +179,19 @@ type Stats struct {
 	// feeds and that it streams as a hot standby. Feeds is nil for a lone venue.
 	Capacity, Topics int
 	Feeds, Standby   []market.Symbol
+
+	// Disagree is the symbols among Feeds whose standbys lastingly have another
+	// price or total. Warnings says so too.
+	Disagree []market.Symbol
+
+	// Failovers counts the symbols that left it because it failed or stalled.
+	// Displaced is how many of those others feed while it is still failing.
+	Failovers uint64
+	Displaced int
+
+	// LoginDue says what to do, if the token is missing or refused or will not last
+	// until the close. It is set from two hours before the open.
+	LoginDue string
 
 	// Unfed is how many wanted symbols of the market have no working source just
 	// now. It is given with the market's first venue.

@@ -114,7 +114,7 @@ func TestEachTroubleAndItsEndAreLogged(t *testing.T) {
 func TestAFastLocalClockMakesNoCandleFinal(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
 		r.stop()
-		r.start(s, func() time.Time { return s.now().Add(50 * time.Second) })
+		r.start(func() time.Time { return s.now().Add(50 * time.Second) }, s)
 		r.want(held, symA)
 		s.tradeFor(90*time.Second, symA)
 		s.drop(feed.ErrRefused)

@@ -17,6 +17,41 @@ const (
 	waitingMax = 10_000
 )
 
+// tradeState is how a symbol's trades are reaching us, where bars are built by trade.
+type tradeState uint8
+
+const (
+	noTrades     tradeState = iota // none have come, so a poll has nothing to carry on from
+	polledTrades                   // the present connection has not delivered it
+	catchingUp                     // it has, and a poll is to bring what was missed before
+	streamedTrades
+)
+
+// tradeFeed is the part of a holding that is for bars built by trade.
+type tradeFeed struct {
+	trades    tradeState
+	catchUp   catchUp // while catchingUp
+	published bars.TradeFilter
+}
+
+func (f *tradeFeed) isStreamed() bool { return f.trades == catchingUp || f.trades == streamedTrades }
+
+// interrupt notes that the stream has ended. Trades that were waiting will come by poll.
+func (f *tradeFeed) interrupt() {
+	if f.isStreamed() {
+		f.trades = polledTrades
+		f.catchUp = catchUp{}
+	}
+}
+
+// endCatchUp goes over to the stream, and returns the trades that were waiting.
+func (f *tradeFeed) endCatchUp() []Trade {
+	waiting := f.catchUp.waiting
+	f.trades = streamedTrades
+	f.catchUp = catchUp{}
+	return waiting
+}
+
 // catchUp keeps a symbol's trades whole and in order across a reconnect.
 type catchUp struct {
 	joined   time.Duration // monotonic; a poll sent restLag later brings all that was missed
@@ -24,41 +59,42 @@ type catchUp struct {
 	deadline time.Duration // monotonic; set by the first that waits
 }
 
-// joinStream notes that the socket is delivering the symbol.
-func (r *Market) joinStream(h *holding) {
+// joinStream notes that an account's socket is delivering the symbol.
+func (m *Market) joinStream(a *account, h *holding) {
+	_, polls := a.venue.(Poller)
 	switch {
-	case h.streamed:
-	case h.followed:
-		h.catchUp = &catchUp{joined: r.instant.Mono}
+	case h.isStreamed():
+	case h.trades == polledTrades && polls:
+		h.trades = catchingUp
+		h.catchUp = catchUp{joined: m.instant.Mono}
 	default:
-		r.builder.Resume(r.instant, h.symbol, false)
+		h.trades = streamedTrades
+		m.builder.Resume(m.instant, h.symbol, false)
 	}
-	h.streamed = true
-	h.followed = true
 }
 
-func (r *Market) streamTrade(h *holding, t *Trade) {
-	r.joinStream(h)
-	c := h.catchUp
-	if c == nil {
-		r.applyTrade(h, t, false)
+func (m *Market) streamTrade(a *account, h *holding, t *Trade) {
+	m.joinStream(a, h)
+	c := &h.catchUp
+	if h.trades != catchingUp {
+		m.applyTrade(a, h, t, false)
 		return
 	}
 	if len(c.waiting) == 0 {
-		c.deadline = r.instant.Mono + waitingFor
+		c.deadline = m.instant.Mono + waitingFor
 	}
 	c.waiting = append(c.waiting, *t)
 	if len(c.waiting) == waitingMax {
-		r.abandonCatchUp(h)
+		m.abandonCatchUp(h)
 	}
 }
 
 // applyQuote takes in a tick that has no bearing on bars. Its stamp does not
 // set the clock, since it may be that of a change made hours ago.
-func (r *Market) applyQuote(h *holding, quote market.Quote, polled bool) {
+func (m *Market) applyQuote(a *account, h *holding, quote market.Quote, polled bool) {
 	if !polled {
-		r.builder.Witness(r.instant, quote.Time)
-		r.joinStream(h)
+		m.builder.NoteStamp(m.instant, quote.Time)
+		m.joinStream(a, h)
 	}
 	if quote == (market.Quote{Symbol: h.symbol}) {
 		return
@@ -66,103 +102,118 @@ func (r *Market) applyQuote(h *holding, quote market.Quote, polled bool) {
 	if !quote.Last.Known() {
 		quote.Last = h.quote.Last
 	}
-	r.setQuote(h, &quote)
+	m.setQuote(a, h, &quote)
 }
 
 // applyTrade counts and publishes a trade, unless its id was seen before.
-func (r *Market) applyTrade(h *holding, t *Trade, polled bool) {
-	trade := t.forBars(polled)
-	if !r.builder.Trade(r.instant, &trade) {
+func (m *Market) applyTrade(a *account, h *holding, t *Trade, polled bool) {
+	trade := t.forBars(a, polled)
+	if !m.builder.Trade(m.instant, &trade) {
 		return
 	}
 	if polled {
-		r.socket.silence = 0
+		a.socket.silence = 0
 		if t.Time < h.since {
 			return // it only adds to the gap since the symbol was last held
 		}
 	}
-	r.publishTrade(h, t, polled)
+	m.publishTrade(a, h, t, polled)
 }
 
-func (t *Trade) forBars(polled bool) bars.Trade {
-	return bars.Trade{Symbol: t.Symbol, Time: t.Time, ID: t.Number, Price: t.Price, Size: t.Size, Polled: polled}
+func (t *Trade) forBars(a *account, polled bool) bars.Trade {
+	return bars.Trade{Symbol: t.Symbol, Time: t.Time, ID: t.Number, Price: t.Price, Size: t.Size, Stream: bars.Stream(a.index), Polled: polled}
 }
 
-func (r *Market) publishTrade(h *holding, t *Trade, polled bool) {
-	trade := t.forBars(polled)
+func (m *Market) publishTrade(a *account, h *holding, t *Trade, polled bool) {
+	trade := t.forBars(a, polled)
 	if h.published.Judge(&trade) == bars.Repeat || !trade.Possible() {
 		return
 	}
 	if h.channels&Trades != 0 {
 		published := t.Trade
-		published.Time = r.notAhead(t.Time)
-		r.batch.Trades = append(r.batch.Trades, published)
+		published.Time = m.notAhead(t.Time)
+		a.batch.Trades = append(a.batch.Trades, published)
 	}
 	quote := h.quote
 	quote.Time = t.Time
 	quote.Last = market.Some(t.Price)
-	r.setQuote(h, &quote)
+	m.setQuote(a, h, &quote)
+}
+
+// cursor says where a poll for the symbol begins.
+func (m *Market) cursor(h *holding) Cursor {
+	if !m.byTrade {
+		return Cursor{Symbol: h.symbol}
+	}
+	id, from := m.builder.Cursor(m.instant, h.symbol)
+	return Cursor{Symbol: h.symbol, TradeID: id, Since: from - 1}
 }
 
 // applyPage takes in the answer to a poll for one symbol's trades.
-func (r *Market) applyPage(h *holding, u *Update, asked bars.Instant) {
+func (m *Market) applyPage(a *account, h *holding, u *Update, asked bars.Instant) {
 	if u.Skipped {
-		if h.catchUp != nil {
-			u.Trades = append(u.Trades, h.catchUp.waiting...)
-			h.catchUp = nil
+		if h.trades == catchingUp {
+			u.Trades = append(u.Trades, h.endCatchUp()...)
 		}
-		r.resumeAfterGap(h, u.Trades)
-		if !h.streamed {
-			r.builder.Down(r.instant) // so that its bars wait for polls again
+		m.resumeAfterGap(a, h, u.Trades)
+		if !h.isStreamed() {
+			m.lose(h) // so that its bars wait for polls again
 		}
 		return
 	}
-	r.apply(u, true)
+	for i := range u.Ticks {
+		m.applyQuote(a, h, u.Ticks[i].Quote, true)
+	}
+	for i := range u.Trades {
+		m.applyTrade(a, h, &u.Trades[i], true)
+	}
+	for _, loss := range u.Losses {
+		m.refused(a, loss)
+	}
 	if u.More {
 		return
 	}
-	r.builder.Covered(r.instant, h.symbol, bars.Instant{Wall: asked.Wall.Add(-restLag), Mono: asked.Mono - restLag})
-	h.followed = true
-	if c := h.catchUp; c != nil {
-		// These go in as polled, which keeps their seconds open for them.
-		for i := range c.waiting {
-			r.applyTrade(h, &c.waiting[i], true)
-		}
-		h.catchUp = nil
-		r.builder.Resume(r.instant, h.symbol, true)
+	m.builder.Covered(m.instant, h.symbol, bars.Instant{Wall: asked.Wall.Add(-restLag), Mono: asked.Mono - restLag})
+	if h.trades != catchingUp {
+		h.trades = polledTrades
+		return
 	}
+	waiting := h.endCatchUp()
+	for i := range waiting {
+		m.applyTrade(a, h, &waiting[i], true) // as polled, which keeps their seconds open for them
+	}
+	m.builder.Resume(m.instant, h.symbol, true)
 }
 
-func (r *Market) abandonCatchUp(h *holding) {
-	if c := h.catchUp; c != nil {
-		h.catchUp = nil
-		r.resumeAfterGap(h, c.waiting)
+func (m *Market) abandonCatchUp(h *holding) {
+	if h.trades == catchingUp {
+		m.resumeAfterGap(m.accounts[h.route.Feeder], h, h.endCatchUp())
 	}
 }
 
 // resumeAfterGap ends an outage with a gap of unknown volume that runs to the
 // present second. The given trades are published, but those in it make no bar.
-func (r *Market) resumeAfterGap(h *holding, trades []Trade) {
-	r.builder.Resume(r.instant, h.symbol, false)
-	end := market.TimeOf(r.builder.Clock(r.instant).UTC().Truncate(time.Second))
+func (m *Market) resumeAfterGap(a *account, h *holding, trades []Trade) {
+	m.builder.Resume(m.instant, h.symbol, false)
+	end := market.TimeOf(m.builder.Clock(m.instant).UTC().Truncate(time.Second))
 	for i := range trades {
-		if t := &trades[i]; t.Time < end || !h.streamed {
-			r.publishTrade(h, t, true)
+		if t := &trades[i]; t.Time < end || !h.isStreamed() {
+			m.publishTrade(a, h, t, true)
 		} else {
-			r.applyTrade(h, t, false)
+			m.applyTrade(a, h, t, false)
 		}
 	}
 }
 
-// nextToCatchUp returns the symbol whose poll is the most urgent, if any is
+// nextToCatchUp returns the account's symbol whose poll is the most urgent, if any is
 // due. It gives up on those that have waited too long.
-func (r *Market) nextToCatchUp() *holding {
+func (m *Market) nextToCatchUp(a *account) *holding {
 	var next *holding
-	for _, h := range r.held {
-		switch c := h.catchUp; {
-		case c == nil || r.instant.Mono < c.joined+restLag:
-		case len(c.waiting) > 0 && r.instant.Mono >= c.deadline:
-			r.abandonCatchUp(h)
+	for _, h := range m.held {
+		switch c := &h.catchUp; {
+		case h.trades != catchingUp || h.route.Feeder != a.index || m.instant.Mono < c.joined+restLag:
+		case len(c.waiting) > 0 && m.instant.Mono >= c.deadline:
+			m.abandonCatchUp(h)
 		case next == nil || h.catchesUpBefore(next):
 			next = h
 		}

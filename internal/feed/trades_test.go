@@ -147,7 +147,7 @@ func TestAQuoteCarriesTheLastTradePrice(t *testing.T) {
 func TestAStallThatNobodyNoticedIsInTheNextGap(t *testing.T) {
 	for name, leave := range map[string]func(*script, *rig){
 		"release": func(_ *script, r *rig) { r.want(0, coin) },
-		"restart": func(s *script, r *rig) { r.stop(); r.start(s, s.now) },
+		"restart": func(s *script, r *rig) { r.stop(); r.start(s.now, s) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			byTrade(t, func(t *testing.T, s *script, r *rig) {
@@ -193,7 +193,7 @@ func TestAnOutageBeforeTheVenuesFirstTradeLosesNothing(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
 		s.traits.ByTrade, s.traits.PollBatch = true, 1
 		r.stop()
-		r.start(s, s.now)
+		r.start(s.now, s)
 		r.want(everything, coin)
 		s.with(func() { s.socket.stalled = true })
 		s.tradeFor(40*time.Second, coin)

@@ -120,6 +120,10 @@ type Tick struct {
 	market.Quote
 	TradeTime market.Time // of the last trade; 0 if unknown
 
+	// LastSize is the last trade's, or 0 if unknown. With it a block trade is
+	// believed at once, and otherwise only at the symbol's next trade.
+	LastSize market.Decimal
+
 	// Snapshot marks the first tick of a subscription, which proves that it
 	// works. A venue that has no snapshots sends one with only the Symbol
 	// when the subscription is acknowledged.

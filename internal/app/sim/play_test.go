@@ -78,21 +78,21 @@ func playThroughFeed(t *testing.T, file string, speed float64) tape {
 		check(t, err)
 		broker, err := drivers.Accounts(c)[0].Open(env)
 		check(t, err)
-		runner := feed.NewRunner(broker, feed.Options{Grace: 2 * time.Second, Log: quiet})
+		source := feed.NewMarket("test", []feed.Venue{broker}, feed.Options{Grace: 2 * time.Second, Log: quiet})
 
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup
-		running.Go(func() { runner.Run(ctx, tp) })
+		running.Go(func() { source.Run(ctx, tp) })
 		defer running.Wait()
 		defer cancel()
 
 		var wanted []feed.Interest
 		for _, symbol := range slices.Sorted(slices.Values(s.India.(*fyers.Simulator).Symbols())) {
-			_, err := runner.Lookup(ctx, symbol)
+			_, err := source.Lookup(ctx, symbol)
 			check(t, err)
 			wanted = append(wanted, feed.Interest{Symbol: symbol, Channels: feed.Bars | feed.Quotes | feed.Ticks})
 		}
-		runner.Want(wanted)
+		source.Want(wanted)
 		time.Sleep(time.Second)
 		check(t, s.India.Play(ctx))
 		time.Sleep(10 * time.Second)

@@ -16,6 +16,7 @@ type symbol struct {
 	due        market.Time  // the horizon at which it next needs a visit
 	covered    market.Time  // if not 0, later bars wait for a poll
 	pending    *pendingJump // if not nil, its bars wait for the next reading
+	comparison *comparison  // nil unless there are several streams
 	forgetAt   market.Time  // set while it is released
 	name       market.Symbol
 	hours      *hours
@@ -33,6 +34,10 @@ type symbol struct {
 	longerDue   market.Time // the earliest end in longer
 	publishedID uint64      // of the last trade in a published bar or gap
 
+	// Its own trades show that its bars are over up to provedTo. Those up to
+	// earlyTo no longer wait for an overtaken tick.
+	provedTo, earlyTo market.Time
+
 	// Flat bars.
 	lastTraded, lastClose    market.Decimal
 	flatUntil                market.Time
@@ -40,6 +45,8 @@ type symbol struct {
 
 	// What was seen.
 	feed     feedState
+	stream   Stream      // that feeds it
+	unproved *jump       // the last, if its wait ended with no evidence
 	seenFrom market.Time // bars that start earlier are partial
 	missed   market.Time // the start of the latest day whose session was not seen whole
 	sampled  market.Time // when it last had a tick of its own

@@ -4,12 +4,14 @@
 //
 // A tick or a trade becomes a reading, which passes these stages once, in order:
 //
-//  1. stamp.go judges its stamp, and gives it a time.
-//  2. jump.go makes it wait for the next reading if its total or price is far off.
-//  3. tick.go or trade.go, the symbol's front end, works out what traded.
-//  4. accumulate.go adds that to the bars, which close as the clock passes them.
+//  1. standby.go compares it with a second stream's, if the symbol has one.
+//  2. stamp.go judges its stamp, and gives it a time.
+//  3. jump.go makes it wait for the next reading if one of its values is far off.
+//  4. tick.go or trade.go, the symbol's front end, works out what traded.
+//  5. accumulate.go adds that to the bars.
 //
-// When a symbol's feed breaks, outage.go makes the gap.
+// Bars close when the clock passes them (sweep.go), or sooner at the symbol's next
+// trade (early.go). When a symbol's feed breaks, outage.go makes the gap.
 package bars
 
 import (
@@ -51,6 +53,9 @@ type Options struct {
 	// ByTrade builds bars from Trade rather than from Tick.
 	ByTrade bool
 
+	// Streams is how many streams may feed it, if more than one.
+	Streams int
+
 	// Progress has Take report each second that passes while a symbol is held.
 	Progress bool
 
@@ -65,6 +70,7 @@ type Builder struct {
 	opts       Options
 	clock      clock
 	stamps     stampGuard
+	streams    []streamClock
 	reading    reading // the one that is passing the stages; a field, so that it is not allocated
 	symbols    map[market.Symbol]*symbol
 	ordered    []*symbol // as added, so that the output has a fixed order
@@ -75,6 +81,8 @@ type Builder struct {
 	through market.Time   // as in Output
 	due     market.Time   // nothing closes before the horizon gets here
 	jumpDue time.Duration // monotonic; no jump stops waiting before this
+	leadDue time.Duration // monotonic; no comparison of two streams needs a review before this
+	early   []earlyClose  // in order of their due times
 
 	holds    int         // symbols that are added and not released
 	reported market.Time // the horizon of the last Progress
@@ -84,6 +92,8 @@ type Builder struct {
 	entries  []series.Entry
 	marks    []series.Mark
 	moved    []*symbol // those that owe a mark
+	ahead    []series.Wait
+	stalled  []market.Symbol
 	misdated []market.Symbol
 }
 
@@ -102,6 +112,8 @@ func New(opts Options) *Builder {
 		warnedDays: map[string]bool{},
 		due:        never,
 		jumpDue:    noDeadline,
+		leadDue:    noDeadline,
+		streams:    make([]streamClock, max(opts.Streams, 1)),
 	}
 }
 
@@ -136,6 +148,7 @@ func (b *Builder) Release(now Instant, name market.Symbol) {
 	if s := b.held(name); s != nil {
 		b.stop(s, market.GapUnsubscribed)
 		b.holds--
+		s.comparison = nil
 		s.forgetAt = max(b.clock.now(), s.closed).Add(keepReleased)
 	}
 }
@@ -174,14 +187,20 @@ func (b *Builder) Advance(now Instant) {
 	if now.Mono >= b.jumpDue {
 		b.endOverdueJumps()
 	}
+	if now.Mono >= b.leadDue {
+		b.reviewComparisons()
+	}
 	b.sweep()
+	if now.Mono >= b.earlyDue() {
+		b.closeEarly()
+	}
 }
 
 // Next returns how long from now Advance can wait, or false if nothing is due.
 func (b *Builder) Next(now Instant) (wait time.Duration, ok bool) {
-	deadline := min(b.stamps.deadline(), b.jumpDue)
+	deadline := min(b.stamps.deadline(), b.jumpDue, b.leadDue, b.earlyDue())
 	if (b.clock.known() || b.opts.LocalClock) && b.due != never && len(b.stamps.waiting) == 0 {
-		closing := max(b.due, b.horizon+second).Add(b.opts.Grace)
+		closing := max(b.due, b.horizon+second).Add(b.opts.Grace + b.slowestLag())
 		deadline = min(deadline, now.Mono+min(closing.Sub(b.Clock(now)), keepReleased))
 	}
 	if b.reportsProgress() {
@@ -200,8 +219,12 @@ type Output struct {
 	// except for bars that were left open in a Past and have ended since.
 	Through market.Time
 
-	// Progress is set if the horizon has moved, and Options.Progress asks for it.
+	// Progress is set if Options.Progress asks for it, and there is any.
 	Progress series.Progress
+
+	// Stalled lists the symbols whose standby has trades that their feeder lacks.
+	// Their bars wait for Switch or EndStandby.
+	Stalled []market.Symbol
 
 	// Misdated lists the symbols whose series have turned out to reach into the
 	// future. The Builder has forgotten them, and the promises that it made by
@@ -217,7 +240,10 @@ func (b *Builder) Take() Output {
 		b.marks = append(b.marks, b.mark(s))
 		s.moved = false
 	}
-	out := Output{Entries: b.entries, Marks: b.marks, Through: b.through, Progress: b.progress(), Misdated: b.misdated}
+	out := Output{Entries: b.entries, Marks: b.marks, Through: b.through, Progress: b.progress(), Stalled: b.stalled, Misdated: b.misdated}
+	out.Progress.Ahead = b.ahead
+	b.ahead = b.ahead[:0]
+	b.stalled = nil
 	b.entries = series.Emptied(b.entries)
 	b.moved = b.moved[:0]
 	b.misdated = nil

@@ -1,6 +1,10 @@
 package bars
 
-import "github.com/tickmux/tickmux/market"
+import (
+	"cmp"
+
+	"github.com/tickmux/tickmux/market"
+)
 
 // dayRange is the day's open, high and low as a tick carries them. 0 is unknown.
 type dayRange struct{ open, high, low market.Decimal }
@@ -26,6 +30,21 @@ func (d *dayRange) widens(next *dayRange, price market.Decimal) bool {
 	wildHigh := tenfold(next.high, d.high) && tenfold(next.high, price)
 	wildLow := tenfold(next.low, d.low) && tenfold(next.low, price)
 	return next.open == d.open && !next.high.Less(d.high) && !d.low.Less(next.low) && !wildHigh && !wildLow
+}
+
+// jumpFrom reports whether the range has a new extreme that is over a fiftieth
+// beyond the price. Those that a sampled price misses are far nearer to it.
+func (d *dayRange) jumpFrom(known dayRange, price market.Decimal) (jump, bool) {
+	if !known.known() {
+		known.high = cmp.Or(d.open, price)
+		known.low = known.high
+	}
+	high := jump{field: highField, from: greater(known.high, price), to: d.high, size: large}
+	if high.from.Less(high.to) && !over(price.Abs(), 50, high.to.Sub(high.from)) {
+		return high, true
+	}
+	low := jump{field: lowField, from: lesser(known.low, price), to: d.low, size: large}
+	return low, low.to.Less(low.from) && !over(price.Abs(), 50, low.from.Sub(low.to))
 }
 
 // datedRange is the range of the day that begins at start.

@@ -11,17 +11,18 @@ import (
 
 // feedRows sends ticks of SBIN, one a line, each as its stamp comes: the stamp, the
 // last-trade time, the price and the total, then perhaps the day's open, high and
-// low. A dash is a missing value, and "y" yesterday. The first is the snapshot.
+// low, and the last size. A dash is a missing value, and "y" yesterday. The first is
+// the snapshot.
 func feedRows(t *testing.T, rows string, change ...func(*bars.Options)) *rig {
 	r := newRig(t, strings.Fields(rows)[0], change...)
 	r.rows(rows, true)
-	r.wait(10 * time.Second)
+	r.wait(70 * time.Second)
 	return r
 }
 
 func (r *rig) rows(rows string, snapshot bool) {
 	for row := range strings.Lines(strings.TrimSpace(rows)) {
-		fields := append(strings.Fields(row), "-", "-", "-")
+		fields := append(strings.Fields(row), "-", "-", "-", "-")
 		value := func(i int) market.Optional {
 			d, err := market.ParseDecimal(fields[i])
 			if err != nil {
@@ -30,7 +31,7 @@ func (r *rig) rows(rows string, snapshot bool) {
 			return market.Some(d)
 		}
 		r.waitUntil(fields[0])
-		tick := bars.Tick{Snapshot: snapshot, Quote: market.Quote{
+		tick := bars.Tick{Snapshot: snapshot, LastSize: value(7).OrZero(), Quote: market.Quote{
 			Symbol: sbin, Time: r.venue, Last: value(2), Volume: value(3), Open: value(4), High: value(5), Low: value(6),
 		}}
 		switch fields[1] {
@@ -88,14 +89,57 @@ func TestOneReadingIsNotBelievedOverTheRest(t *testing.T) {
 			11:00:05 11:00:05 102 1000350`,
 			1, []string{"11:00:00-11:00:04 gap upstream v=", "11:00:05-11:00:06 102 102 102 102 v=50"}},
 		"a block trade": {`
-			11:00:00 11:00:00 100 1000000
+			11:00:00 11:00:00 100 999999
+			11:00:01 11:00:01 100 1000000
 			11:00:02 11:00:02 101 51000000
 			11:00:03 11:00:03 102 51000100`,
-			0, []string{"11:00:02-11:00:03 101 101 101 101 v=50000000", "11:00:03-11:00:04 102 102 102 102 v=100"}},
+			0, []string{"11:00:01-11:00:02 100 100 100 100 v=1", "11:00:02-11:00:03 101 101 101 101 v=50000000", "11:00:03-11:00:04 102 102 102 102 v=100"}},
 		"a block trade that nothing follows": {`
-			11:00:00 11:00:00 100 1000000
+			11:00:00 11:00:00 100 999999
+			11:00:01 11:00:01 100 1000000
 			11:00:02 11:00:02 101 51000000`,
-			0, []string{"11:00:02-11:00:03 101 101 101 101 v=50000000"}},
+			0, []string{"11:00:01-11:00:02 100 100 100 100 v=1", "11:00:02-11:00:03 101 101 101 101 v=50000000"}},
+		"a block trade that its size bears out": {`
+			11:00:00 11:00:00 100 1000000
+			11:00:02 11:00:02 101 201000000 - - - 199999000`,
+			0, []string{"11:00:02-11:00:03 101 101 101 101 v=200000000"}},
+		"a wild total among large ones, in a thin symbol": {`
+			11:00:00 11:00:00 100 30000000
+			11:00:10 11:00:10 100 30000100
+			11:00:20 11:00:20 101 2000000000
+			11:00:30 11:00:30 102 30000300`,
+			1, []string{"11:00:10-11:00:11 100 100 100 100 v=100", "11:00:30-11:00:31 102 102 102 102 v=200"}},
+		"one that only silence follows": {`
+			11:00:00 11:00:00 100 30000000
+			11:00:20 11:00:20 101 2000000000
+			11:05:00 11:05:00 102 30000300`,
+			1, []string{"11:00:20-11:05:00 gap upstream v=300"}},
+		"a vast block trade that only silence follows": {`
+			11:00:00 11:00:00 100 30000000
+			11:00:20 11:00:20 101 2000000000
+			11:05:00 11:05:00 102 2000000300`,
+			1, []string{"11:00:20-11:05:00 gap upstream v=1970000300"}},
+		"a total that is too high by half, at the close": {`
+			15:29:50 15:29:50 100 1000000
+			15:29:57 15:29:57 101 1500000
+			15:29:58 15:29:58 102 1000300`,
+			1, []string{"15:29:58-15:29:59 102 102 102 102 v=300"}},
+		"a first total that is ten times too low": {`
+			11:00:00 11:00:00 100 100000
+			11:02:00 11:02:00 101 1000100
+			11:02:01 11:02:01 102 1000300`,
+			1, []string{"11:00:00-11:02:00 gap upstream v=", "11:02:01-11:02:02 102 102 102 102 v=200"}},
+		"a high that is wild by a tenth": {`
+			11:00:00 11:00:00 41 1000 50 55 38
+			11:00:10 11:00:10 42 1100 50 61 38
+			11:00:11 11:00:10 42 1100 50 61 38
+			11:00:20 11:00:20 43 1200 50 55 38`,
+			1, []string{"11:00:10-11:00:11 42 42 42 42 v=100", "11:00:20-11:00:21 43 43 43 43 v=100"}},
+		"a far low that the next trade carries too": {`
+			11:00:00 11:00:00 41 1000 50 55 38
+			11:00:10 11:00:10 42 1100 50 55 30
+			11:00:20 11:00:20 43 1200 50 55 30`,
+			0, []string{"11:00:10-11:00:11 42 42 30 42 v=100", "11:00:20-11:00:21 43 43 43 43 v=100"}},
 		"a vast block trade, confirmed": {`
 			11:00:00 11:00:00 100 1000000
 			11:00:01 11:00:01 100 1000001
@@ -146,9 +190,8 @@ func TestATotalThatLaterTradesContradictIsTakenBack(t *testing.T) {
 		11:00:11 11:00:11 102 1000200
 		11:00:12 11:00:12 102 1000300
 		11:00:13 11:00:13 103 1000350`)
-	r.waitUntil("11:01:03")
-	r.want(market.Second5, "11:00:00-11:00:05 100 101 100 101 v=600000", "11:00:00-11:00:12 gap upstream v=", "11:00:10-11:00:15 103 103 103 103 v=50 partial")
-	r.want(market.Minute1, "11:00:03-11:00:12 gap upstream v=", "11:00:00-11:01:00 100 103 100 103 v=60 partial")
+	r.want(market.Second5, "11:00:00-11:00:05 100 101 100 101 v=600000", "11:00:00-11:00:10.001 gap upstream v=", "11:00:10-11:00:15 102 103 102 103 v=250 partial")
+	r.want(market.Minute1, "11:00:03-11:00:10 gap upstream v=", "11:00:00-11:01:00 100 103 100 103 v=260 partial")
 }
 
 func TestAPoisonedMarkIsGivenUp(t *testing.T) {

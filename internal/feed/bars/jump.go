@@ -7,12 +7,15 @@ import (
 )
 
 const (
-	// A jump waits this long for evidence, and an absurd one longer. No more than
-	// jumpWaitMax readings wait with it.
-	jumpWait    = 5 * time.Second
-	absurdWait  = time.Minute
+	// A jump waits this long for evidence. No more than jumpWaitMax readings wait with it.
+	modestWait  = 2 * time.Second
+	jumpWait    = time.Minute
 	jumpWaitMax = 1024
 )
+
+// A price may double in one step of its own if it is small enough, so a move of
+// less than priceJumpMin is a jump only if it is tenfold.
+var priceJumpMin = market.Int(10)
 
 // field is a part of a reading that can jump.
 type field string
@@ -20,22 +23,38 @@ type field string
 const (
 	priceField field = "price"
 	totalField field = "total"
+	highField  field = "day's high"
+	lowField   field = "day's low"
 )
 
-func (r *reading) value(f field) market.Optional {
-	if f == priceField {
-		return r.price
+// value returns 0 if the reading lacks the field.
+func (r *reading) value(f field) market.Decimal {
+	switch f {
+	case priceField:
+		return r.price.OrZero()
+	case highField:
+		return r.day.high
+	case lowField:
+		return r.day.low
+	default:
+		return r.total.OrZero()
 	}
-	return r.total
 }
+
+// jumpSize says what becomes of a jump that no reading follows.
+type jumpSize uint8
+
+const (
+	modest jumpSize = iota // it stands after modestWait, unless it is contradicted later
+	large                  // the same, after jumpWait
+	absurd                 // it becomes a gap after jumpWait
+)
 
 // jump is a move so far that one reading is too little to believe it.
 type jump struct {
 	field    field
 	from, to market.Decimal
-
-	// absurd says that it is not believed merely because nothing contradicts it.
-	absurd bool
+	size     jumpSize
 }
 
 // confirmedBy reports whether the next value lies nearer the jump's end than its start.
@@ -43,26 +62,41 @@ func (j *jump) confirmedBy(next market.Decimal) bool {
 	return next.Sub(j.to).Abs().Less(next.Sub(j.from).Abs())
 }
 
-// pendingJump is a jump that waits for the symbol's next different value. A value
-// that is merely repeated proves nothing, since FYERS sends only what changes.
-// The symbol's bars stay open meanwhile.
+// pendingJump is a jump that waits for evidence. The symbol's bars stay open meanwhile.
 type pendingJump struct {
 	jump
 	readings []reading // the one that jumped, and those that have repeated its value
 	deadline time.Duration
 }
 
-// judgeJump is the second stage of every reading.
+// isEvidence reports whether a reading says anything new of the jump. A venue that
+// sends only what changes repeats the rest, so the same value counts only if a new
+// trade carries it, and the same price or total of a tick never does.
+func (p *pendingJump) isEvidence(r *reading) bool {
+	first := &p.readings[0]
+	switch next := r.value(p.field); {
+	case next.IsZero():
+		return false
+	case next != p.to:
+		return true
+	case p.field == highField || p.field == lowField:
+		return r.price != first.price || r.total != first.total || r.tradeTime != first.tradeTime
+	}
+	return !r.size.IsZero()
+}
+
+// judgeJump hands a reading to the front end, or makes it wait for the next.
 func (b *Builder) judgeJump(r *reading) Outcome {
 	s := b.held(r.symbol)
 	if s == nil {
 		return NoBreak
 	}
 	if p := s.pending; p != nil {
-		next, known := r.value(p.field).Get()
 		switch {
-		case known && next != p.to && !next.IsZero():
-			b.endJump(s, p.confirmedBy(next))
+		case p.isEvidence(r) && p.confirmedBy(r.value(p.field)):
+			b.endJump(s, confirmed)
+		case p.isEvidence(r):
+			b.endJump(s, contradicted)
 		case len(p.readings) == jumpWaitMax:
 			b.stopWaitingForJump(s)
 		default:
@@ -71,29 +105,53 @@ func (b *Builder) judgeJump(r *reading) Outcome {
 		}
 	}
 	j, far := s.front.jump(b, s, r)
-	if !far {
+	if !far || s.unproved.isConfirmedBy(r) {
+		s.unproved = nil
 		return s.front.add(b, s, r)
 	}
 	b.catchUp(s)
 	s.pending = &pendingJump{jump: j, readings: []reading{*r}, deadline: r.arrived.Mono + jumpWait}
-	if j.absurd {
-		s.pending.deadline = r.arrived.Mono + absurdWait
+	if j.size == modest {
+		s.pending.deadline = r.arrived.Mono + modestWait
 	}
 	b.jumpDue = min(b.jumpDue, s.pending.deadline)
 	return Missed
 }
 
-// endJump hands on the readings that waited, as believed or not.
-func (b *Builder) endJump(s *symbol, believed bool) {
+// isConfirmedBy reports whether a reading bears out a jump that has become a gap.
+func (j *jump) isConfirmedBy(r *reading) bool {
+	if j == nil {
+		return false
+	}
+	next := r.value(j.field)
+	return (next != j.to || !r.size.IsZero()) && j.confirmedBy(next)
+}
+
+// jumpEnd is how a jump's wait ends.
+type jumpEnd uint8
+
+const (
+	confirmed jumpEnd = iota
+	contradicted
+	unproved
+)
+
+// endJump hands on the readings that waited.
+func (b *Builder) endJump(s *symbol, end jumpEnd) {
 	p := s.pending
-	if !believed {
+	s.unproved = nil
+	if end != confirmed {
 		b.setAside(s, string(p.field), p.to)
 	}
 	for i := range p.readings {
-		if believed {
-			s.front.add(b, s, &p.readings[i])
-		} else {
-			s.front.skip(b, s, &p.readings[i], &p.jump)
+		switch r := &p.readings[i]; end {
+		case confirmed:
+			s.front.add(b, s, r)
+		case contradicted:
+			s.front.skip(b, s, r, &p.jump)
+		case unproved:
+			s.front.makeGap(b, s, r)
+			s.unproved = &p.jump
 		}
 	}
 	s.pending = nil
@@ -102,10 +160,15 @@ func (b *Builder) endJump(s *symbol, believed bool) {
 
 // stopWaitingForJump settles the symbol's jump, if it has one, without evidence.
 func (b *Builder) stopWaitingForJump(s *symbol) {
-	if s.pending != nil {
-		b.endJump(s, !s.pending.absurd)
-		b.catchUp(s)
+	switch {
+	case s.pending == nil:
+		return
+	case s.pending.size == absurd:
+		b.endJump(s, unproved)
+	default:
+		b.endJump(s, confirmed)
 	}
+	b.catchUp(s)
 }
 
 func (b *Builder) endOverdueJumps() {
@@ -121,10 +184,15 @@ func (b *Builder) endOverdueJumps() {
 	}
 }
 
-// priceJump reports whether a price is about ten times the last, or a tenth of it.
+// priceJump reports whether a price is over twice the last, or under half of it.
 func priceJump(last, price market.Optional) (jump, bool) {
-	j := jump{field: priceField, from: last.OrZero(), to: price.OrZero()}
-	return j, tenfold(j.from, j.to)
+	j := jump{field: priceField, from: last.OrZero(), to: price.OrZero(), size: absurd}
+	if tenfold(j.from, j.to) {
+		return j, true
+	}
+	j.size = large
+	smaller := lesser(j.from.Abs(), j.to.Abs())
+	return j, !smaller.IsZero() && greater(smaller, priceJumpMin).Less(j.to.Sub(j.from).Abs())
 }
 
 // tenfold reports whether two prices are over nine times the smaller apart. A
@@ -136,16 +204,19 @@ func tenfold(a, b market.Decimal) bool {
 	return over(a.Sub(b).Abs(), 9, lesser(a.Abs(), b.Abs()))
 }
 
-// over reports whether a is more than n times b, neither being negative. It
-// subtracts, as a wild value could overflow a product.
+// over reports whether a is more than n times b, neither being negative. It works
+// through the bits of n, and stops before a wild value could overflow.
 func over(a market.Decimal, n int, b market.Decimal) bool {
-	for range n {
-		if !b.Less(a) {
+	for ; n > 1; n /= 2 {
+		if n%2 == 1 {
+			a = a.Sub(b)
+		}
+		if !b.Less(a) || !b.Less(a.Sub(b)) {
 			return false
 		}
-		a = a.Sub(b)
+		b = b.Add(b)
 	}
-	return true
+	return b.Less(a)
 }
 
 func lesser(a, b market.Decimal) market.Decimal {

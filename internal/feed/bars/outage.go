@@ -69,16 +69,36 @@ func (b *Builder) Suspend(now Instant) {
 	b.Advance(now)
 }
 
+// Lose is Down for some symbols only.
+func (b *Builder) Lose(now Instant, names ...market.Symbol) {
+	b.clock.present = now
+	for _, name := range names {
+		b.keepOrder(name)
+		if s := b.held(name); s != nil {
+			b.interrupt(s, never)
+		}
+	}
+	b.Advance(now)
+}
+
 func (b *Builder) down() {
 	b.endStampWait()
 	b.stamps = stampGuard{}                     // a paused machine misses time on both of its clocks
 	for _, s := range slices.Clone(b.ordered) { // a clock that is set on the way may forget some
-		b.stopWaitingForJump(s)
-		b.catchUp(s)
-		s.front.interrupt(b, s)
-		b.lose(s, b.lastSeen(s), market.GapUpstream)
-		b.schedule(s)
+		b.interrupt(s, never)
 	}
+}
+
+// interrupt loses a symbol from its last sign of life, or from latest if that is earlier.
+func (b *Builder) interrupt(s *symbol, latest market.Time) {
+	if s.comparison != nil {
+		s.comparison.forget(feederSide)
+	}
+	b.stopWaitingForJump(s)
+	b.catchUp(s)
+	s.front.interrupt(b, s)
+	b.lose(s, min(b.lastSeen(s), latest), market.GapUpstream)
+	b.schedule(s)
 }
 
 // lastSeen returns the time up to which the symbol is known to have been watched.
@@ -86,7 +106,7 @@ func (b *Builder) lastSeen(s *symbol) market.Time {
 	if s.feed == polled {
 		return max(s.sampled, s.covered)
 	}
-	return max(s.sampled, b.clock.heard)
+	return max(s.sampled, b.streams[s.stream].heard)
 }
 
 // lose begins an outage at the given time, unless one is under way.

@@ -314,7 +314,11 @@ func TestEachTradeCountsOnceAcrossAReconnect(t *testing.T) {
 	r.Down(r.now())
 	r.to("10:00:15").Resume(r.now(), sbin, false)
 	for id := int64(3); id <= 7; id++ {
-		if isNew := r.to("10:00:16").trade(id, "10:00:16", false); isNew != (id > 5) {
+		when := "10:00:16"
+		if id <= 5 {
+			when = "10:00:10"
+		}
+		if isNew := r.to("10:00:16").trade(id, when, false); isNew != (id > 5) {
 			t.Errorf("trade %d: new is %t", id, isNew)
 		}
 	}

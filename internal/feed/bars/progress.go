@@ -27,7 +27,7 @@ func (b *Builder) reportsProgress() bool { return b.opts.Progress && b.holds > 0
 // told the time, it allows for a local clock that is a little fast.
 func (b *Builder) horizonLag() time.Duration {
 	if b.clock.known() {
-		return b.opts.Grace
+		return b.opts.Grace + b.slowestLag()
 	}
 	return b.opts.Grace + aheadMax
 }
@@ -61,6 +61,15 @@ func (b *Builder) progress() series.Progress {
 		s.report(&p)
 	}
 	return p
+}
+
+// reportAhead notes that the symbol's series are complete beyond the horizon.
+func (b *Builder) reportAhead(s *symbol) {
+	present := s.feed == streamed && s.presence.through != 0 && s.presence.absentFrom == 0
+	if b.opts.Progress && present && s.closed > max(b.horizon, s.presence.through) {
+		s.presence.through = s.closed
+		b.ahead = append(b.ahead, series.Wait{Symbol: s.name, Through: s.closed})
+	}
 }
 
 // publishedThrough returns the time after which the symbol's next bar may end.

@@ -1,6 +1,8 @@
 package bars
 
 import (
+	"cmp"
+
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
@@ -18,6 +20,7 @@ const (
 type reading struct {
 	symbol  market.Symbol
 	by      delivery
+	stream  Stream
 	arrived Instant
 	stamp   market.Time // the venue's; 0 if it gave none
 	at      market.Time // its time, once the stamp is judged; 0 for a snapshot
@@ -26,6 +29,7 @@ type reading struct {
 	// Of a tick.
 	tradeTime    market.Time // 0 if unknown
 	total        market.Optional
+	lastSize     market.Decimal
 	day          dayRange
 	openInterest market.Optional
 
@@ -34,15 +38,26 @@ type reading struct {
 	size market.Decimal
 }
 
+// tradedAt returns the time of its last trade as the venue gave it, or else its stamp.
+func (r *reading) tradedAt() market.Time { return cmp.Or(r.tradeTime, r.stamp) }
+
+// explains reports whether a tick's last trade is most of a rise in its total. Two
+// fields then say that it was a block trade.
+func (r *reading) explains(rise market.Decimal) bool {
+	return r.lastSize.Sign() > 0 && !rise.Less(r.lastSize) && rise.Sub(r.lastSize).Less(r.lastSize)
+}
+
 // frontEnd turns one symbol's readings into trades for the bars. There is one
 // for venues that send a running total, and one for those that send each trade.
 type frontEnd interface {
 	// jump reports whether the reading would move the symbol's state far.
 	jump(b *Builder, s *symbol, r *reading) (jump, bool)
 
-	// add takes in a reading that is believed, and skip one whose jump was not.
+	// add takes in a reading that is believed, skip one whose jump was contradicted,
+	// and makeGap one whose jump nothing has confirmed or contradicted.
 	add(b *Builder, s *symbol, r *reading) Outcome
 	skip(b *Builder, s *symbol, r *reading, j *jump)
+	makeGap(b *Builder, s *symbol, r *reading)
 
 	// interrupt is told that the symbol's feed has broken.
 	interrupt(b *Builder, s *symbol)

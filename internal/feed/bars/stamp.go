@@ -24,7 +24,7 @@ const (
 // cannot be taken back, and every tick until then would be late.
 type stampGuard struct {
 	vouched bool     // the local clock has agreed with a stamp of this connection
-	witness sighting // the newest stamp that may be old, such as a snapshot's
+	noted   sighting // the newest stamp that may be old, such as a snapshot's
 	rival   rivalClock
 	waiting []reading // the updates that are to be placed by one clock or the other
 }
@@ -61,7 +61,7 @@ func (c *rivalClock) add(r *reading) {
 		*c = rivalClock{stamps: 1, first: sighting{stamp: r.stamp, mono: r.arrived.Mono}, symbol: r.symbol}
 	case r.symbol != c.symbol:
 		c.twoSymbols = true
-	case r.stamp != c.last: // FYERS repeats a value until it changes
+	case r.stamp != c.last: // a venue may repeat a value until it changes
 		c.stamps++
 	}
 	c.last = r.stamp
@@ -81,17 +81,17 @@ func (g *stampGuard) deadline() time.Duration {
 	return since + stampWait
 }
 
-// Witness takes in a stamp that may be old, such as a snapshot's. It never sets
+// NoteStamp takes in a stamp that may be old, such as a snapshot's. It never sets
 // the clock, but it is evidence for or against the stamps of updates.
-func (b *Builder) Witness(now Instant, stamp market.Time) {
+func (b *Builder) NoteStamp(now Instant, stamp market.Time) {
 	g := &b.stamps
 	g.vouched = g.vouched || agree(stamp, now.Wall)
-	if stamp > g.witness.stamp {
-		g.witness = sighting{stamp: stamp, mono: now.Mono}
+	if stamp > g.noted.stamp {
+		g.noted = sighting{stamp: stamp, mono: now.Mono}
 	}
 }
 
-// judgeStamp is the first stage of an update.
+// judgeStamp gives an update its time, or makes it wait for evidence of the clock.
 func (b *Builder) judgeStamp(r *reading) Outcome {
 	g, c := &b.stamps, &b.clock
 	if b.opts.LocalClock || r.stamp <= 0 && c.known() && len(g.waiting) == 0 {
@@ -101,14 +101,17 @@ func (b *Builder) judgeStamp(r *reading) Outcome {
 		return b.wait(r)
 	}
 	vouched := agree(r.stamp, r.arrived.Wall)
-	if !c.fits(r.stamp) && (c.source != stamped || r.stamp > c.now()) && (vouched || g.witness.fits(r)) {
+	if !c.fits(r.stamp) && (c.source != stamped || r.stamp > c.now()) && (vouched || g.noted.fits(r)) {
 		c.set(r.stamp, r.arrived.Mono, stamped)
 	}
 	if c.fits(r.stamp) {
 		g.vouched = g.vouched || vouched
 		g.rival.stamps = 0
 		b.endStampWait()
-		c.follow(r.stamp)
+		c.follow(r, b.opts.Grace/2)
+		if own := &b.streams[r.stream]; r.stamp > own.newest.stamp {
+			own.newest = sighting{stamp: r.stamp, mono: r.arrived.Mono}
+		}
 		b.sweep()
 		return b.place(r, r.stamp)
 	}
@@ -144,7 +147,7 @@ func (b *Builder) clockIsFirm(r *reading) bool {
 	if b.clock.source == stamped && r.stamp < b.clock.now() {
 		return true
 	}
-	now := b.stamps.witness.at(r.arrived.Mono)
+	now := b.stamps.noted.at(r.arrived.Mono)
 	if b.clock.known() {
 		now = b.clock.now()
 	}
@@ -172,28 +175,33 @@ func (b *Builder) endStampWait() {
 	})
 }
 
-// guess returns the middle one of the rival's, the witness's and the local time.
+// guess returns the middle one of the rival's, the noted stamp's and the local time.
 // Of only two it is the earlier, which shuts out no later bar.
 func (g *stampGuard) guess(now Instant) market.Time {
 	if g.rival.stamps == 0 {
 		return now.Wall
 	}
-	var witnessed market.Time
-	if g.witness.stamp != 0 {
-		witnessed = g.witness.at(now.Mono)
+	var noted market.Time
+	if g.noted.stamp != 0 {
+		noted = g.noted.at(now.Mono)
 	}
-	return median(g.rival.first.at(now.Mono), witnessed, now.Wall)
+	return median(g.rival.first.at(now.Mono), noted, now.Wall)
 }
 
 func median(a, b, c market.Time) market.Time { return max(min(a, b), min(max(a, b), c)) }
 
 // replayWaiting hands on each waiting update as of the moment that it arrived.
 func (b *Builder) replayWaiting(handle func(*reading)) {
-	present, waiting := b.clock.present, b.stamps.waiting
+	waiting := b.stamps.waiting
 	b.stamps.waiting = nil
-	for i := range waiting {
-		b.clock.present = waiting[i].arrived
-		handle(&waiting[i])
+	b.replay(waiting, handle)
+}
+
+func (b *Builder) replay(readings []reading, handle func(*reading)) {
+	present := b.clock.present
+	for i := range readings {
+		b.clock.present = readings[i].arrived
+		handle(&readings[i])
 	}
 	b.clock.present = present
 	b.sweep()
@@ -208,7 +216,7 @@ func (b *Builder) keepOrder(name market.Symbol) {
 
 // place gives an update its time, and hands it to the next stage.
 func (b *Builder) place(r *reading, at market.Time) Outcome {
-	b.clock.heard = b.clock.now()
+	b.streams[r.stream].heard = b.clock.now()
 	r.at = at
 	return b.judgeJump(r)
 }

@@ -27,6 +27,9 @@ func (b *Builder) sweep() {
 		b.through = 0
 	}
 	horizon := floor(now.Add(-b.opts.Grace))
+	if horizon > b.horizon {
+		horizon = floor(now.Add(-b.opts.Grace - b.slowestLag()))
+	}
 	if horizon <= b.horizon {
 		return
 	}
@@ -76,14 +79,14 @@ func (b *Builder) closing() (n int) {
 	return n
 }
 
-// catchUp brings one symbol up to the horizon.
+// catchUp brings one symbol up to the horizon, or beyond it if its own trades allow.
 func (b *Builder) catchUp(s *symbol) {
 	b.tryResume(s)
 	if s.covered != 0 && b.horizon.Sub(s.covered) >= coverMax {
 		b.lose(s, s.covered, market.GapUpstream)
 		s.covered = 0
 	}
-	b.closeTo(s, min(b.horizon, s.closeLimit()))
+	b.closeTo(s, min(max(b.horizon, s.earlyTo), s.closeLimit()))
 	b.schedule(s)
 }
 
@@ -94,6 +97,8 @@ func (s *symbol) closeLimit() market.Time {
 		return s.closed
 	case s.covered != 0:
 		return s.covered
+	case s.comparison != nil && len(s.comparison.backlog) > 0:
+		return max(s.closed, floor(s.comparison.backlog[0].tradedAt()))
 	}
 	return never
 }

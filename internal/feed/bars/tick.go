@@ -22,10 +22,20 @@ const (
 // (the total as sent), Open, High, Low and OpenInterest.
 type Tick struct {
 	market.Quote
-	TradeTime market.Time // of the last trade; 0 if unknown
+	TradeTime market.Time    // of the last trade; 0 if unknown
+	LastSize  market.Decimal // of the same; 0 if unknown
 
+	Stream   Stream
 	Snapshot bool // the first of a subscription
 	Polled   bool // a REST sample, whose Time is ignored
+}
+
+// KnownTradeTime returns a last-trade time, or 0 if it stands for none.
+func KnownTradeTime(t market.Time) market.Time {
+	if t < firstTradeTime {
+		return 0
+	}
+	return t
 }
 
 // Outcome is what a tick showed about a break in its symbol's feed.
@@ -36,6 +46,7 @@ const (
 	NoBreak       Outcome = iota // it is the symbol's first tick, or follows another
 	NothingMissed                // nothing traded during the break
 	Missed                       // something did, or may have
+	Outdated                     // the stream that fed the symbol before had got further
 )
 
 // Tick takes in a tick. The first one after Down, a snapshot, and the first
@@ -44,38 +55,64 @@ const (
 // only the stamp counts.
 func (b *Builder) Tick(now Instant, t *Tick) Outcome {
 	b.Advance(now)
+	r := b.read(now, t)
+	if total := t.Volume.OrZero(); total.Sign() < 0 {
+		b.setAside(b.held(t.Symbol), "total", total)
+	}
+	if len(b.streams) > 1 && r.by != poll && b.compareFeeder(r) == Outdated {
+		return Outdated
+	}
+	return b.takeTick(r)
+}
+
+// read returns a tick as a reading, without the values that stand for none.
+func (b *Builder) read(now Instant, t *Tick) *reading {
 	r := &b.reading
 	*r = reading{
-		symbol: t.Symbol, arrived: now, stamp: t.Time, openInterest: t.OpenInterest,
+		symbol: t.Symbol, stream: t.Stream, arrived: now, stamp: t.Time, lastSize: t.LastSize, openInterest: t.OpenInterest,
 		day: dayRange{open: t.Open.OrZero(), high: t.High.OrZero(), low: t.Low.OrZero()},
 	}
-	if !t.Last.OrZero().IsZero() {
-		r.price = t.Last
-	}
-	if t.TradeTime >= firstTradeTime {
-		r.tradeTime = t.TradeTime
-	}
-	if total := t.Volume.OrZero(); total.Sign() >= 0 {
+	r.tradeTime = KnownTradeTime(t.TradeTime)
+	if t.Volume.OrZero().Sign() >= 0 {
 		r.total = t.Volume
-	} else {
-		b.setAside(b.held(t.Symbol), "total", total)
-		r.price = market.Optional{}
+		if !t.Last.OrZero().IsZero() {
+			r.price = t.Last
+		}
 	}
 	switch {
 	case t.Polled:
-		b.keepOrder(t.Symbol)
 		r.by = poll
 		r.stamp = 0
-		r.at = b.unstamped()
 	case t.Snapshot:
-		b.keepOrder(t.Symbol)
-		b.Witness(now, t.Time)
 		r.by = snapshot
-	default:
+	}
+	return r
+}
+
+// takeTick passes a tick of the symbol's feeder through the stages.
+func (b *Builder) takeTick(r *reading) Outcome {
+	switch r.by {
+	case poll:
+		b.keepOrder(r.symbol)
+		r.at = b.unstamped()
+	case snapshot:
+		b.keepOrder(r.symbol)
+		b.NoteStamp(r.arrived, cmp.Or(r.stamp, r.tradeTime))
+	case update:
+		if r.stamp == 0 && b.hasNewTradeTime(r) {
+			r.stamp = r.tradeTime // some venues have no other stamp
+		}
 		return b.judgeStamp(r)
 	}
 	return b.judgeJump(r)
 }
+
+func (b *Builder) hasNewTradeTime(r *reading) bool {
+	s := b.held(r.symbol)
+	return s != nil && r.tradeTime != s.totals().last.time
+}
+
+func (s *symbol) totals() *runningTotal { return s.front.(*runningTotal) }
 
 // Total returns the symbol's running total for the day, cleared of the wraps,
 // falls and stale values that the venue sends.
@@ -84,7 +121,7 @@ func (b *Builder) Total(name market.Symbol) market.Optional {
 	if s == nil {
 		return market.Optional{}
 	}
-	if p := s.pending; p != nil && p.field == totalField && !p.absurd {
+	if p := s.pending; p != nil && p.field == totalField && p.size != absurd {
 		return market.Some(p.to) // it is believed unless the next says otherwise
 	}
 	if front, ok := s.front.(*runningTotal); ok {
@@ -102,7 +139,6 @@ type runningTotal struct {
 
 	provisionalUntil time.Duration   // monotonic; until then, the total rests on one reading
 	undated          market.Optional // a polled total that may be of an earlier day
-	unconfirmed      jump            // an absurd total that was set aside for want of evidence
 }
 
 // lastTrade is what the latest tick said of it, as sent.
@@ -145,33 +181,62 @@ func isState(s *symbol, r *reading) bool { return r.by == snapshot || s.feed != 
 
 func (f *runningTotal) jump(b *Builder, s *symbol, r *reading) (jump, bool) {
 	day := s.hours.dayOf(b.timeOf(r)).Start
-	if sent, known := r.total.Get(); known && !f.isStale(r, day) {
-		if isState(s, r) && f.total.halves(sent, day) {
-			return jump{field: totalField, from: f.total.value.OrZero(), to: sent}, true
-		}
-		confirmed := f.unconfirmed.absurd && sent != f.unconfirmed.to && f.unconfirmed.confirmedBy(sent)
-		if j, far := f.total.jump(sent, day); far && !confirmed {
+	stale := f.isStale(r, day)
+	if r.total.Known() && !stale {
+		if j, far := f.totalJump(s, r, day); far {
 			return j, true
 		}
 	}
-	if r.day.sound() { // it is better evidence than the next tick
+	if !r.day.sound() { // a sound range is better evidence of the price than the next tick
+		return priceJump(f.last.price, r.price)
+	}
+	today, _ := s.ranges.of(day)
+	if r.day == today || stale || isState(s, r) || !s.ranges.isFresh(&r.day) || !r.price.Known() {
 		return jump{}, false
 	}
-	return priceJump(f.last.price, r.price)
+	return r.day.jumpFrom(today, r.price.OrZero())
+}
+
+func (f *runningTotal) totalJump(s *symbol, r *reading, day market.Time) (jump, bool) {
+	sent := r.total.OrZero()
+	j, far := f.total.jump(sent, day)
+	switch {
+	case far && r.explains(j.to.Sub(j.from)):
+		return jump{}, false
+	case !isState(s, r) || j.size == absurd:
+		return j, far
+	case f.total.halves(sent, day):
+		return jump{field: totalField, from: f.total.value.OrZero(), to: sent}, true
+	case j.size == large: // which is nothing unusual after a break
+		j.size = modest
+		return j, true
+	}
+	return jump{}, false
 }
 
 // skip leaves out a tick with a wild total, whose volume comes with the next
-// one. A tick with a wild price traded at the last price.
+// one. Any other wild value is left out of its tick.
 func (f *runningTotal) skip(b *Builder, s *symbol, r *reading, j *jump) {
-	if j.field == priceField {
-		r.price = market.Optional{}
-		f.add(b, s, r)
+	switch j.field {
+	case totalField:
+		if isState(s, r) {
+			b.lose(s, b.lastSeen(s), market.GapUpstream)
+		}
 		return
+	case priceField:
+		r.price = market.Optional{}
+	case highField:
+		r.day.high = j.from
+	case lowField:
+		r.day.low = j.from
 	}
-	f.unconfirmed = *j
-	if isState(s, r) {
-		b.lose(s, b.lastSeen(s), market.GapUpstream)
-	}
+	f.add(b, s, r)
+}
+
+// makeGap loses the symbol until a tick shows what did trade.
+func (f *runningTotal) makeGap(b *Builder, s *symbol, r *reading) {
+	b.lose(s, cmp.Or(r.at, s.sampled), market.GapUpstream)
+	s.outage.missed = true
 }
 
 func (f *runningTotal) add(b *Builder, s *symbol, r *reading) Outcome {
@@ -215,21 +280,6 @@ func (f *runningTotal) redate(s *symbol, day market.Time) {
 	s.outage.uncounted = true
 }
 
-// cannotDate reports whether a REST sample that ends an outage on a new day may
-// still show the last total of the day before, whose end was missed. Only a
-// change proves that a total is today's, so the outage lasts until one comes.
-func (f *runningTotal) cannotDate(s *symbol, r *reading, day market.Time) bool {
-	stored, known := f.total.value.Get()
-	if r.by != poll || s.feed != lost || !known || day <= f.total.day || !stored.Less(r.total.OrZero()) {
-		f.undated = market.Optional{}
-		return false
-	}
-	if !f.undated.Known() {
-		f.undated = r.total
-	}
-	return f.undated == r.total
-}
-
 // addStale takes in a tick that shows no trade today.
 func (f *runningTotal) addStale(b *Builder, s *symbol, r *reading, day market.Time) Outcome {
 	if day <= f.total.day && !f.total.value.OrZero().IsZero() && r.tradeTime != 0 || day < f.total.day && r.by == snapshot {
@@ -260,75 +310,6 @@ func (f *runningTotal) remember(r *reading) {
 		f.last.total = r.total
 	}
 	f.last.time = cmp.Or(r.tradeTime, f.last.time)
-}
-
-// standing is what a tick's total says of the tick.
-type standing uint8
-
-const (
-	current   standing = iota
-	overtaken          // a later tick has come before it
-)
-
-// judgeTotal compares a total of the given day with the stored one, and gives the
-// stored one up if it was wrong. The volume since then is unknown, and a gap.
-func (f *runningTotal) judgeTotal(b *Builder, s *symbol, r *reading, day market.Time) standing {
-	sent, known := r.total.Get()
-	if !known {
-		return current
-	}
-	switch rise := f.total.rise(sent, day); {
-	case rise.Sign() < 0 && isState(s, r):
-		if f.total.halves(sent, day) {
-			f.giveUp(b, s)
-		}
-	case rise.Sign() < 0 && f.total.contradict(sent, cmp.Or(r.tradeTime, r.at)):
-		f.giveUp(b, s)
-	case rise.Sign() < 0:
-		s.sampled = r.at
-		if price, priced := r.price.Get(); priced {
-			b.addOvertaken(s, tradedAt(b, s, r), price, f.total.unwrap(sent))
-		}
-		return overtaken
-	case rise.Sign() > 0 && r.arrived.Mono < f.provisionalUntil && !isState(s, r):
-		f.judgeBaseline(b, s, r, rise)
-	}
-	return current
-}
-
-// judgeBaseline is for the first rise after a snapshot. If that would put nearly
-// the whole day's volume into one bar, the snapshot may have been blank or misdated.
-func (f *runningTotal) judgeBaseline(b *Builder, s *symbol, r *reading, rise market.Decimal) {
-	sent, day := r.total.OrZero(), s.hours.dayOf(r.at)
-	if !over(rise, 100, sent.Sub(rise)) || r.at < day.Open.Add(opening) {
-		return
-	}
-	earlier, before := &s.ranges.earlier, f.last.total.OrZero()
-	switch {
-	case earlier.known() && !earlier.open.IsZero() && earlier.open != r.day.open:
-		// A new open shows a new day.
-	case r.day.sound() && r.day.high == r.day.low:
-		// One price shows the day's first trade.
-	case earlier.known() && earlier.widens(&r.day, r.price.OrZero()) && !sent.Less(before):
-		b.setAside(s, "last-trade time", f.last.time)
-		f.total = total{value: f.last.total, day: day.Start, raisedAt: f.total.raisedAt}
-		s.ranges = dayRanges{today: datedRange{dayRange: earlier.dayRange, start: day.Start}}
-	case firstTotalMax.Less(rise):
-		f.giveUp(b, s)
-	}
-}
-
-// giveUp forgets the stored total. A gap supersedes the bar that it went into.
-func (f *runningTotal) giveUp(b *Builder, s *symbol) {
-	b.setAside(s, "total", f.total.value)
-	b.lose(s, f.total.raisedAt, market.GapUpstream)
-	s.outage.missed = true
-	s.outage.uncounted = true
-	if !f.total.raisedBy.IsZero() {
-		s.outage.start = floor(f.total.raisedAt)
-		s.outage.retracted = f.total.raisedBy
-	}
-	f.total = total{}
 }
 
 // addFresh takes in a tick of the given day's trading.
@@ -369,10 +350,13 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 	}
 	var bar *openSecond
 	if traded && priced {
-		bar = b.addTrade(s, tradedAt(b, s, r), price, rise, r.by)
+		bar = b.addTrade(s, placeTrade(b, s, r), price, rise, r.by)
 		bar.noteTotal(f.total.value.OrZero())
 	} else {
 		bar = s.openAt(r.at)
+	}
+	if traded || r.tradeTime != 0 {
+		b.proveOver(s, r)
 	}
 	if bar == nil {
 		return NoBreak
@@ -394,9 +378,9 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 	return NoBreak
 }
 
-// tradedAt returns the time of a tick's trade if that second is still open, or
+// placeTrade returns the time of a tick's trade if that second is still open, or
 // else the last second of its minute if that is. Otherwise it is the time of the tick.
-func tradedAt(b *Builder, s *symbol, r *reading) market.Time {
+func placeTrade(b *Builder, s *symbol, r *reading) market.Time {
 	if r.by != update || b.opts.LocalClock || r.tradeTime < r.at.Add(-aheadMax) {
 		return r.at
 	}
@@ -414,6 +398,7 @@ func tradedAt(b *Builder, s *symbol, r *reading) market.Time {
 func (f *runningTotal) rebase(b *Builder, s *symbol, r *reading, rise market.Decimal, traded bool) Outcome {
 	b.lose(s, b.lastSeen(s), market.GapUpstream)
 	o := &s.outage
+	counted := f.seen && !o.uncounted
 	outcome := Missed
 	switch {
 	case !f.seen:
@@ -436,7 +421,7 @@ func (f *runningTotal) rebase(b *Builder, s *symbol, r *reading, rise market.Dec
 		s.outage = outage{start: stamp, reason: market.GapUpstream}
 	}
 	f.seen = true
-	f.provisionalUntil = r.arrived.Mono + provisionalFor
+	f.beginBaseline(r, rise, counted)
 
 	s.resuming = pendingResume{waiting: true, feed: r.by.feed(), stamp: stamp, mono: r.arrived.Mono}
 	if b.opts.LocalClock {

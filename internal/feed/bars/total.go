@@ -1,6 +1,7 @@
 package bars
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tickmux/tickmux/market"
@@ -13,10 +14,11 @@ var (
 	wrapFall    = market.Int(1 << 31)
 	wrapRiseMax = market.Int(1 << 26)
 
-	// A rise is a jump if it is more than the day's total so far and jumpMin. It is
-	// absurd if it is a hundred times more than that total and absurdBase.
-	jumpMin    = market.Int(100_000)
-	absurdBase = market.Int(1_000_000)
+	// The least rise that is a jump of each size. It must also be a tenth of the
+	// day's total so far, all of that total, and nine times it.
+	modestRise = market.Int(10_000)
+	largeRise  = market.Int(100_000)
+	absurdRise = market.Int(100_000_000)
 
 	// firstTotalMax is the most that is counted from a doubtful baseline.
 	firstTotalMax = market.Int(10_000)
@@ -29,9 +31,8 @@ const (
 	// lowerTotalsMax is how many later trades may contradict the stored total.
 	lowerTotalsMax = 3
 
-	// provisionalFor is how long a baseline counts as a single reading, unless a
-	// trade has carried on from it.
-	provisionalFor = time.Minute
+	// blankFor is how long a baseline of 0 may yet prove to be a blank snapshot's.
+	blankFor = time.Minute
 )
 
 // total is the volume of one day so far.
@@ -86,11 +87,16 @@ func (t *total) raise(sent market.Decimal, day, at market.Time) market.Decimal {
 	return rise
 }
 
-// contradict takes in a total below the stored one, and reports whether the
-// stored one must be given up. A tick that was only overtaken is not a later one.
-func (t *total) contradict(sent market.Decimal, tradedAt market.Time) bool {
+// contradict takes in a tick with a total below the stored one, and reports whether
+// the stored one must be given up. A tick that was only overtaken is not a later one.
+func (t *total) contradict(r *reading) bool {
+	sent := r.total.OrZero()
+	later := floor(cmp.Or(r.tradeTime, r.at)) > floor(t.raisedAt)
+	if t.undoesJump(sent) && (later || r.at > t.raisedAt.Add(modestWait)) {
+		return true
+	}
 	switch {
-	case floor(tradedAt) <= floor(t.raisedAt) || sent == t.lowerTotal:
+	case !later || sent == t.lowerTotal:
 		return false
 	case sent.Less(t.lowerTotal):
 		t.lowerTotals = 0
@@ -100,13 +106,34 @@ func (t *total) contradict(sent market.Decimal, tradedAt market.Time) bool {
 	return t.lowerTotals >= lowerTotalsMax
 }
 
+// undoesJump reports whether a total carries on from the one before the last
+// rise, and far below the stored one. Two readings then stand against one.
+func (t *total) undoesJump(sent market.Decimal) bool {
+	stored := t.value.OrZero()
+	rise := jump{from: stored.Sub(t.raisedBy), to: stored}
+	return modestRise.Less(t.raisedBy) && !sent.Less(rise.from) && !rise.confirmedBy(sent)
+}
+
 // jump reports whether a total of the given day is far above the stored one.
 func (t *total) jump(sent market.Decimal, day market.Time) (jump, bool) {
-	stored, rise := t.value.OrZero(), t.rise(sent, day)
-	if !jumpMin.Less(rise) || !stored.Less(rise) {
+	rise := t.rise(sent, day)
+	if !modestRise.Less(rise) {
 		return jump{}, false
 	}
-	return jump{field: totalField, from: sent.Sub(rise), to: sent, absurd: over(rise, 100, greater(stored, absurdBase))}, true
+	var before market.Decimal
+	if day == t.day {
+		before = t.value.OrZero()
+	}
+	j := jump{field: totalField, from: sent.Sub(rise), to: sent}
+	switch {
+	case absurdRise.Less(rise) && over(rise, 9, before):
+		j.size = absurd
+	case largeRise.Less(rise) && before.Less(rise) && !before.IsZero():
+		j.size = large
+	case over(before, 10, rise):
+		return jump{}, false
+	}
+	return j, true
 }
 
 // halves reports whether a total of the given day is less than half the stored one.

@@ -19,6 +19,7 @@ type Trade struct {
 	Time        market.Time
 	ID          uint64
 	Price, Size market.Decimal
+	Stream      Stream
 	Polled      bool // from a poll that began at the symbol's Cursor
 }
 
@@ -34,12 +35,15 @@ type singleTrades struct {
 	// a span whose trades were skipped, since a poll cannot carry on from before it.
 	counted uint64
 
-	// doubtedAt stands in for counted while the only trade since then has a doubted id.
-	doubtedAt market.Time
+	// previous is the id that was counted before that one, or 0.
+	previous uint64
+
+	// suspectAt stands in for counted while the only trade since then has a suspect id.
+	suspectAt market.Time
 }
 
 // pollFrom returns the time of the first trade that a poll must bring, while counted is 0.
-func (f *singleTrades) pollFrom(s *symbol) market.Time { return cmp.Or(f.doubtedAt, floor(s.settled)) }
+func (f *singleTrades) pollFrom(s *symbol) market.Time { return cmp.Or(f.suspectAt, floor(s.settled)) }
 
 func (s *symbol) trades() *singleTrades { return s.front.(*singleTrades) }
 
@@ -53,7 +57,7 @@ func (id tradeID) String() string { return strconv.FormatUint(uint64(id), 10) }
 func (b *Builder) Trade(now Instant, t *Trade) bool {
 	b.Advance(now)
 	r := &b.reading
-	*r = reading{symbol: t.Symbol, arrived: now, stamp: t.Time, id: t.ID, price: market.Some(t.Price), size: t.Size}
+	*r = reading{symbol: t.Symbol, stream: t.Stream, arrived: now, stamp: t.Time, id: t.ID, price: market.Some(t.Price), size: t.Size}
 	s := b.held(t.Symbol)
 	if s == nil {
 		if !t.Polled {
@@ -64,16 +68,13 @@ func (b *Builder) Trade(now Instant, t *Trade) bool {
 	filter := &s.trades().filter
 	before := *filter
 	verdict := filter.Judge(t)
-	if id := before.doubted.ID; before.doubted.Time != 0 && filter.doubted.Time == 0 && (id > t.ID || id < before.highest && before.highest < t.ID) {
+	if id, wild := filter.givenUpSince(&before); wild {
 		b.setAside(s, "trade id", tradeID(id))
-	}
-	if filter.highest < before.highest {
-		b.setAside(s, "trade id", tradeID(before.highest))
 	}
 	switch verdict {
 	case Repeat:
 		return false
-	case DoubtedID:
+	case SuspectID:
 		r.id = 0
 	}
 	if !t.Polled {
@@ -99,7 +100,16 @@ func (b *Builder) Cursor(now Instant, name market.Symbol) (id uint64, since mark
 	if s == nil || s.feed == unseen {
 		return 0, b.Clock(now)
 	}
-	return s.trades().counted, s.trades().pollFrom(s)
+	return s.trades().pollAfter(), s.trades().pollFrom(s)
+}
+
+// pollAfter returns the id after which a poll begins. The last one may be too
+// high, which would hide every later trade, so that trade is fetched again.
+func (f *singleTrades) pollAfter() uint64 {
+	if f.previous != 0 && f.counted > f.previous+1 {
+		return f.previous
+	}
+	return f.counted
 }
 
 // Covered reports that a poll which was sent at asked has delivered the
@@ -174,6 +184,22 @@ func (f *singleTrades) skip(b *Builder, s *symbol, r *reading, _ *jump) {
 	f.noteCounted(r)
 }
 
+// makeGap gives a trade's second to a gap that has its size.
+func (f *singleTrades) makeGap(b *Builder, s *symbol, r *reading) {
+	if !f.reach(b, s, r) {
+		return
+	}
+	feed, covered := s.feed, s.covered
+	b.lose(s, r.at, market.GapUpstream)
+	s.outage.missed = true
+	s.outage.volume = r.size
+	s.outage.uncounted = r.size.Sign() <= 0
+	f.noteCounted(r)
+	s.resuming = pendingResume{feed: feed}
+	b.resume(s, floor(r.at)+second)
+	s.covered = covered
+}
+
 func (f *singleTrades) add(b *Builder, s *symbol, r *reading) Outcome {
 	price := r.price.OrZero()
 	switch {
@@ -191,6 +217,7 @@ func (f *singleTrades) add(b *Builder, s *symbol, r *reading) Outcome {
 		f.lastPrice = r.price
 		f.noteCounted(r)
 		b.addTrade(s, at, price, r.size, r.by).tradeID = f.counted
+		b.proveOver(s, r)
 	}
 	return NoBreak
 }
@@ -225,12 +252,17 @@ func (f *singleTrades) reach(b *Builder, s *symbol, r *reading) bool {
 }
 
 func (f *singleTrades) noteCounted(r *reading) {
-	if r.id != 0 {
-		f.counted = r.id
-		f.doubtedAt = 0
-	} else if f.counted == 0 {
-		f.doubtedAt = r.at
+	if r.id == 0 {
+		if f.counted == 0 {
+			f.suspectAt = r.at
+		}
+		return
 	}
+	if r.id > f.counted {
+		f.previous = f.counted
+	}
+	f.counted = r.id
+	f.suspectAt = 0
 }
 
 // interrupt holds the symbol's bars open, for polls to fill.
@@ -240,7 +272,7 @@ func (f *singleTrades) interrupt(b *Builder, s *symbol) {
 		b.catchUp(s)
 	}
 	if s.feed == streamed {
-		s.covered = max(s.closed, floor(b.clock.heard))
+		s.covered = max(s.closed, floor(b.streams[s.stream].heard))
 	}
 }
 
@@ -249,7 +281,7 @@ func (f *singleTrades) shapeGap(s *symbol, gap *market.Gap, at market.Time) {
 	if o.uncounted {
 		gap.End = max(gap.End, at) // the second's earlier trades were not seen either
 		f.counted = 0
-		f.doubtedAt = 0
+		f.suspectAt = 0
 	}
 	if gap.Start == floor(o.lostAt)+second {
 		// The gap may hold trades of the last bar's second, so it reaches into
@@ -265,7 +297,7 @@ func (f *singleTrades) save(s *symbol, m series.Mark) series.Mark {
 }
 
 func (f *singleTrades) restore(m *series.Mark) {
-	f.filter = TradeFilter{highest: m.TradeID, latest: m.Through}
+	f.filter = TradeFilter{last: Trade{ID: m.TradeID, Time: m.Through}, previous: m.TradeID}
 	f.counted = m.TradeID
 	if m.TradeID > firstIDMax {
 		*f = singleTrades{} // a poll from a wild id would find nothing, and miss all

@@ -13,12 +13,16 @@ type Progress struct {
 	// A marker waits for them, until they catch up or become absent.
 	Waiting []Wait
 
+	// Ahead are symbols whose own later trades have just completed their series
+	// beyond the horizon. It may be the only field that is set.
+	Ahead []Wait
+
 	// Absences are those that last until the horizon, or have ended since the
 	// last Progress.
 	Absences []Absence
 }
 
-// Wait is a symbol whose series are complete only through the given time.
+// Wait is a symbol whose series are complete through the given time.
 type Wait struct {
 	Symbol  market.Symbol
 	Through market.Time

@@ -19,7 +19,7 @@ import (
 func TestExtremeValuesReachAClientExactly(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		upstream := new(hubtest.Source).Upstream() // for its recording
-		upstream.Source = feed.NewRunner(r.venue, feed.Options{})
+		upstream.Source = feed.NewMarket("test", []feed.Venue{r.venue}, feed.Options{})
 		h := hub.New([]hub.Upstream{upstream}, hub.Options{InboxBars: 100, QuoteInterval: time.Second, Log: r.options.Log})
 		listener, err := r.network.Listen("gateway")
 		must(t, err)

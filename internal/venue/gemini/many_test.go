@@ -44,12 +44,12 @@ func TestNineHundredSymbolsUnderTheRateLimit(t *testing.T) {
 			equal(t, when+": dials", g.Dials(), 2)
 			equal(t, when+": dropped", len(g.after(0).drops), 0)
 		}
-		g.runner.Want(interests)
+		g.source.Want(interests)
 		check("wanted", symbols)
 		for i := range interests {
 			interests[i].Channels = 0
 		}
-		g.runner.Want(interests[1:])
+		g.source.Want(interests[1:])
 		check("released", 1)
 	}, markets...)
 }

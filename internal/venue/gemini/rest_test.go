@@ -116,7 +116,7 @@ func TestACursorOlderThanTheVenuesTradesIsAGap(t *testing.T) {
 	for name, faults := range map[string]geminitest.Faults{"streaming": {}, "polling": {ConnectStatus: 403}} {
 		t.Run(name, func(t *testing.T) {
 			withGateway(t, func(t *testing.T, g *gateway) {
-				g.runner.Want([]feed.Interest{{Symbol: btc, Channels: noBook}})
+				g.source.Want([]feed.Interest{{Symbol: btc, Channels: noBook}})
 				g.after(time.Second)
 				old := g.Trade("BTCUSD", market.Buy, dec("5"), dec("1"))
 				g.after(2 * time.Second)
@@ -215,8 +215,8 @@ func TestCandles(t *testing.T) {
 func TestAFastClockMakesNoCandleFinalBeforeTheSocketHasSpoken(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		time.Sleep(30 * time.Second)
-		runner := feed.NewRunner(r.venue, feed.Options{Now: func() time.Time { return time.Now().Add(5 * time.Minute) }})
-		candles, err := runner.Candles(t.Context(), btc, market.Minute1, epoch.Add(-time.Minute), epoch.Add(time.Hour))
+		source := feed.NewMarket("test", []feed.Venue{r.venue}, feed.Options{Now: func() time.Time { return time.Now().Add(5 * time.Minute) }})
+		candles, err := source.Candles(t.Context(), "gemini", btc, market.Minute1, epoch.Add(-time.Minute), epoch.Add(time.Hour))
 		must(t, err)
 		equal(t, "the end of the last candle", last(candles).End, epoch)
 	})

@@ -26,7 +26,7 @@ const (
 // gateway is a Runner on the rig's venue, with all that it has published.
 type gateway struct {
 	*rig
-	runner *feed.Runner
+	source *feed.Market
 
 	mu    sync.Mutex
 	state published
@@ -40,10 +40,10 @@ type published struct {
 
 func withGateway(t *testing.T, test func(*testing.T, *gateway), more ...geminitest.Market) {
 	withRig(t, func(t *testing.T, r *rig) {
-		g := &gateway{rig: r, runner: feed.NewRunner(r.venue, feed.Options{Grace: 2 * time.Second})}
+		g := &gateway{rig: r, source: feed.NewMarket("test", []feed.Venue{r.venue}, feed.Options{Grace: 2 * time.Second})}
 		ctx, cancel := context.WithCancel(t.Context())
 		var wg sync.WaitGroup
-		wg.Go(func() { g.runner.Run(ctx, g) })
+		wg.Go(func() { g.source.Run(ctx, g) })
 		defer wg.Wait()
 		defer cancel()
 		test(t, g)
@@ -83,7 +83,7 @@ func (g *gateway) after(d time.Duration) published {
 
 func (g *gateway) want(channels feed.Channels, symbols ...market.Symbol) {
 	for _, symbol := range symbols {
-		g.runner.Want([]feed.Interest{{Symbol: symbol, Channels: channels}})
+		g.source.Want([]feed.Interest{{Symbol: symbol, Channels: channels}})
 	}
 	synctest.Wait()
 }
