@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// tickMemory is about what a tick takes while it waits to be sorted.
+	// tickMemory is the most that a tick takes while it waits to be sorted.
 	tickMemory = 256
 
 	// runsMax is how many sorted files of ticks are merged at a time.
@@ -75,9 +75,11 @@ type tickKeeper struct {
 	counts map[market.Time]int // the ticks of each day whose files have been checked
 	staged map[keptKey]bool
 
-	waiting map[market.Time][]tickRecord // by day
+	forgotten map[market.Time]map[market.Symbol]bool // by day
+
+	waiting map[market.Time]*waitingTicks
 	held    int
-	runs    map[market.Time][]string // sorted files of new ticks
+	runs    map[market.Time][]tickFile // of new ticks
 	lastRun int
 }
 
@@ -104,7 +106,8 @@ func (m *Import) findKept() error {
 	}
 	m.ticks = tickKeeper{
 		paths: map[keptKey]string{}, counts: map[market.Time]int{}, staged: map[keptKey]bool{},
-		waiting: map[market.Time][]tickRecord{}, runs: map[market.Time][]string{},
+		forgotten: map[market.Time]map[market.Symbol]bool{},
+		waiting:   map[market.Time]*waitingTicks{}, runs: map[market.Time][]tickFile{},
 	}
 	for _, file := range slices.Backward(files) {
 		_, err := os.Stat(m.folder.partitionPath(barsOf(file.day)))
@@ -117,13 +120,27 @@ func (m *Import) findKept() error {
 	return nil
 }
 
+// Forget drops the ticks that are kept of a symbol's day, and what it inherited.
+// It comes before MergeTicks, and leaves the bars to Replace.
+func (m *Import) Forget(symbol market.Symbol, day market.Time) {
+	if m.ticks.forgotten[day] == nil {
+		m.ticks.forgotten[day] = map[market.Symbol]bool{}
+	}
+	m.ticks.forgotten[day][symbol] = true
+}
+
 // AddTick adds a tick to those of the Indian day that starts at day. Ticks may
 // come in any order, and a bounded number are held in memory.
 func (m *Import) AddTick(day market.Time, t *Tick) error {
 	k := &m.ticks
-	k.waiting[day] = append(k.waiting[day], recordOf(t, appendTick(make([]byte, 0, 80), t)))
+	waiting := k.waiting[day]
+	if waiting == nil {
+		waiting = &waitingTicks{symbols: map[market.Symbol]int32{}}
+		k.waiting[day] = waiting
+	}
+	waiting.add(day, t)
 	k.held++
-	if k.held*tickMemory < m.opts.MemoryMax {
+	if k.held < min(m.opts.MemoryMax/tickMemory, waitingMax) {
 		return nil
 	}
 	return m.spillTicks()
@@ -132,47 +149,64 @@ func (m *Import) AddTick(day market.Time, t *Tick) error {
 // spillTicks writes the waiting ticks of each day to a sorted run.
 func (m *Import) spillTicks() error {
 	k := &m.ticks
-	for day, records := range k.waiting {
-		sorted := make([]*tickRecord, len(records))
-		for i := range records {
-			sorted[i] = &records[i]
-		}
-		slices.SortFunc(sorted, (*tickRecord).compare)
-		_, err := m.writeRun(day, func(yield func(*tickRecord, error) bool) {
-			for _, r := range sorted {
-				if !yield(r, nil) {
-					return
-				}
-			}
-		})
-		if err != nil {
+	for day, waiting := range k.waiting {
+		run := tickFile{path: m.newTickPath(), run: true}
+		if _, err := m.writeTicks(run, waiting.writeTo); err != nil {
 			return err
 		}
+		k.runs[day] = append(k.runs[day], run)
 	}
 	clear(k.waiting)
 	k.held = 0
 	return nil
 }
 
-func (m *Import) writeRun(day market.Time, records iter.Seq2[*tickRecord, error]) (written int, err error) {
+func (m *Import) newTickPath() string {
 	m.ticks.lastRun++
-	path := filepath.Join(m.staging.folder.root, fmt.Sprintf("run%d", m.ticks.lastRun))
-	m.ticks.runs[day] = append(m.ticks.runs[day], path)
-	err = m.folder.writeAt(path, 0, func(w io.Writer) error {
-		written, err = writeTicks(w, records)
-		return err
+	return filepath.Join(m.staging.folder.root, fmt.Sprintf("run%d", m.ticks.lastRun))
+}
+
+func (m *Import) writeTicks(file tickFile, fill func(*tickWriter) error) (written int, err error) {
+	write := m.folder.writeAt
+	if file.run {
+		write = m.folder.write // a power cut ends the import, so it need not be synced
+	}
+	err = write(file.path, 0, func(w io.Writer) error {
+		out := newTickWriter(w, file)
+		if err := fill(out); err != nil {
+			return err
+		}
+		written = out.written
+		return out.close()
 	})
 	return written, err
 }
 
+// mergeInto merges files of ticks into one, and removes the runs among them.
+func (m *Import) mergeInto(ctx context.Context, merged tickFile, files []tickFile) (written int, err error) {
+	written, err = m.writeTicks(merged, func(out *tickWriter) error { return mergeTicks(ctx, out, files) })
+	for _, file := range files {
+		if err == nil && file.run {
+			err = m.folder.remove(file.path)
+		}
+	}
+	return written, err
+}
+
 // MergeTicks merges the added ticks with the kept ones. It returns, in order, the
-// days to build: those that were given ticks, and those that have lost entries
-// to a damaged file that they share with one of them.
+// days to build: those that were given ticks or lose some, and those that have
+// lost entries to a damaged file that they share with one of them.
 func (m *Import) MergeTicks(ctx context.Context) ([]market.Time, error) {
 	if err := m.spillTicks(); err != nil {
 		return nil, err
 	}
-	given := slices.Sorted(maps.Keys(m.ticks.runs))
+	given := slices.Collect(maps.Keys(m.ticks.runs))
+	for _, day := range m.ticks.days() {
+		if m.ticks.forgotten[day] != nil && m.ticks.runs[day] == nil {
+			given = append(given, day)
+		}
+	}
+	slices.Sort(given)
 	days := slices.Clone(given)
 	for _, day := range given {
 		if err := m.mergeDay(ctx, day); err != nil {
@@ -196,35 +230,36 @@ func (m *Import) MergeTicks(ctx context.Context) ([]market.Time, error) {
 }
 
 func (m *Import) mergeDay(ctx context.Context, day market.Time) error {
-	k, key := &m.ticks, keptKey{day: day, kind: keptTicks}
+	k := &m.ticks
+	key := keptKey{day: day, kind: keptTicks}
 	if err := m.checkKept(ctx, day); err != nil {
 		return err
 	}
-	before := k.counts[day]
-	var kept []string
-	if k.paths[key] != "" {
-		kept = append(kept, k.paths[key])
-	} else if err := m.inherit(ctx, day); err != nil {
-		return err
-	}
-	for len(k.runs[day]) > 1 || len(kept) > 0 {
-		runs := k.runs[day][:min(len(k.runs[day]), runsMax)]
-		k.runs[day] = k.runs[day][len(runs):]
-		written, err := m.writeRun(day, mergeTicks(ctx, slices.Concat(runs, kept)))
-		if err != nil {
+	files := k.runs[day]
+	for len(files) > runsMax {
+		run := tickFile{path: m.newTickPath(), run: true}
+		if _, err := m.mergeInto(ctx, run, files[:runsMax]); err != nil {
 			return err
 		}
-		for _, path := range runs {
-			if err := m.folder.remove(path); err != nil {
-				return err
-			}
-		}
-		k.counts[day] = written
-		kept = nil
+		files = append(files[runsMax:], run)
 	}
-	if before == 0 || k.counts[day] > before {
-		m.stageKept(key, k.runs[day][0])
+	inherit := m.inherit
+	if k.paths[key] != "" {
+		files = append(files, tickFile{path: k.paths[key], without: k.forgotten[day]})
+		inherit = m.disinherit
 	}
+	if err := inherit(ctx, day); err != nil {
+		return err
+	}
+	merged := tickFile{path: m.newTickPath()}
+	written, err := m.mergeInto(ctx, merged, files)
+	if err != nil {
+		return err
+	}
+	if written != k.counts[day] || k.forgotten[day] != nil {
+		m.stageKept(key, merged.path)
+	}
+	k.counts[day] = written
 	return nil
 }
 
@@ -241,22 +276,21 @@ func (m *Import) checkKept(ctx context.Context, day market.Time) error {
 		return nil
 	}
 	k.counts[day] = 0
-	count := 0
 	ticks, inherited := keptKey{day: day, kind: keptTicks}, keptKey{day: day, kind: keptInherited}
 	if path := k.paths[ticks]; path != "" {
-		err := readTicks(ctx, path, func(*Tick, []byte) bool {
+		count := 0
+		for _, err := range (tickFile{path: path}).ticks(ctx) {
+			if damage := asDamage(err); damage != nil {
+				delete(k.paths, ticks)
+				return m.setFileAside(damage)
+			}
+			if err != nil {
+				return err
+			}
 			count++
-			return true
-		})
-		if damage := asDamage(err); damage != nil {
-			delete(k.paths, ticks)
-			return m.setFileAside(damage)
 		}
-		if err != nil {
-			return err
-		}
+		k.counts[day] = count
 	}
-	k.counts[day] = count
 	if k.paths[inherited] == "" {
 		return nil
 	}
@@ -274,7 +308,6 @@ func (m *Import) checkKept(ctx context.Context, day market.Time) error {
 
 // inherit keeps a copy of the 1-second entries that are stored for a day.
 func (m *Import) inherit(ctx context.Context, day market.Time) error {
-	end := day.Add(dayLength)
 	var files []*sealedFile
 	for _, p := range []partition{barShelf.partitionAt(day), barsOf(day)} {
 		found, err := m.folder.openAll(p)
@@ -289,13 +322,30 @@ func (m *Import) inherit(ctx context.Context, day market.Time) error {
 	if len(files) == 0 {
 		return nil
 	}
+	return m.stageInherited(ctx, day, files)
+}
+
+// disinherit takes the forgotten symbols out of what a day has inherited.
+func (m *Import) disinherit(ctx context.Context, day market.Time) error {
+	key := keptKey{day: day, kind: keptInherited}
+	if m.ticks.forgotten[day] == nil || m.ticks.paths[key] == "" || m.ticks.staged[key] {
+		return nil
+	}
+	file, err := openSealed(m.ticks.paths[key])
+	if err != nil {
+		return err
+	}
+	return m.stageInherited(ctx, day, []*sealedFile{file})
+}
+
+func (m *Import) stageInherited(ctx context.Context, day market.Time, files []*sealedFile) error {
 	key := keptKey{day: day, kind: keptInherited}
 	path := filepath.Join(m.staging.folder.root, keptFile{keptKey: key}.name())
 	m.stageKept(key, path)
 	return m.folder.writeAt(path, 0, func(w io.Writer) error {
 		return writeIndexed(w, func(yield func(series.Entry, error) bool) {
 			for e, err := range interleaveFiles(ctx, files) {
-				wanted := day < e.End && e.End <= end && !m.isSetAside(&e)
+				wanted := day < e.End && e.End <= day.Add(dayLength) && !m.isSetAside(&e) && !m.ticks.forgotten[day][e.Symbol]
 				if (wanted || err != nil) && !yield(e, err) {
 					return
 				}
@@ -324,16 +374,12 @@ func (m *Import) TickDays() []market.Time { return m.ticks.days() }
 // of symbol. Each lasts until the next.
 func (m *Import) Ticks(ctx context.Context, day market.Time) iter.Seq2[*Tick, error] {
 	return func(yield func(*Tick, error) bool) {
-		err := m.checkKept(ctx, day)
-		wanted := true
-		if path := m.ticks.paths[keptKey{day: day, kind: keptTicks}]; err == nil && path != "" {
-			err = readTicks(ctx, path, func(t *Tick, _ []byte) bool {
-				wanted = yield(t, nil)
-				return wanted
-			})
-		}
-		if err != nil && wanted {
+		if err := m.checkKept(ctx, day); err != nil {
 			yield(nil, err)
+			return
+		}
+		if path := m.ticks.paths[keptKey{day: day, kind: keptTicks}]; path != "" {
+			tickFile{path: path}.ticks(ctx)(yield)
 		}
 	}
 }

@@ -21,7 +21,12 @@ type cut struct {
 // Replace takes out the symbol's stored entries with after < End <= until, to
 // make way for those that are appended afterwards.
 func (m *Import) Replace(symbol market.Symbol, after, until market.Time) {
-	m.cuts[symbol] = append(m.cuts[symbol], cut{after: after, until: until, startBy: Forever})
+	cuts := m.cuts[symbol]
+	if n := len(cuts); n > 0 && !cuts[n-1].aside && cuts[n-1].until == after {
+		cuts[n-1].until = until // every entry is held against every cut, so the fewer the better
+		return
+	}
+	m.cuts[symbol] = append(cuts, cut{after: after, until: until, startBy: Forever})
 }
 
 // SetAside moves the symbol's stored entries with after < End <= until to damaged/.

@@ -116,7 +116,7 @@ func tryReplace(dir string, fault func(op, path string) error, ticks int, entrie
 	defer m.Close()
 	day := tickDay(entries[0].Start)
 	for i := range ticks {
-		if err := m.AddTick(day, &Tick{Quote: market.Quote{Symbol: sbin, Time: day + market.Time(ticks-1-i)}}); err != nil {
+		if err := m.AddTick(day, &Tick{Symbol: sbin, Time: day + market.Time(ticks-1-i)}); err != nil {
 			return err
 		}
 	}

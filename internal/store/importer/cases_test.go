@@ -44,6 +44,11 @@ func TestKnownFaults(t *testing.T) {
 		{file: "index-unchanged", tf: market.Minute1, want: "10:00 5001/5001/5001/5001 0, 10:01 5001/5006/5001/5005 0, 10:02 5003/5003/5003/5003 0"},
 		{file: "overtaken-tick", tf: market.Minute1, want: "11:00 100.2/101/100.2/101 500"},
 		{file: "price-outside-range", tf: market.Minute1, want: "11:00 41.5/41.5/41.2/41.2 200, 11:01 41/41/41/41 100", note: "contradict: 1"},
+		{file: "total-without-price", tf: market.Minute1, want: "11:00 50.5/50.5/50.5/50.5 700, 11:01 51/51/51/51 40"},
+		{file: "torn-row", tf: market.Minute1, want: "11:00 50.5/50.5/50.25/50.25 90", note: "torn-row.csv:4: left out"},
+		{file: "zero-time-row", tf: market.Minute1, want: "11:00 50.5/50.5/50.25/50.25 90", note: "zero-time-row.csv:4: left out"},
+		{file: "short-names", tf: market.Minute1, want: "11:00 50.5/52/48/50.25 90", note: "total = volume, high = high, low = low"},
+		{file: "utc-without-zone", tf: market.Minute1, want: "05:30 50.5/50.5/50.25/50.25 90", note: "5:30 later"},
 		{
 			file: "two-sessions", calendar: "testdata/two-sessions.toml", tf: market.Minute1,
 			want: "09:59 100.1/100.3/100.1/100.3 300, 11:30 100.6/100.7/100.5/100.7 600, 11:31 100.8/100.8/100.8/100.8 100",

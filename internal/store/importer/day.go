@@ -21,6 +21,7 @@ type player struct {
 	timeline *tickfile.Timeline
 	now      bars.Instant
 	symbols  []market.Symbol
+	totals   map[market.Symbol]market.Decimal // of the symbols whose ticks have sizes
 
 	// The entries of a symbol that has inherited some wait in the draft.
 	inheritance *store.Inheritance
@@ -31,7 +32,7 @@ type player struct {
 // buildDay replaces the bars and gaps of every symbol that has ticks on a day.
 func (j *job) buildDay(ctx context.Context, day market.Time) error {
 	p := &player{
-		job: j, day: day, heirs: map[market.Symbol]*heir{},
+		job: j, day: day, heirs: map[market.Symbol]*heir{}, totals: map[market.Symbol]market.Decimal{},
 		builder:  bars.New(bars.Options{Calendar: j.Calendar, Grace: j.Grace, Warn: j.warn}),
 		timeline: tickfile.NewTimeline(j.Calendar),
 	}
@@ -66,6 +67,9 @@ func (p *player) playAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if err := p.addUp(t); err != nil {
+			return err
+		}
 		if err := p.play(t, t.Time); err != nil {
 			return err
 		}
@@ -84,20 +88,23 @@ func (p *player) playAll(ctx context.Context) error {
 }
 
 // play gives the builder a tick that arrives at the given time.
-func (p *player) play(kept *store.Tick, at market.Time) error {
-	t := tickfile.Tick{Quote: kept.Quote}
-	t.Time = at
-	p.timeline.Follow(&t)
-	if t.AfterOutage {
+func (p *player) play(t *store.Tick, at market.Time) error {
+	place := p.timeline.Follow(t.Symbol, at)
+	if place.AfterOutage {
 		p.builder.Down(p.now)
 	}
-	if t.First {
+	if place.First {
 		if err := p.add(t.Symbol); err != nil {
 			return fmt.Errorf("read the earlier import of %s: %w", t.Symbol, err)
 		}
 	}
 	p.now = instant(at)
-	p.builder.Tick(p.now, &bars.Tick{Quote: kept.Quote, TradeTime: kept.TradeTime, Snapshot: t.First})
+	p.builder.Tick(p.now, &bars.Tick{
+		Quote: market.Quote{
+			Symbol: t.Symbol, Time: t.Time, Last: t.Last, Volume: t.Total, OpenInterest: t.OpenInterest, Open: t.Open, High: t.High, Low: t.Low,
+		},
+		TradeTime: t.TradeTime, Snapshot: place.First,
+	})
 	return nil
 }
 

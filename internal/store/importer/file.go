@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
@@ -20,20 +22,47 @@ type summary struct {
 	from, to                   market.Time
 }
 
-// readFile gives a file's ticks to the store.
-func (j *job) readFile(ctx context.Context, name string) error {
+// tickSource is a file whose ticks are being given to the store.
+type tickSource struct {
+	*job
+	*summary
+	instruments map[market.Symbol]*instrument
+	newestFirst bool
+	fit         sessionFit
+}
+
+// instrument is how far one symbol of a file has got.
+type instrument struct {
+	ranker
+	schedule *calendar.Schedule
+	day      market.Time
+	admitted bool // on that day
+
+	// second is the latest ticks with one stamp, in a file that is newest first.
+	second []store.Tick
+}
+
+func (j *job) takeTicks(ctx context.Context, files []string) error {
+	for _, name := range files {
+		if err := j.readTicks(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readTicks gives a file's ticks to the store.
+func (j *job) readTicks(ctx context.Context, name string) error {
 	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	ticks, err := tickfile.NewScanner(file, name)
+	ticks, err := tickfile.NewScanner(file, name, j.Read)
 	if err != nil {
 		return err
 	}
-	f := &summary{name: name, from: store.Forever}
-	rankers := map[market.Symbol]*ranker{}
-	var day market.Time
+	f := &tickSource{job: j, summary: &summary{name: name, from: store.Forever}, instruments: map[market.Symbol]*instrument{}}
 	for ctx.Err() == nil {
 		t, err := ticks.Next()
 		if errors.Is(err, io.EOF) {
@@ -42,38 +71,121 @@ func (j *job) readFile(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		f.ticks++
-		f.from = min(f.from, t.Time)
-		f.to = max(f.to, t.Time)
-		if rankers[t.Symbol] == nil {
-			rankers[t.Symbol] = &ranker{source: f.from, first: t.Time, latest: t.Time}
-			j.filesOf[t.Symbol] = append(j.filesOf[t.Symbol], f)
-			f.symbols++
+		if f.ticks == 0 {
+			f.newestFirst = ticks.NewestFirst()
 		}
-		if t.Time < day || t.Time >= day.Add(dayLength) {
-			day = tickfile.DayOf(t.Time)
-		}
-		kept := store.Tick{Quote: t.Quote, TradeTime: t.TradeTime}
-		rankers[t.Symbol].rank(&kept)
-		if err := j.tx.AddTick(day, &kept); err != nil {
+		if err := f.take(ctx, t); err != nil {
 			return err
 		}
 		if f.ticks%progressTicks == 0 {
 			j.Report(fmt.Sprintf("%s: %d ticks so far%s", name, f.ticks, share(file)))
 		}
 	}
-	for _, note := range ticks.Notes() {
+	if err := f.finish(ctx); err != nil {
+		return err
+	}
+	j.reportFile(name, ticks, &f.fit)
+	j.files = append(j.files, f.summary)
+	return context.Cause(ctx)
+}
+
+func (f *tickSource) take(ctx context.Context, t *tickfile.Tick) error {
+	f.ticks++
+	f.from = min(f.from, t.Time)
+	f.to = max(f.to, t.Time)
+	in := f.instruments[t.Symbol]
+	if in == nil {
+		in = f.addInstrument(t)
+	} else {
+		f.fit.add(in.schedule, t.Time) // a symbol's first row may be a snapshot of any age
+	}
+	kept := store.Tick{
+		Symbol: t.Symbol, Time: t.Time, TradeTime: t.TradeTime, Total: t.Volume, Size: t.Size,
+		Last: t.Last, OpenInterest: t.OpenInterest, Open: t.Open, High: t.High, Low: t.Low,
+	}
+	if !f.newestFirst {
+		return f.keep(ctx, in, &kept)
+	}
+	if len(in.second) > 0 && in.second[0].Time != t.Time || len(in.second) == tiesMax {
+		if err := f.keepSecond(ctx, in); err != nil {
+			return err
+		}
+	}
+	in.second = append(in.second, kept)
+	return nil
+}
+
+func (f *tickSource) addInstrument(t *tickfile.Tick) *instrument {
+	in := &instrument{schedule: f.Calendar.For(t.Symbol)}
+	if !f.newestFirst {
+		in.ranker = ranker{source: f.from, first: t.Time}
+	}
+	f.instruments[t.Symbol] = in
+	f.filesOf[t.Symbol] = append(f.filesOf[t.Symbol], f.summary)
+	f.symbols++
+	return in
+}
+
+// keepSecond keeps the ticks that wait, in the order in which they happened.
+func (f *tickSource) keepSecond(ctx context.Context, in *instrument) error {
+	for i := range slices.Backward(in.second) {
+		if err := f.keep(ctx, in, &in.second[i]); err != nil {
+			return err
+		}
+	}
+	in.second = in.second[:0]
+	return nil
+}
+
+// finish keeps each symbol's oldest second, with which a file that is newest first ends.
+func (f *tickSource) finish(ctx context.Context) error {
+	for _, in := range f.instruments {
+		if len(in.second) == 0 {
+			continue
+		}
+		in.source = f.from
+		in.first = in.second[0].Time
+		if err := f.keepSecond(ctx, in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *tickSource) keep(ctx context.Context, in *instrument, t *store.Tick) (err error) {
+	if t.Time < in.day || t.Time >= in.day.Add(dayLength) {
+		in.day = tickfile.DayOf(t.Time)
+		in.admitted, err = f.admitsTicks(ctx, symbolDay{symbol: t.Symbol, day: in.day})
+	}
+	if err != nil || !in.admitted {
+		return err
+	}
+	in.rank(t)
+	return f.tx.AddTick(in.day, t)
+}
+
+// readFile is a file of ticks or candles that has been read to its end.
+type readFile interface {
+	Columns() string
+	Notes() []string
+	Zoneless() bool
+}
+
+func (j *job) reportFile(name string, file readFile, fit *sessionFit) {
+	j.Report(file.Columns())
+	for _, note := range file.Notes() {
 		j.Report(note)
 	}
-	j.files = append(j.files, f)
-	return context.Cause(ctx)
+	if warning := fit.warning(file.Zoneless(), j.Read); warning != "" {
+		j.Report(name + ": " + warning)
+	}
 }
 
 // share says how much of a file has been read, or nothing if it is a pipe.
 func share(file *os.File) string {
 	info, statErr := file.Stat()
 	offset, seekErr := file.Seek(0, io.SeekCurrent)
-	if statErr != nil || seekErr != nil || info.Size() == 0 {
+	if statErr != nil || seekErr != nil || offset == 0 || offset > info.Size() {
 		return ""
 	}
 	return fmt.Sprintf(", %d%%", 100*offset/info.Size())

@@ -1,7 +1,7 @@
-// Package importer builds bars from tick files into the store, with the builder
-// that makes the live ones. The store keeps each day's ticks as a set, and the
-// day's bars are built from that alone, so it cannot matter how they were split
-// over files and commands.
+// Package importer builds bars from files of ticks or candles into the store. Ticks
+// go through the builder that makes the live bars. The store keeps each day's
+// ticks as a set, and the day's bars are built from that alone, so it cannot matter
+// how they were split over files and commands.
 package importer
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -29,10 +30,23 @@ type Options struct {
 	Calendar *calendar.Calendar
 	Grace    time.Duration
 
+	Read    tickfile.Options
+	Candles *Candles // nil if the files hold ticks
+
+	// Replace forgets what was imported earlier for each symbol and day that the
+	// files have.
+	Replace bool
+
 	// Report is given progress, warnings and each file's summary, as lines for
 	// a person.
 	Report func(line string)
 	Log    *slog.Logger // for the store
+}
+
+// Candles says what the candles of some files are.
+type Candles struct {
+	Timeframe market.Timeframe
+	Stamped   tickfile.Stamped
 }
 
 // job is one import.
@@ -43,6 +57,10 @@ type job struct {
 	filesOf  map[market.Symbol][]*summary
 	warned   map[string]bool
 	setAside uint64 // readings that the builders did not believe
+
+	admitted  map[symbolDay]bool // whether its ticks are taken
+	untouched []symbolDay        // those left as an earlier import made them
+	unchanged int                // entries of days whose candles were all there
 }
 
 // Import stores the bars and gaps of all the files, or of none. It returns how
@@ -53,7 +71,7 @@ func Import(ctx context.Context, files []string, opts Options) (added, skipped i
 		return 0, 0, err
 	}
 	defer func() { err = errors.Join(err, tx.Close()) }()
-	j := &job{Options: opts, tx: tx, filesOf: map[market.Symbol][]*summary{}, warned: map[string]bool{}}
+	j := &job{Options: opts, tx: tx, filesOf: map[market.Symbol][]*summary{}, warned: map[string]bool{}, admitted: map[symbolDay]bool{}}
 	if err := j.stage(ctx, files); err != nil {
 		return 0, 0, fmt.Errorf("%w; nothing was imported", err)
 	}
@@ -61,16 +79,18 @@ func Import(ctx context.Context, files []string, opts Options) (added, skipped i
 	if err == nil {
 		j.summarize()
 	}
-	return added, skipped, err
+	return added, skipped + j.unchanged, err
 }
 
 func (j *job) stage(ctx context.Context, files []string) error {
-	for _, name := range files {
-		if err := j.readFile(ctx, name); err != nil {
-			return err
-		}
-	}
 	if err := j.setAsideFuture(ctx, market.TimeOf(time.Now())); err != nil {
+		return err
+	}
+	take := j.takeTicks
+	if j.Candles != nil {
+		take = j.takeCandles
+	}
+	if err := take(ctx, files); err != nil {
 		return err
 	}
 	given, err := j.tx.MergeTicks(ctx)
@@ -93,12 +113,20 @@ func (j *job) summarize() {
 	for _, f := range j.files {
 		j.Report(fmt.Sprintf("%s: ticks %d, symbols %d, one-second bars %d, gaps %d", f.name, f.ticks, f.symbols, f.bars, f.gaps))
 	}
+	if len(j.untouched) > 0 {
+		j.Report(fmt.Sprintf("left out days that an earlier import has otherwise: %d, such as %s; add --replace to replace them",
+			len(j.untouched), j.untouched[0]))
+	}
 	if j.setAside > 0 {
 		j.Report(fmt.Sprintf("set aside readings that the ticks around them contradict: %d", j.setAside))
 	}
 	replaced, impossible := j.tx.Removed()
-	if replaced > 0 {
+	switch {
+	case replaced == 0:
+	case j.Replace:
 		j.Report(fmt.Sprintf("replaced %d bars and gaps of an earlier import", replaced))
+	default:
+		j.Report(fmt.Sprintf("replaced %d bars and gaps of an earlier import, by joining its rows to these; if those were wrong, add --replace", replaced))
 	}
 	if impossible > 0 {
 		j.Report(fmt.Sprintf("moved %d impossible bars and gaps of an earlier import to damaged/", impossible))

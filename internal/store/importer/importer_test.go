@@ -2,6 +2,7 @@ package importer_test
 
 import (
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/store/importer"
+	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -80,9 +82,11 @@ func volume(entries []series.Entry) (sum market.Decimal) {
 	return sum
 }
 
-func write(t *testing.T, text string) string {
+func write(t *testing.T, text string) string { return writeAs(t, "ticks.csv", text) }
+
+func writeAs(t *testing.T, name, text string) string {
 	t.Helper()
-	file := filepath.Join(t.TempDir(), "ticks.csv")
+	file := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -116,8 +120,8 @@ func TestEveryTimeframeAddsUpAndHasTheOutage(t *testing.T) {
 
 func TestABadFileLeavesNothingBehind(t *testing.T) {
 	dir, good := t.TempDir(), write(t, ticks(100))
-	_, err := run(t, dir, good, write(t, ticks(2)+"NSE:SBIN-EQ,1797999999,oops,5000\n"))
-	if err == nil || !strings.Contains(err.Error(), `ticks.csv:6: ltp is "oops"`) {
+	_, err := run(t, dir, good, write(t, ticks(2)+"NSE:SBIN-EQ,1.8E+09,800,5000\n"))
+	if !errors.Is(err, tickfile.ErrRounded) {
 		t.Fatalf("error %v", err)
 	}
 	if symbols := open(t, dir).Symbols(); len(symbols) != 0 {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,14 +29,14 @@ func live(t *testing.T, path string) map[market.Symbol][]series.Entry {
 	builder := bars.New(bars.Options{Calendar: calendar.Default(), Grace: 2 * time.Second})
 	timeline := tickfile.NewTimeline(calendar.Default())
 	var now bars.Instant
-	rows, err := tickfile.NewScanner(file, path)
+	rows, err := tickfile.NewScanner(file, path, tickfile.Options{})
 	for err == nil {
 		var tick *tickfile.Tick
 		tick, err = rows.Next()
 		if err != nil {
 			break
 		}
-		timeline.Follow(tick)
+		tick.Place = timeline.Follow(tick.Symbol, tick.Time)
 		if tick.AfterOutage {
 			builder.Down(now)
 		}
@@ -82,6 +83,11 @@ func TestLiveAndImportAgreeOnRealFiles(t *testing.T) {
 	for _, name := range []string{"tcs_nse.csv", "tcs_bse.csv", "pre_open.csv"} {
 		expectLikeLive(t, realData(t, "ticks", name), market.Second1)
 	}
-	// In a burst, whether a trade's own second is still open depends on when it arrives.
+	// Stamps in this one run up to 3 s out of order. Live, the tick that is behind can
+	// find its trade's second closed. An import goes by stamp, as if none were.
 	expectLikeLive(t, realData(t, "ticks", "open_burst.csv"), market.Minute1)
+	burst := realTable(t, "open_burst.csv")
+	stamp := burst.column("exch_feed_time")
+	slices.SortStableFunc(burst.rows, func(a, b []string) int { return strings.Compare(a[stamp], b[stamp]) })
+	expectLikeLive(t, burst.write(t), market.Second1)
 }

@@ -13,7 +13,8 @@ import (
 func rollUp(seconds []series.Entry, day calendar.Day) (all [series.Timeframes][]series.Entry) {
 	all[market.Second1] = seconds
 	gaps := slices.DeleteFunc(slices.Clone(seconds), func(e series.Entry) bool { return !e.IsGap() })
-	first, last := seconds[0].Start, seconds[len(seconds)-1].End
+	first := seconds[0].Start
+	last := seconds[len(seconds)-1].End
 	for tf := market.Second5; tf < series.Timeframes; tf++ {
 		entries := longerBars(seconds, tf, day)
 		for i := range entries {
@@ -40,39 +41,40 @@ func rollUp(seconds []series.Entry, day calendar.Day) (all [series.Timeframes][]
 	return all
 }
 
-func longerBars(seconds []series.Entry, tf market.Timeframe, day calendar.Day) (longer []series.Entry) {
-	for _, second := range seconds {
+// longerBars returns the bars of a timeframe, given a day's entries of a shorter one.
+func longerBars(parts []series.Entry, tf market.Timeframe, day calendar.Day) (longer []series.Entry) {
+	for _, part := range parts {
 		switch n := len(longer); {
-		case second.IsGap():
-		case n > 0 && second.End <= longer[n-1].End:
-			extend(&longer[n-1].Bar, &second.Bar)
+		case part.IsGap():
+		case n > 0 && part.End <= longer[n-1].End:
+			extend(&longer[n-1].Bar, &part.Bar)
 		default:
-			second.Timeframe = tf
-			second.Start, second.End = day.Interval(tf, second.Start)
-			longer = append(longer, second)
+			part.Timeframe = tf
+			part.Start, part.End = day.Interval(tf, part.Start)
+			longer = append(longer, part)
 		}
 	}
 	return longer
 }
 
-// extend adds a second to a bar. The bar is flat, or off session, only if all of
-// its seconds are, and takes its prices from those that are not flat.
-func extend(bar, second *market.Bar) {
+// extend adds a part to a bar. The bar is flat, or off session, only if all of
+// its parts are, and takes its prices from those that are not flat.
+func extend(bar, part *market.Bar) {
 	const ofAll = market.Flat | market.OffSession
-	if second.OpenInterest.Known() {
-		bar.OpenInterest = second.OpenInterest
+	if part.OpenInterest.Known() {
+		bar.OpenInterest = part.OpenInterest
 	}
-	if !second.Flags.Has(market.Flat) {
+	if !part.Flags.Has(market.Flat) {
 		if bar.Flags.Has(market.Flat) {
-			bar.Open = second.Open
-			bar.High = second.High
-			bar.Low = second.Low
+			bar.Open = part.Open
+			bar.High = part.High
+			bar.Low = part.Low
 		}
-		stretch(bar, second)
-		bar.Close = second.Close
-		bar.Volume = bar.Volume.Add(second.Volume)
+		stretch(bar, part)
+		bar.Close = part.Close
+		bar.Volume = bar.Volume.Add(part.Volume)
 	}
-	bar.Flags = (bar.Flags|second.Flags)&^ofAll | bar.Flags&second.Flags&ofAll
+	bar.Flags = (bar.Flags|part.Flags)&^ofAll | bar.Flags&part.Flags&ofAll
 }
 
 func stretch(bar, other *market.Bar) {

@@ -104,10 +104,12 @@ func TestTheFirstTradesOfADayCountIfTheNightWasWatched(t *testing.T) {
 }
 
 func TestALargeFileMayBeInAnyOrder(t *testing.T) {
-	whole := madeUp(rand.New(rand.NewPCG(1, 1)), spell{from: "2026-12-23 10:00:00", seconds: 11_000})
+	whole := madeUp(rand.New(rand.NewPCG(1, 1)), spell{from: "2026-12-23 10:00:00", seconds: 10_000})
 	want := imported(t, whole.write(t))
 	slices.SortStableFunc(whole.rows, func(a, b []string) int { return slices.Compare(a[:1], b[:1]) })
 	expectSameStore(t, "sorted by symbol", imported(t, whole.write(t)), want)
+	slices.Reverse(whole.rows)
+	expectSameStore(t, "newest first", imported(t, whole.write(t)), want)
 }
 
 func TestDeletingADaysFoldersForgetsItsTicks(t *testing.T) {

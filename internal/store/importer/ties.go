@@ -18,11 +18,10 @@ import (
 // one symbol in a second.
 const tiesMax = 1000
 
-// ranker ranks one symbol's ticks in one file.
+// ranker ranks one symbol's ticks in one file, which it is given oldest first.
 type ranker struct {
-	source        market.Time // when the file begins
-	first, latest market.Time // the symbol's stamps
-	direction     int         // negative if the file is newest first
+	source market.Time // when the file begins
+	first  market.Time // the symbol's first stamp
 
 	// Stamps run a few seconds out of order, so several seconds are counted at once.
 	seconds [8]struct {
@@ -32,13 +31,6 @@ type ranker struct {
 }
 
 func (r *ranker) rank(t *store.Tick) {
-	switch {
-	case t.Time > r.latest:
-		r.direction++
-	case t.Time < r.latest:
-		r.direction--
-	}
-	r.latest = t.Time
 	second := &r.seconds[int(t.Time.Sub(0)/time.Second)%len(r.seconds)]
 	if second.stamp != t.Time {
 		second.stamp = t.Time
@@ -46,9 +38,6 @@ func (r *ranker) rank(t *store.Tick) {
 	}
 	t.Rank = second.ticks
 	second.ticks++
-	if r.direction < -1 {
-		t.Rank = -t.Rank
-	}
 	if t.Time == r.first {
 		t.Source = r.source
 	}
@@ -83,20 +72,28 @@ func joined(kept iter.Seq2[*store.Tick, error]) iter.Seq2[*store.Tick, error] {
 }
 
 func tied(a, b *store.Tick) bool {
-	return a.Time == b.Time && a.Symbol == b.Symbol && a.TradeTime == b.TradeTime && a.Volume.OrZero() == b.Volume.OrZero()
+	return a.Time == b.Time && a.Symbol == b.Symbol && a.TradeTime == b.TradeTime && a.Total.OrZero() == b.Total.OrZero()
 }
 
 // join puts the runs of each Source end to end, less the ticks with which one
 // ends and the next begins. It reuses the memory of ties.
 func join(ties []store.Tick) []store.Tick {
-	same := func(a, b store.Tick) bool { return a.Quote == b.Quote }
+	if len(ties) == 1 {
+		return ties
+	}
+	same := func(a, b store.Tick) bool {
+		a.Source = b.Source
+		a.Rank = b.Rank
+		return a == b
+	}
+	repeat := func(a, b store.Tick) bool { return same(a, b) && a.Size.OrZero().IsZero() } // equal trades are still two
 	all := ties[:0]
 	for len(ties) > 0 {
 		n := 1
 		for n < len(ties) && ties[n].Source == ties[0].Source {
 			n++
 		}
-		run := slices.CompactFunc(ties[:n], same)
+		run := slices.CompactFunc(ties[:n], repeat)
 		ties = ties[n:]
 		shared := min(len(all), len(run))
 		for !slices.EqualFunc(all[len(all)-shared:], run[:shared], same) {

@@ -10,17 +10,23 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+// Why a number does not do.
 var (
-	errNumber    = errors.New("not a number")
-	errAmbiguous = errors.New("cannot tell a decimal mark from a thousands separator: save the numbers without separators")
-	errMixed     = errors.New("earlier rows use the other decimal mark: use one throughout")
-	errRounded   = errors.New("a spreadsheet has rounded it: format the column as whole numbers and export it again from the original")
-	errRange     = errors.New("no venue sends such a number")
-	errQuantity  = errors.New("not a whole number of units")
+	ErrNumber     = errors.New("not a number")
+	ErrAmbiguous  = errors.New("cannot tell a decimal mark from a thousands separator: save the numbers without separators")
+	ErrMixedMarks = errors.New("earlier rows use the other decimal mark: use one throughout")
+	ErrRounded    = errors.New("a spreadsheet has rounded it: format the column as whole numbers and export it again from the original")
+	ErrRange      = errors.New("no venue sends such a number")
+	ErrFraction   = errors.New("not a whole number of units")
 )
 
-// tooLarge is the least number that a market.Decimal cannot hold.
-const tooLarge = 1e18
+const (
+	// tooLarge is the least number that a market.Decimal cannot hold.
+	tooLarge = 1e18
+
+	// pricePlaces is the most decimal places in an Indian price, as of a currency.
+	pricePlaces = 4
+)
 
 // numbers reads a file's numbers, and learns its decimal mark from the first
 // that can be read in only one way.
@@ -38,26 +44,44 @@ var (
 	fromComma = strings.NewReplacer(".", "", ",", ".")
 )
 
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+// simple reads up to 18 digits with perhaps the file's decimal mark among them,
+// as nearly every number is written.
+func (n *numbers) simple(text string) (digits int64, places int, ok bool) {
+	if text == "" || len(text) > 18 {
+		return 0, 0, false
+	}
+	for i := range len(text) {
+		switch c := text[i]; {
+		case isDigit(c):
+			digits = 10*digits + int64(c-'0')
+		case c == n.mark && c != 0 && places == 0 && i < len(text)-1:
+			places = len(text) - 1 - i
+		default:
+			return 0, 0, false
+		}
+	}
+	return digits, places, true
+}
+
 // plain rewrites a number with a decimal point and no separators.
 func (n *numbers) plain(text string) (string, error) {
-	if digits := strings.TrimLeft(text, "0123456789"); digits == "" || n.mark == '.' && digits[0] == '.' && strings.Trim(digits[1:], "0123456789") == "" {
-		return text, nil
-	}
 	text = ornaments.Replace(text)
 	point, comma := withPoint.MatchString(text), withComma.MatchString(text)
 	switch {
-	case !point && !comma:
-		return "", errNumber
+	case !point && !comma, text == "":
+		return "", ErrNumber
 	case !strings.ContainsAny(text, ".,"):
 		return text, nil
 	case !comma && n.mark == ',', !point && n.mark == '.':
-		return "", errMixed
+		return "", ErrMixedMarks
 	case !comma:
 		n.mark = '.'
 	case !point:
 		n.mark = ','
 	case n.mark == 0 && !n.commaSeparated:
-		return "", errAmbiguous
+		return "", ErrAmbiguous
 	}
 	if n.mark == ',' {
 		return fromComma.Replace(text), nil
@@ -65,32 +89,11 @@ func (n *numbers) plain(text string) (string, error) {
 	return strings.ReplaceAll(text, ",", ""), nil
 }
 
-// parse reads a price or, if whole, a quantity.
-func (n *numbers) parse(text string, whole bool) (market.Optional, error) {
-	if text == "" {
-		return market.Optional{}, nil
+// decimal reads a number in any spelling.
+func (n *numbers) decimal(text string) (market.Decimal, error) {
+	if digits, places, ok := n.simple(text); ok {
+		return market.NewDecimal(digits, places), nil
 	}
-	d, err := n.decimal(text, whole)
-	if err != nil {
-		return market.Optional{}, err
-	}
-	if !whole {
-		return market.Some(d), nil
-	}
-	if _, exact := d.Scaled(0); !exact {
-		return market.Optional{}, errQuantity
-	}
-	if d.Less(market.Int(-1 << 31)) {
-		return market.Optional{}, errRange
-	}
-	if d.Sign() < 0 { // the SDK reads the venue's 32 bits as signed
-		d = d.Add(market.Int(1 << 32))
-	}
-	return market.Some(d), nil
-}
-
-// decimal refuses 1.73E+09 if every digit down to the units matters.
-func (n *numbers) decimal(text string, everyDigit bool) (market.Decimal, error) {
 	text, err := n.plain(text)
 	if err != nil {
 		return market.Decimal{}, err
@@ -98,15 +101,84 @@ func (n *numbers) decimal(text string, everyDigit bool) (market.Decimal, error) 
 	var d market.Decimal
 	if err := d.UnmarshalJSON([]byte(strings.TrimPrefix(text, "+"))); err != nil { // which reads exponents
 		if size, _ := strconv.ParseFloat(text, 64); math.Abs(size) >= tooLarge {
-			return d, errRange
+			return d, ErrRange
 		}
-		return d, errNumber
+		return d, ErrNumber
 	}
-	if cut := strings.IndexAny(text, "eE"); cut >= 0 && everyDigit {
+	return d, nil
+}
+
+// exact reads a number of which every digit matters. A spreadsheet drops digits to
+// write 1.73E+09. Java writes 1.73E9, with no sign, and drops only zeros.
+func (n *numbers) exact(text string) (market.Decimal, error) {
+	d, err := n.decimal(text)
+	if plus := strings.LastIndexByte(text, '+'); plus > 0 && err == nil {
 		units, _, _ := strings.Cut(d.String(), ".")
-		if len(strings.Replace(text[:cut], ".", "", 1)) < len(units) {
-			return d, errRounded
+		if mantissa := strings.Map(onlyDigits, text[:plus]); len(mantissa) < len(units) {
+			return d, ErrRounded
 		}
+	}
+	return d, err
+}
+
+func onlyDigits(r rune) rune {
+	if r < '0' || r > '9' {
+		return -1
+	}
+	return r
+}
+
+// price reads a price, and takes off the noise of one that was a 32-bit float.
+func (n *numbers) price(text string) (market.Decimal, error) {
+	if digits, places, ok := n.simple(text); ok && places <= pricePlaces {
+		return market.NewDecimal(digits, places), nil
+	}
+	d, err := n.decimal(text)
+	if _, short := d.Scaled(pricePlaces); short || err != nil {
+		return d, err
+	}
+	// It was one if the nearest such float prints as it does, in full or cut short.
+	written := d.String()
+	_, fraction, _ := strings.Cut(written, ".")
+	wide := d.Float64()
+	narrow := float64(float32(wide))
+	meant, err := market.ParseDecimal(strconv.FormatFloat(narrow, 'f', -1, 32))
+	if err != nil {
+		return d, nil //nolint:nilerr // so it was not one
+	}
+	_, inPaise := meant.Scaled(2)
+	if narrow == wide || inPaise && strconv.FormatFloat(narrow, 'f', len(fraction), 64) == written {
+		return meant, nil
+	}
+	return d, nil
+}
+
+// size reads a volume, which is not negative.
+func (n *numbers) size(text string) (market.Decimal, error) {
+	d, err := n.exact(text)
+	if err == nil && d.Sign() < 0 {
+		return d, ErrRange
+	}
+	return d, err
+}
+
+// count reads a whole number that the venue sent in 32 bits, which an SDK may
+// have taken as signed.
+func (n *numbers) count(text string) (market.Decimal, error) {
+	if digits, places, ok := n.simple(text); ok && places == 0 {
+		return market.Int(digits), nil
+	}
+	d, err := n.exact(text)
+	if err != nil {
+		return d, err
+	}
+	switch _, whole := d.Scaled(0); {
+	case !whole:
+		return d, ErrFraction
+	case d.Less(market.Int(-1 << 31)):
+		return d, ErrRange
+	case d.Sign() < 0:
+		return d.Add(market.Int(1 << 32)), nil
 	}
 	return d, nil
 }

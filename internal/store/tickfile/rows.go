@@ -1,9 +1,6 @@
 package tickfile
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -13,212 +10,219 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// rowMax is the most bytes in a row, and in everything above the first.
-const rowMax = 64 << 10
+const (
+	// A file is refused if most of its rows are damaged, or more than both of these.
+	damagedMax        = 10
+	damagedPercentMax = 3
 
-var errLongRow = errors.New("a row is over 64 KiB long: is a closing quote missing?")
+	// hopelessRows is how many damaged rows, with no sound one, refuse a file at once.
+	hopelessRows = 10_000
 
-// rows reads a file's ticks in the order written.
+	// namedMax is how many damaged rows are named. The rest are counted.
+	namedMax = 100
+)
+
+// ErrDamaged reports a file with too many damaged rows. The error has the first
+// one's cause too.
+var ErrDamaged = errors.New("too many rows cannot be read")
+
+// ErrCutShort reports a row that lacks its end.
+var ErrCutShort = errors.New("the row is cut short")
+
+// refusals are the faults that cast doubt on the rows that seem sound.
+var refusals = []error{ErrAmbiguous, ErrMixedMarks, ErrRounded, ErrDayMonth, ErrManySymbols}
+
+// errNoData is for a row that is sound, but has nothing to import.
+var errNoData = errors.New("the row has no data")
+
+// rows reads the sound rows of a table, and keeps account of the damaged ones.
 type rows struct {
-	name string
-	header
-	headerLine int
-	source     *source
-	csv        *csv.Reader
-	line       int
-	numbers    numbers
-	symbols    map[string]*listing // by spelling
+	name   string
+	opts   Options
+	wanted []role
+	table  table
+	layout
+	*record
 
-	tornLine int
-	unpriced int
-	wild     tally // of numbers
-	noVolume market.Symbol
+	numbers numbers
+	times   times
+	symbols symbols
+
+	sound, damaged int
+	damage         []*Error
 }
 
-// listing is one spelling of a symbol, and its latest price.
-type listing struct {
-	symbol market.Symbol
-	price  market.Decimal
-}
-
-// source bounds the length of a row, and notices how the file ends.
-type source struct {
-	io.Reader
-	newline  byte // what ends the file's lines; it is passed on as '\n'
-	budget   int
-	size     int64
-	lastByte byte
-}
-
-func (s *source) Read(p []byte) (int, error) {
-	if s.budget <= 0 {
-		return 0, errLongRow
-	}
-	n, err := s.Reader.Read(p)
-	if s.newline != '\n' {
-		copy(p, bytes.ReplaceAll(p[:n], []byte{s.newline}, []byte{'\n'}))
-	}
-	if n > 0 {
-		s.budget -= n
-		s.size += int64(n)
-		s.lastByte = p[n-1]
-	}
-	return n, err
-}
-
-func newRows(r io.Reader, name string) (*rows, error) {
-	buffered := bufio.NewReaderSize(r, rowMax)
-	beginning, err := buffered.Peek(rowMax)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	src := &source{Reader: buffered, newline: '\n'}
-	if !slices.Contains(beginning, '\n') {
-		src.newline = '\r' // as Excel saves "CSV (Macintosh)"
-	}
-	h, line, size, err := findHeader(strings.ReplaceAll(string(beginning), string(src.newline), "\n"))
+func newRows(r io.Reader, name string, wanted []role, opts Options) (*rows, error) {
+	rs := &rows{name: name, opts: opts, wanted: wanted}
+	rs.symbols = symbols{override: opts.Symbol, bySpelling: map[string]*listing{}, byName: map[market.Symbol]*listing{}}
+	rs.times = newTimes(&rs.opts, &rs.numbers)
+	var err error
+	rs.table, err = openTable(r, name, opts.Columns, rs.fit)
 	if err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", name, line, err)
+		return nil, &Error{File: name, Cause: err}
 	}
-	_, _ = buffered.Discard(size) // already in the buffer
-	rs := &rows{name: name, header: h, headerLine: line, line: line, source: src, symbols: map[string]*listing{}}
-	rs.numbers.commaSeparated = h.separator == ','
-	rs.csv = newCSV(rs.source, h.separator)
-	rs.csv.ReuseRecord = true
+	rs.layout, err = rs.fit(rs.table.names())
+	if err != nil {
+		return nil, &Error{File: name, Cause: err}
+	}
+	if text, ok := rs.table.(*delimited); ok {
+		rs.numbers.commaSeparated = text.separator == ','
+	} else {
+		rs.numbers.mark = '.'
+	}
 	return rs, nil
 }
 
-func (r *rows) next() (*Tick, error) {
+func (r *rows) fit(names []string) (layout, error) { return layoutOf(names, r.wanted, &r.opts) }
+
+// advance moves to the next row that parse accepts. It returns io.EOF after the last.
+func (r *rows) advance(parse func() error) error {
 	for {
-		r.source.budget = rowMax
-		record, err := r.csv.Read()
-		var t *Tick
-		switch bad, malformed := errors.AsType[*csv.ParseError](err); {
+		var err error
+		r.record, err = r.table.next()
+		switch {
+		case errors.Is(err, ErrMalformed):
 		case errors.Is(err, io.EOF):
-			return nil, io.EOF
-		case malformed:
-			r.line = r.headerLine + bad.StartLine
-			err = bad.Err
-			if bad.Line > bad.StartLine { // a stray quote has swallowed whole rows
-				return nil, fmt.Errorf("%s:%d: %w", r.name, r.line, err)
-			}
+			return r.verdict()
 		case err != nil:
-			return nil, fmt.Errorf("%s:%d: %w", r.name, r.line+1, err)
+			return r.errorHere(err)
 		default:
-			line, _ := r.csv.FieldPos(0)
-			r.line = r.headerLine + line
-			t, err = r.parse(record)
+			if err := r.followNames(); err != nil {
+				return r.errorHere(err)
+			}
+			err = parse()
+			if err != nil && r.isFiller() {
+				continue
+			}
 		}
 		switch {
-		case r.unfinished() && (err != nil || t != nil && r.cutShort(record, t)):
-			r.tornLine = r.line
-		case err != nil:
-			return nil, fmt.Errorf("%s:%d: %w", r.name, r.line, err)
-		case t != nil:
-			r.symbols[r.cell(record, colSymbol)].price = t.Last.OrZero()
-			return t, nil
+		case err == nil:
+			r.sound++
+			return nil
+		case errors.Is(err, errNoData):
+		case !r.unfinished && slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }):
+			return r.errorHere(err)
+		default:
+			r.leaveOut(err)
+		}
+		if r.sound == 0 && r.damaged == hopelessRows {
+			return r.verdict()
 		}
 	}
 }
 
-// unfinished reports whether the row just read ends the file with no newline.
-func (r *rows) unfinished() bool {
-	return r.csv.InputOffset() == r.source.size && r.source.lastByte != '\n'
-}
+func (r *rows) errorHere(cause error) *Error { return &Error{File: r.name, Line: r.line, Cause: cause} }
 
-// cutShort reports whether an unfinished row lacks cells, or digits of a price.
-func (r *rows) cutShort(record []string, t *Tick) bool {
-	previous := r.symbols[r.cell(record, colSymbol)].price
-	for c, price := range map[column]market.Optional{colLast: t.Last, colLow: t.Low} {
-		if p, known := price.Get(); known && r.index[c] == len(record)-1 && p.Add(p).Less(previous) {
-			return true
-		}
+// followNames takes in the columns that a JSON row has added.
+func (r *rows) followNames() (err error) {
+	if names := r.table.names(); len(names) != len(r.names) {
+		r.layout, err = r.fit(names)
 	}
-	return len(record) < len(r.cells)
+	return err
 }
 
-// parse returns nil for a row that is no tick.
-func (r *rows) parse(record []string) (*Tick, error) {
-	filled := func(cell string) bool { return strings.TrimSpace(cell) != "" }
+// isFiller reports whether the row is empty, or is the header again where two
+// recordings were joined.
+func (r *rows) isFiller() bool {
+	return !slices.ContainsFunc(r.cells, filled) || fold(r.cell(roleTime)) == fold(r.names[r.index[roleTime]])
+}
+
+func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
+
+func (r *rows) leaveOut(cause error) {
+	r.damaged++
+	if len(r.damage) < namedMax {
+		r.damage = append(r.damage, r.errorHere(cause))
+	}
+}
+
+// TooDamaged reports whether so many damaged rows refuse a file.
+func TooDamaged(damaged, all int) bool {
+	return 2*damaged > all || damaged > damagedMax && 100*damaged > damagedPercentMax*all
+}
+
+// verdict returns io.EOF if the file is sound enough.
+func (r *rows) verdict() error {
+	all := r.sound + r.damaged
+	if !TooDamaged(r.damaged, all) {
+		return io.EOF
+	}
+	first := *r.damage[0]
+	first.Cause = fmt.Errorf("%w (%w: %d of %d)", first.Cause, ErrDamaged, r.damaged, all)
+	return &first
+}
+
+// checkWidth fails for a row with more cells than there are columns, or that
+// ends before one of the given roles.
+func (r *rows) checkWidth(needed ...role) error {
+	cells, columns := len(r.cells), len(r.names)
 	switch {
-	case !slices.ContainsFunc(record, filled), names(r.cell(record, colSymbol), colSymbol):
-		return nil, nil // empty, or the header again where two recordings were joined
-	case len(record) > len(r.cells) && slices.ContainsFunc(record[len(r.cells):], filled),
-		len(record) <= max(r.index[colSymbol], r.index[colLast], r.index[colStamp]):
-		return nil, fmt.Errorf("this row has %d cells and the header has %d", len(record), len(r.cells))
+	case cells == columns:
+		return nil
+	case cells > columns && slices.ContainsFunc(r.cells[columns:], filled):
+		return fmt.Errorf("%w: it has %d cells for %d columns", ErrMalformed, cells, columns)
+	case cells < columns && (r.unfinished || slices.ContainsFunc(needed, func(n role) bool { return r.index[n] >= cells })):
+		return fmt.Errorf("%w, with %d of %d cells", ErrCutShort, cells, columns)
 	}
-	t := &Tick{line: r.line}
-	var err error
-	t.Symbol, err = r.symbol(r.cell(record, colSymbol))
-	if err != nil {
-		return nil, err
-	}
-	values := [...]*market.Optional{&t.Last, &t.Bid, &t.Ask, &t.Open, &t.High, &t.Low, &t.PrevClose, &t.Volume, &t.BidSize, &t.AskSize, &t.OpenInterest}
-	for i, value := range values {
-		c := colLast + column(i)
-		*value, err = r.numbers.parse(r.cell(record, c), c >= colVolume)
-		if errors.Is(err, errRange) {
-			r.wild.add(r.line)
-		} else if err != nil {
-			return nil, r.badCell(record, c, err)
-		}
-	}
-	stamp := r.cell(record, colStamp)
-	t.Time, err = r.numbers.parseTime(stamp)
-	if err != nil {
-		return nil, r.badCell(record, colStamp, err)
-	}
-	tradeTime := r.cell(record, colTradeTime)
-	t.TradeTime, err = r.numbers.parseTime(tradeTime)
-	if err != nil {
-		return nil, r.badCell(record, colTradeTime, err)
-	}
-	if stamp == "" || stamp == "0" {
-		t.Time = t.TradeTime
-	}
-	switch {
-	case !t.Last.Known():
-		r.unpriced++
-		return nil, nil
-	case stamp == "" && tradeTime == "":
-		return nil, errors.New("exch_feed_time is empty: every tick needs its time")
-	case !r.has(colVolume) && !strings.HasSuffix(string(t.Symbol), "-INDEX"):
-		r.noVolume = t.Symbol
-	}
-	return t, nil
+	return nil
 }
 
-func (r *rows) badCell(record []string, c column, err error) error {
-	return fmt.Errorf("%s is %.40q: %w", columnNames[c], r.cell(record, c), err)
+// cell returns the text of a column, or "" if it has no value.
+func (r *rows) cell(of role) string {
+	i := r.index[of]
+	if i < 0 || i >= len(r.cells) {
+		return ""
+	}
+	text := r.cells[i]
+	if text == "" || isDigit(text[0]) && isDigit(text[len(text)-1]) {
+		return text
+	}
+	text = strings.TrimSpace(text)
+	if len(text) <= len("none") && slices.Contains(blanks, strings.ToLower(text)) {
+		return ""
+	}
+	return text
 }
 
-func (r *rows) symbol(text string) (market.Symbol, error) {
-	if known := r.symbols[text]; known != nil {
-		return known.symbol, nil
+// blanks are how programs and people write "no value".
+var blanks = []string{"nan", "nat", "none", "null", "na", "n/a", "#n/a", "<na>", `\n`, "-"}
+
+func (r *rows) badCell(of role, err error) error {
+	return fmt.Errorf("%s is %.60q: %w", printable(r.names[r.index[of]]), r.cell(of), err)
+}
+
+// time returns the time in a column, or 0 if it has none that a tick can have.
+func (r *rows) time(of role, least precision) (market.Time, error) {
+	at, err := r.times.parse(r.cell(roleDate), r.cell(of), least)
+	if err != nil && r.has(roleDate) {
+		return 0, fmt.Errorf("the date and time are %.40q and %.40q: %w", r.cell(roleDate), r.cell(of), err)
 	}
-	symbol, err := market.ParseSymbol(text)
 	if err != nil {
-		return "", fmt.Errorf("symbol is %.40q: %w", text, err)
+		return 0, r.badCell(of, err)
 	}
-	if len(r.symbols) == symbolsMax {
-		return "", fmt.Errorf("the file has over %d symbols: split it", symbolsMax)
-	}
-	r.symbols[strings.Clone(text)] = &listing{symbol: symbol}
-	return symbol, nil
+	return at, nil
 }
 
-func (r *rows) notes() (notes []string) {
-	if r.tornLine != 0 {
-		notes = append(notes, fmt.Sprintf("%s:%d: left out the last line, which is cut short", r.name, r.tornLine))
+// Columns says which column is taken as what.
+func (r *rows) Columns() string {
+	shown := r.wanted
+	prefix := r.name + ": "
+	if r.opts.Symbol != "" {
+		shown = slices.DeleteFunc(slices.Clone(shown), func(r role) bool { return r == roleSymbol })
+		prefix += "symbol = --symbol " + r.opts.Symbol + ", "
 	}
-	if r.unpriced != 0 {
-		notes = append(notes, fmt.Sprintf("%s: left out rows with no ltp: %d", r.name, r.unpriced))
+	return prefix + r.describe(shown)
+}
+
+// Damage returns the first rows that were left out, and how many there were.
+func (r *rows) Damage() (named []*Error, all int) { return r.damage, r.damaged }
+
+func (r *rows) damageNotes() (notes []string) {
+	for _, d := range r.damage {
+		notes = append(notes, fmt.Sprintf("%s:%d: left out: %v", d.File, d.Line, d.Cause))
 	}
-	if r.wild.rows != 0 {
-		notes = append(notes, fmt.Sprintf("%s:%d: set aside numbers that no venue sends: %d", r.name, r.wild.firstLine, r.wild.rows))
-	}
-	if r.noVolume != "" {
-		notes = append(notes, fmt.Sprintf("%s: there is no column named vol_traded_today, so %s has no volume", r.name, r.noVolume))
+	if more := r.damaged - len(r.damage); more > 0 {
+		notes = append(notes, fmt.Sprintf("%s: left out %d more damaged rows", r.name, more))
 	}
 	return notes
 }

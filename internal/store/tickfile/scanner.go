@@ -11,36 +11,30 @@ import (
 // Scanner yields a file's ticks in the order written, in bounded memory. A row
 // whose stamp the rows around it refute has the time of its place in the file.
 type Scanner struct {
-	rows    *rows
+	tickRows
 	held    []*row // some that were yielded, and then those that are not yet
 	yielded int
+	spare   *row // one that is no longer held
 	drained bool
-	latest  map[market.Symbol]*row
 
+	backward  int // how many more of the symbols' stamps so far go back than forward
 	restamped tally
 }
 
-// tally counts the rows that have some fault.
-type tally struct{ rows, firstLine int }
-
-func (t *tally) add(line int) {
-	if t.rows == 0 {
-		t.firstLine = line
-	}
-	t.rows++
+// NewScanner finds the columns of r, whose format the name's extension gives.
+func NewScanner(r io.Reader, name string, opts Options) (*Scanner, error) {
+	return newScanner(r, name, tickRoles, opts)
 }
 
-// NewScanner finds the header in r. Errors begin with the given name and a line.
-func NewScanner(r io.Reader, name string) (*Scanner, error) {
-	rows, err := newRows(r, name)
+func newScanner(r io.Reader, name string, wanted []role, opts Options) (*Scanner, error) {
+	rows, err := newRows(r, name, wanted, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &Scanner{rows: rows, latest: map[market.Symbol]*row{}}, nil
+	return &Scanner{tickRows: tickRows{rows: rows}}, nil
 }
 
-// Next returns the next tick, or io.EOF after the last. It leaves At, First and
-// AfterOutage unset.
+// Next returns the next tick, which lasts until the one after, or io.EOF after the last.
 func (s *Scanner) Next() (*Tick, error) {
 	if err := s.fill(); err != nil {
 		return nil, err
@@ -51,45 +45,69 @@ func (s *Scanner) Next() (*Tick, error) {
 	r := s.held[s.yielded]
 	at := judge(s.held[:min(len(s.held), s.yielded+1+neighbours)], s.yielded)
 	if at == 0 {
-		return nil, fmt.Errorf("%s:%d: exch_feed_time is %w", s.rows.name, r.line, errTime)
+		return nil, &Error{File: s.name, Line: r.line, Cause: fmt.Errorf("%s is %w", printable(s.names[s.index[roleTime]]), ErrTime)}
 	}
 	if at != r.Time {
 		s.restamp(r, at)
 	}
 	if r.next != nil {
 		r.next.previousStamp = r.Time
+	} else {
+		r.listing.latest = nil
+		r.listing.stamp = r.Time
 	}
-	r.next = nil // or a symbol's old row would keep all its later ones in memory
 	if s.yielded < neighbours {
 		s.yielded++
 	} else {
+		s.spare = s.held[0]
 		s.held = s.held[1:]
 	}
-	return r.Tick, nil
+	return &r.Tick, nil
 }
+
+// NewestFirst reports whether the file runs back in time, by the rows read so far.
+// Those are many more than Next has returned.
+func (s *Scanner) NewestFirst() bool { return s.backward > 0 }
 
 // fill reads far enough ahead to find a symbol's next row.
 func (s *Scanner) fill() error {
 	for !s.drained && len(s.held) < window {
-		t, err := s.rows.next()
+		r := s.spare
+		s.spare = nil
+		if r == nil {
+			r = new(row)
+		}
+		err := s.next(r)
 		if errors.Is(err, io.EOF) {
 			s.drained = true
-			break
+			return s.checkTotals()
 		}
 		if err != nil {
 			return err
 		}
-		r := &row{Tick: t, firstLine: t.line}
-		if previous := s.latest[t.Symbol]; previous != nil {
-			previous.next = r
-			r.firstLine = previous.firstLine
-			r.previousStamp = previous.Time
-			r.previousTotal = previous.Volume
-		}
-		s.latest[t.Symbol] = r
-		s.held = append(s.held, r)
+		s.link(r)
 	}
 	return nil
+}
+
+// link puts a row after the others.
+func (s *Scanner) link(r *row) {
+	l := r.listing
+	if l.firstLine == 0 {
+		l.firstLine = r.line
+	}
+	if l.latest != nil {
+		l.latest.next = r
+	}
+	l.latest = r
+	switch {
+	case r.Time == 0 || r.previousStamp == 0:
+	case r.Time < r.previousStamp:
+		s.backward++
+	case r.Time > r.previousStamp:
+		s.backward--
+	}
+	s.held = append(s.held, r)
 }
 
 func (s *Scanner) restamp(r *row, at market.Time) {
@@ -104,10 +122,10 @@ func (s *Scanner) restamp(r *row, at market.Time) {
 
 // Notes describes what was left out of the file or put right, once it has been read.
 func (s *Scanner) Notes() []string {
-	notes := s.rows.notes()
+	notes := s.notes()
 	if s.restamped.rows > 0 {
 		notes = append(notes, fmt.Sprintf("%s:%d: rows whose stamp does not fit the rows around them, played where they stand: %d",
-			s.rows.name, s.restamped.firstLine, s.restamped.rows))
+			s.name, s.restamped.firstLine, s.restamped.rows))
 	}
 	return notes
 }

@@ -22,9 +22,9 @@ const (
 
 // row is a tick, and its place among its symbol's rows in the order of the file.
 type row struct {
-	*Tick
-	firstLine int // of its symbol
-	next      *row
+	Tick
+	listing *listing
+	next    *row
 
 	// The symbol's row before. The stamp is 0 if there is none.
 	previousStamp market.Time
@@ -112,7 +112,7 @@ func (r *row) misstamped(before, after market.Time, following []*row) bool {
 	}
 	// Only other symbols are against it, which proves nothing in a file that is
 	// sorted by symbol.
-	interleaved := slices.ContainsFunc(following, func(f *row) bool { return f.Symbol != r.Symbol && f.firstLine < r.line })
+	interleaved := slices.ContainsFunc(following, func(f *row) bool { return f.Symbol != r.Symbol && f.listing.firstLine < r.line })
 	switch {
 	case !interleaved || off <= behindMax:
 		return false
@@ -190,7 +190,8 @@ func (r *row) atEdge(before, after market.Time, following int) market.Time {
 // between returns the time of a row that stands between two stamps, of which
 // either may be 0 for none.
 func (r *row) between(before, after market.Time) market.Time {
-	from, to := before, after
+	from := before
+	to := after
 	if before == 0 {
 		from = after.Add(-silenceMax)
 	}

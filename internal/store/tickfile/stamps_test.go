@@ -22,7 +22,7 @@ func scan(t *testing.T, rows string) (seconds string) {
 		second, _ := strconv.Atoi(cells[1])
 		text += fmt.Sprintf("NSE:%s-EQ,%d,5,%s\n", cells[0], origin+second, cells[2])
 	}
-	s, err := tickfile.NewScanner(strings.NewReader(text), "t.csv")
+	s, err := tickfile.NewScanner(strings.NewReader(text), "t.csv", tickfile.Options{})
 	for err == nil {
 		var tick *tickfile.Tick
 		tick, err = s.Next()

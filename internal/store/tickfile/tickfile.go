@@ -1,120 +1,75 @@
-// Package tickfile reads CSV files of ticks with the column names of the FYERS
-// SDK, as recorders write them and spreadsheets save them. docs/import.md
-// describes the format.
+// Package tickfile reads files of ticks or candles, as recorders write them,
+// vendors sell them and spreadsheets save them. docs/import.md describes them.
+//
+// A table gives the cells of a file's rows as text, whatever its format. A layout
+// says which cell has which role, and rows leaves out those that are damaged.
+// Scanner and Reader make ticks of the rest, and Candles makes candles.
 package tickfile
 
 import (
-	"cmp"
-	"container/heap"
-	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 
+// Options say what a file cannot. The zero value is ready to use.
+type Options struct {
+	Columns Columns
+
+	// Symbol overrides the file's own. "{}" in it stands for the file's name of
+	// the instrument.
+	Symbol string
+
+	Date      time.Time      // of times that have none
+	DateOrder DateOrder      // of dates such as 01/02/2026
+	Zone      *time.Location // of times that name none; nil is India's
+	Shift     time.Duration  // added to every time
+}
+
+// DateOrder says whether the day or the month comes first in a date.
+type DateOrder uint8
+
+// The orders. With none, a date is refused if it can be read in both.
 const (
-	// window is how many rows are held back to be put in order.
-	window = 1 << 15
-
-	// behindMax is how old a row can be and still be a late tick, rather than
-	// a sign that the file is not in order of time.
-	behindMax = 2 * time.Minute
-
-	symbolsMax = 100_000
+	DayFirst DateOrder = iota + 1
+	MonthFirst
 )
 
-// Tick is one row. Time is the venue's stamp and Volume its running total.
+// Tick is one row. Time is the venue's stamp and Volume its running total. Last
+// is unknown in a row that brings only volume.
 type Tick struct {
 	market.Quote
-	TradeTime market.Time // of the last trade; 0 if unknown
+	TradeTime market.Time     // of the last trade; 0 if unknown
+	Size      market.Optional // this tick's volume, in a file that has no total
 
-	// At is when to play the tick: the newest stamp so far.
-	At market.Time
-
-	// First marks a symbol's first row, which is its snapshot.
-	First bool
-
-	// AfterOutage says that the whole file was silent in session for over 30
-	// seconds before this row, so the recorder's feed was down.
-	AfterOutage bool
+	Place // set only by Reader
 
 	line int
 }
 
-// Reader yields a file's ticks in order of time, in bounded memory.
-type Reader struct {
-	*Scanner
-	timeline *Timeline
-	ahead    queue
-	symbols  map[market.Symbol]progress
+// Error is why a file is refused, or a row of it left out.
+type Error struct {
+	File  string
+	Line  int // in a Parquet or .json file, the row; 0 if it is of the whole file
+	Cause error
 }
 
-// progress is how far one symbol has got.
-type progress struct {
-	stamp  market.Time
-	behind bool
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return fmt.Sprintf("%s: %v", e.File, e.Cause)
+	}
+	return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Cause)
 }
 
-// NewReader finds the header in r. Errors begin with the given name and a line.
-// The calendar says which silences are outages.
-func NewReader(r io.Reader, name string, cal *calendar.Calendar) (*Reader, error) {
-	scanner, err := NewScanner(r, name)
-	if err != nil {
-		return nil, err
-	}
-	return &Reader{Scanner: scanner, timeline: NewTimeline(cal), symbols: map[market.Symbol]progress{}}, nil
-}
+func (e *Error) Unwrap() error { return e.Cause }
 
-// Next returns the next tick, or io.EOF after the last.
-func (r *Reader) Next() (*Tick, error) {
-	for len(r.ahead) < window {
-		t, err := r.Scanner.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		heap.Push(&r.ahead, t)
-	}
-	if len(r.ahead) == 0 {
-		return nil, io.EOF
-	}
-	t := heap.Pop(&r.ahead).(*Tick)
-	r.timeline.Follow(t)
-	if previous := r.symbols[t.Symbol]; t.Time != previous.stamp {
-		// One old row can be the snapshot of a reconnect, but not two.
-		behind := !t.First && t.At.Sub(t.Time) > behindMax
-		if behind && previous.behind {
-			return nil, fmt.Errorf("%s:%d: this row is %s older than rows far above it: sort the file by exch_feed_time, oldest first", r.rows.name, t.line, t.At.Sub(t.Time))
-		}
-		r.symbols[t.Symbol] = progress{stamp: t.Time, behind: behind}
-	}
-	return t, nil
-}
+// tally counts the rows that have some fault.
+type tally struct{ rows, firstLine int }
 
-// queue is a heap of ticks, oldest first.
-type queue []*Tick
-
-func (q queue) Len() int      { return len(q) }
-func (q queue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *queue) Push(t any)   { *q = append(*q, t.(*Tick)) }
-
-func (q queue) Less(i, j int) bool {
-	a, b := q[i], q[j]
-	if a.Time != b.Time {
-		return a.Time < b.Time
+func (t *tally) add(line int) {
+	if t.rows == 0 {
+		t.firstLine = line
 	}
-	return cmp.Or(cmp.Compare(a.TradeTime, b.TradeTime), a.Volume.OrZero().Cmp(b.Volume.OrZero()), cmp.Compare(a.line, b.line)) < 0
-}
-
-func (q *queue) Pop() any {
-	last := len(*q) - 1
-	t := (*q)[last]
-	*q = slices.Delete(*q, last, last+1)
-	return t
+	t.rows++
 }

@@ -31,19 +31,35 @@ func NewTimeline(cal *calendar.Calendar) *Timeline {
 	return &Timeline{calendar: cal, seen: map[market.Symbol]bool{}}
 }
 
-// Follow sets At, First and AfterOutage of the next tick.
-func (l *Timeline) Follow(t *Tick) {
-	t.AfterOutage = l.flowing && slices.ContainsFunc(l.schedules, func(s *calendar.Schedule) bool { return Silent(s, l.newest, t.Time) })
-	t.First = !l.seen[t.Symbol]
-	if t.First {
-		l.seen[t.Symbol] = true
-		if s := l.calendar.For(t.Symbol); !slices.Contains(l.schedules, s) {
-			l.schedules = append(l.schedules, s)
-		}
+// Place is where a tick stands among the others.
+type Place struct {
+	// At is when to play the tick: the newest stamp so far.
+	At market.Time
+
+	// First marks a symbol's first row, which is its snapshot.
+	First bool
+
+	// AfterOutage says that the whole file was silent in session for over 30
+	// seconds before this row, so the recorder's feed was down.
+	AfterOutage bool
+}
+
+// Follow returns the place of the next tick.
+func (l *Timeline) Follow(symbol market.Symbol, stamp market.Time) Place {
+	place := Place{At: max(l.newest, stamp), First: !l.seen[symbol]}
+	if l.flowing && stamp > l.newest {
+		place.AfterOutage = slices.ContainsFunc(l.schedules, func(s *calendar.Schedule) bool { return Silent(s, l.newest, stamp) })
 	}
-	l.flowing = l.flowing || !t.First
-	l.newest = max(l.newest, t.Time)
-	t.At = l.newest
+	l.newest = place.At
+	if !place.First {
+		l.flowing = true
+		return place
+	}
+	l.seen[symbol] = true
+	if s := l.calendar.For(symbol); !slices.Contains(l.schedules, s) {
+		l.schedules = append(l.schedules, s)
+	}
+	return place
 }
 
 // Silent reports whether so much of [from, to) is in session that a feed with no

@@ -1,0 +1,116 @@
+package tickfile
+
+import (
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// rowMax is the most bytes in a row, and in everything above the first.
+const rowMax = 64 << 10
+
+// Why a row cannot be parted into cells.
+var (
+	ErrLongRow   = errors.New("a row is over 64 KiB long")
+	ErrMalformed = errors.New("the row is malformed")
+)
+
+// table is a file's rows, with every cell as text.
+type table interface {
+	// names returns the names of the columns. In JSON, later rows may add to them.
+	names() []string
+
+	// next returns the next row, which lasts until the one after, or io.EOF. Only
+	// after an ErrMalformed can it go on.
+	next() (*record, error)
+}
+
+// record is one row of a table.
+type record struct {
+	cells      []string
+	line       int
+	unfinished bool // it ends the file with no newline, so it may be cut short
+}
+
+// openTable chooses the format by the name's extension. fit says how well some
+// names would do as a header.
+func openTable(r io.Reader, name string, columns Columns, fit func(names []string) (layout, error)) (table, error) {
+	name, zipped := strings.CutSuffix(strings.ToLower(name), ".gz")
+	if zipped {
+		unzipped, err := gzip.NewReader(r)
+		if err != nil {
+			return nil, fmt.Errorf("its name ends in .gz, but: %w", err)
+		}
+		r = unzipped
+	}
+	extension := filepath.Ext(name)
+	if extension == ".parquet" {
+		return openParquet(r)
+	}
+	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	switch extension {
+	case ".jsonl", ".ndjson":
+		return openJSONLines(r)
+	case ".json":
+		return openJSON(r)
+	}
+	return openDelimited(r, columns, fit)
+}
+
+// lines reads text whose lines end in LF, CRLF or CR.
+type lines struct {
+	source io.Reader
+	buffer []byte
+	ahead  string // read and not yet taken, with LF for every ending
+	err    error  // with which source ended
+	number int    // of the last line taken
+	lastCR bool   // the last block ended in a CR, which may be half of a CRLF
+}
+
+func newLines(r io.Reader) *lines { return &lines{source: r, buffer: make([]byte, 8*rowMax)} }
+
+// fill makes sure that ahead has the whole of the next row.
+func (l *lines) fill() {
+	if len(l.ahead) > rowMax || l.err != nil {
+		return
+	}
+	kept := copy(l.buffer, l.ahead)
+	n := kept
+	for n < len(l.buffer) && l.err == nil {
+		var read int
+		read, l.err = l.source.Read(l.buffer[n:])
+		n += read
+	}
+	if l.lastCR && n > kept && l.buffer[kept] == '\n' {
+		n = kept + copy(l.buffer[kept:], l.buffer[kept+1:n])
+	}
+	l.lastCR = n > 0 && l.buffer[n-1] == '\r'
+	l.ahead = strings.ReplaceAll(strings.ReplaceAll(string(l.buffer[:n]), "\r\n", "\n"), "\r", "\n")
+}
+
+// peek returns the next line with its ending, if it has one.
+func (l *lines) peek() (string, error) {
+	l.fill()
+	size := strings.IndexByte(l.ahead, '\n') + 1
+	switch {
+	case size > rowMax || size == 0 && len(l.ahead) > rowMax:
+		return "", ErrLongRow
+	case size > 0:
+		return l.ahead[:size], nil
+	case l.ahead != "" && errors.Is(l.err, io.EOF):
+		return l.ahead, nil
+	}
+	return "", l.err
+}
+
+// take moves past the given beginning of ahead, which has so many lines.
+func (l *lines) take(text string, count int) {
+	l.ahead = l.ahead[len(text):]
+	l.number += count
+}
