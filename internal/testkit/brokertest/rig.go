@@ -5,11 +5,14 @@ package brokertest
 import (
 	"bytes"
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
@@ -17,6 +20,7 @@ import (
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
@@ -53,19 +57,31 @@ type Rig struct {
 	log lockedBuffer
 }
 
+// Run runs a test in fake time, from 11:00 on an ordinary trading day, with the sample
+// market listed and trading.
+func Run(t *testing.T, driver venue.Driver, test func(*testing.T, *Rig)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(time.Date(2026, time.December, 23, 11, 0, 0, 0, simkit.IST)))
+		r := New(t, driver, fyersim.Sample(time.Now())...)
+		r.Exchange.NewMarket().Step()
+		test(t, r)
+	})
+}
+
 // New lists the instruments, and opens the driver's venue.
 func New(t *testing.T, driver venue.Driver, instruments ...fyersim.Instrument) *Rig {
 	r := &Rig{t: t, Exchange: fyersim.New(fyersim.Options{Hours: fyersim.CashHours}), Mux: http.NewServeMux()}
 	r.Exchange.List(instruments...)
 	simulator, err := driver.Simulate(simkit.Options{Addr: "venue", Dir: t.TempDir(), Exchange: r.Exchange})
-	r.check(err)
+	check(r.t, err)
 	r.Sim = simulator.(Simulator)
 	r.Sim.Mount(r.Mux)
 	r.Mux.Handle("/", r.Exchange)
 
 	network := memnet.New()
 	listener, err := network.Listen("venue:80")
-	r.check(err)
+	check(r.t, err)
 	server := &http.Server{Handler: r.Mux}
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -81,7 +97,7 @@ func New(t *testing.T, driver venue.Driver, instruments ...fyersim.Instrument) *
 	r.Broker = r.Settings.(interface{ Common() *venue.Broker }).Common()
 	r.Env = venue.Env{DataDir: t.TempDir(), Client: network.HTTPClient(), Now: time.Now, Log: slog.New(slog.NewTextHandler(&r.log, nil))}
 	r.Env.India, err = india.Open(india.Options{DataDir: r.Env.DataDir, MastersURL: "http://venue", Client: r.Env.Client, Log: r.Env.Log})
-	r.check(err)
+	check(r.t, err)
 	r.Reopen()
 	return r
 }
@@ -89,7 +105,7 @@ func New(t *testing.T, driver venue.Driver, instruments ...fyersim.Instrument) *
 // Reopen replaces the Venue with one made from the Settings as they are now.
 func (r *Rig) Reopen() {
 	opened, err := r.Settings.Open(r.Env)
-	r.check(err)
+	check(r.t, err)
 	r.Venue = opened.(Venue)
 }
 
@@ -98,13 +114,27 @@ func (r *Rig) MustLookUp(symbols ...market.Symbol) {
 	r.t.Helper()
 	for _, symbol := range symbols {
 		_, err := r.Lookup(r.t.Context(), symbol)
-		r.check(err)
+		check(r.t, err)
 	}
 }
 
 // WriteToken replaces the token file's text.
 func (r *Rig) WriteToken(text string) {
-	r.check(os.WriteFile(string(r.Broker.TokenFile), []byte(text), 0o600))
+	check(r.t, os.WriteFile(string(r.Broker.TokenFile), []byte(text), 0o600))
+}
+
+// TokenText returns the token file's text.
+func (r *Rig) TokenText() string {
+	text, err := os.ReadFile(string(r.Broker.TokenFile))
+	check(r.t, err)
+	return strings.TrimSpace(string(text))
+}
+
+// LogIn runs `tickmux login` with input to paste, and returns what it printed.
+func (r *Rig) LogIn(input io.Reader, force bool) (string, error) {
+	var printed bytes.Buffer
+	err := r.Settings.(venue.Login).LogIn(r.t.Context(), r.Env, login.Terminal{In: input, Out: &printed, Err: &printed, Force: force})
+	return printed.String(), err
 }
 
 // Answer has every request that matches an http.ServeMux pattern get this reply.
@@ -122,10 +152,10 @@ func (r *Rig) Logged() string {
 	return r.log.text.String()
 }
 
-func (r *Rig) check(err error) {
-	r.t.Helper()
+func check(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
-		r.t.Fatal(err)
+		t.Fatal(err)
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package nodecheck holds a test that points FYERS's own Node client at the
-// simulator, as a check of the simulator and the decoder that we did not write.
-// docs/simulator.md says how to run it.
+// Package nodecheck holds tests that point the brokers' own Node clients at the
+// simulators, as a check of each simulator and decoder that we did not write.
+// docs/simulator.md says how to run them.
 package nodecheck

@@ -35,12 +35,13 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// node returns a command that can require FYERS's client, or skips the test.
-func node(t *testing.T, args ...string) *exec.Cmd {
+// node returns a command that can require the client in the folder that a variable
+// names, or skips the test.
+func node(t *testing.T, variable string, args ...string) *exec.Cmd {
 	t.Helper()
-	folder := os.Getenv("TICKMUX_FYERS_NODE")
+	folder := os.Getenv(variable)
 	if folder == "" {
-		t.Skip("TICKMUX_FYERS_NODE does not name a folder with fyers-api-v3 installed")
+		t.Skip(variable, "does not name a folder with the broker's Node client installed")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	t.Cleanup(cancel)
@@ -64,7 +65,7 @@ func TestGuardAllowsOnlyTheSimulator(t *testing.T) {
 			script := fmt.Sprintf(`const port = %d; require('./testdata/guard.js').allowOnly('http://%s');
 				require('net').connect(%d, '127.0.0.1', () => { console.log('allowed'); %s; })`,
 				other.Addr().(*net.TCPAddr).Port, allowed.Addr(), allowed.Addr().(*net.TCPAddr).Port, connect)
-			output, err := node(t, "-e", script).CombinedOutput()
+			output, err := node(t, "TICKMUX_FYERS_NODE", "-e", script).CombinedOutput()
 			if want := "allowed\nguard: refused " + other.Addr().String() + "\n"; err == nil || string(output) != want {
 				t.Errorf("node: %v: %s", err, output)
 			}
@@ -120,7 +121,7 @@ func TestOfficialClientReadsWhatWeRead(t *testing.T) {
 	server := httptest.NewServer(venue)
 	defer server.Close()
 	defer venue.Close()
-	args, tickers := []string{"testdata/client.js", server.URL, fyersim.AppID + ":" + venue.Token()}, map[string]string{}
+	args, tickers := []string{"testdata/fyers.js", server.URL, fyersim.AppID + ":" + venue.Token()}, map[string]string{}
 	for i, l := range listed {
 		l.Underway, l.Token = true, i+1
 		venue.List(l.Instrument)
@@ -135,9 +136,9 @@ func TestOfficialClientReadsWhatWeRead(t *testing.T) {
 		synthetic.Step()
 	}
 
-	theirs := readWithNode(t, node(t, args...))
+	theirs := readWithNode(t, node(t, "TICKMUX_FYERS_NODE", args...))
 	ours := readWithDecoder(t, server.URL, venue.Token(), tickers)
-	const values = 4*(12+20) + 6 // of four quotes with their books, and an index
+	const values = 4*(13+20) + 6 // of four quotes with their books, and an index
 	for step := range 30 {
 		for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
 			got, want := theirs.copy(), ours.copy()
@@ -258,6 +259,7 @@ func (v *view) setTopic(ticker string, topic *hsm.Topic) {
 	for name, value := range map[string]market.Optional{
 		"ltp": q.Last, "open_price": q.Open, "high_price": q.High, "low_price": q.Low, "prev_close_price": q.PrevClose,
 		"bid_price": q.Bid, "ask_price": q.Ask, "bid_size": q.BidSize, "ask_size": q.AskSize, "vol_traded_today": q.Volume,
+		"avg_trade_price": q.AveragePrice,
 	} {
 		if value.Known() {
 			v.set(ticker, name, value)

@@ -47,18 +47,27 @@ func segmentOf(in *brokerkit.Instrument) string { return segmentNames[byte(in.Ke
 
 func idOf(in *brokerkit.Instrument) uint32 { return uint32(in.Key >> 8) }
 
-// renamedIndices are the main ones that cannot be found in the list by their name.
-var renamedIndices = map[market.Symbol]india.Listing{
-	"NSE.NIFTY50-INDEX":        index(13),
-	"NSE.NIFTYBANK-INDEX":      index(25),
-	"NSE.NIFTYMIDCAP50-INDEX":  index(20),
-	"NSE.NIFTYSMLCAP50-INDEX":  index(22),
-	"NSE.NIFTYSMLCAP100-INDEX": index(5),
-	"NSE.NIFTYSMLCAP250-INDEX": index(3),
-	"NSE.NIFTYMIDSML400-INDEX": index(7),
-	"BSE.100-INDEX":            index(65),
-	"BSE.200-INDEX":            index(66),
-	"BSE.500-INDEX":            index(67),
+// knownIndices are the main ones, and some that Dhan spells otherwise. The rest are found
+// in the list by name.
+var knownIndices = map[market.Symbol]india.Listing{
+	"NSE.NIFTY50-INDEX":           index(13),
+	"NSE.NIFTYBANK-INDEX":         index(25),
+	"NSE.FINNIFTY-INDEX":          index(27),
+	"NSE.MIDCPNIFTY-INDEX":        index(442),
+	"NSE.NIFTYNXT50-INDEX":        index(38),
+	"NSE.NIFTYMIDCAP100-INDEX":    index(37),
+	"NSE.NIFTY100 EQL WGT-INDEX":  index(10),
+	"NSE.NIFTY100 LOWVOL30-INDEX": index(11),
+	"NSE.NIFTYMIDCAP50-INDEX":     index(20),
+	"NSE.NIFTYSMLCAP50-INDEX":     index(22),
+	"NSE.NIFTYSMLCAP100-INDEX":    index(5),
+	"NSE.NIFTYSMLCAP250-INDEX":    index(3),
+	"NSE.NIFTYMIDSML400-INDEX":    index(7),
+	"BSE.SENSEX-INDEX":            index(51),
+	"BSE.BANKEX-INDEX":            index(69),
+	"BSE.100-INDEX":               index(65),
+	"BSE.200-INDEX":               index(66),
+	"BSE.500-INDEX":               index(67),
 }
 
 func index(id uint32) india.Listing {
@@ -80,7 +89,7 @@ func (a api) list() india.ListOptions {
 	for _, segment := range segments {
 		urls[segment.catalog] = a.PublicURL + "/api-data/api-scrip-master.csv"
 	}
-	return india.ListOptions{URLs: urls, Columns: columns, Parse: parseListing, Indices: renamedIndices}
+	return india.ListOptions{URLs: urls, Columns: columns, Parse: parseListing, Indices: knownIndices}
 }
 
 func parseListing(fields []string) (india.Listing, error) {

@@ -22,12 +22,15 @@ var segments = map[string]catalog.Segment{
 
 var contractKinds = map[string]instrument.Kind{"FUT": instrument.Future, "CE": instrument.Call, "PE": instrument.Put}
 
-// renamedIndices are those that cannot be found in the list by their name.
-var renamedIndices = map[market.Symbol]india.Listing{
-	"NSE.FINNIFTY-INDEX":       {ID: "257801", Name: "NSE:NIFTY FIN SERVICE"},
-	"NSE.MIDCPNIFTY-INDEX":     {ID: "288009", Name: "NSE:NIFTY MID SELECT"},
-	"NSE.NIFTYNXT50-INDEX":     {ID: "270857", Name: "NSE:NIFTY NEXT 50"},
-	"NSE.NIFTYQUALITY30-INDEX": {ID: "272393", Name: "NSE:NIFTY100 QUALTY30"},
+// mainIndices are served whatever the list calls them. Others are found in it by name.
+var mainIndices = map[market.Symbol]india.Listing{
+	"NSE.NIFTY50-INDEX":    {ID: "256265", Name: "NSE:NIFTY 50"},
+	"NSE.NIFTYBANK-INDEX":  {ID: "260105", Name: "NSE:NIFTY BANK"},
+	"NSE.FINNIFTY-INDEX":   {ID: "257801", Name: "NSE:NIFTY FIN SERVICE"},
+	"NSE.MIDCPNIFTY-INDEX": {ID: "288009", Name: "NSE:NIFTY MID SELECT"},
+	"NSE.NIFTYNXT50-INDEX": {ID: "270857", Name: "NSE:NIFTY NEXT 50"},
+	"BSE.SENSEX-INDEX":     {ID: "265", Name: "BSE:SENSEX"},
+	"BSE.BANKEX-INDEX":     {ID: "274441", Name: "BSE:BANKEX"},
 }
 
 var columns = []string{"instrument_token", "exchange_token", "tradingsymbol", "name", "expiry", "strike", "instrument_type", "segment", "exchange"}
@@ -38,7 +41,7 @@ func (a api) list() india.ListOptions {
 		urls[segment] = a.APIURL + "/instruments/" + exchange
 	}
 	client := &http.Client{Transport: listTransport{a}}
-	return india.ListOptions{URLs: urls, Columns: columns, Parse: parseListing, Indices: renamedIndices, Client: client}
+	return india.ListOptions{URLs: urls, Columns: columns, Parse: parseListing, Indices: mainIndices, Client: client}
 }
 
 // parseListing gives a Listing the Name that a call for quotes takes: NSE:SBIN.

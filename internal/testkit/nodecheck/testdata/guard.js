@@ -1,4 +1,4 @@
-// FYERS's client has its production addresses built in. Every TCP and TLS
+// A broker's client has its production addresses built in. Every TCP and TLS
 // connection in Node starts in Socket.connect, so this is where they stop.
 'use strict';
 const net = require('node:net');

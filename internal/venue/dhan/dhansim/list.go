@@ -31,7 +31,9 @@ var indices = map[market.Symbol]struct {
 	name string
 	id   int
 }{
-	"NSE.NIFTY50-INDEX": {"NIFTY", 13}, "NSE.NIFTYBANK-INDEX": {"BANKNIFTY", 25}, "BSE.SENSEX-INDEX": {"SENSEX", 51},
+	"NSE.NIFTY50-INDEX": {"NIFTY", 13}, "NSE.NIFTYBANK-INDEX": {"BANKNIFTY", 25}, "NSE.FINNIFTY-INDEX": {"FINNIFTY", 27},
+	"NSE.MIDCPNIFTY-INDEX": {"MIDCPNIFTY", 442}, "NSE.NIFTYNXT50-INDEX": {"NIFTYNXT50", 38},
+	"BSE.SENSEX-INDEX": {"SENSEX", 51}, "BSE.BANKEX-INDEX": {"BANKEX", 69},
 }
 
 func keyOf(segment string, id uint32) uint64 {
