@@ -3,6 +3,7 @@ module github.com/tickmux/tickmux
 go 1.26.0
 
 require (
+	github.com/cenkalti/backoff/v5 v5.0.3
 	github.com/coder/websocket v1.8.16
 	github.com/creack/pty v1.1.24
 	github.com/go-json-experiment/json v1.27.2

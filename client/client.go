@@ -13,7 +13,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
@@ -33,7 +36,7 @@ type Options struct {
 	// the gateway has all the clients that it allows, and its streams fail.
 	Monitor bool
 
-	// Log is warned of a gateway whose prices are simulated. The default is slog's.
+	// Log is warned of what no error reports, such as simulated prices. The default is slog's.
 	Log *slog.Logger
 
 	// Dial, if set, replaces the system's dialer. It is given "unix" and Socket.
@@ -47,15 +50,19 @@ type Client struct {
 	stopped chan struct{}
 	wake    chan struct{} // the writer may have something to send
 
+	replayed atomic.Int64 // a replay's now, as a market.Time; 0 with a live gateway
+	waiting  atomic.Int32 // loops that are waiting for an event
+
 	mu      sync.Mutex
 	room    sync.Cond // the reader waits here for a full stream's consumer
 	over    error     // ErrClosed or errReplayOver, once there will be no more connections
-	streams []*stream
-	full    []*stream // filled by the frame that is being handled
+	streams []*Stream
+	full    []*Stream // filled by the frame that is being handled
 	routes  map[market.Symbol][]*member
 	calls   map[int64]*call
 	states  []Status // the latest of the gateway, then of each venue
 	lastID  int64
+	dropped int // events that lagging loops have lost, in all
 	link    link
 	hadReal bool // it has been served real prices, so it will take no simulated ones
 }
@@ -113,25 +120,42 @@ func (c *Client) finish(why error) {
 
 // setStatus tells every stream of a change of state.
 func (c *Client) setStatus(status Status) {
-	i := 0
-	for i < len(c.states) && c.states[i].Venue != status.Venue {
-		i++
-	}
+	i := slices.IndexFunc(c.states, func(known Status) bool { return known.Venue == status.Venue })
 	switch {
-	case i == len(c.states):
+	case i < 0:
 		c.states = append(c.states, status)
 	case c.states[i] == status:
 		return
+	default:
+		c.states[i] = status
 	}
-	c.states[i] = status
 	for _, s := range c.streams {
 		if len(s.buffer) < s.capacity()+bufferEvents {
 			s.push(&Event{Kind: KindStatus, Status: &status})
 		} else {
 			s.park()
-			s.dropped++
+			s.drop()
 		}
 	}
+}
+
+// now is the gateway's time: this machine's, which it shares, or a replay's.
+func (c *Client) now() market.Time {
+	if replayed := c.replayed.Load(); replayed != 0 {
+		return market.Time(replayed)
+	}
+	return market.TimeOf(time.Now())
+}
+
+// waitAtMost is cond.Wait with a limit.
+func waitAtMost(cond *sync.Cond, limit time.Duration) {
+	timer := time.AfterFunc(limit, func() {
+		cond.L.Lock()
+		defer cond.L.Unlock()
+		cond.Broadcast()
+	})
+	defer timer.Stop()
+	cond.Wait()
 }
 
 func (c *Client) nextID() int64 {

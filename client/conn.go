@@ -10,21 +10,22 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/tickmux/tickmux/internal/serve/wire"
 )
 
-// The wait between attempts to connect doubles from the first to the last.
-const firstRedial, lastRedial = 500 * time.Millisecond, 5 * time.Second
-
 func (c *Client) keepConnected(ctx context.Context) {
-	for wait := firstRedial; ; wait = min(2*wait, lastRedial) {
+	// There is no jitter: the gateway is on this machine and has few clients.
+	redial := backoff.ExponentialBackOff{InitialInterval: 500 * time.Millisecond, Multiplier: 2, MaxInterval: 5 * time.Second}
+	for {
 		err := c.connect(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		c.mu.Lock()
 		if c.link.up {
-			wait = firstRedial
+			redial.Reset()
 		}
 		c.disconnected(err)
 		c.mu.Unlock()
@@ -32,7 +33,7 @@ func (c *Client) keepConnected(ctx context.Context) {
 			return
 		}
 		select {
-		case <-time.After(wait):
+		case <-time.After(redial.NextBackOff()):
 		case <-ctx.Done():
 			return
 		}
@@ -45,6 +46,7 @@ func (c *Client) disconnected(why error) {
 		c.finish(why)
 		return
 	}
+	c.replayed.Store(0)
 	c.failCalls(why)
 	status := Status{State: Connecting, Detail: why.Error()}
 	if failure, ok := errors.AsType[*Error](why); ok {
@@ -57,6 +59,9 @@ func (c *Client) disconnected(why error) {
 	c.states = c.states[:1] // the venues' are no longer known
 	for _, s := range c.streams {
 		s.startOver(0)
+		for _, m := range s.members {
+			m.holds = nil
+		}
 	}
 }
 
@@ -111,7 +116,7 @@ func (s silenceLimited) Read(b []byte) (int, error) {
 func (c *Client) write(ctx context.Context, conn net.Conn) {
 	pings := time.NewTicker(wire.PingEvery)
 	defer pings.Stop()
-	frames := wire.Frame(wire.Hello{Version: wire.Version, Name: c.opts.Name, Monitor: c.opts.Monitor})
+	frames := wire.Frame(wire.Hello{Version: wire.Version, Name: c.opts.Name, Monitor: c.opts.Monitor, Steps: true})
 	var alarm <-chan time.Time
 	for {
 		if len(frames) > 0 {
@@ -121,7 +126,7 @@ func (c *Client) write(ctx context.Context, conn net.Conn) {
 		}
 		select {
 		case <-pings.C:
-			frames = wire.Frame(wire.Ping{})
+			frames = wire.Frame(c.heartbeat())
 			continue
 		case <-c.wake:
 		case <-alarm:
@@ -134,4 +139,15 @@ func (c *Client) write(ctx context.Context, conn net.Conn) {
 			alarm = time.After(time.Until(next))
 		}
 	}
+}
+
+// heartbeat tells the gateway how far behind the program is, which it cannot see.
+func (c *Client) heartbeat() wire.Ping {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ping := wire.Ping{Dropped: c.dropped}
+	for _, s := range c.streams {
+		ping.Backlog += int(s.pushed - s.handled.Load())
+	}
+	return ping
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -12,6 +13,7 @@ import (
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/testkit/hubtest"
+	"github.com/tickmux/tickmux/market"
 )
 
 const welcome = `{"t":"welcome","v":1,"server":"script"}`
@@ -108,49 +110,41 @@ func TestGateDropsBarsThatDoNotAdvanceAndExtrasAreIgnored(t *testing.T) {
 	})
 }
 
-func TestReplayIsPacedByTheSlowestLoopAndEndsCleanly(t *testing.T) {
+// replaying plays a replay's part, up to a sub with a past that is too long for the buffers.
+func (r *rig) replaying(listener net.Listener) *loop {
+	p := r.accept(listener)
+	p.Send(`{"t":"welcome","v":1,"replay":true}`)
+	go func() {
+		p.Expect(`"t":"sub"`)
+		frames := wire.Frame(wire.Ack{ID: 1, Symbols: []market.Symbol{sbin}})
+		for n := 1; n <= plenty; n++ {
+			frames = wire.AppendPast(frames, new(hubtest.Bar(sbin, n)), 1)
+		}
+		_, _ = p.Write(append(frames, wire.Frame(wire.Stats{ID: 2})...)) // the loop would miss bars
+	}()
+	return r.stream(client.Subscription{Symbols: []string{sbin}, After: map[market.Symbol]market.Time{sbin: 0}})
+}
+
+func TestReplayedPastIsPacedByTheLoop(t *testing.T) {
 	bubble(t, func(r *rig) {
 		listener := r.listen()
 		defer listener.Close()
-		sub := client.Subscription{Symbols: []string{sbin}}
-		slow, quick := r.stream(sub), r.stream(sub)
-		slow.status(client.Connecting, client.CodeUnreachable)
-		quick.status(client.Connecting, client.CodeUnreachable)
-		p := r.accept(listener)
-		p.Send(`{"t":"welcome","v":1,"replay":true}`)
-		for id := range 2 {
-			p.Expect(`"t":"sub"`)
-			p.Send(`{"t":"ack","id":%d,"at":0,"symbols":[%q]}`, id+1, sbin)
-		}
-		var frames []byte
-		for n := 1; n <= plenty; n++ {
-			e := hubtest.Bar(sbin, n)
-			frames = wire.AppendEntry(frames, &e)
-		}
-		go p.Write(append(frames, wire.Frame(wire.Bye{Code: wire.CodeEnd})...)) //nolint:errcheck // the loops would miss bars
+		l := r.replaying(listener)
 		for n := 0; n < plenty; n += 10_000 {
-			time.Sleep(time.Minute)
-			equal(r, "past bars", quick.bars(sbin, n+1, n+10_000)+slow.bars(sbin, n+1, n+10_000), 0)
+			l.bars(sbin, n+1, n+10_000)
+			time.Sleep(15 * time.Second)
 		}
-		quick.ends()
-		slow.ends()
-		time.Sleep(time.Minute)
-		equal(r, "waits", r.waits(), "[0.5]")
-		r.stream(sub).fails(client.CodeEnd)
+		equal(r, "subs", len(r.sentOf("sub")), 1)
 	})
 }
 
-func TestReplayThatFailsDoesNotEndCleanly(t *testing.T) {
+func TestRequestFromALoopIsAnsweredBehindItsReplayedPast(t *testing.T) {
 	bubble(t, func(r *rig) {
 		listener := r.listen()
 		defer listener.Close()
-		l := r.stream(client.Subscription{Symbols: []string{sbin}})
-		l.status(client.Connecting, client.CodeUnreachable)
-		p := r.accept(listener)
-		p.Send(`{"t":"welcome","v":1,"replay":true}`)
-		p.Send(`{"t":"error","id":0,"code":"bad_request","reason":"damaged file"}`)
-		p.Send(`{"t":"bye","code":"end"}`)
-		l.fails(client.CodeBadRequest)
+		r.replaying(listener).bars(sbin, 1, 1)
+		_, err := r.Stats(r.Context())
+		equal(r, "error", err, nil)
 	})
 }
 

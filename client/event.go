@@ -1,21 +1,30 @@
 package client
 
-import "github.com/tickmux/tickmux/market"
+import (
+	"math"
+	"time"
+
+	"github.com/tickmux/tickmux/market"
+)
 
 // Kind says what an Event is, and so which of its fields are set.
 type Kind uint8
 
 // The kinds of event. Later releases may add more, so ignore any that you do not know.
 const (
-	KindBar    Kind = iota + 1 // Bar
-	KindGap                    // Gap: a span of the bar series that was not observed
-	KindQuote                  // Quote, from the Quotes channel or a snapshot
-	KindTick                   // Quote, from the Ticks channel
-	KindTrade                  // Trade
-	KindBook                   // Book
-	KindLive                   // Short: the stream has caught up, at its start or after a break
-	KindStatus                 // Status
-	KindLagged                 // Dropped: the loop fell behind, and the bars that it missed come next
+	KindBar        Kind = iota + 1 // Bar
+	KindGap                        // Gap: a span of the bar series that was not observed
+	KindQuote                      // Quote, from the Quotes channel or a snapshot
+	KindTick                       // Quote, from the Ticks channel
+	KindTrade                      // Trade
+	KindBook                       // Book
+	KindLive                       // Short: the stream has caught up, at its start or after a break
+	KindStatus                     // Status
+	KindLagged                     // Dropped: the loop fell behind, and the bars that it missed come next
+	KindClosed                     // Closed: an interval is complete
+	KindSlice                      // Slice: the bars of an interval that is complete
+	KindUnrecorded                 // Unrecorded: a replay lacks the quotes, ticks, trades and books of this span
+	KindStarved                    // no market data has come for the subscription's Timeout
 )
 
 // Event is one element of a stream. It stays valid for as long as you keep it,
@@ -23,22 +32,53 @@ const (
 type Event struct {
 	Kind Kind
 
-	// Past marks a bar or gap of the history or of a catch-up, one that reached
+	// Past marks a bar, gap, marker or slice of the history or of a catch-up, one that reached
 	// an edge gateway late, and the quote of a snapshot. Update your state with
 	// it, but do not trade on it.
 	Past bool
 
-	Bar    market.Bar
-	Gap    *market.Gap
-	Quote  *market.Quote
-	Trade  *market.Trade
-	Book   *market.Book
-	Status *Status
+	Bar        market.Bar
+	Gap        *market.Gap
+	Quote      *market.Quote
+	Trade      *market.Trade
+	Book       *market.Book
+	Status     *Status
+	Closed     *Closed
+	Slice      *Slice
+	Unrecorded *Span
+
+	// Age is how old Quote is as the loop gets it, by the replayed time in a
+	// replay. A quote with no time has UnknownAge.
+	Age time.Duration
 
 	Short   []market.Symbol // those that got less of the past than was asked for
 	Dropped int             // quotes, ticks, trades, books and statuses lost; never bars or gaps
 
-	err error // yielded in place of the event
+	err  error   // yielded in place of the event
+	from *member // whose data it is, until the loop gets it
+}
+
+// UnknownAge is older than any limit, so a quote with no time never looks fresh.
+const UnknownAge time.Duration = math.MaxInt64
+
+func ageOf(quote *market.Quote, now market.Time) time.Duration {
+	if quote.Time == 0 {
+		return UnknownAge
+	}
+	return max(now.Sub(quote.Time), 0)
+}
+
+// Closed says that the loop has had every bar of a Timeframe that ends by End,
+// except those of the Missing symbols, which may still come. So may a gap.
+type Closed struct {
+	Timeframe market.Timeframe
+	End       market.Time
+	Missing   []market.Symbol
+}
+
+// Span is the time from Start up to End.
+type Span struct {
+	Start, End market.Time
 }
 
 // Status is the state of a venue or, if Venue is "", of the connection to the gateway.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,32 +30,32 @@ type link struct {
 	simulated bool
 	pongDue   bool
 	requests  map[int64]*request
+	steps     steps
 
-	released           map[holding]Channels // by streams that have ended
-	releaseAt, retryAt time.Time            // zero if there is nothing to do
+	released           map[holding]bool
+	releaseAt, retryAt time.Time // zero if there is nothing to do
 }
 
 // request is a sub that has not been answered in full.
 type request struct {
-	ask
-	stream  *stream
-	members []*member
+	stream   *Stream
+	members  []*member
+	channels Channels
+	hasPast  bool
 }
 
+// holding is one symbol of one of the gateway's subscriptions.
 type holding struct {
-	symbol    market.Symbol
-	timeframe market.Timeframe
+	sub    int64
+	symbol market.Symbol
 }
 
-func (l *link) release(m *member) {
-	if !l.up || m.want == 0 {
-		return
-	}
-	if l.released == nil {
-		l.released = map[holding]Channels{}
+func (l *link) release(h holding) {
+	if len(l.released) == 0 {
+		l.released = map[holding]bool{}
 		l.releaseAt = time.Now().Add(releaseDelay)
 	}
-	l.released[holding{symbol: m.symbol, timeframe: m.stream.Timeframe}] |= m.want
+	l.released[h] = true
 }
 
 func (l *link) retryLater() {
@@ -68,9 +69,18 @@ func (c *Client) outgoing(now time.Time) (frames []byte, next time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	l := &c.link
-	if !l.up {
-		return nil, next
+	if l.up && !l.steps.asking {
+		frames, next = c.requestsDue(now)
 	}
+	if l.pongDue {
+		frames = append(frames, wire.Frame(wire.Pong{})...)
+		l.pongDue = false
+	}
+	return frames, next
+}
+
+func (c *Client) requestsDue(now time.Time) (frames []byte, next time.Time) {
+	l := &c.link
 	if !l.retryAt.IsZero() && !now.Before(l.retryAt) {
 		l.retryAt = time.Time{}
 		for _, s := range c.streams {
@@ -79,95 +89,128 @@ func (c *Client) outgoing(now time.Time) (frames []byte, next time.Time) {
 			}
 		}
 	}
+	// A replay is asked only once a loop waits, so that timing cannot split what the program adds.
+	asking := !l.replay || slices.ContainsFunc(c.streams, (*Stream).wantsStep)
 	for _, s := range c.streams {
-		if s.dirty && !s.parked && !s.ended {
-			frames = c.appendSubs(frames, s, now)
+		if asking && s.dirty && s.requests == 0 && !s.parked && !s.ended {
+			frames = c.appendSubs(frames, s)
 		}
 	}
-	// Unsubs go ahead of any sub, which may need the capacity that they free.
-	if l.released != nil && (len(frames) > 0 || !now.Before(l.releaseAt)) {
-		frames = append(c.unsubs(), frames...)
+	stepping := false
+	if l.replay {
+		stepping, next = c.readyToStep(now)
+	}
+	if len(l.released) > 0 && (len(frames) > 0 || stepping || !now.Before(l.releaseAt)) {
+		frames = c.withUnsubs(frames)
 	}
 	frames = c.appendCalls(frames)
-	if l.pongDue {
-		frames = append(frames, wire.Frame(wire.Pong{})...)
-		l.pongDue = false
+	if len(frames) > 0 {
+		frames = append(l.steps.rewind(), frames...)
 	}
-	if l.released != nil {
-		return frames, l.releaseAt
+	if stepping {
+		frames = append(frames, c.advance()...)
 	}
-	return frames, l.retryAt
+	return frames, earliest(next, earliest(l.releaseAt, l.retryAt))
 }
 
-func (c *Client) appendSubs(frames []byte, s *stream, now time.Time) []byte {
+// earliest takes the zero time for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// appendSubs asks for all the bars that are due in one sub, so that their past
+// comes merged and one run of markers covers them.
+func (c *Client) appendSubs(frames []byte, s *Stream) []byte {
 	s.dirty = false
-	var asks []ask
-	groups := map[ask][]*member{}
+	var withBars, without []*member
 	for _, m := range s.members {
-		if a := m.nextAsk(now); a.channels != 0 {
-			if groups[a] == nil {
-				asks = append(asks, a)
-			}
-			groups[a] = append(groups[a], m)
+		switch {
+		case m.due&Bars != 0:
+			withBars = append(withBars, m)
+		case m.due != 0:
+			without = append(without, m)
 		}
 	}
-	for _, a := range asks {
-		for members := range slices.Chunk(groups[a], symbolsPerRequest) {
-			r := &request{ask: a, stream: s, members: members}
-			id := c.nextID()
-			c.link.requests[id] = r
-			s.requests++
-			frames = append(frames, wire.Frame(r.sub(id))...)
+	for _, group := range [][]*member{withBars, without} {
+		for members := range slices.Chunk(group, symbolsPerRequest) {
+			frames = append(frames, wire.Frame(c.request(s, members))...)
 		}
 	}
 	return frames
 }
 
-func (r *request) sub(id int64) wire.Sub {
-	sub := wire.Sub{ID: id, Channels: r.channels.names(), Timeframes: wire.Timeframes{r.stream.Timeframe.String()}, History: r.history}
-	if r.channels&Bars != 0 {
-		sub.Session = r.stream.Session
+// request takes what is due of members, and returns the sub that asks for it.
+func (c *Client) request(s *Stream, members []*member) wire.Sub {
+	r := &request{stream: s, members: members}
+	sub := wire.Sub{ID: c.nextID()}
+	for _, m := range members {
+		sub.Symbols = append(sub.Symbols, string(m.symbol))
+		r.channels |= m.due
+		m.due = 0
+	}
+	sub.Channels = r.channels.names()
+	for _, tf := range s.sub.Timeframes {
+		sub.Timeframes = append(sub.Timeframes, tf.String())
 	}
 	if r.channels&Books != 0 {
-		sub.Depth = r.stream.Depth
+		sub.Depth = s.sub.Depth
 	}
-	if r.resume {
-		sub.After = &wire.After{Each: map[string]market.Time{}}
+	if r.channels&Bars != 0 {
+		sub.Session = s.sub.Session
+		askForPast(&sub, members)
+		s.askForMarkers(&sub)
 	}
-	for _, m := range r.members {
-		sub.Symbols = append(sub.Symbols, string(m.symbol))
-		if r.resume {
-			sub.After.Each[string(m.symbol)] = cmp.Or(m.gate, m.resume)
-		}
+	owner := cmp.Or(sub.Join, sub.ID)
+	for _, m := range members {
+		m.holdBy(owner, r.channels)
 	}
+	r.hasPast = sub.History > 0 || sub.After != nil
+	c.link.requests[sub.ID] = r
+	s.requests++
 	return sub
 }
 
-// unsubs gives up what was released and no remaining stream wants.
-func (c *Client) unsubs() (frames []byte) {
-	type selection struct {
-		channels  Channels
-		timeframe market.Timeframe
+func askForPast(sub *wire.Sub, members []*member) {
+	after := map[string]market.Time{}
+	for _, m := range members {
+		if m.begun {
+			m.rewind()
+			after[string(m.symbol)] = m.askedAfter
+		}
+		if m.warming {
+			sub.History = m.stream.sub.History
+		}
 	}
-	groups := map[selection][]string{}
-	for h, channels := range c.link.released {
-		for _, m := range c.routes[h.symbol] {
-			if m.stream.Timeframe == h.timeframe {
-				channels &^= m.want
-			} else {
-				channels &^= m.want &^ Bars
-			}
+	if len(after) > 0 {
+		sub.After = &wire.After{Each: after}
+	}
+}
+
+// withUnsubs puts the unsubs around subs. A symbol that no stream wants goes
+// first, since the subs may need its capacity. Any other goes last, so that the
+// gateway never lets go of it.
+func (c *Client) withUnsubs(subs []byte) []byte {
+	first, last := map[int64][]string{}, map[int64][]string{}
+	for h := range c.link.released {
+		group := first
+		if len(c.routes[h.symbol]) > 0 {
+			group = last
 		}
-		if key := (selection{channels: channels, timeframe: h.timeframe}); channels != 0 {
-			groups[key] = append(groups[key], string(h.symbol))
-		}
+		group[h.sub] = append(group[h.sub], string(h.symbol))
 	}
 	c.link.released = nil
-	for key := range groups {
-		slices.Sort(groups[key])
-		for symbols := range slices.Chunk(groups[key], symbolsPerRequest) {
-			unsub := wire.Unsub{ID: c.nextID(), Symbols: symbols, Channels: key.channels.names(), Timeframes: wire.Timeframes{key.timeframe.String()}}
-			frames = append(frames, wire.Frame(unsub)...)
+	c.link.releaseAt = time.Time{}
+	return slices.Concat(c.unsubs(first), subs, c.unsubs(last))
+}
+
+func (c *Client) unsubs(bySub map[int64][]string) (frames []byte) {
+	for _, sub := range slices.Sorted(maps.Keys(bySub)) {
+		slices.Sort(bySub[sub])
+		for symbols := range slices.Chunk(bySub[sub], symbolsPerRequest) {
+			frames = append(frames, wire.Frame(wire.Unsub{ID: c.nextID(), Sub: sub, Symbols: symbols})...)
 		}
 	}
 	return frames

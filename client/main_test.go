@@ -30,7 +30,8 @@ func TestMain(m *testing.M) {
 	var source hubtest.Source
 	for _, end := range []int{60, 120} {
 		bar := hubtest.Bar(sbin, end)
-		bar.Timeframe, bar.Start = market.Minute1, bar.End-60_000
+		bar.Timeframe = market.Minute1
+		bar.Start = bar.End - 60_000
 		source.Publish(&feed.Batch{Entries: []series.Entry{bar}})
 	}
 	defer os.RemoveAll(dir)

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
@@ -9,32 +11,113 @@ import (
 
 // member is one symbol of one stream. Client.mu guards it.
 type member struct {
-	stream *stream
-	symbol market.Symbol
+	stream  *Stream
+	symbol  market.Symbol
+	removed atomic.Bool // by the program, so the loop skips what is left of it
 
-	want    Channels // all but those rejected for good
-	due     Channels // to be asked for
-	held    Channels // accepted on this connection, and so passed on
-	refused Channels // rejected for now; the loop has been told
-	catchUp int64    // the sub whose past it is reading instead of the live bars, or 0
+	want    Channels           // all but those rejected for good
+	due     Channels           // to be asked for
+	held    Channels           // accepted on this connection, and so passed on
+	refused Channels           // rejected for now; the loop has been told
+	holds   map[int64]Channels // by the gateway's subscription that has them
+	catchUp int64              // the sub whose past it is reading instead of the live bars, or 0
 
-	gate     market.Time // the end of the last bar or gap delivered
-	resume   market.Time // where to resume while the gate is 0
-	anchored bool        // the series has begun, so it must be resumed rather than joined
-	settled  market.Time // the end of the last gap or venue's candle delivered
-
-	owed      int       // bars of history still to come
-	began     time.Time // when the history was first asked for
-	rejoining bool      // the history was cut short, and has been asked for again
+	begun      bool        // start is known, so it must be resumed rather than joined
+	start      market.Time // where its history ends, and all that follows is owed
+	warming    bool        // some of the history is still to come
+	askedAfter market.Time // in the latest sub
+	last       market.Time // the latest end delivered, of any timeframe
+	series     [market.Day1 + 1]position
 }
 
-func newMember(s *stream, symbol market.Symbol, after map[market.Symbol]market.Time) *member {
-	m := &member{stream: s, symbol: symbol, want: s.Channels, due: s.Channels}
-	m.gate, m.anchored = after[symbol]
-	if !m.anchored {
-		m.owed = s.History
-	}
+// position is how far the loop has had one timeframe of a symbol.
+type position struct {
+	end     market.Time // of the last bar or gap
+	settled market.Time // the end of the last gap or venue's candle
+	rejoins bool        // its history was asked for again, and must reach back to end
+}
+
+func newMember(s *Stream, symbol market.Symbol) *member {
+	m := &member{stream: s, symbol: symbol, want: s.sub.Channels, warming: s.sub.History > 0}
+	m.askFor(m.want)
 	return m
+}
+
+// resumeAfter continues an earlier run.
+func (m *member) resumeAfter(end market.Time) {
+	m.begun = true
+	m.start = end
+	if !m.warming {
+		for tf := range m.series {
+			m.series[tf].end = end
+		}
+	}
+}
+
+// begin notes where the first sub to be accepted found the series.
+func (m *member) begin(ack *wire.Ack) {
+	if m.begun {
+		return
+	}
+	m.begun = true
+	recorded, known := ack.Ends[m.symbol]
+	m.start = recorded
+	// A history and markers reach the present even if the recording does not.
+	if !known || m.warming || m.stream.sub.marked() {
+		m.start = max(recorded, ack.At)
+	}
+}
+
+// heal goes back to where the series really ends, if the gateway has withdrawn
+// bars that were dated in the future. It then sends all that follows.
+func (m *member) heal(ack *wire.Ack) {
+	reached, recorded := max(m.last, m.start), ack.Ends[m.symbol]
+	if !inFuture(reached, ack) || recorded >= reached {
+		return
+	}
+	m.start = min(m.start, recorded)
+	m.last = min(m.last, recorded)
+	m.askedAfter = min(m.askedAfter, recorded)
+	for tf, p := range m.series {
+		m.series[tf] = position{end: min(p.end, recorded), settled: min(p.settled, recorded)}
+	}
+}
+
+// inFuture allows for a venue whose clock is a little ahead.
+func inFuture(end market.Time, ack *wire.Ack) bool {
+	return ack.Now != 0 && end > ack.Now.Add(time.Minute)
+}
+
+// rewind works out where to ask from so that nothing is skipped; takeEntry drops
+// what comes twice. A history that was cut short is asked for again, because
+// resuming inside it would leave out the venue's candles.
+func (m *member) rewind() {
+	s := m.stream
+	after := m.resumePoint(m.last)
+	if s.sub.marked() {
+		after = min(after, m.resumePoint(s.markers.last))
+	}
+	if after > m.start {
+		m.warming = false
+	}
+	if m.warming {
+		after = m.start
+	}
+	m.askedAfter = after
+	for tf, p := range m.series {
+		m.series[tf].rejoins = m.warming && p.end != 0
+	}
+}
+
+// resumePoint returns the time after which to ask, given the last end that came.
+func (m *member) resumePoint(last market.Time) market.Time {
+	switch {
+	case last == 0:
+		return m.start
+	case len(m.stream.sub.Timeframes) > 1:
+		return last - 1 // a longer timeframe may have the same end
+	}
+	return last
 }
 
 // askFor has the writer subscribe to the given channels.
@@ -45,98 +128,109 @@ func (m *member) askFor(channels Channels) {
 	}
 }
 
-// ask is what the members of one sub have in common.
-type ask struct {
-	channels Channels
-	history  int
-	resume   bool
-}
-
-// nextAsk takes what is due. A history that was cut short is asked for again,
-// with the bars that have closed since, because resuming would leave out the
-// venue's candles. The gate drops the part that the stream has had.
-func (m *member) nextAsk(now time.Time) ask {
-	a := ask{channels: m.due}
-	m.due = 0
-	switch {
-	case a.channels&Bars == 0:
-	case m.owed == 0:
-		a.resume = m.anchored
-	case m.gate == 0:
-		a.history = m.stream.History
-		m.began = now
-	default:
-		closed := int(now.Sub(m.began)/m.stream.Timeframe.Duration()) + 1
-		a.history = min(m.stream.History+closed, wire.MaxHistory)
-		m.rejoining = true
+// holdBy moves channels to a subscription, and releases any that is left with none.
+func (m *member) holdBy(sub int64, channels Channels) {
+	l := &m.stream.client.link
+	for _, emptied := range m.unhold(channels) {
+		l.release(holding{sub: emptied, symbol: m.symbol})
 	}
-	return a
+	delete(l.released, holding{sub: sub, symbol: m.symbol})
+	if m.holds == nil {
+		m.holds = map[int64]Channels{}
+	}
+	m.holds[sub] |= channels
 }
 
-// takeEntry passes on a bar or gap if it is the next of m's series. The id is
+// unhold forgets who has channels, and returns the subscriptions that had nothing else.
+func (m *member) unhold(channels Channels) (emptied []int64) {
+	for sub := range m.holds {
+		m.holds[sub] &^= channels
+		if m.holds[sub] == 0 {
+			emptied = append(emptied, sub)
+			delete(m.holds, sub)
+		}
+	}
+	return emptied
+}
+
+// leave stops routing to m and releases its symbol.
+func (m *member) leave() {
+	c := m.stream.client
+	c.routes[m.symbol] = slices.DeleteFunc(c.routes[m.symbol], func(other *member) bool { return other == m })
+	if len(c.routes[m.symbol]) == 0 {
+		delete(c.routes, m.symbol)
+	}
+	for _, sub := range m.unhold(allChannels) {
+		c.link.release(holding{sub: sub, symbol: m.symbol})
+	}
+	m.want = 0
+	c.wakeWriter()
+}
+
+func (m *member) deliver(e *Event) {
+	e.from = m
+	m.stream.feed()
+	m.stream.deliver(e)
+}
+
+// takeEntry passes on a bar or gap if it is the next of its series. The id is
 // that of the sub that it answers, or 0 if it is live.
 func (m *member) takeEntry(e *Event, id int64) {
-	s, bar := m.stream, &e.Bar
-	if m.held&Bars == 0 || m.catchUp != id || bar.Timeframe != s.Timeframe {
+	sub, bar := &m.stream.sub, &e.Bar
+	if m.held&Bars == 0 || m.catchUp != id || !slices.Contains(sub.Timeframes, bar.Timeframe) {
 		return
 	}
-	if s.Session && bar.Flags.Has(market.OffSession) {
+	if sub.Session && bar.Flags.Has(market.OffSession) {
 		return // sent for another stream of this connection
 	}
-	if m.rejoining && bar.Start > m.gate {
-		// The history has moved on past the gate, so only a resume leaves no hole.
-		m.endCatchUp()
-		m.held &^= Bars
-		m.askFor(Bars)
-		s.client.wakeWriter()
+	if id != 0 && !m.warming && bar.End <= m.askedAfter {
+		return // history that another symbol of the sub needed
+	}
+	series := &m.series[bar.Timeframe]
+	if series.rejoins && bar.Start > series.end {
+		// Bars that came late have moved the history on, so only a resume leaves no hole.
+		m.warming = false
+		m.stream.startOver(allChannels &^ Bars)
+		m.stream.client.wakeWriter()
 		return
 	}
-	m.rejoining = false
-	if bar.End <= m.gate {
+	series.rejoins = false
+	if bar.End <= series.end {
 		return
 	}
-	m.gate = bar.End
-	m.anchored = true
+	series.end = bar.End
+	m.last = max(m.last, bar.End)
 	if e.Kind == KindGap {
-		s.deliver(&Event{Kind: KindGap, Past: e.Past, Gap: m.trim(*e.Gap)})
-		m.settled = bar.End
+		m.deliver(&Event{Kind: KindGap, Past: e.Past, Gap: series.trim(*e.Gap)})
+		series.settled = bar.End
 		return
 	}
 	if bar.Flags.Has(market.Backfill) {
-		m.settled = bar.End
+		series.settled = bar.End
 	}
-	m.owed = max(m.owed-1, 0)
-	s.deliver(e)
+	m.deliver(e)
 }
 
 // trim keeps a gap off what the gateway does not know that the stream has had:
 // candles that stood in for part of it, or a gap that a crash lost.
-func (m *member) trim(gap market.Gap) *market.Gap {
-	if gap.Start < m.settled {
-		gap.Start = m.settled
+func (p *position) trim(gap market.Gap) *market.Gap {
+	if gap.Start < p.settled {
+		gap.Start = p.settled
 		gap.Volume = market.Optional{}
 	}
 	return &gap
 }
 
-func (m *member) endCatchUp() {
-	if m.owed > 0 {
-		m.stream.short = append(m.stream.short, m.symbol)
-	}
-	m.catchUp = 0
-	m.owed = 0
-	m.rejoining = false
-}
-
 // reject tells the loop that channels are not served, unless it knows already.
 func (m *member) reject(channels Channels, why *RejectedError) {
 	s := m.stream
+	m.unhold(channels)
 	channels &= m.want
 	if channels == 0 {
 		return
 	}
 	if !why.Retrying() || channels&^m.refused != 0 {
-		s.push(&Event{err: why})
+		s.report(m, why)
 	}
 	m.held &^= channels
 	m.due &^= channels
@@ -152,6 +246,7 @@ func (m *member) reject(channels Channels, why *RejectedError) {
 	m.want &^= channels
 	m.refused &^= channels
 	if m.want == 0 {
-		s.served--
+		s.forget(m)
+		s.endIfEmpty()
 	}
 }

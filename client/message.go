@@ -30,6 +30,11 @@ func typeOf(frame []byte) (string, error) {
 	return wire.TypeOf(frame)
 }
 
+// reply is what the answers to all calls have in common.
+type reply struct {
+	ID int64 `json:"id"`
+}
+
 type snapshotMessage struct {
 	ID     int64          `json:"id"`
 	Quotes []quoteMessage `json:"quotes"`

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/market"
 )
 
 // The answers to Stats and Search are the protocol's own messages, and as stable
@@ -46,6 +47,47 @@ func (c *Client) Search(ctx context.Context, text string) (SearchResults, error)
 	return query[SearchResults](ctx, c, func(id int64) wire.Message { return wire.SearchRequest{ID: id, Query: text} })
 }
 
+// History returns the last sub.History closed bars of each symbol and timeframe,
+// series by series and oldest first. Only sub's Symbols, timeframes and Session
+// matter besides. It waits for the gateway until ctx ends, and any rejection fails it.
+// In a replay it answers as of the replayed moment.
+func (c *Client) History(ctx context.Context, sub Subscription) ([]market.Bar, error) {
+	if sub.History == 0 {
+		return nil, errorf(CodeBadRequest, "set History to the number of bars")
+	}
+	type name struct {
+		symbol    market.Symbol
+		timeframe market.Timeframe
+	}
+	series := map[name][]market.Bar{}
+	for e, err := range c.Stream(ctx, Subscription{
+		Symbols: sub.Symbols, Channels: Bars, Timeframe: sub.Timeframe, Timeframes: sub.Timeframes, History: sub.History, Session: sub.Session,
+	}) {
+		if err != nil {
+			return nil, err
+		}
+		if e.Kind == KindLive {
+			break
+		}
+		if e.Kind == KindBar {
+			key := name{symbol: e.Bar.Symbol, timeframe: e.Bar.Timeframe}
+			series[key] = append(series[key], e.Bar)
+		}
+	}
+	var bars []market.Bar
+	timeframes := sub.withDefaults().Timeframes
+	for _, text := range sub.Symbols {
+		symbol, _ := market.ParseSymbol(text) // the stream has checked it
+		for _, tf := range timeframes {
+			key := name{symbol: symbol, timeframe: tf}
+			surplus := max(len(series[key])-sub.History, 0) // closed while the rest were being sent
+			bars = append(bars, series[key][surplus:]...)
+			delete(series, key)
+		}
+	}
+	return bars, nil
+}
+
 // call is a request with one answer.
 type call struct {
 	unsent []byte
@@ -57,7 +99,7 @@ type answer struct {
 	err   error
 }
 
-func query[T any](ctx context.Context, c *Client, request func(id int64) wire.Message) (reply T, err error) {
+func query[T any](ctx context.Context, c *Client, request func(id int64) wire.Message) (result T, err error) {
 	answered := make(chan answer, 1)
 	c.mu.Lock()
 	id := c.nextID()
@@ -72,14 +114,15 @@ func query[T any](ctx context.Context, c *Client, request func(id int64) wire.Me
 	select {
 	case a := <-answered:
 		if a.err != nil {
-			return reply, a.err
+			return result, a.err
 		}
 		return decode[T](a.frame)
 	case <-ctx.Done():
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.calls, id)
-		return reply, ctx.Err()
+		c.wakeWriter()
+		return result, ctx.Err()
 	}
 }
 
@@ -95,6 +138,7 @@ func (c *Client) answer(id int64, a answer) {
 	if call := c.calls[id]; call != nil {
 		call.answer <- a
 		delete(c.calls, id)
+		c.wakeWriter() // a replay may have been waiting for it
 	}
 }
 

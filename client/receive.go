@@ -8,21 +8,29 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// receive handles one frame. An error ends the connection.
+// receive takes one frame. An error ends the connection.
 func (c *Client) receive(frame []byte) (err error) {
-	e := Event{Kind: KindBar}
-	symbol, id, plain := scanBar(frame, &e.Bar)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if plain {
-		routeEntry(c.routes[market.Symbol(symbol)], &e, id)
+	if c.link.steps.asking {
+		err = c.keepForStep(frame)
 	} else {
-		err = c.dispatch(frame)
+		err = c.apply(frame)
 	}
-	if len(c.full) > 0 {
+	if err == nil && len(c.full) > 0 {
 		c.makeRoom()
 	}
 	return err
+}
+
+func (c *Client) apply(frame []byte) error {
+	e := Event{Kind: KindBar}
+	symbol, id, plain := scanBar(frame, &e.Bar)
+	if !plain {
+		return c.dispatch(frame)
+	}
+	routeEntry(c.routes[market.Symbol(symbol)], &e, id)
+	return nil
 }
 
 func (c *Client) dispatch(frame []byte) error {
@@ -44,6 +52,10 @@ func (c *Client) dispatch(frame []byte) error {
 		return handle(frame, func(m tradeMessage) { c.route(m.Symbol, Trades, Event{Kind: KindTrade, Trade: (*market.Trade)(&m)}) })
 	case wire.ChannelBook:
 		return handle(frame, c.onBook)
+	case "closed":
+		return handle(frame, c.onClosed)
+	case "unrecorded":
+		return handle(frame, c.onUnrecorded)
 	case "welcome":
 		return c.onWelcome(frame)
 	case "ack":
@@ -59,7 +71,7 @@ func (c *Client) dispatch(frame []byte) error {
 	case "status":
 		return handle(frame, func(m wire.Status) { c.setStatus(Status{Venue: m.Venue, State: m.State, Detail: m.Detail}) })
 	case "stats", "search":
-		return handle(frame, func(m wire.StatsRequest) { c.answer(m.ID, answer{frame: bytes.Clone(frame)}) })
+		return handle(frame, func(m reply) { c.answer(m.ID, answer{frame: bytes.Clone(frame)}) })
 	case "ping":
 		c.link.pongDue = true
 		c.wakeWriter()
@@ -102,7 +114,7 @@ func routeEntry(members []*member, e *Event, id int64) {
 func (c *Client) route(symbol market.Symbol, channel Channels, e Event) {
 	for _, m := range c.routes[symbol] {
 		if m.held&channel != 0 {
-			m.stream.deliver(&e)
+			m.deliver(&e)
 		}
 	}
 }
@@ -111,7 +123,23 @@ func (c *Client) route(symbol market.Symbol, channel Channels, e Event) {
 func (c *Client) onBook(book bookMessage) {
 	for _, m := range c.routes[book.Symbol] {
 		if m.held&Books != 0 {
-			m.stream.deliver(&Event{Kind: KindBook, Book: book.top(m.stream.Depth)})
+			m.deliver(&Event{Kind: KindBook, Book: book.top(m.stream.sub.Depth)})
+		}
+	}
+}
+
+func (c *Client) onClosed(marker wire.Closed) {
+	for _, s := range c.streams {
+		if s.markers.sub != 0 && s.markers.sub == marker.ID {
+			s.takeMarker(marker)
+		}
+	}
+}
+
+func (c *Client) onUnrecorded(span wire.Unrecorded) {
+	for _, s := range c.streams {
+		if s.holdsAny(allChannels &^ Bars) {
+			s.deliver(&Event{Kind: KindUnrecorded, Unrecorded: (*Span)(&span)})
 		}
 	}
 }
@@ -149,6 +177,11 @@ func (c *Client) onAck(ack wire.Ack) {
 		c.hadReal = true // which a provisional welcome left open
 	}
 	s := r.stream
+	if c.link.replay {
+		c.replayed.CompareAndSwap(0, int64(ack.Now))
+		s.fedAt = min(s.fedAt, c.now()) // which began on this machine's clock
+	}
+	s.markers.heal(&ack)
 	refused := map[*member]Channels{}
 	for _, no := range ack.Rejected {
 		if m := s.member(market.Symbol(no.Symbol)); m != nil {
@@ -165,22 +198,16 @@ func (c *Client) onAck(ack wire.Ack) {
 		if granted&Bars == 0 {
 			continue
 		}
-		if r.hasPast() {
+		if r.hasPast {
 			m.catchUp = ack.ID
 		}
-		if end, exact := ack.Ends[m.symbol]; !m.anchored && exact {
-			m.resume = end
-		} else if !m.anchored {
-			m.resume = ack.At
+		m.begin(&ack)
+		m.heal(&ack)
+		if ack.ID == s.markers.sub && !r.hasPast {
+			s.markers.skipThrough(ack.Ends[m.symbol]) // the loop is too late for some of that interval's bars
 		}
-		m.anchored = true
-	}
-	if s.served == 0 {
-		s.end(nil)
 	}
 }
-
-func (r *request) hasPast() bool { return r.resume || r.history > 0 }
 
 // onSnapshot passes on the quotes. The bars are left out: they are not part of
 // the series, and History gives them.
@@ -191,10 +218,10 @@ func (c *Client) onSnapshot(snapshot snapshotMessage) {
 	}
 	for _, quote := range snapshot.Quotes {
 		if m := r.stream.member(quote.Symbol); m != nil && m.held&r.channels&(Quotes|Ticks) != 0 {
-			r.stream.deliver(&Event{Kind: KindQuote, Past: true, Quote: (*market.Quote)(&quote)})
+			m.deliver(&Event{Kind: KindQuote, Past: true, Quote: (*market.Quote)(&quote)})
 		}
 	}
-	if !r.hasPast() {
+	if !r.hasPast {
 		c.onLive(wire.Live{ID: snapshot.ID})
 	}
 }
@@ -208,12 +235,14 @@ func (c *Client) onLive(live wire.Live) {
 	s := r.stream
 	for _, m := range r.members {
 		if m.catchUp == live.ID {
-			m.endCatchUp()
+			m.catchUp = 0
+			m.warming = false
 		}
 	}
 	s.short = append(s.short, live.Short...)
 	s.requests--
-	if s.requests == 0 && s.joining && !s.dirty {
+	c.wakeWriter()
+	if s.requests == 0 && s.joining {
 		slices.Sort(s.short)
 		s.push(&Event{Kind: KindLive, Short: slices.Compact(s.short)})
 		s.joining = false
@@ -223,11 +252,8 @@ func (c *Client) onLive(live wire.Live) {
 
 func (c *Client) onDropped(d wire.Dropped) {
 	why := &RejectedError{Symbol: string(d.Symbol), Channel: d.Channel, Code: d.Code, Reason: d.Reason}
-	for _, m := range c.routes[d.Symbol] {
+	for _, m := range slices.Clone(c.routes[d.Symbol]) {
 		m.reject(m.held&channelsNamed(d.Channel), why)
-		if m.stream.served == 0 {
-			m.stream.end(nil)
-		}
 	}
 }
 
@@ -236,10 +262,10 @@ func (c *Client) onError(m wire.Error) {
 	c.answer(m.ID, answer{err: err})
 	if r := c.link.requests[m.ID]; r != nil {
 		r.stream.end(err)
+		r.stream.forgetRequests()
+		c.wakeWriter()
 	}
-	if m.ID == 0 && c.link.replay { // it has failed, which must not pass for its end
-		for _, s := range c.streams {
-			s.end(err)
-		}
+	if m.ID == 0 && c.link.replay {
+		c.failReplay(err)
 	}
 }

@@ -22,7 +22,7 @@ func TestHistoryThenLive(t *testing.T) {
 		r.start()
 		other := r.live(sbin)
 		l := r.stream(client.Subscription{Symbols: []string{sbin, tcs}, History: 3})
-		equal(r, "past bars", l.bars(sbin, 8, 10)+l.bars(tcs, 1, 2), 5)
+		equal(r, "past bars", l.bars(tcs, 1, 2)+l.bars(sbin, 8, 10), 5)
 		equal(r, "short", fmt.Sprint(l.expect(client.KindLive).Short), "[NSE.TCS-EQ]")
 		r.source.Bars(sbin, 11, 12)
 		equal(r, "past bars", l.bars(sbin, 11, 12)+other.bars(sbin, 11, 12), 0)
@@ -39,19 +39,19 @@ func TestOverdueBarIsPast(t *testing.T) {
 	})
 }
 
-func TestRestartedProgramResumesSomeSymbolsAndWarmsUpOthers(t *testing.T) {
+func TestRestartedProgramWarmsUpBeforeWhereItLeftOff(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.source.Bars(sbin, 1, 10)
 		r.source.Bars(tcs, 1, 10)
 		r.start()
 		l := r.stream(client.Subscription{Symbols: []string{sbin, tcs}, History: 2, After: map[market.Symbol]market.Time{"nse:sbin-eq": 4000}})
-		got := map[market.Symbol][]market.Time{}
-		for range 8 {
+		got := map[market.Symbol][]int64{}
+		for range 10 {
 			bar := l.expect(client.KindBar).Bar
-			got[bar.Symbol] = append(got[bar.Symbol], bar.End/1000)
+			got[bar.Symbol] = append(got[bar.Symbol], int64(bar.End)/1000)
 		}
 		l.expect(client.KindLive)
-		equal(r, "ends", fmt.Sprintf("%d", got[sbin])+fmt.Sprintf("%d", got[tcs]), "[5 6 7 8 9 10][9 10]")
+		equal(r, "ends", fmt.Sprint(got[sbin], got[tcs]), "[3 4 5 6 7 8 9 10] [9 10]")
 	})
 }
 
@@ -113,19 +113,6 @@ func TestPausedPastDoesNotHoldUpLaterStreamsOrRequests(t *testing.T) {
 	})
 }
 
-// Resuming would leave out the venue's candles, so the history is asked for again.
-func TestHistoryThatIsCutIsAskedForAgain(t *testing.T) {
-	bubble(t, func(r *rig) {
-		r.source.Bars(sbin, 1, 300)
-		r.locked(func() { r.cutAfter = []int{5000, 9000} })
-		r.start()
-		l := r.stream(client.Subscription{Symbols: []string{sbin}, Channels: client.Bars, History: 200})
-		equal(r, "past bars", l.bars(sbin, 101, 300), 200)
-		equal(r, "short", len(l.expect(client.KindLive).Short), 0)
-		equal(r, "last sub", r.sentOf("sub")[2], `{"t":"sub","id":3,"symbols":["NSE.SBIN-EQ"],"ch":["bar"],"tf":"1s","history":202}`)
-	})
-}
-
 func TestHistoryThatMovedOnDuringTheCutLeavesNoHole(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.source.Bars(sbin, 1, 300)
@@ -151,7 +138,8 @@ func TestResumedGapDoesNotSupersedeTheVenuesCandles(t *testing.T) {
 		r.cut()
 		gap := market.Gap{Symbol: sbin, Start: 1000, End: 9000, Volume: some(9), Reason: market.GapRestart}
 		r.source.Publish(&feed.Batch{Entries: []series.Entry{series.OfGap(gap)}})
-		gap.Start, gap.Volume = 5000, market.Optional{}
+		gap.Start = 5000
+		gap.Volume = market.Optional{}
 		equal(r, "gap", *l.expect(client.KindGap).Gap, gap)
 	})
 }

@@ -78,7 +78,7 @@ func (r *rig) accept(l net.Listener) *wiretest.Peer {
 		r.Fatal(err)
 	}
 	p := wiretest.New(r.T, conn)
-	p.Expect(`{"t":"hello","v":1,"name":"rig"}`)
+	p.Expect(`{"t":"hello","v":1,"name":"rig","steps":true}`)
 	return p
 }
 
@@ -86,12 +86,14 @@ func (r *rig) dial(ctx context.Context, network, address string) (net.Conn, erro
 	conn, err := r.network.Dial(ctx, network, address)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.dials = append(r.dials, time.Now()); err != nil {
+	r.dials = append(r.dials, time.Now())
+	if err != nil {
 		return nil, err
 	}
 	tap := &tapped{conn, r, 1 << 60}
 	if len(r.cutAfter) > 0 {
-		tap.left, r.cutAfter = r.cutAfter[0], r.cutAfter[1:]
+		tap.left = r.cutAfter[0]
+		r.cutAfter = r.cutAfter[1:]
 	}
 	r.conn = conn
 	return tap, nil
@@ -156,8 +158,12 @@ type loop struct {
 }
 
 func (r *rig) stream(sub client.Subscription) *loop {
+	return r.loopOver(func(ctx context.Context) iter.Seq2[client.Event, error] { return r.Stream(ctx, sub) })
+}
+
+func (r *rig) loopOver(events func(context.Context) iter.Seq2[client.Event, error]) *loop {
 	ctx, cancel := context.WithTimeout(r.Context(), 24*time.Hour)
-	pull, stop := iter.Pull2(r.Stream(ctx, sub))
+	pull, stop := iter.Pull2(events(ctx))
 	r.Cleanup(cancel)
 	r.Cleanup(stop)
 	return &loop{r.T, pull, stop}

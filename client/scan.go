@@ -76,7 +76,8 @@ func (s *scanner) name() []byte {
 		if b == '"' {
 			s.at += i + 1
 			return rest[:i]
-		} else if b < ' ' || b > '~' || b == '\\' {
+		}
+		if b < ' ' || b > '~' || b == '\\' {
 			break
 		}
 	}

@@ -114,11 +114,16 @@ func flow(t testing.TB) func(n int) {
 
 	var e series.Entry
 	scanBar([]byte(typicalBar), &e.Bar)
-	e.Symbol, e.Timeframe, e.OpenInterest = "NSE.SBIN-EQ", market.Minute1, market.Some(market.Int(5))
+	e.Symbol = "NSE.SBIN-EQ"
+	e.Timeframe = market.Minute1
+	e.OpenInterest = market.Some(market.Int(5))
 	var frames []byte
 	return func(n int) {
-		for frames, e.Flags = frames[:0], 0; n > 0; n-- {
-			if e.End++; n == 1 {
+		frames = frames[:0]
+		e.Flags = 0
+		for ; n > 0; n-- {
+			e.End++
+			if n == 1 {
 				e.Flags = market.Late | market.OffSession
 			}
 			frames = wire.AppendEntry(frames, &e)

@@ -1,31 +1,14 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
-)
-
-const (
-	// bufferEvents is how many events wait for one stream's loop, besides those
-	// that the loop has taken and is working through. A stream of many symbols
-	// has eventsPerSymbol for each, if that is more.
-	bufferEvents    = 16_384
-	eventsPerSymbol = 8
-
-	// burstEvents is how many more may wait for a loop that keeps going round.
-	burstEvents = 4 * bufferEvents
-
-	// patience is how long a full stream may hold up the connection before it is
-	// parked or, if its loop is going round, given more room.
-	patience = 100 * time.Millisecond
 )
 
 // Stream yields the events of a subscription, which lasts for as long as the loop.
@@ -38,46 +21,30 @@ const (
 // The loop may take its time. If it falls far behind, it gets a KindLagged event
 // and then the bars that it missed, and other streams are not held up.
 func (c *Client) Stream(ctx context.Context, sub Subscription) iter.Seq2[Event, error] {
-	sub.Channels = cmp.Or(sub.Channels, Bars|Quotes)
-	sub.Depth = cmp.Or(sub.Depth, wire.DefaultDepth)
-	return func(yield func(Event, error) bool) {
-		if err := cmp.Or(sub.check(), ctx.Err()); err != nil {
-			yield(Event{}, err)
-			return
-		}
-		s := c.open(sub)
-		defer c.release(s)
-		defer context.AfterFunc(ctx, func() {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			s.end(ctx.Err())
-		})()
-		for batch := s.take(nil); len(batch) > 0; batch = s.take(batch) {
-			for i := range batch {
-				if err := ctx.Err(); err != nil {
-					yield(Event{}, err)
-					return
-				}
-				s.handled.Add(1)
-				if !yield(batch[i], batch[i].err) {
-					return
-				}
-			}
-		}
-	}
+	return func(yield func(Event, error) bool) { c.Subscribe(sub).Events(ctx)(yield) }
 }
 
-// stream is the state of one loop over Stream. Client.mu guards it.
-type stream struct {
-	Subscription
-	client  *Client
+// Stream is a subscription whose symbols can change. One loop may read it, and
+// any goroutine may call its other methods.
+type Stream struct {
+	client *Client
+	sub    Subscription
+
+	handled    atomic.Uint64 // events that the loop has taken
+	unattended atomic.Bool   // a replay has given up waiting for its loop
+
+	// Client.mu guards the rest.
 	members []*member
-	served  int // members that are not rejected for good
+	markers markers
+	quotes  quoteNeed
 
 	filled  sync.Cond
 	buffer  []Event
-	extra   int           // room added for a burst, until the loop takes the buffer
-	handled atomic.Uint64 // events given to the loop
+	pushed  uint64
+	extra   int         // room added for a burst, until the loop takes the buffer
+	fedAt   market.Time // when data last came; 0 once the loop knows that it is starved
+	looped  bool
+	waiting bool // the loop is waiting for an event
 	ended   bool
 
 	// A parked stream is given nothing until its loop has caught up. Its symbols
@@ -91,60 +58,168 @@ type stream struct {
 	short    []market.Symbol
 }
 
-func (c *Client) open(sub Subscription) *stream {
-	s := &stream{Subscription: sub, client: c, dirty: true}
-	s.filled.L = &c.mu
-	after := map[market.Symbol]market.Time{}
-	for text, end := range sub.After {
-		if symbol, err := market.ParseSymbol(string(text)); err == nil {
-			after[symbol] = end
-		}
-	}
+// quoteNeed says what a refusal of the quote channel means to a stream.
+type quoteNeed uint8
 
+const (
+	quotesNamed   quoteNeed = iota // it is an error
+	quotesDefault                  // the program did not ask for them, so it is a warning
+	quotesWarned
+)
+
+// Subscribe begins a stream at once. It lasts until its loop ends, or Close. If
+// sub cannot be right, the loop gets only the error.
+func (c *Client) Subscribe(sub Subscription) *Stream {
+	s := &Stream{client: c, sub: sub.withDefaults(), fedAt: c.now()}
+	s.filled.L = &c.mu
+	if sub.Channels == 0 {
+		s.quotes = quotesDefault
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, text := range sub.Symbols {
-		symbol, err := market.ParseSymbol(text)
-		if err != nil {
-			s.push(&Event{err: &RejectedError{Symbol: text, Code: "unknown", Reason: err.Error()}})
-		} else if s.member(symbol) == nil {
-			m := newMember(s, symbol, after)
-			s.members = append(s.members, m)
-			c.routes[symbol] = append(c.routes[symbol], m)
+	if err := s.sub.check(); err != nil {
+		s.end(err)
+		return s
+	}
+	s.add(sub.Symbols)
+	for text, end := range sub.After {
+		symbol, _ := market.ParseSymbol(string(text)) // one that is not a symbol is no member
+		if m := s.member(symbol); m != nil {
+			m.resumeAfter(end)
 		}
 	}
 	for _, status := range c.states {
 		s.push(&Event{Kind: KindStatus, Status: &status})
 	}
-	s.served = len(s.members)
-	if s.served == 0 {
-		s.end(nil)
-	} else if c.over != nil {
+	s.endIfEmpty()
+	if c.over != nil {
 		s.end(c.over)
 	}
 	c.streams = append(c.streams, s)
 	c.room.Broadcast()
-	c.wakeWriter()
 	return s
 }
 
-func (c *Client) release(s *stream) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.end(nil)
-	s.forgetRequests()
-	c.streams = slices.DeleteFunc(c.streams, func(other *stream) bool { return other == s })
-	for _, m := range s.members {
-		c.routes[m.symbol] = slices.DeleteFunc(c.routes[m.symbol], func(other *member) bool { return other == m })
-		if len(c.routes[m.symbol]) == 0 {
-			delete(c.routes, m.symbol)
+// Events is the stream's one loop. It yields as [Client.Stream] does, and closes
+// the stream when it ends.
+func (s *Stream) Events(ctx context.Context) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		c := s.client
+		if !s.claim() {
+			yield(Event{}, errorf(CodeBadRequest, "this stream has had its one loop: subscribe again"))
+			return
 		}
-		c.link.release(m)
+		defer s.Close()
+		defer context.AfterFunc(ctx, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			s.end(ctx.Err())
+		})()
+		var pending slicer
+		for batch := s.take(nil); len(batch) > 0; batch = s.take(batch) {
+			for i := range batch {
+				if err := ctx.Err(); err != nil {
+					yield(Event{}, err)
+					return
+				}
+				s.attend()
+				if !s.present(&batch[i], &pending, yield) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Stream) claim() bool {
+	s.client.mu.Lock()
+	defer s.client.mu.Unlock()
+	free := !s.looped
+	s.looped = true
+	return free
+}
+
+// present gives the loop what e means to it now, and reports whether to go on.
+func (s *Stream) present(e *Event, pending *slicer, yield func(Event, error) bool) bool {
+	if e.from != nil && e.from.removed.Load() {
+		return true
+	}
+	if s.sub.Slices {
+		pending.keep(e)
+	}
+	e.from = nil
+	if e.Quote != nil {
+		e.Age = ageOf(e.Quote, s.client.now())
+	}
+	if e.Kind != KindClosed {
+		return yield(*e, e.err)
+	}
+	if s.sub.Closed && !yield(*e, nil) {
+		return false
+	}
+	return !s.sub.Slices || yield(Event{Kind: KindSlice, Past: e.Past, Slice: pending.cut(e)}, nil)
+}
+
+// Add subscribes to more symbols. Each gets the stream's History, and then the
+// loop gets a KindLive event. One that the stream has already is left alone.
+func (s *Stream) Add(symbols ...string) {
+	s.client.mu.Lock()
+	defer s.client.mu.Unlock()
+	if !s.ended {
+		s.add(symbols)
+	}
+}
+
+func (s *Stream) add(symbols []string) {
+	c := s.client
+	for _, text := range symbols {
+		symbol, err := market.ParseSymbol(text)
+		switch {
+		case err != nil:
+			s.push(&Event{err: &RejectedError{Symbol: text, Code: "unknown", Reason: err.Error()}})
+		case s.member(symbol) != nil:
+		case s.sub.marked() && len(s.members) == symbolsPerRequest:
+			s.end(errorf(CodeBadRequest, "markers and slices cover up to %d symbols: split the stream", symbolsPerRequest))
+			return
+		default:
+			m := newMember(s, symbol)
+			s.members = append(s.members, m)
+			c.routes[symbol] = append(c.routes[symbol], m)
+		}
 	}
 	c.wakeWriter()
 }
 
-func (s *stream) member(symbol market.Symbol) *member {
+// Remove releases symbols, and the loop gets no more of their data. It goes on
+// even if none is left. One that the stream does not have is ignored.
+func (s *Stream) Remove(symbols ...string) {
+	s.client.mu.Lock()
+	defer s.client.mu.Unlock()
+	for _, text := range symbols {
+		symbol, _ := market.ParseSymbol(text) // one that is not a symbol is no member
+		if m := s.member(symbol); m != nil {
+			m.removed.Store(true)
+			s.forget(m)
+		}
+	}
+}
+
+// Close releases the symbols. A loop ends once it has had what is waiting for it.
+func (s *Stream) Close() {
+	c := s.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.end(nil)
+	s.forgetRequests()
+	c.streams = slices.DeleteFunc(c.streams, func(other *Stream) bool { return other == s })
+	for _, m := range s.members {
+		m.leave()
+	}
+	s.members = nil
+	c.wakeWriter()
+}
+
+func (s *Stream) member(symbol market.Symbol) *member {
 	for _, m := range s.client.routes[symbol] {
 		if m.stream == s {
 			return m
@@ -153,118 +228,46 @@ func (s *stream) member(symbol market.Symbol) *member {
 	return nil
 }
 
-// take waits for events and returns them all, or none once the stream has ended.
-// The previous batch becomes the buffer, so a steady stream allocates nothing.
-func (s *stream) take(done []Event) []Event {
-	clear(done)
-	c := s.client
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if s.parked && len(s.buffer) == 0 {
-		s.push(&Event{Kind: KindLagged, Dropped: s.dropped})
-		s.parked = false
-		s.dropped = 0
-		c.wakeWriter()
-	}
-	for len(s.buffer) == 0 && !s.ended {
-		s.filled.Wait()
-	}
-	batch := s.buffer
-	s.buffer = done[:0]
-	s.extra = 0
-	c.room.Broadcast()
-	return batch
+func (s *Stream) holdsAny(channels Channels) bool {
+	return slices.ContainsFunc(s.members, func(m *member) bool { return m.held&channels != 0 })
 }
 
-// push adds an event whether or not there is room.
-func (s *stream) push(e *Event) {
-	if !s.ended {
-		s.buffer = append(s.buffer, *e)
-		s.filled.Signal()
+func (s *Stream) forget(m *member) {
+	s.members = slices.DeleteFunc(s.members, func(other *member) bool { return other == m })
+	m.leave()
+}
+
+func (s *Stream) endIfEmpty() {
+	if len(s.members) == 0 {
+		s.end(nil)
 	}
 }
 
-// deliver adds market data. If that fills the buffer, the reader makes room
-// before it handles another frame.
-func (s *stream) deliver(e *Event) {
-	if s.parked {
-		s.dropped++
-		return
+// report tells the loop of a rejection, or the log if it is of quotes that
+// the program did not ask for.
+func (s *Stream) report(m *member, why *RejectedError) {
+	switch {
+	case s.quotes == quotesNamed || why.Channel != wire.ChannelQuote || why.Retrying():
+		s.push(&Event{err: why, from: m})
+	case s.quotes == quotesDefault:
+		s.client.opts.Log.Warn("tickmux: going on without quotes", "symbol", why.Symbol, "reason", why.Reason)
+		s.quotes = quotesWarned
 	}
-	s.push(e)
-	if s.isFull() && !slices.Contains(s.client.full, s) {
-		s.client.full = append(s.client.full, s)
-	}
-}
-
-// end lets the loop finish what is buffered, then gives it err, if any.
-func (s *stream) end(err error) {
-	if err != nil {
-		s.push(&Event{err: err})
-	}
-	s.ended = true
-	s.filled.Signal()
-	s.client.room.Broadcast()
-}
-
-// capacity is how many events may wait for the loop just now.
-func (s *stream) capacity() int { return max(bufferEvents, eventsPerSymbol*len(s.members)) + s.extra }
-
-func (s *stream) isFull() bool { return len(s.buffer) >= s.capacity() }
-
-// makeRoom waits for the loop of each full stream. It waits without limit where
-// the gateway does too: in a replay, and during the past of a stream that has the
-// connection to itself. Otherwise, once patience has run out, a loop that has
-// been going round gets more room, and any other is parked.
-func (c *Client) makeRoom() {
-	expired := false
-	timer := time.AfterFunc(patience, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		expired = true
-		c.room.Broadcast()
-	})
-	defer timer.Stop()
-	handledBefore := make([]uint64, len(c.full))
-	for i, s := range c.full {
-		handledBefore[i] = s.handled.Load()
-	}
-	for i, s := range c.full {
-		for s.isFull() && !s.ended && !s.parked {
-			alone := len(c.streams) == 1 && len(c.calls) == 0
-			paced := c.link.replay || alone && s.requests > 0
-			switch {
-			case paced || !expired:
-				c.room.Wait()
-			case s.handled.Load() > handledBefore[i] && s.extra < burstEvents:
-				s.extra += bufferEvents
-			default:
-				s.park()
-			}
-		}
-	}
-	clear(c.full)
-	c.full = c.full[:0]
-}
-
-func (s *stream) park() {
-	s.parked = true
-	s.startOver(allChannels &^ Bars)
 }
 
 // startOver has all of the stream asked for again. Only the channels in keep
 // are passed on meanwhile.
-func (s *stream) startOver(keep Channels) {
+func (s *Stream) startOver(keep Channels) {
 	s.forgetRequests()
 	for _, m := range s.members {
 		m.held &= keep
-		m.due = m.want
+		m.askFor(m.want)
 		m.catchUp = 0
 	}
-	s.dirty = true
+	s.markers.sub = 0
 }
 
-func (s *stream) forgetRequests() {
+func (s *Stream) forgetRequests() {
 	for id, r := range s.client.link.requests {
 		if r.stream == s {
 			delete(s.client.link.requests, id)

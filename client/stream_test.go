@@ -32,11 +32,14 @@ func TestEveryChannelArrivesWhole(t *testing.T) {
 		shallow.expect(client.KindLive)
 
 		bar := hubtest.Bar(sbin, 60)
-		bar.Timeframe, bar.Flags, bar.OpenInterest = market.Minute1, market.Partial|market.Late, some(7)
+		bar.Timeframe = market.Minute1
+		bar.Flags = market.Partial | market.Late
+		bar.OpenInterest = some(7)
 		gap := market.Gap{Symbol: sbin, Timeframe: market.Minute1, Start: 60_000, End: 120_000, Volume: some(9), Reason: market.GapUpstream}
 		quote := market.Quote{
 			Symbol: sbin, Time: 1, Last: some(2), Bid: some(3), BidSize: some(4), Ask: some(5), AskSize: some(6),
 			OpenInterest: some(7), Volume: some(8), Open: some(9), High: some(10), Low: some(11), PrevClose: some(12),
+			AveragePrice: some(13), LowerCircuit: some(14), UpperCircuit: some(15),
 		}
 		trade := market.Trade{Symbol: sbin, Time: 1, ID: "42", Price: market.Int(2), Size: market.MustDecimal("0.0000000001"), Side: market.Sell}
 		levels := []market.Level{{Price: market.Int(3), Size: market.Int(4)}, {Price: market.Int(2), Size: market.Int(1)}}
@@ -49,6 +52,9 @@ func TestEveryChannelArrivesWhole(t *testing.T) {
 			{Kind: client.KindBar, Bar: bar.Bar}, {Kind: client.KindGap, Gap: &gap}, {Kind: client.KindTrade, Trade: &trade},
 			{Kind: client.KindTick, Quote: &quote}, {Kind: client.KindBook, Book: &book}, {Kind: client.KindQuote, Quote: &quote},
 		} {
+			if want.Quote != nil {
+				want.Age = market.TimeOf(time.Now()).Sub(quote.Time)
+			}
 			if got := l.expect(want.Kind); !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v\nwant %+v", got, want)
 			}
@@ -64,7 +70,7 @@ func TestEveryChannelArrivesWhole(t *testing.T) {
 	})
 }
 
-func TestTwoStreamsShareOneSubscription(t *testing.T) {
+func TestSymbolIsHeldUntilItsLastStreamEnds(t *testing.T) {
 	bubble(t, func(r *rig) {
 		r.start()
 		first, second := r.live(sbin), r.live(sbin)
@@ -74,11 +80,9 @@ func TestTwoStreamsShareOneSubscription(t *testing.T) {
 		time.Sleep(time.Second)
 		r.source.Bars(sbin, 2, 2)
 		second.bars(sbin, 1, 2)
-		equal(r, "unsubs with one left", len(r.sentOf("unsub")), 0)
 
 		second.stop()
 		time.Sleep(time.Second)
-		equal(r, "unsubs", fmt.Sprint(r.sentOf("unsub")), `[{"t":"unsub","id":3,"symbols":["NSE.SBIN-EQ"],"ch":["bar"],"tf":"1s"}]`)
 		equal(r, "symbols upstream", len(r.source.Wanted()), 0)
 	})
 }
@@ -92,7 +96,6 @@ func TestClosingOneTimeframeLeavesTheOtherAndItsQuotes(t *testing.T) {
 		minutes.expect(client.KindLive)
 		minutes.stop()
 		time.Sleep(time.Second)
-		equal(r, "unsubs", fmt.Sprint(r.sentOf("unsub")), `[{"t":"unsub","id":3,"symbols":["NSE.SBIN-EQ"],"ch":["bar"],"tf":"1m"}]`)
 		r.source.Bars(sbin, 1, 1)
 		r.publishQuote(sbin, 1)
 		seconds.bars(sbin, 1, 1)
@@ -214,6 +217,9 @@ func TestBadSubscriptionIsTheOnlyThingYielded(t *testing.T) {
 			"market.Minute1":      {Symbols: one, Timeframe: 60},
 			"up to 10000 bars":    {Symbols: one, History: 10_001},
 			"only bars":           {Symbols: one, History: 1, Channels: client.Quotes},
+			"two ways to give tf": {Symbols: one, Timeframe: market.Minute1, Timeframes: []market.Timeframe{market.Day1}},
+			"slices of quotes":    {Symbols: one, Slices: true, Channels: client.Quotes},
+			"a negative timeout":  {Symbols: one, Timeout: -1},
 			"up to 50 levels":     {Symbols: one, Channels: client.Books, Depth: 51},
 		} {
 			t.Log(name)

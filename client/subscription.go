@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
@@ -13,12 +15,23 @@ type Subscription struct {
 	Channels  Channels // the default is Bars | Quotes
 	Timeframe market.Timeframe
 
-	// History is how many closed bars of each symbol come first, up to 10,000.
+	// Timeframes, in place of Timeframe, puts several in one stream. A symbol's
+	// bars come by their end, and then the shorter first.
+	Timeframes []market.Timeframe
+
+	// History is how many closed bars of each symbol and timeframe come first, up to 10,000.
 	History int
 
 	// After resumes an earlier run. It holds the End of the last bar or gap that
-	// was handled for each symbol; these get all that came since, and no History.
+	// was handled for each symbol. Its History ends there, and all that came since follows.
 	After map[market.Symbol]market.Time
+
+	// Closed adds a KindClosed event after the bars of each interval, and Slices
+	// a KindSlice event. Either allows up to 4,000 symbols.
+	Closed, Slices bool
+
+	// Timeout, if set, adds a KindStarved event whenever market data stops for this long.
+	Timeout time.Duration
 
 	// Session leaves out the bars that are flagged off_session, such as those of
 	// the pre-open. History counts only the others. Gaps still come.
@@ -46,10 +59,11 @@ var channelNames = []string{wire.ChannelBar, wire.ChannelQuote, wire.ChannelTick
 
 // channelsNamed returns one channel, or all for "".
 func channelsNamed(name string) Channels {
+	if name == "" {
+		return allChannels
+	}
 	if i := slices.Index(channelNames, name); i >= 0 {
 		return 1 << i
-	} else if name == "" {
-		return allChannels
 	}
 	return 0
 }
@@ -63,6 +77,21 @@ func (set Channels) names() (names []string) {
 	return names
 }
 
+// withDefaults fills in Channels, Depth and Timeframes, which it sorts.
+func (sub Subscription) withDefaults() Subscription {
+	sub.Channels = cmp.Or(sub.Channels, Bars|Quotes)
+	sub.Depth = cmp.Or(sub.Depth, wire.DefaultDepth)
+	if len(sub.Timeframes) == 0 {
+		sub.Timeframes = []market.Timeframe{sub.Timeframe}
+		sub.Timeframe = 0
+	}
+	sub.Timeframes = slices.Compact(slices.Sorted(slices.Values(sub.Timeframes)))
+	return sub
+}
+
+// marked reports whether the gateway is to say when each interval is complete.
+func (sub *Subscription) marked() bool { return sub.Closed || sub.Slices }
+
 // check finds what is wrong without the gateway, which may be down.
 func (sub *Subscription) check() error {
 	switch {
@@ -70,8 +99,14 @@ func (sub *Subscription) check() error {
 		return errorf(CodeBadRequest, "a subscription needs at least one symbol")
 	case sub.Channels&^allChannels != 0:
 		return errorf(CodeBadRequest, "unknown channels %#x", uint8(sub.Channels&^allChannels))
-	case sub.Timeframe.Duration() == 0:
-		return errorf(CodeBadRequest, "unknown %v: use a constant such as market.Minute1", sub.Timeframe)
+	case sub.Timeframe != 0:
+		return errorf(CodeBadRequest, "set Timeframe or Timeframes, not both")
+	case slices.Max(sub.Timeframes).Duration() == 0:
+		return errorf(CodeBadRequest, "unknown %v: use a constant such as market.Minute1", slices.Max(sub.Timeframes))
+	case sub.Timeout < 0:
+		return errorf(CodeBadRequest, "the timeout is %v: use 0 for none", sub.Timeout)
+	case sub.Channels&Bars == 0 && sub.marked():
+		return errorf(CodeBadRequest, "only bars have intervals to close: add that channel")
 	case sub.History < 0 || sub.History > wire.MaxHistory:
 		return errorf(CodeBadRequest, "history is %d: ask for up to %d bars", sub.History, wire.MaxHistory)
 	case sub.Channels&Bars == 0 && (sub.History > 0 || len(sub.After) > 0):

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"iter"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -16,6 +20,7 @@ import (
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/testkit/wiretest"
+	"github.com/tickmux/tickmux/market"
 )
 
 // The Python client plays the same files. Their README explains the lines.
@@ -31,9 +36,9 @@ func TestTranscripts(t *testing.T) {
 		}
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			bubble(t, func(r *rig) {
-				p := player{rig: r, listener: r.listen(), loops: map[string]*loop{}}
+				p := player{rig: r, listener: r.listen(), streams: map[string]*playedStream{}}
 				defer p.listener.Close()
-				for n, line := range strings.Split(string(text), "\n") {
+				for n, line := range strings.Split(string(text)+"quiet", "\n") {
 					p.where = fmt.Sprintf("line %d", n+1)
 					p.play(line)
 					synctest.Wait()
@@ -47,94 +52,208 @@ type player struct {
 	*rig
 	listener net.Listener
 	peer     *wiretest.Peer
-	loops    map[string]*loop
+	streams  map[string]*playedStream
+	checked  int // of the client's requests
 	where    string
+}
+
+// playedStream has a loop that takes one event each time that it is asked to.
+type playedStream struct {
+	*client.Stream
+	pull    func() (client.Event, error, bool)
+	pending chan string // has the event once it comes; nil if the loop is not waiting
 }
 
 func (p *player) play(line string) {
 	verb, rest, _ := strings.Cut(line, " ")
+	args := append(strings.Fields(rest), "", "")
 	switch verb {
 	case "", "#":
 	case "connect":
 		p.peer = p.accept(p.listener)
+		go io.Copy(io.Discard, p.peer) //nolint:errcheck // the rig keeps what was sent
 	case "cut":
 		p.peer.Close()
 	case "<":
 		p.peer.Send("%s", rest)
 	case "bars":
-		first, last, keys := p.span(rest)
-		if keys != "" {
-			keys = "," + strings.TrimSuffix(keys[1:], "}")
+		for n := p.number(args[0]); n <= p.number(args[1]); n++ {
+			p.sendBar("A", market.Second1, n, args[2])
 		}
-		for n := first; n <= last; n++ {
-			p.peer.Send(`{"t":"bar","s":"NSE.A-EQ","start":%d,"end":%d,"o":1,"h":1,"l":1,"c":1,"v":1%s}`, 1000*(n-1), 1000*n, keys)
-		}
+	case "bar":
+		p.sendBar(args[0], p.timeframe(args[1]), p.number(args[2]), args[3])
 	case ">":
-		if got := p.peer.Next(); !reflect.DeepEqual(wiretest.Decode[any](p, got), wiretest.Decode[any](p, rest)) {
-			p.Fatalf("%s: the client sent %s", p.where, got)
-		}
+		p.sameJSON(append(p.requests(), `"nothing"`)[p.checked], rest)
+		p.checked++
+	case "quiet":
+		equal(p, p.where, fmt.Sprint(p.requests()[p.checked:]), "[]")
+	case "heartbeat":
+		pings := p.sentOf("ping")
+		p.sameJSON(pings[len(pings)-1], rest)
 	case "wait":
-		for range wiretest.Decode[int](p, rest) {
+		for range p.number(rest) {
 			p.peer.Send(`{"t":"pong"}`)
 			time.Sleep(time.Second)
 		}
 	case "open":
-		name, options, _ := strings.Cut(rest, " ")
-		p.loops[name+":"] = p.stream(subscriptionOf(wiretest.Decode[wire.Sub](p, options)))
+		p.open(args[0], args[1])
+	case "add":
+		p.streams[args[0]].Add(symbolOf(args[1]))
+	case "remove":
+		p.streams[args[0]].Remove(symbolOf(args[1]))
+	case "close":
+		p.streams[args[0]].Close()
 	default:
-		p.expectEvents(p.loops[verb], rest)
+		p.expectEvents(p.streams[strings.TrimSuffix(verb, ":")], rest, args)
 	}
 }
 
-func (p *player) span(text string) (first, last int, rest string) {
-	words := append(strings.Fields(text), "")
-	return wiretest.Decode[int](p, words[0]), wiretest.Decode[int](p, words[1]), words[2]
+func (p *player) number(text string) int { return wiretest.Decode[int](p, text) }
+
+func (p *player) timeframe(name string) market.Timeframe {
+	return wiretest.Decode[market.Timeframe](p, `"`+name+`"`)
 }
 
-func subscriptionOf(sub wire.Sub) client.Subscription {
-	channels := client.Bars
-	for _, name := range sub.Channels {
-		channels |= map[string]client.Channels{wire.ChannelQuote: client.Quotes, wire.ChannelTick: client.Ticks}[name]
+func (p *player) sameJSON(got, want string) {
+	if !reflect.DeepEqual(wiretest.Decode[any](p, got), wiretest.Decode[any](p, want)) {
+		p.Fatalf("%s: the client sent %s", p.where, got)
 	}
-	return client.Subscription{Symbols: sub.Symbols, Channels: channels, History: sub.History, Session: sub.Session}
 }
 
-func (p *player) expectEvents(l *loop, want string) {
-	run, isRun := strings.CutPrefix(want, "bars ")
-	if !isRun {
-		equal(p, p.where, describeNext(l), want)
+func (p *player) requests() (frames []string) {
+	p.locked(func() { frames = slices.Clone(p.sent) })
+	return slices.DeleteFunc(frames, func(frame string) bool {
+		kind, _ := wire.TypeOf([]byte(frame))
+		return kind == "hello" || kind == "ping" || kind == "pong"
+	})
+}
+
+func symbolOf(letter string) string { return "NSE." + letter + "-EQ" }
+
+func (p *player) sendBar(letter string, tf market.Timeframe, second int, keys string) {
+	if keys != "" {
+		keys = "," + strings.Trim(keys, "{}")
+	}
+	end := market.Time(1000 * second)
+	p.peer.Send(`{"t":"bar","s":%q,"tf":"%v","start":%d,"end":%d,"o":1,"h":1,"l":1,"c":1,"v":1%s}`,
+		symbolOf(letter), tf, end.Add(-tf.Duration()), end, keys)
+}
+
+func (p *player) open(name, text string) {
+	options := wiretest.Decode[struct {
+		Symbols    []string                      `json:"symbols"`
+		Channels   []string                      `json:"ch"`
+		Timeframes []market.Timeframe            `json:"tf"`
+		History    int                           `json:"history"`
+		After      map[market.Symbol]market.Time `json:"after"`
+		Session    bool                          `json:"session"`
+		Closed     bool                          `json:"closed"`
+		Slices     bool                          `json:"slices"`
+		Timeout    int                           `json:"timeout"`
+	}](p, text)
+	sub := client.Subscription{
+		Symbols: options.Symbols, Channels: client.Bars, Timeframes: options.Timeframes, History: options.History, After: options.After,
+		Session: options.Session, Closed: options.Closed, Slices: options.Slices, Timeout: time.Duration(options.Timeout) * time.Second,
+	}
+	if slices.Contains(options.Channels, wire.ChannelTick) {
+		sub.Channels |= client.Ticks
+	}
+	stream := p.Subscribe(sub)
+	pull, stop := iter.Pull2(stream.Events(p.Context()))
+	p.Cleanup(func() {
+		synctest.Wait()
+		stop()
+	})
+	p.streams[name] = &playedStream{Stream: stream, pull: pull}
+}
+
+func (p *player) expectEvents(s *playedStream, want string, args []string) {
+	if args[0] != "bars" {
+		equal(p, p.where, s.next(), want)
 		return
 	}
-	first, last, past := p.span(run)
-	for n := first; n <= last; n++ {
-		equal(p, p.where, describeNext(l), words("bar", n, past))
+	for n := p.number(args[1]); n <= p.number(args[2]); n++ {
+		equal(p, p.where, s.next(), words("bar A 1s", n, args[3]))
 	}
 }
 
-func describeNext(l *loop) string {
-	e, err, ok := l.pull()
+func (s *playedStream) next() string {
+	if s.pending == nil {
+		pending := make(chan string, 1)
+		s.pending = pending
+		go func() { pending <- describe(s.pull()) }()
+	}
+	synctest.Wait()
+	select {
+	case event := <-s.pending:
+		s.pending = nil
+		return event
+	default:
+		return "waits"
+	}
+}
+
+func describe(e client.Event, err error, ok bool) string {
 	if rejected, is := errors.AsType[*client.RejectedError](err); is {
 		return words("rejected", rejected.Symbol, rejected.Code)
 	}
-	switch {
-	case !ok:
-		return "end"
-	case err != nil:
+	if err != nil {
 		return words("error", codeOf(err))
-	case e.Kind == client.KindBar && e.Past:
-		return words("bar", int64(e.Bar.End)/1000, "past")
-	case e.Kind == client.KindBar:
-		return words("bar", int64(e.Bar.End)/1000)
-	case e.Kind == client.KindGap:
-		return words("gap", int64(e.Gap.Start), int64(e.Gap.End), cmp.Or(e.Gap.Volume.String(), "unknown"))
-	case e.Kind == client.KindLive:
-		return words("live", strings.Trim(fmt.Sprint(e.Short), "[]"))
-	case e.Kind == client.KindLagged:
-		return words("lagged", e.Dropped)
-	case e.Kind == client.KindStatus:
-		return words("status", e.Status.State, e.Status.Code)
 	}
-	return fmt.Sprintf("%+v", e)
+	if !ok {
+		return "end"
+	}
+	past := map[bool]string{true: "past"}[e.Past]
+	switch e.Kind {
+	case client.KindBar:
+		return words("bar", letterOf(e.Bar.Symbol), e.Bar.Timeframe, int64(e.Bar.End)/1000, past)
+	case client.KindGap:
+		return words("gap", int64(e.Gap.Start), int64(e.Gap.End), cmp.Or(e.Gap.Volume.String(), "unknown"))
+	case client.KindQuote:
+		return words("quote", past, fmt.Sprint("age=", e.Age.Milliseconds()))
+	case client.KindTick:
+		return words("tick", fmt.Sprint("age=", e.Age.Milliseconds()))
+	case client.KindClosed:
+		return words("closed", e.Closed.Timeframe, int64(e.Closed.End)/1000, past, letters("missing", e.Closed.Missing))
+	case client.KindSlice:
+		return words("slice", e.Slice.Timeframe, int64(e.Slice.End)/1000, past, contents(e.Slice))
+	case client.KindLive:
+		return words("live", strings.Trim(fmt.Sprint(e.Short), "[]"))
+	case client.KindLagged:
+		return words("lagged", e.Dropped)
+	case client.KindStatus:
+		return words("status", e.Status.State, e.Status.Code)
+	case client.KindUnrecorded:
+		return words("unrecorded", int64(e.Unrecorded.Start), int64(e.Unrecorded.End))
+	case client.KindStarved:
+		return "starved"
+	default:
+		return fmt.Sprintf("%+v", e)
+	}
 }
 
-func words(values ...any) string { return strings.TrimSpace(fmt.Sprintln(values...)) }
+func contents(slice *client.Slice) string {
+	var late, gaps []market.Symbol
+	for _, bar := range slice.Late {
+		late = append(late, bar.Symbol)
+	}
+	for _, gap := range slice.Gaps {
+		gaps = append(gaps, gap.Symbol)
+	}
+	return words(letters("bars", slices.Sorted(maps.Keys(slice.Bars))), letters("missing", slice.Missing), letters("late", late), letters("gaps", gaps))
+}
+
+func letterOf(symbol market.Symbol) string { return strings.TrimSuffix(symbol.Name(), "-EQ") }
+
+func letters(label string, symbols []market.Symbol) string {
+	if len(symbols) == 0 {
+		return ""
+	}
+	var names []string
+	for _, symbol := range symbols {
+		names = append(names, letterOf(symbol))
+	}
+	return label + "=" + strings.Join(names, ",")
+}
+
+func words(values ...any) string { return strings.Join(strings.Fields(fmt.Sprintln(values...)), " ") }

@@ -12,12 +12,14 @@ import tempfile
 import time
 import unittest
 from contextlib import ExitStack
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from unittest import mock
 
 import tickmux
+from tickmux._decoder import Decoder
 
 SBIN, BTC = "NSE.SBIN-EQ", "GEMINI.BTCUSD"
 HAS_PANDAS = importlib.util.find_spec("pandas") is not None
@@ -120,7 +122,7 @@ class GatewayTest(unittest.TestCase):
 
     def test_lagging_loop_stalls_no_other_and_loses_no_bar(self):
         client = self.client()
-        with mock.patch("tickmux._session.BUFFER_EVENTS", 2):
+        with mock.patch("tickmux._flow.BUFFER_EVENTS", 2):
             slow = client.stream(BTC, "bar")
             start = first(tickmux.Bar, slow).end
             want = list(islice(series(client.stream(BTC, "bar", after=start)), 4))
@@ -176,16 +178,62 @@ class GatewayTest(unittest.TestCase):
     def test_dataframe(self):
         bars = self.client().history(SBIN, 30, tf="1m")
         frame = tickmux.dataframe(bars)
-        self.assertEqual((len(frame), str(frame.close.dtype), str(frame.index.tz)), (30, "float64", "UTC"))
+        self.assertEqual((len(frame), str(frame.close.dtype)), (30, "float64"))
         self.assertEqual((frame.index[0], frame.close.iloc[-1]), (bars[0].start, bars[-1].close))
         self.assertEqual(str(tickmux.dataframe([]).index.tz), "UTC")
+        exact = tickmux.dataframe(self.client(number=Decimal).history(SBIN, 1, tf=["1m", "5m"]))
+        self.assertEqual((type(exact.close.iloc[0]), list(exact.tf)), (Decimal, ["1m", "5m"]))
+
+    @unittest.skipUnless(HAS_PANDAS, "pandas is not installed")
+    def test_a_daily_bar_is_indexed_under_its_trading_date(self):
+        def daily(symbol, start):
+            start = datetime.fromisoformat(start).astimezone(timezone.utc)
+            return tickmux.Bar(symbol, "1d", start, start + timedelta(days=1), 1, 1, 1, 1, 1, None, (), True)
+
+        indian, crypto = daily(SBIN, "2026-12-30T00:00+05:30"), daily(BTC, "2026-12-30T00:00+00:00")
+        for bars, want in (
+            ([indian], ["30 00:00"]),
+            ([crypto], ["30 00:00"]),
+            ([indian, crypto], ["30 00:00", "30 05:30"]),
+        ):
+            self.assertEqual(list(tickmux.dataframe(bars).index.strftime("%d %H:%M")), want)
+
+    def test_the_gateways_bars_and_quotes_take_the_fast_path(self):
+        with mock.patch.object(Decoder, "_decode", autospec=True, side_effect=Decoder._decode) as library:
+            events = self.client().stream(SBIN, ["bar", "quote", "tick"], tf=["1s", "1m"], history=5)
+            first(tickmux.Live, events)
+            for kind in tickmux.Bar, tickmux.Tick, tickmux.Quote:
+                event = next(event for event in events if type(event) is kind)
+        self.assertLess(event.age, timedelta(minutes=1))
+        self.assertFalse({call.args[1]["t"] for call in library.call_args_list} & {"bar", "quote", "tick"})
+
+    def test_slices_follow_a_stream_that_changes(self):
+        slices = self.client().slices(SBIN, history=2)
+        live = (each for each in slices if not each.past)
+        before = next(live)
+        slices.add(BTC)
+        ends = [before.end]
+        for each in live:
+            ends.append(each.end)
+            if BTC in each.bars:
+                break
+        self.assertEqual({later - earlier for earlier, later in pairwise(ends)}, {timedelta(seconds=1)})
+        slices.remove(SBIN)
+        self.assertEqual(list(next(each.bars for each in live if each.bars)), [BTC])
+
+    def test_a_sleeping_loop_shows_in_the_gateways_stats(self):
+        with mock.patch("tickmux._link.PING_EVERY", 0.1), mock.patch("tickmux._session.PING_EVERY", 0.1):
+            client = self.client(name="sleeper")
+            ticks = client.stream(BTC, "tick")
+            next(ticks)
+            wait_for(lambda: any(c["name"] == "sleeper" and c.get("unread") for c in client.stats()["clients"]))
 
     def test_the_manuals_examples_run_and_ctrl_c_stops_them(self):
         manual = Path(__file__).parents[2] / "docs/python-client.md"
         examples = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
         # What each prints, and how many lines that takes.
-        outputs = [("(.* warm-up\n){200}", 200), ("(.*\n)*spread", 30), ("'NSE.NOPE-EQ' is rejected.*\nNSE.SBIN-EQ", 2)]
-        outputs += [(r"\d{4}-.* \d", 2), ("start\n", 1)]
+        outputs = [("(.* warm-up\n){200}", 200), ("(.*\n)*spread", 30), (r"\d{4}-.* \['NSE", 1)]
+        outputs += [("'NSE.NOPE-EQ' is rejected.*\nNSE.SBIN-EQ", 2), (r"\d{4}-.* \d", 2), ("start\n", 1)]
         with ExitStack() as stack:
             runs = [
                 (code, self.run_example(stack, code), *output)

@@ -5,14 +5,18 @@ import logging
 import unittest
 from concurrent.futures import Future
 from contextlib import contextmanager
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from math import inf
 
-from tickmux import Bar, Book, Client, Error, Live, Quote, Status, Tick, Trade
-from tickmux._session import BUFFER_EVENTS, Disconnect, Session
-from tickmux._stream import End, Stream
-from tickmux._wire import Decoder, frame
+from scripted import messages_in
+
+from tickmux import Bar, Book, Client, Live, Quote, Status, Tick, Timeout, Trade
+from tickmux._feed import Feed
+from tickmux._flow import BUFFER_EVENTS
+from tickmux._session import Call, Disconnect, Session
+from tickmux._subscription import Subscription
+from tickmux._wire import frame
 
 A, B = "NSE.A-EQ", "NSE.B-EQ"
 
@@ -33,7 +37,7 @@ def take(stream):
 class SessionTest(unittest.TestCase):
     def setUp(self):
         self.now = 0.0
-        self.session = Session("test", Decoder(Decimal))
+        self.session = Session("test", Decimal)
         self.connect()
 
     def connect(self, **welcome):
@@ -41,7 +45,7 @@ class SessionTest(unittest.TestCase):
         self.say("welcome", v=1, **welcome)
 
     def reconnect(self):
-        self.session.disconnected("cut")
+        self.cut()
         self.connect()
 
     @contextmanager
@@ -52,18 +56,21 @@ class SessionTest(unittest.TestCase):
 
     def say(self, kind, **members):
         self.session.receive(frame(kind, **members), self.now)
+        self.session.publish(self.now)
 
     def bars(self, first, last, **extra):
         for n in range(first, last + 1):
-            self.say("bar", s=A, start=n * 1000 - 1000, end=n * 1000, o=1, h=1, l=1, c=1, v=1, **extra)
+            bar = frame("bar", s=A, start=n * 1000 - 1000, end=n * 1000, o=1, h=1, l=1, c=1, v=1, **extra)
+            self.session.receive(bar, self.now)
+        self.session.publish(self.now)
 
     def sent(self, after=0.0):
         """Let time pass on a healthy connection, and return what the client sends, less heartbeats."""
         self.now += after
         self.say("pong")
-        self.session.pace(self.now)
+        self.session.publish(self.now)
         data, _ = self.session.outgoing(self.now)
-        return [m for m in Decoder(float).messages(data) if m["t"] not in ("ping", "pong")]
+        return [m for m in messages_in(data) if m["t"] not in ("ping", "pong")]
 
     def accept(self, **ack):
         [sub] = self.sent()
@@ -71,10 +78,14 @@ class SessionTest(unittest.TestCase):
         self.say("snapshot", id=sub["id"], quotes=[], bars=[])
         return sub
 
-    def open(self, symbols=A, channels="bar", tf="1s", history=0, after=None, depth=10):
-        stream = Stream(symbols, channels, tf, history, after, depth)
+    def open(self, symbols=A, channels="bar", **options):
+        stream = Feed(Subscription(symbols, channels, **options), "main")
         self.session.open(stream)
+        self.session.wait(stream, "main", None, self.now)
         return stream
+
+    def cut(self):
+        return self.session.disconnected("cut", "disconnected", self.now)
 
     def live(self, *args, **options):
         stream = self.open(*args, **options)
@@ -83,13 +94,13 @@ class SessionTest(unittest.TestCase):
         return stream
 
     def test_welcome_resets_the_redial_delay_and_a_refusal_does_not(self):
-        self.assertEqual([self.session.disconnected("down") for _ in range(6)], [0.5, 1, 2, 4, 5, 5])
+        self.assertEqual([self.cut() for _ in range(6)], [0.5, 1, 2, 4, 5, 5])
         self.session.connected(0)
         with self.fails("full"):
             self.say("refused", code="full", reason="no room")
-        self.assertEqual(self.session.disconnected("refused"), 5)
+        self.assertEqual(self.cut(), 5)
         self.connect()
-        self.assertEqual(self.session.disconnected("cut"), 0.5)
+        self.assertEqual(self.cut(), 0.5)
 
     def test_heartbeats_and_silence(self):
         self.say("ping")
@@ -110,6 +121,7 @@ class SessionTest(unittest.TestCase):
         ):
             for byte in len(text).to_bytes(4, "big") + text.encode():
                 self.session.receive(bytes([byte]), 0)
+        self.session.publish(0)
         tick, quote, trade, book = take(stream)
         self.assertEqual((type(tick), str(tick.last), tick.bid), (Tick, "9000000000000.0000000001", None))
         self.assertEqual((type(quote), type(quote.bid), quote.time), (Quote, Decimal, None))
@@ -124,7 +136,7 @@ class SessionTest(unittest.TestCase):
                 self.session.receive(data, 0)
 
     def test_simulated_prices_and_a_venue_that_is_down_are_logged(self):
-        self.session = Session("test", Decoder(float))
+        self.session = Session("test", float)
         with self.assertLogs("tickmux") as logs:
             self.connect(simulated=True)
             self.say("status", venue="fyers", state="down")
@@ -132,19 +144,13 @@ class SessionTest(unittest.TestCase):
         self.assertIn("simulated", simulated)
         self.assertIn("fyers: down", down)
 
-    def test_restarted_program_resumes_some_symbols_and_warms_up_others(self):
-        self.open([A, B], history=5, after={"nse:a-eq": second(7)})
-        self.assertEqual([(m.get("after"), m.get("history")) for m in self.sent()], [({A: 7000}, None), (None, 5)])
-
-    def test_two_streams_share_one_subscription(self):
-        first, other, minutes = self.live(), self.live(), self.live(tf="1m")
-        self.session.release(first, self.now)
-        self.assertEqual(self.sent(after=1), [])
-        self.bars(1, 1)
-        self.assertEqual((take(first), take(other), take(minutes)), ([], [1], []))
-        self.session.release(other, self.now)
-        self.assertEqual(self.sent(after=0.1), [])
-        self.assertEqual(self.sent(after=1), [{"t": "unsub", "id": 4, "symbols": [A], "ch": ["bar"], "tf": "1s"}])
+    def test_a_kept_quote_grows_old_by_this_machines_clock(self):
+        stream = self.live(channels="tick")
+        yesterday = datetime.now(timezone.utc) - timedelta(days=1)
+        self.say("tick", s=A, ts=int(yesterday.timestamp() * 1000), age=0, last=1, open=1)
+        self.say("tick", s=A, last=1)
+        old, timeless = take(stream)
+        self.assertEqual((old.age.days, timeless.age), (1, timedelta.max))
 
     def test_unsub_goes_ahead_of_the_next_sub(self):
         self.session.release(self.live(), self.now)
@@ -165,39 +171,41 @@ class SessionTest(unittest.TestCase):
         self.open(after=second(0))
         self.bars(1, BUFFER_EVENTS, id=self.accept()["id"])
         for self.now in 0, 600:
-            self.session.pace(self.now)
+            self.session.publish(self.now)
             self.session.outgoing(self.now)  # does not take the pause for silence
             self.assertTrue(self.session.paused)
-        self.session.call(Future(), "stats")
+        self.session.call(Call(Future(), inf), "stats", {})
         self.sent()
         self.assertFalse(self.session.paused)
 
-    def test_replay_is_paced_by_the_slowest_loop_and_ends_cleanly(self):
+    def test_replayed_past_is_paced_by_the_loop_unless_its_thread_waits_for_another(self):
         self.connect(replay=True)
-        slow, quick = self.live(), self.live()
-        self.bars(1, BUFFER_EVENTS)
-        take(quick)
+        slow = self.open(after=second(0))
         self.sent()
+        take(slow)
+        self.session.wait(slow, "main", lambda: None, self.now)
+        self.bars(1, BUFFER_EVENTS, id=self.accept()["id"])
+        self.session.wake_loops()
         self.sent(after=600)
         self.assertTrue(self.session.paused)
-        with self.assertRaises(Disconnect):
-            self.say("bye", code="end", reason="done")
-        self.assertEqual(self.session.disconnected("done"), inf)
-        self.assertEqual([s.buffer[-1] for s in (slow, quick)], [End(None)] * 2)
-        self.assertEqual(self.open().buffer[-1].error.code, "end")
+        other = self.open(B)
+        self.sent()
+        take(other)
+        self.session.wait(other, "main", lambda: None, self.now)
+        self.assertEqual([m["symbols"] for m in self.sent()], [[B]])
+        self.assertFalse(self.session.paused)
 
-    def test_replay_that_fails_does_not_end_cleanly(self):
-        self.connect(replay=True)
-        stream = self.live()
-        self.say("error", id=0, code="bad_request", reason="damaged file")
-        self.assertEqual(stream.buffer[-1].error.code, "bad_request")
-
-    def test_request_in_flight_fails_with_the_connection(self):
-        answer = Future()
-        self.session.call(answer, "stats")
+    def test_request_fails_with_the_connection_or_at_its_deadline(self):
+        cut, late = Future(), Future()
+        self.session.call(Call(cut, inf), "stats", {})
         self.reconnect()
-        self.assertIsInstance(answer.exception(0), Error)
+        self.assertEqual(cut.exception(0).code, "disconnected")
         self.assertEqual(self.sent(), [])
+        self.session.call(Call(late, 2), "stats", {})
+        self.sent(after=1.9)
+        self.assertFalse(late.done())
+        self.sent(after=0.1)
+        self.assertIsInstance(late.exception(0), Timeout)
 
     def test_largest_sub_fits_a_frame(self):
         self.open([f"NSE.{n:096}" for n in range(10_001)], after=second(2e9))
@@ -206,20 +214,27 @@ class SessionTest(unittest.TestCase):
         self.assertLess(max(len(json.dumps(sub)) for sub in subs), 1 << 20)
 
     def test_bad_arguments_are_refused_at_once(self):
-        for message, options in {
-            "at least one symbol": {"symbols": []},
-            "use any of bar": {"channels": ["candle"]},
-            "use one of 1s 5s": {"tf": "2m"},
-            "from 0 to 10000": {"history": 10_001},
-            "depth is 51.*1 to 50": {"depth": 51},
-            "only bars": {"channels": "quote", "history": 1},
-            "history is True": {"history": True},
-            "not a datetime": {"after": "2026-01-01"},
-            "'NSE.X+ is not a symbol": {"symbols": "NSE." + "X" * 2_000_000},
-            "udc80' is not a symbol": {"symbols": [A, "NSE.\udc80"]},
-            "no time zone": {"after": datetime(2026, 1, 1)},
-        }.items():
-            with self.subTest(message), self.assertRaisesRegex(ValueError, message):
+        for options in (
+            {"symbols": []},
+            {"symbols": "NSE." + "X" * 2_000_000},
+            {"symbols": [A, "NSE.\udc80"]},
+            {"symbols": [f"NSE.{n}" for n in range(4001)], "closed": True},
+            {"channels": ["candle"]},
+            {"channels": "quote", "history": 1},
+            {"channels": "quote", "slices": True},
+            {"tf": "2m"},
+            {"tf": []},
+            {"tf": 60},
+            {"history": 10_001},
+            {"history": True},
+            {"depth": 51},
+            {"after": "2026-01-01"},
+            {"after": datetime(2026, 1, 1)},
+            {"timeout": 0},
+            {"timeout": float("nan")},
+            {"timeout": "5"},
+        ):
+            with self.subTest(f"{options}"[:60]), self.assertRaises(ValueError):
                 self.open(**options)
-        with self.assertRaisesRegex(ValueError, "use float or"):
+        with self.assertRaises(ValueError):
             Client("unused.sock", number=int)

@@ -2,18 +2,20 @@
 
 import asyncio
 import gc
+import json
 import os
 import socket
 import tempfile
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from unittest import mock
 
 import tickmux
 from tickmux._connection import default_socket
-from tickmux._session import BUFFER_EVENTS
-from tickmux._wire import Decoder, frame
+from tickmux._flow import BUFFER_EVENTS
+from tickmux._wire import frame
 
 A = "NSE.A-EQ"
 PATIENCE = 120
@@ -50,15 +52,14 @@ class SocketTest(unittest.TestCase):
         """Accept a client and its first sub, then run script(connection, messages) on another thread."""
 
         def read(conn):
-            decoder = Decoder(float)
-            while data := conn.recv(4096):
-                yield from decoder.messages(data)
+            with conn.makefile("rb") as frames:
+                while header := frames.read(4):
+                    yield json.loads(frames.read(int.from_bytes(header, "big")))
 
         def run():
             conn, _ = self.listener.accept()
-            with conn:
+            with conn, closing(read(conn)) as messages:
                 conn.settimeout(PATIENCE)
-                messages = read(conn)
                 conn.sendall(frame("welcome", v=1, **welcome))
                 sub = next(m for m in messages if m["t"] == "sub")
                 conn.sendall(frame("ack", id=sub["id"], at=0, symbols=sub["symbols"], rejected=rejected))
@@ -84,16 +85,69 @@ class SocketTest(unittest.TestCase):
                     break
 
         computing, served = threading.Event(), self.serve(script)
-        with mock.patch("tickmux._session.PING_EVERY", 0.01):
+        with mock.patch("tickmux._session.PING_EVERY", 0.01), mock.patch("tickmux._link.PING_EVERY", 0.01):
             asyncio.run(strategy())
         self.assertEqual(len(served.result()), 20)
 
-    def test_replay_longer_than_the_buffer_arrives_whole_and_ends_the_loop(self):
+    def test_step_longer_than_the_buffer_arrives_whole(self):
+        def script(conn, messages):
+            conn.sendall(frame("live", id=1))
+            for answer in step, frame("bye", code="end", reason="done"):
+                next(m for m in messages if m["t"] == "next")
+                conn.sendall(answer)
+
         count = 2 * BUFFER_EVENTS
-        frames = b"".join(map(bar, range(1, count + 1))) + frame("bye", code="end", reason="done")
-        self.serve(lambda conn, _: conn.sendall(frames), replay=True)
+        step = b"".join(map(bar, range(1, count + 1))) + frame("step", at=1000 * count)
+        self.serve(script, replay=True)
         with tickmux.Client(self.path) as client:
             self.assertEqual([b.volume for b in client.bars(A)], list(range(1, count + 1)))
+
+    def test_a_gateway_that_never_answers_times_out_every_call(self):
+        async def ask():
+            async with tickmux.AsyncClient(self.path) as client:
+                await client.history(A, 1, timeout=0.01)
+
+        with tickmux.Client(self.path) as client:
+            for call in (
+                lambda: client.stats(timeout=0.01),
+                lambda: client.search("a", timeout=0.01),
+                lambda: client.history(A, 1, timeout=0.01),
+                lambda: next(client.bars(A, timeout=0.01)),
+                lambda: next(client.slices(A, timeout=0.01)),
+                lambda: asyncio.run(ask()),
+            ):
+                with self.assertRaises(TimeoutError) as caught:
+                    call()
+                self.assertEqual(caught.exception.code, "timeout")
+            self.assertEqual(next(client.stream(A, timeout=0.01)), tickmux.Starved())
+
+    def test_a_cancelled_wait_loses_nothing(self):
+        async def strategy():
+            async with tickmux.AsyncClient(self.path) as client, client.bars(A) as bars:
+                with self.assertRaises(asyncio.TimeoutError):
+                    await asyncio.wait_for(anext(bars), 0.01)
+                cancelled.set()
+                return await anext(bars)
+
+        cancelled = threading.Event()
+        self.serve(lambda conn, messages: (cancelled.wait(PATIENCE), conn.sendall(bar(1)), list(messages)))
+        self.assertEqual(asyncio.run(strategy()).volume, 1)
+
+    def test_another_thread_can_close_a_stream_whose_loop_waits(self):
+        with tickmux.Client(self.path) as client:
+            bars = client.bars(A)
+            served = self.serve(lambda _, messages: (bars.close(), next(m for m in messages if m["t"] == "unsub")))
+            self.assertEqual(list(bars), [])
+            self.assertEqual(served.result(PATIENCE)[1]["symbols"], [A])
+
+    def test_only_quotes_that_were_named_fail_a_stream(self):
+        unrecorded = [{"symbol": A, "ch": "quote", "code": "unsupported", "reason": "not recorded"}]
+        with tickmux.Client(self.path) as client, self.assertLogs("tickmux"):
+            self.serve(lambda conn, messages: (conn.sendall(bar(1)), list(messages)), rejected=unrecorded)
+            next(event for event in client.stream(A) if isinstance(event, tickmux.Bar))
+        with tickmux.Client(self.path) as client, self.assertRaises(tickmux.RejectedError):
+            self.serve(lambda _, messages: list(messages), rejected=unrecorded)
+            list(client.stream(A, ["bar", "quote"]))
 
     def test_retried_symbols_and_gaps_are_logged_for_a_loop_over_bars(self):
         frames = frame("gap", s=A, start=0, end=1000, reason="upstream") + frame("bye", code="end", reason="done")
@@ -101,7 +155,8 @@ class SocketTest(unittest.TestCase):
         self.serve(lambda conn, _: conn.sendall(frames), rejected=[full])
         with self.assertLogs("tickmux") as logs, tickmux.Client(self.path) as client:
             self.assertEqual(list(client.bars([A, "NSE.B-EQ"])), [])
-        self.assertRegex("\n".join(logs.output), r"'NSE.B-EQ' is rejected \(capacity\).*\n.*NSE.A-EQ has no bars")
+        rejection, gap = (record.args for record in logs.records)
+        self.assertEqual((rejection[0].code, gap[0]), ("capacity", A))
 
     def test_every_call_that_takes_bars_can_ask_for_the_session_only(self):
         def script(conn, _):

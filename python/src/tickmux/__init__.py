@@ -8,14 +8,35 @@ with tickmux.Client() as client:
 """
 
 from ._client import AsyncClient, Client
-from ._events import Bar, Book, Error, Event, Gap, Lagged, Live, Quote, RejectedError, Status, Tick, Trade
+from ._events import (
+    Bar,
+    Book,
+    Closed,
+    Error,
+    Event,
+    Gap,
+    Lagged,
+    Live,
+    Quote,
+    RejectedError,
+    Slice,
+    Starved,
+    Status,
+    Tick,
+    Timeout,
+    Trade,
+    Unrecorded,
+)
 from ._pandas import dataframe
+from ._stream import AsyncStream, Stream
 
 __all__ = [
     "AsyncClient",
+    "AsyncStream",
     "Bar",
     "Book",
     "Client",
+    "Closed",
     "Error",
     "Event",
     "Gap",
@@ -23,8 +44,13 @@ __all__ = [
     "Live",
     "Quote",
     "RejectedError",
+    "Slice",
+    "Starved",
     "Status",
+    "Stream",
     "Tick",
+    "Timeout",
     "Trade",
+    "Unrecorded",
     "dataframe",
 ]

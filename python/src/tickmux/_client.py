@@ -3,56 +3,37 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import sys
 import threading
 import time
 import weakref
-from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from concurrent.futures import Future
-from contextlib import aclosing, closing, contextmanager, suppress
-from datetime import datetime
 from decimal import Decimal
 from typing import Any, Generic, TypeVar, overload
 
 from ._connection import Connection, default_socket
-from ._events import Bar, Error, Event, Gap, Live, N, RejectedError
-from ._session import Session, log
-from ._stream import End, Stream
-from ._wire import Decoder, Message
+from ._events import Bar, Event, N, RejectedError, Slice
+from ._feed import Feed
+from ._reader import OnReject, View, raise_unless_retrying
+from ._session import Call, Session
+from ._stream import AsyncStream, Lease, Stream
+from ._subscription import After, Names, Seconds, Subscription, seconds
+from ._wire import Message
 
-EVENTS_PER_TURN = 64  # that a stream with a backlog yields before other tasks get to run
-
-Symbols = str | Iterable[str]
-After = datetime | Mapping[str, datetime] | None
-OnReject = Callable[[RejectedError], object]
 Path = str | os.PathLike[str] | None
 C = TypeVar("C", bound="_Base")
 
-
-def _raise(error: RejectedError) -> None:
-    raise error
-
-
-def _raise_unless_retrying(error: RejectedError) -> None:
-    if not error.retrying:
-        raise error
-    log.warning("%s; trying again every minute", error)
-
-
-def _warn_of_holes(event: Event[Any]) -> None:
-    """Log what a caller who is given only bars would otherwise miss."""
-    if isinstance(event, Gap):
-        log.warning("%s has no bars from %s to %s (%s)", event.symbol, event.start, event.end, event.reason)
-    elif isinstance(event, Live) and event.short:
-        log.warning("there is less history than asked for: %s", ", ".join(event.short))
+log = logging.getLogger("tickmux")
 
 
 class _Base:
     def __init__(self, socket: Path, name: str | None, number: type[Any]) -> None:
         if number not in (float, Decimal):
             raise ValueError(f"number is {number!r}: use float or decimal.Decimal")
-        session = Session(str(name or os.path.basename(sys.argv[0]) or "python"), Decoder(number))
+        session = Session(str(name or os.path.basename(sys.argv[0]) or "python"), number)
         self._connection = Connection(os.fspath(socket or default_socket()), session)
         weakref.finalize(self, self._connection.stop)
 
@@ -71,20 +52,36 @@ class _Base:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(self, kind: str, **members: str) -> Future[Message]:
-        answer: Future[Message] = Future()
-        self._connection.post(lambda session: session.call(answer, kind, **members))
-        return answer
+    def _call(self, kind: str, timeout: Seconds, **members: object) -> Future[Message]:
+        """Send a request that has one answer."""
+        call = Call(Future(), time.monotonic() + seconds(timeout))
+        self._connection.post(lambda session, _: session.call(call, kind, members))
+        self._connection.check_open()
+        return call.answer
 
-    @contextmanager
-    def _subscribed(self, stream: Stream, notify: Callable[[], object]) -> Iterator[None]:
-        stream.notify = notify
-        self._connection.post(lambda session: session.open(stream))
-        try:
-            yield
-        finally:
-            with suppress(Error):  # closing the client has released everything
-                self._connection.post(lambda session: session.release(stream, time.monotonic()))
+    def _lease(self, sub: Subscription, timeout: Seconds = None) -> Lease:
+        """Open a stream. With a timeout, all of it must be over by then."""
+        feed = Feed(sub, self._reader(), time.monotonic() + seconds(timeout))
+        return Lease(self, self._connection, feed)
+
+    def _reader(self) -> object:
+        return threading.get_ident()
+
+
+def _latest(bars: Iterable[Bar[N]], sub: Subscription) -> list[Bar[N]]:
+    """Put bars series by series, and keep the number asked for: more may have closed while they were being sent."""
+    series: dict[str, dict[str, list[Bar[N]]]] = {symbol: {tf: [] for tf in sub.timeframes} for symbol in sub.symbols}
+    for bar in bars:
+        series[bar.symbol][bar.tf].append(bar)
+    latest: list[Bar[N]] = []
+    for by_timeframe in series.values():
+        for each in by_timeframe.values():
+            latest += each[max(len(each) - sub.history, 0) :]
+    return latest
+
+
+def _raise(error: RejectedError) -> None:
+    raise error
 
 
 def _matches(answer: Message) -> dict[str, str]:
@@ -109,87 +106,93 @@ class Client(_Base, Generic[N]):
 
     def stream(
         self,
-        symbols: Symbols,
-        channels: str | Iterable[str] = ("bar", "quote"),
+        symbols: Names,
+        channels: Names | None = None,
         *,
-        tf: str = "1s",
+        tf: Names = "1s",
         history: int = 0,
         after: After = None,
         session: bool = False,
         depth: int = 10,
-        on_reject: OnReject = _raise_unless_retrying,
-    ) -> Generator[Event[N], None, None]:
-        """Yield every event of the symbols, which are subscribed for as long as the loop lasts.
+        closed: bool = False,
+        slices: bool = False,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> Stream[Event[N]]:
+        """Yield every event of the symbols. The channels are bar and quote by default.
 
-        history is how many closed bars of each symbol come first. after is the end of the last bar that
-        an earlier run handled, for all symbols or for each; those get all that came since instead.
-        session leaves out the bars that are flagged off_session, and history counts only the others.
+        history is how many closed bars of each symbol and timeframe come first. after is the end of the
+        last bar that an earlier run handled, for all symbols or for each: the history ends there, and all
+        that came since follows. closed adds a Closed event after each interval, and slices a Slice.
+        timeout adds a Starved event whenever market data stops for that many seconds.
 
         A rejected symbol raises RejectedError, unless it is being retried, which logs a warning. Pass
         on_reject to be called with either kind instead, while the other symbols flow on.
         """
-        return self._events(Stream(symbols, channels, tf, history, after, depth, session), on_reject)
-
-    def _events(self, stream: Stream, on_reject: OnReject) -> Generator[Event[N], None, None]:
-        filled = threading.Event()
-        with self._subscribed(stream, filled.set):
-            while True:
-                while not stream.buffer:
-                    filled.wait()
-                    filled.clear()
-                item = stream.buffer.popleft()
-                if isinstance(item, End):
-                    item.raise_error()
-                    return
-                if isinstance(item, RejectedError):
-                    on_reject(item)
-                else:
-                    yield item
+        sub = Subscription(
+            symbols,
+            channels,
+            tf=tf,
+            history=history,
+            after=after,
+            session=session,
+            depth=depth,
+            closed=closed,
+            slices=slices,
+            timeout=timeout,
+        )
+        return Stream(self._lease(sub), View.EVENTS, on_reject)
 
     def bars(
         self,
-        symbols: Symbols,
+        symbols: Names,
         *,
-        tf: str = "1s",
+        tf: Names = "1s",
         history: int = 0,
         after: After = None,
         session: bool = False,
-        on_reject: OnReject = _raise_unless_retrying,
-    ) -> Generator[Bar[N], None, None]:
-        """Yield only the bars of a stream. Gaps and a short history are logged as warnings."""
-        events = self.stream(symbols, "bar", tf=tf, history=history, after=after, session=session, on_reject=on_reject)
-        return self._bars(events)
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> Stream[Bar[N]]:
+        """Yield only the bars of a stream. Gaps and a short history are logged, and starving raises Timeout."""
+        sub = Subscription(symbols, "bar", tf=tf, history=history, after=after, session=session, timeout=timeout)
+        return Stream(self._lease(sub), View.BARS, on_reject)
 
-    def history(self, symbols: Symbols, count: int, *, tf: str = "1s", session: bool = False) -> list[Bar[N]]:
-        """Return the last count closed bars of each symbol, oldest first. Any rejection raises."""
-        events = self.stream(symbols, "bar", tf=tf, history=count, session=session, on_reject=_raise)
-        return _latest(self._bars(events, until_live=True), count)
+    def slices(
+        self,
+        symbols: Names,
+        *,
+        tf: Names = "1s",
+        history: int = 0,
+        after: After = None,
+        session: bool = False,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> Stream[Slice[N]]:
+        """Yield one Slice for each interval: by end, and then the shorter timeframe first. Starving raises Timeout."""
+        sub = Subscription(
+            symbols, "bar", tf=tf, history=history, after=after, session=session, slices=True, timeout=timeout
+        )
+        return Stream(self._lease(sub), View.SLICES, on_reject)
 
-    def _bars(self, events: Generator[Event[N], None, None], until_live: bool = False) -> Generator[Bar[N], None, None]:
-        with closing(events):
-            for event in events:
-                if isinstance(event, Bar):
-                    yield event
-                    continue
-                _warn_of_holes(event)
-                if until_live and isinstance(event, Live):
-                    return
+    def history(
+        self, symbols: Names, count: int, *, tf: Names = "1s", session: bool = False, timeout: Seconds = None
+    ) -> list[Bar[N]]:
+        """Return the last count closed bars of each symbol and timeframe, series by series and oldest first.
 
-    def stats(self) -> dict[str, Any]:
+        It waits for the gateway, until timeout if there is one. Any rejection raises.
+        """
+        sub = Subscription(symbols, "bar", tf=tf, history=count, session=session)
+        with Stream[Bar[N]](self._lease(sub, timeout), View.HISTORY, _raise) as bars:
+            return _latest(bars, sub)
+
+    def stats(self, *, timeout: Seconds = None) -> dict[str, Any]:
         """Return what `tickmux status --json` prints. Raise Error if the next attempt to connect fails."""
-        return self._call("stats").result()
+        return self._call("stats", timeout).result()
 
-    def search(self, query: str) -> dict[str, str]:
+    def search(self, query: str, *, timeout: Seconds = None) -> dict[str, str]:
         """Return the description of each matching symbol, best first. It fails as stats does."""
-        return _matches(self._call("search", query=str(query)).result())
-
-
-def _latest(bars: Iterable[Bar[N]], count: int) -> list[Bar[N]]:
-    """Keep count bars of each symbol: more may have closed while they were being sent."""
-    series: dict[str, list[Bar[N]]] = {}
-    for bar in bars:
-        series.setdefault(bar.symbol, []).append(bar)
-    return [bar for each in series.values() for bar in each[-count:]]
+        return _matches(self._call("search", timeout, query=str(query)).result())
 
 
 class AsyncClient(_Base, Generic[N]):
@@ -208,80 +211,86 @@ class AsyncClient(_Base, Generic[N]):
     async def __aexit__(self, *_: object) -> None:
         self.close()
 
+    def _reader(self) -> object:
+        try:
+            return asyncio.current_task()
+        except RuntimeError:  # no event loop is running yet
+            return None
+
     def stream(
         self,
-        symbols: Symbols,
-        channels: str | Iterable[str] = ("bar", "quote"),
+        symbols: Names,
+        channels: Names | None = None,
         *,
-        tf: str = "1s",
+        tf: Names = "1s",
         history: int = 0,
         after: After = None,
         session: bool = False,
         depth: int = 10,
-        on_reject: OnReject = _raise_unless_retrying,
-    ) -> AsyncGenerator[Event[N], None]:
+        closed: bool = False,
+        slices: bool = False,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> AsyncStream[Event[N]]:
         """See Client.stream."""
-        return self._events(Stream(symbols, channels, tf, history, after, depth, session), on_reject)
-
-    async def _events(self, stream: Stream, on_reject: OnReject) -> AsyncGenerator[Event[N], None]:
-        loop, filled = asyncio.get_running_loop(), asyncio.Event()
-
-        def notify() -> None:
-            with suppress(RuntimeError):  # the event loop has closed
-                if not filled.is_set():
-                    loop.call_soon_threadsafe(filled.set)
-
-        with self._subscribed(stream, notify):
-            while True:
-                for _ in range(EVENTS_PER_TURN):
-                    while not stream.buffer:
-                        await filled.wait()
-                        filled.clear()
-                    item = stream.buffer.popleft()
-                    if isinstance(item, End):
-                        item.raise_error()
-                        return
-                    if isinstance(item, RejectedError):
-                        on_reject(item)
-                    else:
-                        yield item
-                await asyncio.sleep(0)
+        sub = Subscription(
+            symbols,
+            channels,
+            tf=tf,
+            history=history,
+            after=after,
+            session=session,
+            depth=depth,
+            closed=closed,
+            slices=slices,
+            timeout=timeout,
+        )
+        return AsyncStream(self._lease(sub), View.EVENTS, on_reject)
 
     def bars(
         self,
-        symbols: Symbols,
+        symbols: Names,
         *,
-        tf: str = "1s",
+        tf: Names = "1s",
         history: int = 0,
         after: After = None,
         session: bool = False,
-        on_reject: OnReject = _raise_unless_retrying,
-    ) -> AsyncGenerator[Bar[N], None]:
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> AsyncStream[Bar[N]]:
         """See Client.bars."""
-        events = self.stream(symbols, "bar", tf=tf, history=history, after=after, session=session, on_reject=on_reject)
-        return self._bars(events)
+        sub = Subscription(symbols, "bar", tf=tf, history=history, after=after, session=session, timeout=timeout)
+        return AsyncStream(self._lease(sub), View.BARS, on_reject)
 
-    async def history(self, symbols: Symbols, count: int, *, tf: str = "1s", session: bool = False) -> list[Bar[N]]:
+    def slices(
+        self,
+        symbols: Names,
+        *,
+        tf: Names = "1s",
+        history: int = 0,
+        after: After = None,
+        session: bool = False,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> AsyncStream[Slice[N]]:
+        """See Client.slices."""
+        sub = Subscription(
+            symbols, "bar", tf=tf, history=history, after=after, session=session, slices=True, timeout=timeout
+        )
+        return AsyncStream(self._lease(sub), View.SLICES, on_reject)
+
+    async def history(
+        self, symbols: Names, count: int, *, tf: Names = "1s", session: bool = False, timeout: Seconds = None
+    ) -> list[Bar[N]]:
         """See Client.history."""
-        events = self.stream(symbols, "bar", tf=tf, history=count, session=session, on_reject=_raise)
-        return _latest([bar async for bar in self._bars(events, until_live=True)], count)
+        sub = Subscription(symbols, "bar", tf=tf, history=count, session=session)
+        with AsyncStream[Bar[N]](self._lease(sub, timeout), View.HISTORY, _raise) as bars:
+            return _latest([bar async for bar in bars], sub)
 
-    async def _bars(
-        self, events: AsyncGenerator[Event[N], None], until_live: bool = False
-    ) -> AsyncGenerator[Bar[N], None]:
-        async with aclosing(events):
-            async for event in events:
-                if isinstance(event, Bar):
-                    yield event
-                    continue
-                _warn_of_holes(event)
-                if until_live and isinstance(event, Live):
-                    return
-
-    async def stats(self) -> dict[str, Any]:
+    async def stats(self, *, timeout: Seconds = None) -> dict[str, Any]:
         """See Client.stats."""
-        return await asyncio.wrap_future(self._call("stats"))
+        return await asyncio.wrap_future(self._call("stats", timeout))
 
-    async def search(self, query: str) -> dict[str, str]:
+    async def search(self, query: str, *, timeout: Seconds = None) -> dict[str, str]:
         """See Client.search."""
-        return _matches(await asyncio.wrap_future(self._call("search", query=str(query))))
+        return _matches(await asyncio.wrap_future(self._call("search", timeout, query=str(query))))

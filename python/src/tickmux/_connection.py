@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import os
-import selectors
+import select
 import socket
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from math import inf
 
 from ._events import Error
+from ._feed import Feed
 from ._session import Disconnect, Session
 
 READ_BYTES = 64 << 10
+WAKE_BYTES = 256
 RUNTIME_FOLDERS = "/run/user"
 CLOSED = "the client is closed"
+LONGEST_WAIT = 3600.0  # seconds; poll takes no infinite float
+
+Job = Callable[[Session, float], object]  # is given the time too
 
 
 def default_socket() -> str:
@@ -33,11 +37,12 @@ def default_socket() -> str:
 
 class Connection:
     def __init__(self, path: str, session: Session) -> None:
-        self._path, self._session = path, session
+        self._path = path
+        self._session = session
         self._socket: socket.socket | None = None
         self._unsent = bytearray()
         self._dial_at = 0.0
-        self._jobs: deque[Callable[[Session], None]] = deque()
+        self._jobs: deque[Job] = deque()
         self._woken, self._waker = socket.socketpair()
         self._waker.setblocking(False)
         self._stopping = False
@@ -48,13 +53,26 @@ class Connection:
         self._woken.close()  # not before, since any thread may be waking it
         self._waker.close()
 
-    def post(self, job: Callable[[Session], None]) -> None:
-        """Have the thread run job, or raise Error if it may be too late.
+    def post(self, job: Job) -> None:
+        """Have the thread run job, unless it has stopped.
 
         It takes no lock, since a signal handler or the garbage collector may call it at any point.
         """
         self._jobs.append(job)
         self._wake()
+
+    def post_wait(self, feed: Feed, reader: object, wake: Callable[[], object], first: bool) -> None:
+        """Have wake called once a stream has something in its buffer.
+
+        Data wakes the thread anyway, so it is disturbed only if it has to act before any comes.
+        """
+        self._jobs.append(lambda session, now: session.wait(feed, reader, wake, now))
+        if first or feed.buffer or feed.ended or feed.parked or self._session.waits_for_loops:
+            self._wake()
+        self.check_open()
+
+    def check_open(self) -> None:
+        """Raise Error if it may be too late for the jobs that have been posted."""
         if self._stopping:
             raise Error(CLOSED, code="closed")
 
@@ -70,7 +88,7 @@ class Connection:
         why = Error(CLOSED, code="closed")
         try:
             while not self._stopping:
-                self._step()
+                self._turn()
         except BaseException as error:
             why = Error(f"the client's thread failed: {error!r}", code="failed")
             raise
@@ -78,30 +96,29 @@ class Connection:
             self.stop()
             self._run_jobs()
             self._session.close(str(why), why.code)
-            self._notify()
             self._hang_up()
 
-    def _step(self) -> None:
+    def _turn(self) -> None:
         session = self._session
-        self._run_jobs()
         try:
             if self._socket is None and time.monotonic() >= self._dial_at:
                 self._dial()
-            wake_at = min(session.pace(time.monotonic()), self._send())
-            self._notify()
-            self._wait_and_read(wake_at)
+            self._run_jobs()
+            look_at = session.publish(time.monotonic())
+            while self._jobs:  # a loop may have found its buffer empty just before that filled it
+                self._run_jobs()
+                look_at = session.publish(time.monotonic())
+            send_at = self._send()
+            session.wake_loops()
+            self._wait_and_read(min(look_at, send_at))
         except Disconnect as why:
             self._hang_up()
-            self._dial_at = time.monotonic() + session.disconnected(str(why), why.code)
+            now = time.monotonic()
+            self._dial_at = now + session.disconnected(str(why), why.code, now)
 
     def _run_jobs(self) -> None:
         while self._jobs:
-            self._jobs.popleft()(self._session)
-
-    def _notify(self) -> None:
-        for stream in self._session.streams:
-            if stream.buffer:
-                stream.notify()
+            self._jobs.popleft()(self._session, time.monotonic())
 
     def _dial(self) -> None:
         try:
@@ -134,17 +151,17 @@ class Connection:
         return next_at
 
     def _wait_and_read(self, until: float) -> None:
-        reading = 0 if self._session.paused else selectors.EVENT_READ
-        wanted = reading | (selectors.EVENT_WRITE if self._unsent else 0)
-        with selectors.PollSelector() as selector:
-            selector.register(self._woken, selectors.EVENT_READ)
-            if self._socket is not None and wanted:
-                selector.register(self._socket, wanted)
-            ready = selector.select(None if until == inf else until - time.monotonic())
-        for key, events in ready:
-            if key.fileobj is self._woken:
-                self._woken.recv(READ_BYTES)
-            elif self._socket is not None and events & reading:
+        reading = 0 if self._session.paused else select.POLLIN
+        wanted = reading | (select.POLLOUT if self._unsent else 0)
+        poller = select.poll()
+        poller.register(self._woken, select.POLLIN)
+        if self._socket is not None and wanted:
+            poller.register(self._socket, wanted)
+        seconds = min(max(until - time.monotonic(), 0), LONGEST_WAIT)
+        for descriptor, events in poller.poll(1000 * seconds):
+            if descriptor == self._woken.fileno():
+                self._woken.recv(WAKE_BYTES)
+            elif self._socket is not None and reading and events != select.POLLOUT:
                 self._session.receive(_read(self._socket), time.monotonic())
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Generic, TypeAlias, TypeVar
 
@@ -44,9 +45,24 @@ class Gap(Generic[N]):
     past: bool
 
 
+class Clock:
+    """The gateway's time: this machine's, which it shares, or a replay's."""
+
+    replayed: datetime | None = None
+
+    def now(self) -> datetime:
+        return self.replayed or datetime.now(timezone.utc)
+
+
+class _Clocked:
+    """Gives an event its client's clock, which is not one of its fields."""
+
+    __slots__ = ("_clock",)
+
+
 @dataclass(frozen=True, slots=True)
-class Quote(Generic[N]):
-    """The state of an instrument; volume, open, high and low are the day's. A past one is a snapshot."""
+class Quote(_Clocked, Generic[N]):
+    """The state of an instrument. volume, open, high, low and avg_price are the day's. A past one is a snapshot."""
 
     symbol: str
     time: datetime | None
@@ -62,6 +78,17 @@ class Quote(Generic[N]):
     low: N | None
     prev_close: N | None
     past: bool
+    avg_price: N | None = None
+    lower_circuit: N | None = None
+    upper_circuit: N | None = None
+
+    @property
+    def age(self) -> timedelta:
+        """How old it is now, by the replayed time in a replay. One with no time is older than any limit."""
+        if self.time is None:
+            return timedelta.max
+        clock = getattr(self, "_clock", Clock())  # a copy has none
+        return max(clock.now() - self.time, timedelta())
 
 
 class Tick(Quote[N]):
@@ -121,19 +148,68 @@ class Lagged:
     dropped: int
 
 
-Event: TypeAlias = Bar[N] | Gap[N] | Quote[N] | Trade[N] | Book[N] | Live | Status | Lagged
+@dataclass(frozen=True, slots=True)
+class Closed:
+    """The loop has had every bar of tf that ends by end. Those of the missing symbols may still come, as may a gap."""
+
+    tf: str
+    end: datetime
+    missing: tuple[str, ...]
+    past: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Slice(Generic[N]):
+    """One interval of one timeframe, for all of a stream's symbols. Every bar and gap is in exactly one slice.
+
+    A symbol that is in neither bars nor missing did not trade, or has a gap. late has the bars of earlier
+    intervals that have come since the last slice: those of symbols that were missing, and the history of
+    one that was added.
+    """
+
+    tf: str
+    end: datetime
+    bars: Mapping[str, Bar[N]]
+    past: bool
+    missing: tuple[str, ...]
+    late: tuple[Bar[N], ...]
+    gaps: tuple[Gap[N], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Unrecorded:
+    """A replay lacks the quotes, ticks, trades and books of this span."""
+
+    start: datetime
+    end: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Starved:
+    """No market data has come for the stream's timeout."""
+
+
+Data: TypeAlias = Bar[N] | Gap[N] | Quote[N] | Trade[N] | Book[N]
+Event: TypeAlias = Data[N] | Closed | Slice[N] | Live | Status | Lagged | Unrecorded | Starved
 
 
 class Error(Exception):
     """The gateway refused a request or could not be asked, or the client is closed.
 
     code is the gateway's own, such as "full", or one of "unreachable", "disconnected", "silent",
-    "malformed", "simulated", "end", "lagged", "closed" and "failed".
+    "malformed", "simulated", "end", "lagged", "timeout", "closed" and "failed".
     """
 
     def __init__(self, *args: object, code: str = "") -> None:
         super().__init__(*args)
         self.code = code
+
+
+class Timeout(Error, TimeoutError):
+    """An answer, or market data, did not come in time."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, code="timeout")
 
 
 class RejectedError(Error):

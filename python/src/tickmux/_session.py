@@ -3,143 +3,193 @@
 from __future__ import annotations
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
+from datetime import datetime
+from itertools import count
 from math import inf
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from ._events import Error, Lagged, Live, RejectedError, Status
-from ._stream import BAR, NOTHING, Ask, Channels, Full, Member, Stream
-from ._wire import CHANNELS, Decoder, Message, frame
+from . import _flow
+from ._decoder import Decoded, Decoder, Entries, Updates
+from ._events import Book, Clock, Error, Live, RejectedError, Status, Timeout, Unrecorded
+from ._feed import Feed, Full, Removal
+from ._flow import Verdict
+from ._link import PING_EVERY, Link, Request
+from ._member import BAR, LIVE, NOTHING, Channels, Member, recorded_end
+from ._steps import Steps
+from ._subscription import TOO_MANY_TO_MARK
+from ._wire import CHANNELS, SYMBOLS_PER_REQUEST, Message, frame, from_millis
 
 # Times are in seconds.
-FIRST_REDIAL, LAST_REDIAL = 0.5, 5.0
-PING_EVERY, SILENCE_LIMIT = 5.0, 20.0
+FIRST_REDIAL = 0.5
+LAST_REDIAL = 5.0
+SILENCE_LIMIT = 20.0
 RETRY_EVERY = 60.0  # for symbols rejected as capacity or unavailable
-
-# An unsub is held back in case the program is on its way out: the symbols of a
-# connection that just closes linger for its restart.
-RELEASE_DELAY = 0.25
-
-BUFFER_EVENTS = 16_384  # that wait for one stream's loop, give or take one read of the socket
-BUFFER_SYMBOLS = 2048  # a stream of more has a buffer that is larger in proportion
-BURST_EVENTS = 4 * BUFFER_EVENTS  # how many more may wait for a loop that keeps going round
-PATIENCE = 0.1  # how long a full stream may hold up the connection before it is parked or given more room
 LOOK_EVERY = 0.02  # at the buffer of a stream that is full or parked
-SYMBOLS_PER_REQUEST = 4000  # keeps a sub within the gateway's limit on a frame
+
+EVERYTHING: Channels = frozenset(CHANNELS)
+MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)  # what a bad frame raises
 
 REPLAY_OVER = "the replay is over"
+NO_ANSWER = "the gateway did not answer in time"
 ONLY_REAL = "the gateway's prices are simulated, and this client has had real ones: waiting for the real gateway"
 
 log = logging.getLogger("tickmux")
-T = TypeVar("T")
 
 
 class Disconnect(Error):
     """The connection is over, for the reason given."""
 
 
-class Request(NamedTuple):
-    """A sub that has not been answered in full."""
+class Call(NamedTuple):
+    """A request with one answer."""
 
-    stream: Stream
-    ask: Ask
-    members: list[Member]
-
-
-class Link:
-    """The state that lasts for one connection."""
-
-    def __init__(self, now: float) -> None:
-        self.up = False  # welcomed
-        self.replay = False
-        self.simulated = False
-        self.pong_due = False
-        self.heard_at = now
-        self.ping_at = now + PING_EVERY
-        self.retry_at = self.release_at = inf
-        self.requests: dict[int, Request] = {}
-        self.released: dict[tuple[str, str], Channels] = {}  # by symbol and timeframe
+    answer: Future[Message]
+    deadline: float
 
 
 class Session:
-    def __init__(self, name: str, decoder: Decoder[Any]) -> None:
-        self._name, self._decoder = name, decoder
-        self.streams: list[Stream] = []
+    def __init__(self, name: str, number: type[Any]) -> None:
+        self._name = name
+        self._clock = Clock()
+        self._decoder = Decoder(number, self._clock)
+        self._ids = count(1)
+        self._link = Link(self._ids, 0)
+        self._unread: list[Feed] = []  # whose loops have not begun
+        self._feeds: list[Feed] = []
         self._routes: dict[str, list[Member]] = {}
-        self._calls: dict[int, Future[Message]] = {}
+        self._calls: dict[int, Call] = {}
         self._unsent_calls = b""
         self._states: dict[str | None, Status] = {}
-        self._last_id = 0
-        self._link = Link(0)
+        self._dropped = 0  # by streams that have been released
         self._redial_wait = FIRST_REDIAL
         self._had_real = False  # it has been served real prices, so it will take no simulated ones
-        self.over = False  # a replay has ended
+        self._over = False  # a replay has ended
         self.paused = False  # the socket is not to be read until a loop has made room
 
-    def open(self, stream: Stream) -> None:
-        self.streams.append(stream)
-        for member in stream.members.values():
-            self._routes.setdefault(member.symbol, []).append(member)
+    @property
+    def waits_for_loops(self) -> bool:
+        """Whether nothing more may come until it hears that a loop is waiting. Any thread may ask."""
+        return self.paused or self._link.steps is not None
+
+    # What the program asks for.
+
+    def open(self, feed: Feed) -> None:
+        """Take on a stream. It is subscribed when its loop begins, or before a replay's first step."""
+        self._unread.append(feed)
+        self.add(feed, feed.sub.symbols, feed.sub.after)
+
+    def _start(self, feed: Feed, now: float) -> None:
+        self._unread.remove(feed)
+        self._feeds.append(feed)
+        feed.restart_timeout(self._market_time(now))
         for status in self._states.values():
-            stream.push(status)
-        if self.over:
-            stream.end(Error(REPLAY_OVER, code="end"))
+            feed.push(status)
+        if self._over:
+            feed.end(Error(REPLAY_OVER, code="end"))
 
-    def release(self, stream: Stream, now: float) -> None:
-        link = self._link
-        self.streams.remove(stream)
-        self._forget_requests(stream)
-        for member in stream.members.values():
-            self._routes[member.symbol].remove(member)
-            if not self._routes[member.symbol]:
-                del self._routes[member.symbol]
-            if link.up:
-                key = member.symbol, stream.tf
-                link.released[key] = link.released.get(key, NOTHING) | member.want
-                link.release_at = min(link.release_at, now + RELEASE_DELAY)
+    def wait(self, feed: Feed, reader: object, wake: Callable[[], object], now: float) -> None:
+        """Have wake called once the stream's buffer has something."""
+        if feed.ended:
+            wake()
+            return
+        if feed in self._unread:
+            self._start(feed, now)
+        feed.reader = reader
+        feed.wake = wake
+        if feed.unattended and any(other.hungry and other.reader != reader for other in self._feeds):
+            feed.unattended = False  # it has a thread or task of its own after all
 
-    def call(self, answer: Future[Message], kind: str, **members: str) -> None:
-        if answer.set_running_or_notify_cancel():
-            self._last_id += 1
-            self._calls[self._last_id] = answer
-            self._unsent_calls += frame(kind, id=self._last_id, **members)
-        if self.over:
+    def add(self, feed: Feed, symbols: Iterable[str], after: Mapping[str, datetime]) -> None:
+        if feed.ended:
+            return
+        for symbol in symbols:
+            if symbol not in feed.members:
+                member = Member(feed, symbol, after.get(symbol))
+                feed.members[symbol] = member
+                self._routes.setdefault(symbol, []).append(member)
+                feed.dirty = True
+        if feed.sub.marked and len(feed.members) > SYMBOLS_PER_REQUEST:
+            feed.end(Error(TOO_MANY_TO_MARK, code="bad_request"))
+
+    def remove(self, feed: Feed, removal: Removal, now: float) -> None:
+        for symbol in removal.symbols & feed.members.keys():
+            self._forget(feed.members[symbol], now)
+        feed.push(removal)
+
+    def release(self, feed: Feed, now: float) -> None:
+        feed.end()
+        self.wake_loops()
+        (self._unread if feed in self._unread else self._feeds).remove(feed)
+        self._dropped += feed.dropped
+        self._link.forget_requests(feed)
+        for member in list(feed.members.values()):
+            self._forget(member, now)
+
+    def _forget(self, member: Member, now: float) -> None:
+        del member.feed.members[member.symbol]
+        others = [other for other in self._routes.pop(member.symbol) if other is not member]
+        if others:
+            self._routes[member.symbol] = others
+        member.want = NOTHING
+        self._link.release(member, EVERYTHING, now)
+
+    def call(self, call: Call, kind: str, members: Message) -> None:
+        if call.answer.set_running_or_notify_cancel():
+            id_ = next(self._ids)
+            self._calls[id_] = call
+            self._unsent_calls += frame(kind, id=id_, **members)
+        if self._over:
             self._fail_calls(REPLAY_OVER, "end")
-
-    def connected(self, now: float) -> bytes:
-        """Begin a connection, and return the first bytes to send."""
-        self._link = Link(now)
-        self._decoder.reset()
-        return frame("hello", v=1, name=self._name)
-
-    def disconnected(self, why: str, code: str = "disconnected") -> float:
-        """End a connection or a failed attempt, and return the wait before the next."""
-        self._link = Link(0)
-        self._fail_calls(why, code)
-        if self.over:
-            behind = Error("the replay ended while this stream was too far behind to be sent the rest", code="lagged")
-            for stream in self.streams:
-                stream.end(behind if stream.parked else None)
-            return inf
-        self._set_status(Status(None, "connecting", why, code))
-        self._states = {None: self._states[None]}  # the venues' are no longer known
-        for stream in self.streams:
-            self._start_over(stream, keep=NOTHING)
-        wait = self._redial_wait
-        self._redial_wait = min(2 * wait, LAST_REDIAL)
-        return wait
 
     def close(self, why: str, code: str) -> None:
         self._fail_calls(why, code)
-        for stream in self.streams:
-            stream.end(Error(why, code=code))
+        for feed in self._feeds + self._unread:
+            feed.end(Error(why, code=code))
+        self.wake_loops()
 
     def _fail_calls(self, why: str, code: str) -> None:
         self._unsent_calls = b""
         while self._calls:
-            self._calls.popitem()[1].set_exception(Error(why, code=code))
+            self._calls.popitem()[1].answer.set_exception(Error(why, code=code))
+
+    # The connection.
+
+    def connected(self, now: float) -> bytes:
+        """Begin a connection, and return the first bytes to send."""
+        self._link = Link(self._ids, now)
+        self._decoder.reset()
+        return frame("hello", v=1, name=self._name, steps=True)
+
+    def disconnected(self, why: str, code: str, now: float) -> float:
+        """End a connection or a failed attempt, and return the wait before the next."""
+        self._link = Link(self._ids, 0)
+        self._fail_calls(why, code)
+        if self._over:
+            behind = Error("the replay ended while this stream was too far behind to be sent the rest", code="lagged")
+            for feed in self._feeds:
+                feed.end(behind if feed.parked else None)
+            return inf
+        if self._clock.replayed:
+            self._set_clock(None, now)
+        self._set_status(Status(None, "connecting", why, code))
+        self._states = {None: self._states[None]}  # the venues' are no longer known
+        for feed in self._feeds:
+            feed.start_over(EVERYTHING)
+            for member in feed.members.values():
+                member.holds = {}
+        wait = self._redial_wait
+        self._redial_wait = min(2 * wait, LAST_REDIAL)
+        return wait
 
     def _set_status(self, status: Status) -> None:
         if self._states.get(status.venue) == status:
@@ -147,146 +197,210 @@ class Session:
         self._states[status.venue] = status
         if status.state in ("degraded", "down", "login_needed") or status.code:
             log.warning("%s: %s: %s", status.venue or "tickmux", status.state, status.detail)
-        for stream in self.streams:
-            if len(stream.buffer) < _capacity(stream) + BUFFER_EVENTS:
-                stream.push(status)
+        for feed in self._feeds:
+            if _flow.has_room_for_status(feed):
+                feed.push(status)
             else:
-                self._park(stream)
-                stream.dropped += 1
+                self._park(feed)
+                feed.deliver(status)
 
-    # Flow control.
+    def _set_clock(self, replayed: int | None, now: float) -> None:
+        """Change between a replay's time and this machine's."""
+        self._clock.replayed = None if replayed is None else from_millis(replayed)
+        for feed in self._feeds:
+            feed.restart_timeout(self._market_time(now))
 
-    def pace(self, now: float) -> float:
-        """Pause for full streams, and return when to look again.
+    def _market_time(self, now: float) -> float:
+        return self._clock.replayed.timestamp() if self._clock.replayed else now
 
-        The pause has no limit where the gateway waits too: in a replay, and during the past of a
-        stream that has the connection to itself. Otherwise, once patience has run out, a loop that
-        has been going round gets more room, and any other is parked.
-        """
-        link = self._link
-        paced = link.replay or (len(self.streams) == 1 and not self._calls and link.requests)
+    # Passing events on to the loops.
+
+    def publish(self, now: float) -> float:
+        """Fill the streams' buffers, pause for those that are full, and return when to look again."""
+        look_at = self._expire(now)
+        market_time = self._market_time(now)
+        held_up = self.paused  # so the silence is ours
         self.paused = False
-        for stream in self.streams:
-            if stream.parked and not stream.buffer:
-                stream.push(Lagged(stream.dropped))
-                stream.parked = False
-                stream.dropped = 0
-            _note_backlog(stream, now)
-            if stream.full is None:
-                continue
-            if paced or now < stream.full.since + PATIENCE:
-                self.paused = True
-                link.heard_at = now  # the silence is ours
-            elif stream.handled > stream.full.handled and stream.extra < BURST_EVENTS:
-                stream.extra += BUFFER_EVENTS
-                stream.full = None
+        if held_up:
+            self._link.heard_at = now
+        for feed in self._feeds:
+            if held_up or feed.parked:
+                feed.restart_timeout(market_time)
+            if feed.parked and not feed.buffer:
+                feed.unpark()
+            starved_at = feed.publish(market_time)
+            if not self._clock.replayed:
+                look_at = min(look_at, starved_at)
+            _flow.note_backlog(feed, now)
+            if feed.full:
+                self._relieve(feed, feed.full, now)
+            if feed.full or feed.parked:
+                look_at = min(look_at, now + LOOK_EVERY)
+        return look_at
+
+    def wake_loops(self) -> None:
+        for feed in self._feeds:
+            if feed.wake and (feed.buffer or feed.ended):
+                feed.wake()
+                feed.wake = None
+
+    def _expire(self, now: float) -> float:
+        """Fail the requests that have had their time, and return the next deadline."""
+        deadline = inf
+        for id_, call in list(self._calls.items()):
+            if now < call.deadline:
+                deadline = min(deadline, call.deadline)
             else:
-                self._park(stream)
-        waiting = self.paused or any(stream.parked for stream in self.streams)
-        return now + LOOK_EVERY if waiting else inf
+                self._calls.pop(id_).answer.set_exception(Timeout(NO_ANSWER))
+        for feed in self._feeds:
+            if now < feed.deadline:
+                deadline = min(deadline, feed.deadline)
+            else:
+                feed.end(Timeout(NO_ANSWER))
+        return deadline
 
-    def _park(self, stream: Stream) -> None:
-        stream.parked = True
-        self._start_over(stream, keep=CHANNELS - BAR)
+    def _relieve(self, feed: Feed, full: Full, now: float) -> None:
+        """Pause without limit where the gateway waits too and nobody else does."""
+        link = self._link
+        waiting = [other.reader for other in self._feeds if other.hungry]
+        if link.steps:
+            verdict = _flow.judge_replayed(feed, full, now, waiting) if waiting or self._calls else Verdict.PAUSE
+        elif len(self._feeds) == 1 and link.requests and not self._calls:
+            verdict = Verdict.PAUSE  # it is reading its past
+        else:
+            verdict = _flow.judge_live(feed, full, now)
+        if verdict is Verdict.PAUSE:
+            self.paused = True
+        elif verdict is Verdict.PARK:
+            self._park(feed)
 
-    def _start_over(self, stream: Stream, keep: Channels) -> None:
-        self._forget_requests(stream)
-        stream.dirty = True
-        for member in stream.members.values():
-            member.held &= keep
-            member.due = member.want
-            member.catch_up = None
-
-    def _forget_requests(self, stream: Stream) -> None:
-        self._link.requests = {id_: r for id_, r in self._link.requests.items() if r.stream is not stream}
+    def _park(self, feed: Feed) -> None:
+        self._link.forget_requests(feed)
+        feed.park()
 
     # Sending. There is no queue: frames are worked out from what is due.
 
     def outgoing(self, now: float) -> tuple[bytes, float]:
         """Return the frames that are due, and when more will be."""
-        link, frames = self._link, b""
-        if now >= link.heard_at + SILENCE_LIMIT:
+        link = self._link
+        if now >= link.heard_at + SILENCE_LIMIT and not self.paused:
             raise Disconnect(f"the gateway was silent for {SILENCE_LIMIT:g}s", code="silent")
-        if now >= link.retry_at:
-            link.retry_at = inf
-            for stream in self.streams:
-                stream.dirty = True
-                for member in stream.members.values():
-                    member.due |= member.refused
-        if link.up:
-            for stream in self.streams:
-                if stream.dirty and not stream.parked and not stream.ended:
-                    frames += b"".join(self._subs(stream, now))
-            if frames or now >= link.release_at:  # a sub may need the capacity that unsubs free
-                frames = b"".join(self._unsubs()) + frames
-            frames += self._unsent_calls
-            self._unsent_calls = b""
+        frames = b""
+        next_at = inf
+        if link.up and not (link.steps and link.steps.asking):
+            frames, next_at = self._requests(now)
         if link.pong_due:
             frames += frame("pong")
             link.pong_due = False
         if now >= link.ping_at:
-            frames += frame("ping")
+            frames += self._heartbeat()
             link.ping_at = now + PING_EVERY
-        return frames, min(link.ping_at, link.retry_at, link.release_at, link.heard_at + SILENCE_LIMIT)
+        return frames, min(next_at, link.ping_at, link.heard_at + SILENCE_LIMIT)
 
-    def _subs(self, stream: Stream, now: float) -> Iterator[bytes]:
-        stream.dirty = False
-        groups = defaultdict(list)
-        for member in stream.members.values():
-            if member.due:
-                groups[member.next_ask(now)].append(member)
-        for ask, group in groups.items():
-            for members in _chunks(group):
-                self._last_id += 1
-                self._link.requests[self._last_id] = Request(stream, ask, members)
-                options: Message = {"ch": sorted(ask.channels), "tf": stream.tf, "depth": stream.depth}
-                if stream.session_only and "bar" in ask.channels:
-                    options["session"] = True
-                if ask.history:
-                    options["history"] = ask.history
-                if ask.resume:
-                    options["after"] = {m.symbol: m.gate or m.resume for m in members}
-                yield frame("sub", id=self._last_id, symbols=[m.symbol for m in members], **options)
+    def _heartbeat(self) -> bytes:
+        """Tell the gateway how far behind the program is, which it cannot see."""
+        counts = {
+            "backlog": sum(len(feed.buffer) for feed in self._feeds),
+            "dropped": sum(feed.dropped for feed in self._feeds) + self._dropped,
+        }
+        return frame("ping", **{key: value for key, value in counts.items() if value})
 
-    def _unsubs(self) -> Iterator[bytes]:
-        """Give up what was released and no remaining stream wants."""
-        link, groups = self._link, defaultdict(list)
-        for (symbol, tf), channels in link.released.items():
-            for member in self._routes.get(symbol, ()):
-                channels -= member.want if member.stream.tf == tf else member.want - BAR
-            if channels:
-                groups[channels, tf].append(symbol)
-        link.released = {}
-        link.release_at = inf
-        for (channels, tf), group in groups.items():
-            for symbols in _chunks(group):
-                self._last_id += 1
-                yield frame("unsub", id=self._last_id, symbols=symbols, ch=sorted(channels), tf=tf)
+    def _requests(self, now: float) -> tuple[bytes, float]:
+        link = self._link
+        steps = link.steps
+        frames = self._subs(now)
+        step_at = inf
+        if steps and not link.requests and not self._calls:
+            step_at = steps.due_at(self._feeds, now)
+        if link.release_at < inf and (frames or now >= min(link.release_at, step_at)):
+            frames = link.with_unsubs(frames, self._routes)
+        frames += self._unsent_calls
+        self._unsent_calls = b""
+        if steps and frames:
+            frames = steps.rewind() + frames
+        if not steps or now < step_at:
+            return frames, min(step_at, link.retry_at, link.release_at)
+        if not steps.ahead:
+            return frames + steps.ask(), inf
+        self._take_step(steps, now)
+        return frames, inf if any(feed.wake and feed.buffer for feed in self._feeds) else now
+
+    def _take_step(self, steps: Steps, now: float) -> None:
+        step = steps.take()
+        try:
+            self._clock.replayed = from_millis(step.at)
+            for item in step.items:
+                self._apply(item, now)
+        except MALFORMED as error:
+            raise _malformed(error) from error
+        for feed in self._feeds:
+            feed.publish(self._market_time(now))
+
+    def _subs(self, now: float) -> bytes:
+        link = self._link
+        if now >= link.retry_at:
+            link.retry_at = inf
+            for feed in self._feeds:
+                feed.dirty = True
+                for member in feed.members.values():
+                    member.due |= member.refused
+        if link.steps and not any(feed.hungry for feed in self._feeds):
+            return b""  # until a loop waits, so that timing cannot split what the program adds
+        while link.steps and not link.steps.begun and self._unread:
+            self._start(self._unread[0], now)
+        due = [feed for feed in self._feeds if feed.dirty and not (feed.parked or feed.ended or link.awaits(feed))]
+        return b"".join([link.subs(feed, now) for feed in due])
 
     # Receiving.
 
     def receive(self, data: bytes, now: float) -> None:
         self._link.heard_at = now
         try:
-            for message in self._decoder.messages(data):
-                self._dispatch(message, now)
-        except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
-            raise Disconnect(f"the gateway sent a malformed frame: {error!r}", code="malformed") from error
+            for item in self._decoder.read(data):
+                steps = self._link.steps
+                if not steps or not steps.asking:
+                    self._apply(item, now)
+                elif aside := steps.keep(item):
+                    self._dispatch(aside, now)
+                elif not steps.asking:
+                    self._take_step(steps, now)
+        except MALFORMED as error:
+            raise _malformed(error) from error
+
+    def _apply(self, item: Decoded, now: float) -> None:
+        if isinstance(item, Entries):
+            self._route_entries(item)
+        elif isinstance(item, Updates):
+            self._route_updates(item)
+        else:
+            self._dispatch(item, now)
+
+    def _route_entries(self, run: Entries) -> None:
+        request, entries = run
+        routes = self._routes
+        for entry in entries:
+            for member in routes.get(entry.symbol, ()):
+                member.take_entry(entry, request)
+
+    def _route_updates(self, run: Updates) -> None:
+        channel, events = run
+        routes = self._routes
+        for event in events:
+            for member in routes.get(event.symbol, ()):
+                if channel in member.held:
+                    member.feed.deliver(_top(event, member.feed.sub.depth) if type(event) is Book else event)
 
     def _dispatch(self, m: Message, now: float) -> None:
-        link, decoder = self._link, self._decoder
+        link = self._link
         match m["t"]:
-            case "bar" | "gap" as kind:
-                entry = decoder.bar(m) if kind == "bar" else decoder.gap(m)
-                for member in self._routes.get(m["s"], ()):
-                    member.take_entry(m, entry)
-            case "quote" | "tick" | "trade" as kind:
-                event = decoder.trade(m) if kind == "trade" else decoder.quote(m)
-                for stream in self._holders(m):
-                    stream.deliver(event)
-            case "book":
-                for stream in self._holders(m):
-                    stream.deliver(decoder.book(m, stream.depth))
+            case "closed":
+                for feed in self._feeds:
+                    if feed.markers.sub == m["id"]:
+                        feed.take_marker(m)
+            case "unrecorded":
+                for feed in self._feeds:
+                    if feed.holds_any(EVERYTHING - BAR):
+                        feed.deliver(Unrecorded(from_millis(m["start"]), from_millis(m["end"])))
             case "welcome":
                 self._on_welcome(m)
             case "ack" if m["id"] in link.requests:
@@ -298,25 +412,19 @@ class Session:
             case "dropped":
                 for member in self._routes.get(m["s"], ()):
                     self._reject(member, member.held, m, now)
-                    member.stream.end_if_all_rejected()
             case "status":
                 self._set_status(Status(m["venue"], m["state"], m.get("detail", "")))
-            case "stats" | "search" if m["id"] in self._calls:
-                self._calls.pop(m["id"]).set_result(m)
-            case "error" if m["id"] in self._calls:
-                self._calls.pop(m["id"]).set_exception(_failure(m))
-            case "error" if m["id"] in link.requests:
-                link.requests[m["id"]].stream.end(_failure(m))
-            case "error" if link.replay and not m["id"]:  # it has failed, which must not pass for its end
-                for stream in self.streams:
-                    stream.end(_failure(m))
+            case "error":
+                self._on_error(m)
             case "ping":
                 link.pong_due = True
             case "refused":
                 raise Disconnect(f"the gateway refused the connection: {m['reason']}", code=m["code"])
             case "bye":
-                self.over = m["code"] == "end"
+                self._over = m["code"] == "end"
                 raise Disconnect(f"the gateway ended the connection: {m['reason']}", code=m["code"])
+            case _ if m.get("id") in self._calls:
+                self._calls.pop(m["id"]).answer.set_result(m)
 
     def _on_welcome(self, welcome: Message) -> None:
         server = welcome.get("server", "")
@@ -326,7 +434,7 @@ class Session:
         if not simulated and not welcome.get("provisional"):
             self._had_real = True
         self._link.up = True
-        self._link.replay = welcome.get("replay", False)
+        self._link.steps = Steps() if welcome.get("replay") else None
         self._link.simulated = simulated
         self._redial_wait = FIRST_REDIAL
         if simulated:
@@ -334,75 +442,94 @@ class Session:
         else:
             self._set_status(Status(None, "connected", server))
 
-    def _holders(self, m: Message) -> list[Stream]:
-        return [member.stream for member in self._routes.get(m["s"], ()) if m["t"] in member.held]
+    def _on_ack(self, request: Request, ack: Message, now: float) -> None:
+        feed = request.feed
+        if ack.get("symbols") and not self._link.simulated:
+            self._had_real = True  # which a provisional welcome left open
+        if self._link.steps and not self._clock.replayed:
+            self._set_clock(ack.get("now"), now)
+        feed.markers.heal(ack)
+        refused: dict[Member, Channels] = {}
+        for rejection in ack.get("rejected", ()):
+            if member := feed.members.get(rejection["symbol"]):
+                refused[member] = refused.get(member, NOTHING) | self._reject(member, request.channels, rejection, now)
+        for member in request.members:
+            granted = (request.channels & member.want) - refused.get(member, NOTHING)
+            member.held |= granted
+            member.refused -= granted
+            feed.joining |= bool(granted)
+            if "bar" not in granted:
+                continue
+            member.reading = ack["id"] if request.has_past else LIVE
+            member.begin(ack)
+            if ack["id"] == feed.markers.sub and not request.has_past:
+                feed.markers.skip_through(recorded_end(member.symbol, ack))  # some of its bars went before the ack
 
     def _reject(self, member: Member, channels: Channels, m: Message, now: float) -> Channels:
+        """Tell the loop that channels are not served, unless it knows already. Return those that m is about."""
+        feed = member.feed
         why = RejectedError(member.symbol, m.get("ch"), m["code"], m["reason"])
         if why.channel:
             channels &= {why.channel}
-        member.reject(channels, why)
+        member.unhold(channels)
+        if (channels & member.want) - (member.refused if why.retrying else NOTHING):
+            feed.push(why)
+        member.suspend(channels)
+        member.due -= channels
         if why.retrying:
+            member.refused |= channels & member.want
             self._link.retry_at = min(self._link.retry_at, now + RETRY_EVERY)
+            return channels
+        member.want -= channels
+        member.refused -= channels
+        if not member.want:
+            self._forget(member, now)
+        if not feed.members:
+            feed.end()
         return channels
-
-    def _on_ack(self, request: Request, ack: Message, now: float) -> None:
-        stream, ask, members = request
-        if ack.get("symbols") and not self._link.simulated:
-            self._had_real = True  # which a provisional welcome left open
-        grants = dict.fromkeys(members, ask.channels)
-        for rejection in ack.get("rejected", ()):
-            member = stream.members[rejection["symbol"]]
-            grants[member] -= self._reject(member, ask.channels, rejection, now)
-        for member, granted in grants.items():
-            member.held |= granted
-            member.refused -= granted
-            stream.joining |= bool(granted)
-            if "bar" in granted and (ask.history or ask.resume):
-                member.catch_up = ack["id"]
-            if "bar" in granted and member.resume is None:
-                member.resume = ack.get("ends", {}).get(member.symbol, ack["at"])
-        stream.end_if_all_rejected()
 
     def _on_snapshot(self, request: Request, snapshot: Message) -> None:
         """Pass on the quotes. The bars are not part of the series, and history gives them."""
-        stream, ask, _ = request
         for quote in snapshot["quotes"]:
-            if stream.members[quote["s"]].held & ask.channels & {"quote", "tick"}:
-                stream.deliver(self._decoder.quote(quote, past=True))
-        if not ask.history and not ask.resume:
+            member = request.feed.members.get(quote["s"])
+            if member and member.held & request.channels & {"quote", "tick"}:
+                request.feed.deliver(self._decoder.quote(quote, past=True))
+        if not request.has_past:
             self._on_live(snapshot)
 
     def _on_live(self, live: Message) -> None:
-        requests = self._link.requests
-        stream, _, members = requests.pop(live["id"])
-        for member in members:
-            if member.catch_up == live["id"]:
-                member.end_catch_up()
-        stream.short.update(live.get("short", ()))
-        if stream.joining and not stream.dirty and all(r.stream is not stream for r in requests.values()):
-            stream.push(Live(tuple(sorted(stream.short))))
-            stream.joining = False
-            stream.short = set()
+        request = self._link.requests.pop(live["id"])
+        feed = request.feed
+        for member in request.members:
+            if member.reading == live["id"]:
+                member.reading = LIVE
+                member.warming = False
+        feed.short.update(live.get("short", ()))
+        if feed.joining and not self._link.awaits(feed):
+            feed.push(Live(tuple(sorted(feed.short))))
+            feed.joining = False
+            feed.short = set()
+
+    def _on_error(self, m: Message) -> None:
+        link = self._link
+        error = Error(m["reason"], code=m["code"])
+        if m["id"] in self._calls:
+            self._calls.pop(m["id"]).answer.set_exception(error)
+        elif m["id"] in link.requests:
+            feed = link.requests[m["id"]].feed
+            feed.end(error)
+            link.forget_requests(feed)
+        elif link.steps and not m["id"]:  # the replay has failed, which must not pass for its end
+            for feed in self._feeds:
+                feed.end(error)
 
 
-def _capacity(stream: Stream) -> int:
-    return BUFFER_EVENTS * max(len(stream.members), BUFFER_SYMBOLS) // BUFFER_SYMBOLS + stream.extra
+def _malformed(error: Exception) -> Disconnect:
+    return Disconnect(f"the gateway sent a malformed frame: {error!r}", code="malformed")
 
 
-def _note_backlog(stream: Stream, now: float) -> None:
-    """Count a stream as full from when it reaches its capacity until half of that is free."""
-    if not stream.buffer:
-        stream.extra = 0
-    if stream.parked or stream.ended or len(stream.buffer) <= _capacity(stream) // 2:
-        stream.full = None
-    elif stream.full is None and len(stream.buffer) >= _capacity(stream):
-        stream.full = Full(since=now, handled=stream.handled)
-
-
-def _failure(error: Message) -> Error:
-    return Error(error["reason"], code=error["code"])
-
-
-def _chunks(items: list[T]) -> Iterator[list[T]]:
-    return (items[i : i + SYMBOLS_PER_REQUEST] for i in range(0, len(items), SYMBOLS_PER_REQUEST))
+def _top(book: Book[Any], depth: int) -> Book[Any]:
+    """Cut a book to a stream's depth, since the gateway sends the deepest that the connection has asked for."""
+    if max(len(book.bids), len(book.asks)) <= depth:
+        return book
+    return replace(book, bids=book.bids[:depth], asks=book.asks[:depth])

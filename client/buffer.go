@@ -1,0 +1,166 @@
+package client
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// bufferEvents is how many events wait for one stream's loop, besides those
+	// that the loop has taken and is working through. A stream of many symbols
+	// has eventsPerSymbol for each, if that is more.
+	bufferEvents    = 16_384
+	eventsPerSymbol = 8
+
+	// burstEvents is how many more may wait for a loop that keeps going round.
+	burstEvents = 4 * bufferEvents
+
+	// patience is how long a full stream may hold up the connection before it is
+	// parked or, if its loop is going round, given more room.
+	patience = 100 * time.Millisecond
+)
+
+// take waits for events and returns them all, or none once the stream has ended.
+// The previous batch becomes the buffer, so a steady stream allocates nothing.
+func (s *Stream) take(done []Event) []Event {
+	clear(done)
+	c := s.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.parked && len(s.buffer) == 0 {
+		s.push(&Event{Kind: KindLagged, Dropped: s.dropped})
+		s.parked = false
+		s.dropped = 0
+		c.wakeWriter()
+	}
+	if len(s.buffer) == 0 {
+		s.awaitEvent()
+	}
+	batch := s.buffer
+	s.buffer = done[:0]
+	s.extra = 0
+	c.room.Broadcast()
+	return batch
+}
+
+func (s *Stream) awaitEvent() {
+	c := s.client
+	s.waiting = true
+	c.waiting.Add(1)
+	if c.link.replay {
+		c.wakeWriter()
+		c.room.Broadcast()
+	}
+	for len(s.buffer) == 0 && !s.ended {
+		if s.sub.Timeout == 0 || s.fedAt == 0 || c.link.replay {
+			s.filled.Wait()
+			continue
+		}
+		waitAtMost(&s.filled, s.sub.Timeout-c.now().Sub(s.fedAt))
+		if !c.link.replay {
+			s.checkStarved()
+		}
+	}
+	c.waiting.Add(-1)
+	s.waiting = false
+}
+
+// feed notes that market data has come.
+func (s *Stream) feed() {
+	if s.sub.Timeout > 0 {
+		s.fedAt = s.client.now()
+	}
+}
+
+// checkStarved tells the loop, once, of a silence that has lasted its Timeout.
+func (s *Stream) checkStarved() {
+	if s.sub.Timeout > 0 && s.fedAt != 0 && s.client.now().Sub(s.fedAt) >= s.sub.Timeout {
+		s.push(&Event{Kind: KindStarved})
+		s.fedAt = 0
+	}
+}
+
+// push adds an event whether or not there is room.
+func (s *Stream) push(e *Event) {
+	if !s.ended {
+		s.buffer = append(s.buffer, *e)
+		s.pushed++
+		s.filled.Signal()
+	}
+}
+
+// deliver adds market data. If that fills the buffer, the reader makes room
+// before it reads another frame.
+func (s *Stream) deliver(e *Event) {
+	if s.parked {
+		s.drop()
+		return
+	}
+	s.push(e)
+	if s.isFull() && !slices.Contains(s.client.full, s) {
+		s.client.full = append(s.client.full, s)
+	}
+}
+
+func (s *Stream) drop() {
+	s.dropped++
+	s.client.dropped++
+}
+
+// end lets the loop finish what is buffered, then gives it err, if any.
+func (s *Stream) end(err error) {
+	if err != nil {
+		s.push(&Event{err: err})
+	}
+	s.ended = true
+	s.filled.Signal()
+	s.client.room.Broadcast()
+}
+
+// capacity is how many events may wait for the loop just now.
+func (s *Stream) capacity() int { return max(bufferEvents, eventsPerSymbol*len(s.members)) + s.extra }
+
+func (s *Stream) isFull() bool { return len(s.buffer) >= s.capacity() && !s.ended && !s.parked }
+
+// makeRoom waits for the loop of each full stream.
+func (c *Client) makeRoom() {
+	since := time.Now()
+	handled := make([]uint64, len(c.full))
+	for i, s := range c.full {
+		handled[i] = s.handled.Load()
+	}
+	for i, s := range c.full {
+		if c.link.replay {
+			c.awaitReplayedLoop(s)
+		} else {
+			c.awaitLiveLoop(s, since, handled[i])
+		}
+	}
+	clear(c.full)
+	c.full = c.full[:0]
+}
+
+// awaitLiveLoop waits without limit where the gateway does too: during the past
+// of a stream that has the connection to itself. Otherwise, once patience has run
+// out, a loop that has been going round gets more room, and any other is parked.
+func (c *Client) awaitLiveLoop(s *Stream, since time.Time, handled uint64) {
+	for s.isFull() {
+		alone := len(c.streams) == 1 && len(c.calls) == 0
+		switch left := patience - time.Since(since); {
+		case alone && s.requests > 0:
+			c.room.Wait()
+		case left > 0:
+			waitAtMost(&c.room, left)
+		case s.handled.Load() > handled && s.extra < burstEvents:
+			s.extra += bufferEvents
+		default:
+			s.park()
+		}
+	}
+}
+
+func (s *Stream) park() {
+	s.parked = true
+	s.startOver(allChannels &^ Bars)
+	s.client.wakeWriter()
+}
