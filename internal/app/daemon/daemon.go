@@ -148,7 +148,7 @@ func (g *Gateway) start() error {
 		} else {
 			source = cluster.NewSource(nc, g.Log)
 			source.Simulated = simulated
-			opts.Mirror = source.Mirror
+			opts.Edges = source
 		}
 	}
 	if !g.IsEdge() {

@@ -58,7 +58,7 @@ func edgeUpstreams(nc *nats.Conn, log *slog.Logger) (upstreams []hub.Upstream) {
 			}
 		}
 		edge := cluster.NewEdge(nc, info, log)
-		upstreams = append(upstreams, hub.Upstream{Source: edge, Past: edge})
+		upstreams = append(upstreams, hub.Upstream{Source: edge, Past: edge, Hours: edge.Hours})
 	}
 	return upstreams
 }

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
 
 	"github.com/tickmux/tickmux/internal/feed"
@@ -30,7 +31,7 @@ func (e *Edge) askOnce(ctx context.Context, r request, wait time.Duration) (a re
 	defer cancel()
 	defer e.askedOnce()
 	asked := time.Now()
-	r.Venue = e.info.Name
+	r.Market = e.info.Name
 	body, err := json.Marshal(r)
 	if err != nil {
 		return a, err
@@ -48,44 +49,49 @@ func (e *Edge) askOnce(ctx context.Context, r request, wait time.Duration) (a re
 	return a, nil
 }
 
-// ask repeats a request until it is answered or, unless patient, the source is
-// known to be away. Every request is safe to repeat.
-func (e *Edge) ask(ctx context.Context, r request, patient bool) (reply, error) {
-	for wait := replyWait; ; {
+// patience is how long a request is repeated for.
+type patience uint8
+
+const (
+	untilAway     patience = iota // until the source is known to be away
+	untilAnswered                 // however long that takes
+)
+
+// ask repeats a request that gets no answer. Every request is safe to repeat.
+func (e *Edge) ask(ctx context.Context, r request, patience patience) (reply, error) {
+	wait := replyWait
+	attempt := func() (reply, error) {
 		asked := time.Now()
 		a, err := e.askOnce(ctx, r, wait)
-		away := errors.Is(err, errNoSource) || errors.Is(err, errSimulated)
+		unanswered := errors.Is(err, errNoSource) || errors.Is(err, errSimulated)
 		switch {
 		case a.Refusal != nil:
-			return a, a.Refusal
-		case !away || !patient && e.sourceAway():
-			return a, err
+			return a, backoff.Permanent(a.Refusal)
+		case !unanswered, patience == untilAway && e.sourceAway():
+			return a, backoff.Permanent(err)
 		case time.Since(asked) >= wait && !e.sourceAway():
 			wait = min(2*wait, replyWaitMax)
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-			return a, ctx.Err()
-		}
+		return a, err
 	}
+	return backoff.Retry(ctx, attempt, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(0))
 }
 
 // Lookup implements feed.Source.
 func (e *Edge) Lookup(ctx context.Context, symbol market.Symbol) (feed.Instrument, error) {
-	a, err := e.ask(ctx, request{Lookup: &symbol}, false)
+	a, err := e.ask(ctx, request{Lookup: &symbol}, untilAway)
 	if err != nil || len(a.Found) == 0 {
 		return feed.Instrument{}, cmp.Or(err, errNoSource)
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.lookedUp[symbol] = a.Found[0].Ends
+	e.lookedUp[symbol] = lookedUp{ends: a.Found[0].Ends, hours: a.Hours}
 	return a.Found[0], nil
 }
 
 // Search implements feed.Source.
 func (e *Edge) Search(ctx context.Context, query string, limit int) ([]feed.Instrument, error) {
-	a, err := e.ask(ctx, request{Search: &searchRequest{Query: query, Limit: limit}}, false)
+	a, err := e.ask(ctx, request{Search: &searchRequest{Query: query, Limit: limit}}, untilAway)
 	if a.Refusal != nil && a.Refusal.Code == feed.Unsupported {
 		return nil, nil
 	}
@@ -98,7 +104,7 @@ func (e *Edge) After(ctx context.Context, symbol market.Symbol, tf market.Timefr
 	return func(yield func(series.Entry, error) bool) {
 		r := pastRequest{Symbol: symbol, Timeframe: tf, After: after}
 		for {
-			a, err := e.ask(ctx, request{Past: &r}, true)
+			a, err := e.ask(ctx, request{Past: &r}, untilAnswered)
 			for _, entry := range a.Entries {
 				r.After = entry.End
 				if !yield(entry, nil) {
@@ -117,19 +123,28 @@ func (e *Edge) After(ctx context.Context, symbol market.Symbol, tf market.Timefr
 
 // Last implements hub.Past.
 func (e *Edge) Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error) {
-	r := pastRequest{Symbol: want.Symbol, Timeframe: want.Timeframe, Last: want.Bars, Session: want.SessionOnly}
+	r := pastRequest{Symbol: want.Symbol, Timeframe: want.Timeframe, Last: want.Bars, Session: want.SessionOnly, Until: want.Until, Also: want.Also}
+	patience := untilAway
 	for {
-		// Once a page has come, the rest must too, or live bars would follow a hole.
-		a, err := e.ask(ctx, request{Past: &r}, r.After != 0)
+		a, err := e.ask(ctx, request{Past: &r}, patience)
 		entries = append(entries, a.Entries...)
 		if err != nil || !a.More {
 			return entries, a.Short, err
 		}
 		r.After = entries[len(entries)-1].End
+		patience = untilAnswered // or live bars would follow a hole
 	}
 }
 
 // Absences implements hub.Past.
-func (e *Edge) Absences(context.Context, market.Symbol, market.Time, market.Time) ([]series.Absence, error) {
-	return nil, errors.ErrUnsupported
+func (e *Edge) Absences(ctx context.Context, symbol market.Symbol, after, until market.Time) (absences []series.Absence, err error) {
+	r := spanRequest{Symbol: symbol, After: after, Until: until}
+	for {
+		a, err := e.ask(ctx, request{Absences: &r}, untilAway)
+		absences = append(absences, a.Absences...)
+		if err != nil || !a.More {
+			return absences, err
+		}
+		r.After = absences[len(absences)-1].Until
+	}
 }

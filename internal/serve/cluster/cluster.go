@@ -25,12 +25,16 @@ const (
 	askSubject  = "tickmux.v1.ask"
 	dataSubject = "tickmux.v1.data."
 
+	// reportSubject is followed by a market's name. No exchange is in lower case.
+	reportSubject = dataSubject + "progress."
+
 	renewEvery = 2 * time.Second
 	leaseLife  = 10 * time.Second
 
 	// These keep a message well under the 1 MiB that NATS allows by default.
 	claimsPerRequest = 500
 	entriesPerReply  = 2000
+	symbolsPerReport = 1000
 )
 
 // subjectOf gives a symbol two tokens, its exchange and its name. Each byte that

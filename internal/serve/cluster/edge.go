@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/market"
@@ -26,7 +26,9 @@ const (
 	messagesPerBatch = 1024
 )
 
-// Edge is one venue of the source gateway, as a feed.Source and a hub.Past.
+var _ hub.Remote = (*Edge)(nil)
+
+// Edge is one market of the source gateway, as a feed.Source and a hub.Past.
 type Edge struct {
 	nc    *nats.Conn
 	info  feed.Info
@@ -46,7 +48,9 @@ type Edge struct {
 	batch      feed.Batch
 
 	mu       sync.Mutex
-	lookedUp map[market.Symbol]series.Ends // at most one for each instrument
+	lookedUp map[market.Symbol]lookedUp // at most one for each instrument
+	hours    map[calendar.Market]*hours
+	horizons horizons
 	symbols  map[market.Symbol]*remote
 	stats    []feed.Stats
 	missed   uint64 // messages that NATS did not bring
@@ -56,6 +60,12 @@ type Edge struct {
 	// The source's clock read sourceTime when ours read sourceTimeAt.
 	sourceTime   market.Time
 	sourceTimeAt time.Time
+}
+
+// lookedUp is what the source said of a symbol before it was wanted.
+type lookedUp struct {
+	ends  series.Ends
+	hours calendar.Market
 }
 
 // remote is a symbol that is wanted, or whose release the source has yet to hear of.
@@ -77,32 +87,28 @@ type remote struct {
 	// it lacks now is older.
 	level    [series.Timeframes]time.Time
 	compared time.Time // when the source last said where they end
+
+	// As of the last report that found nothing lacking here.
+	complete market.Time
+	vouched  time.Time // when that came, or else when the symbol was wanted
+
+	firstHorizon market.Time // the first that it fell short of
 }
 
-// NewEdge returns the venue that info names. The source enforces its capacity.
+// NewEdge returns the market that info names. The source enforces its capacity.
 func NewEdge(nc *nats.Conn, info feed.Info, log *slog.Logger) *Edge {
 	asked := make(chan struct{})
 	return &Edge{
 		nc: nc, info: info, name: rand.Text(), log: log, inbox: make(chan *nats.Msg, inboxSize),
 		changed: make(chan struct{}, 1), behind: make(chan struct{}, 1),
 		asked: asked, askedOnce: sync.OnceFunc(func() { close(asked) }),
-		lookedUp: map[market.Symbol]series.Ends{}, symbols: map[market.Symbol]*remote{},
+		lookedUp: map[market.Symbol]lookedUp{}, symbols: map[market.Symbol]*remote{}, hours: map[calendar.Market]*hours{},
+		horizons: horizons{heard: market.TimeOf(time.Now()), heardAt: time.Now()},
 	}
 }
 
 // Info implements feed.Source.
 func (e *Edge) Info() feed.Info { return e.info }
-
-// Stats implements feed.Source with the source gateway's counters.
-func (e *Edge) Stats() []feed.Stats {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	stats := slices.Clone(e.stats)
-	if len(stats) > 0 {
-		stats[0].Missed = e.missed
-	}
-	return stats
-}
 
 // Want implements feed.Source.
 func (e *Edge) Want(changes []feed.Interest) {
@@ -115,10 +121,13 @@ func (e *Edge) Want(changes []feed.Interest) {
 			e.symbols[c.Symbol] = r
 		}
 		if r.channels == 0 {
-			r.ends = e.lookedUp[c.Symbol]
+			r.ends = e.lookedUp[c.Symbol].ends
 			r.gapEnds = series.Ends{}
 			r.quote = market.Quote{}
 			r.sequence = 0
+			r.complete = 0
+			r.vouched = time.Now()
+			r.firstHorizon = 0
 		}
 		r.channels = c.Channels
 		r.lingering = c.Lingering
@@ -131,12 +140,18 @@ func (e *Edge) Want(changes []feed.Interest) {
 // Run implements feed.Source. It leaves its leases to expire, so that the source
 // keeps recording through a restart.
 func (e *Edge) Run(ctx context.Context, sink feed.Sink) {
+	if reports, err := e.nc.ChanSubscribe(reportSubject+e.info.Name, e.inbox); err == nil { // it fails only on a closed connection
+		defer func() { _ = reports.Unsubscribe() }()
+	}
 	var parts sync.WaitGroup
 	defer parts.Wait()
 	parts.Go(func() { e.keepLeases(ctx, sink) })
 	parts.Go(func() { e.fillHoles(ctx, sink) })
+	seconds := time.Tick(time.Second)
 	for {
 		select {
+		case <-seconds:
+			e.publish(sink, e.advanceUnheard)
 		case msg := <-e.inbox:
 			e.receive(sink, msg)
 		case <-ctx.Done():
@@ -159,6 +174,9 @@ func (e *Edge) receive(sink feed.Sink, msg *nats.Msg) {
 	}
 	e.publish(sink, func() (losses []feed.Loss) {
 		for _, m := range messages {
+			if m.Report != nil && e.fromKnownSource(m.stamp) {
+				e.takeReport(m.Report)
+			}
 			r := e.symbols[m.Symbol]
 			if r == nil || r.channels == 0 || !e.fromKnownSource(m.stamp) {
 				continue

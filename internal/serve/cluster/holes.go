@@ -57,7 +57,7 @@ func (e *Edge) holes() (holes []hole) {
 
 func (e *Edge) fill(ctx context.Context, sink feed.Sink, h hole) error {
 	asked := time.Now()
-	a, err := e.ask(ctx, request{Past: &h.pastRequest}, false)
+	a, err := e.ask(ctx, request{Past: &h.pastRequest}, untilAway)
 	if err != nil && a.Refusal == nil {
 		return err
 	}

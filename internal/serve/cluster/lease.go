@@ -139,7 +139,7 @@ func (e *Edge) unanswered() []feed.Loss {
 }
 
 func (e *Edge) answered(claims []hub.Claim, a *reply) (losses []feed.Loss) {
-	e.stats = a.Stats
+	e.takeStats(a.Stats, claims)
 	e.silences = 0
 	for _, c := range claims {
 		r := e.symbols[c.Symbol]

@@ -3,20 +3,23 @@ package cluster
 import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/market"
 )
 
-// Gateways of different releases exchange these, so a key is for good.
-// testdata has each message with every key, those of nested types included.
+// Gateways exchange these. Every key is in a tag, or is a field of the public
+// package market, and testdata has each message with all of its keys.
 
-// request is what an edge asks of a venue of the source. One pointer is set.
+// request is what an edge asks of a market of the source. One pointer is set.
 type request struct {
-	Venue  string         `json:"Venue"`
-	Lease  *leaseRequest  `json:"Lease,omitzero"`
-	Past   *pastRequest   `json:"Past,omitzero"`
-	Lookup *market.Symbol `json:"Lookup,omitzero"`
-	Search *searchRequest `json:"Search,omitzero"`
+	Market   string         `json:"Market"`
+	Lease    *leaseRequest  `json:"Lease,omitzero"`
+	Past     *pastRequest   `json:"Past,omitzero"`
+	Absences *spanRequest   `json:"Absences,omitzero"`
+	Days     *spanRequest   `json:"Days,omitzero"`
+	Lookup   *market.Symbol `json:"Lookup,omitzero"`
+	Search   *searchRequest `json:"Search,omitzero"`
 }
 
 type leaseRequest struct {
@@ -27,11 +30,20 @@ type leaseRequest struct {
 // pastRequest is for a page of the entries that end after After: of the whole
 // recording or, if Last is set, of that much history.
 type pastRequest struct {
-	Symbol    market.Symbol    `json:"Symbol"`
-	Timeframe market.Timeframe `json:"Timeframe"`
-	After     market.Time      `json:"After"`
-	Last      int              `json:"Last"`
-	Session   bool             `json:"Session,omitzero"` // Last counts only session bars
+	Symbol    market.Symbol      `json:"Symbol"`
+	Timeframe market.Timeframe   `json:"Timeframe"`
+	After     market.Time        `json:"After"`
+	Last      int                `json:"Last"`
+	Session   bool               `json:"Session,omitzero"` // Last counts only session bars
+	Until     market.Time        `json:"Until,omitzero"`   // where Last ends, if not at the present
+	Also      []market.Timeframe `json:"Also,omitempty"`   // as in series.Recent
+}
+
+// spanRequest is for a page of what reaches into (After, Until].
+type spanRequest struct {
+	Symbol market.Symbol `json:"Symbol"`
+	After  market.Time   `json:"After"`
+	Until  market.Time   `json:"Until"`
 }
 
 type searchRequest struct {
@@ -39,10 +51,43 @@ type searchRequest struct {
 	Limit int    `json:"Limit"`
 }
 
-// message is what is published on a symbol's subject.
+// message is what is published: on a symbol's subject or, with Report, on its market's.
 type message struct {
 	stamp
 	hub.Mirrored
+	Report *report `json:"Report,omitzero"`
+}
+
+// report is a part of a hub.Report. Only the last part has the Horizon and the Hours.
+type report struct {
+	Symbols []hub.Standing `json:"Symbols"`
+	Early   bool           `json:"Early,omitzero"` // the symbols have just got ahead of the horizon
+	Horizon market.Time    `json:"Horizon,omitzero"`
+	Hours   []marketDays   `json:"Hours,omitempty"`
+}
+
+type marketDays struct {
+	Market calendar.Market `json:"Market"`
+	Days   []day           `json:"Days"`
+}
+
+// day is what markers need of a calendar.Day.
+type day struct {
+	Start      market.Time `json:"Start"`
+	Open       market.Time `json:"Open"`
+	Close      market.Time `json:"Close"`
+	End        market.Time `json:"End"`
+	BreakStart market.Time `json:"BreakStart,omitzero"`
+	BreakEnd   market.Time `json:"BreakEnd,omitzero"`
+	Closed     bool        `json:"Closed,omitzero"`
+}
+
+func dayOf(d calendar.Day) day {
+	return day{Start: d.Start, Open: d.Open, Close: d.Close, End: d.End, BreakStart: d.BreakStart, BreakEnd: d.BreakEnd, Closed: d.Closed}
+}
+
+func (d day) ofCalendar() calendar.Day {
+	return calendar.Day{Start: d.Start, Open: d.Open, Close: d.Close, End: d.End, BreakStart: d.BreakStart, BreakEnd: d.BreakEnd, Closed: d.Closed}
 }
 
 type reply struct {
@@ -53,11 +98,14 @@ type reply struct {
 	Statuses []feed.Status `json:"Statuses,omitzero"`
 	Stats    []feed.Stats  `json:"Counters,omitzero"`
 
-	Entries []series.Entry `json:"Entries,omitzero"`
-	More    bool           `json:"More"`
-	Short   bool           `json:"Short"`
+	Entries  []series.Entry   `json:"Entries,omitzero"`
+	Absences []series.Absence `json:"Absences,omitzero"`
+	Days     []day            `json:"Days,omitzero"`
+	More     bool             `json:"More"`
+	Short    bool             `json:"Short"`
 
 	Found []feed.Instrument `json:"Found,omitzero"`
+	Hours calendar.Market   `json:"Hours,omitzero"` // of the symbol that was looked up
 }
 
 // stamp is on everything that a source sends.

@@ -144,7 +144,8 @@ func hubOptions() hub.Options {
 
 func (r *rig) startSource() {
 	source, upstreams, opts := NewSource(r.connect(r.sourceSide), quiet), []hub.Upstream{r.venue.Upstream()}, hubOptions()
-	upstreams[0].Past, opts.Mirror = recording{r.venue, r}, source.Mirror
+	upstreams[0].Past = recording{r.venue, r}
+	opts.Edges = source
 	source.Simulated = r.simulated
 	h := hub.New(upstreams, opts)
 	r.stopSource = r.run(h.Run, func(ctx context.Context) { source.Run(ctx, h, upstreams) }, r.serve(h, "source:1"))
@@ -152,7 +153,7 @@ func (r *rig) startSource() {
 
 func (r *rig) startEdge() {
 	edge := NewEdge(r.connect(r.edgeSide), feed.Info{Name: "test", Venues: []string{"test"}, Exchanges: []string{"NSE"}}, quiet)
-	h := hub.New([]hub.Upstream{{Source: edge, Past: edge}}, hubOptions())
+	h := hub.New([]hub.Upstream{{Source: edge, Past: edge, Hours: edge.Hours}}, hubOptions())
 	r.run(h.Run, r.serve(h, "edge:1"))
 }
 

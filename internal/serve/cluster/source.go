@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -38,19 +39,47 @@ type Source struct {
 	started time.Time
 	nc      *nats.Conn
 	log     *slog.Logger
-	outbox  chan message
+	outbox  chan publication
 	unsent  atomic.Uint64
 }
 
 // NewSource returns a Source that publishes on nc.
 func NewSource(nc *nats.Conn, log *slog.Logger) *Source {
-	return &Source{started: time.Now(), nc: nc, log: log, outbox: make(chan message, outboxSize)}
+	return &Source{started: time.Now(), nc: nc, log: log, outbox: make(chan publication, outboxSize)}
 }
 
-// Mirror is the hub's Options.Mirror.
-func (s *Source) Mirror(m hub.Mirrored) {
+type publication struct {
+	market string // whose subject it goes to, if it is a report
+	message
+}
+
+// Mirror implements hub.Edges.
+func (s *Source) Mirror(m hub.Mirrored) { s.post(publication{message: message{Mirrored: m}}) }
+
+// Report implements hub.Edges.
+func (s *Source) Report(r hub.Report) {
+	var parts []*report
+	for symbols := range slices.Chunk(r.Symbols, symbolsPerReport) {
+		parts = append(parts, &report{Symbols: symbols, Early: r.Horizon == 0})
+	}
+	last := parts[len(parts)-1]
+	last.Horizon = r.Horizon
+	for m, days := range r.Days {
+		hours := marketDays{Market: m}
+		for _, d := range days {
+			hours.Days = append(hours.Days, dayOf(d))
+		}
+		last.Hours = append(last.Hours, hours)
+	}
+	for _, part := range parts {
+		s.post(publication{market: r.Market, message: message{Report: part}})
+	}
+}
+
+func (s *Source) post(p publication) {
+	p.stamp = s.stamp()
 	select {
-	case s.outbox <- message{stamp: s.stamp(), Mirrored: m}:
+	case s.outbox <- p:
 	default:
 		s.unsent.Add(1)
 	}
@@ -107,8 +136,8 @@ func (s *Source) respond(request *nats.Msg, a reply) {
 func (s *Source) publish(ctx context.Context) {
 	for ctx.Err() == nil || len(s.outbox) > 0 {
 		select {
-		case m := <-s.outbox:
-			if body, err := json.Marshal(&m); err != nil || s.nc.Publish(subjectOf(m.Symbol), body) != nil {
+		case p := <-s.outbox:
+			if err := s.send(&p); err != nil {
 				s.unsent.Add(1)
 			}
 		case <-ctx.Done():
@@ -116,28 +145,19 @@ func (s *Source) publish(ctx context.Context) {
 	}
 }
 
-func answer(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream, body []byte) (a reply) {
-	var r request
-	err := json.Unmarshal(body, &r)
-	i := slices.IndexFunc(upstreams, func(u hub.Upstream) bool { return u.Source.Info().Name == r.Venue })
-	switch {
-	case err != nil:
-	case i < 0:
-		err = &feed.Refusal{Code: feed.Unsupported, Reason: "the source gateway is not set up for " + r.Venue}
-	case r.Lease != nil:
-		a.Leased = h.Lease(ctx, r.Lease.Edge, r.Lease.Claims)
-		a.Statuses = h.Statuses(r.Venue)
-		a.Stats = upstreams[i].Source.Stats()
-	case r.Past != nil:
-		err = a.page(ctx, upstreams[i].Past, *r.Past)
-	case r.Lookup != nil:
-		a.Found = make([]feed.Instrument, 1)
-		a.Found[0], err = upstreams[i].Source.Lookup(ctx, *r.Lookup)
-	case r.Search != nil:
-		a.Found, err = upstreams[i].Source.Search(ctx, r.Search.Query, r.Search.Limit)
-	default:
-		err = errors.New("the source gateway does not know this request: upgrade it")
+func (s *Source) send(p *publication) error {
+	body, err := json.Marshal(&p.message)
+	if err != nil {
+		return err
 	}
+	if p.Report != nil {
+		return s.nc.Publish(reportSubject+p.market, body)
+	}
+	return s.nc.Publish(subjectOf(p.Symbol), body)
+}
+
+func answer(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream, body []byte) (a reply) {
+	err := a.fill(ctx, h, upstreams, body)
 	if refusal, ok := errors.AsType[*feed.Refusal](err); ok {
 		a.Refusal = refusal
 	} else if err != nil {
@@ -146,12 +166,57 @@ func answer(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream, body []by
 	return a
 }
 
+func (a *reply) fill(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream, body []byte) (err error) {
+	var r request
+	if err := json.Unmarshal(body, &r); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(upstreams, func(u hub.Upstream) bool { return u.Source.Info().Name == r.Market })
+	if i < 0 {
+		return &feed.Refusal{Code: feed.Unsupported, Reason: "the source gateway is not set up for " + r.Market}
+	}
+	switch u := upstreams[i]; {
+	case r.Lease != nil:
+		a.Leased = h.Lease(ctx, r.Lease.Edge, r.Lease.Claims)
+		a.Statuses = h.Statuses(r.Market)
+		a.Stats = narrowed(u.Source.Stats(), r.Lease.Claims)
+	case r.Past != nil:
+		err = a.page(ctx, u.Past, *r.Past)
+	case r.Absences != nil:
+		err = a.absences(ctx, u.Past, *r.Absences)
+	case r.Days != nil:
+		a.Days = daysOf(u.Hours(r.Days.Symbol), *r.Days)
+	case r.Lookup != nil:
+		a.Found = make([]feed.Instrument, 1)
+		a.Found[0], err = u.Source.Lookup(ctx, *r.Lookup)
+		a.Hours = u.Hours(*r.Lookup).Market()
+	case r.Search != nil:
+		a.Found, err = u.Source.Search(ctx, r.Search.Query, r.Search.Limit)
+	default:
+		err = errors.New("the source gateway does not know this request: upgrade it")
+	}
+	return err
+}
+
+func (a *reply) absences(ctx context.Context, past hub.Past, r spanRequest) error {
+	if _, err := market.ParseSymbol(string(r.Symbol)); err != nil {
+		return err
+	}
+	all, err := past.Absences(ctx, r.Symbol, r.After, r.Until)
+	slices.SortFunc(all, func(a, b series.Absence) int { return cmp.Compare(a.Until, b.Until) })
+	a.Absences = all[:min(len(all), entriesPerReply)]
+	a.More = len(all) > entriesPerReply
+	return err
+}
+
 func (a *reply) page(ctx context.Context, past hub.Past, r pastRequest) (err error) {
 	if _, err := market.ParseSymbol(string(r.Symbol)); err != nil {
 		return err
 	}
 	if r.Last > 0 {
-		a.Entries, a.Short, err = past.Last(ctx, series.Recent{Symbol: r.Symbol, Timeframe: r.Timeframe, Bars: min(r.Last, wire.MaxHistory), SessionOnly: r.Session})
+		a.Entries, a.Short, err = past.Last(ctx, series.Recent{
+			Symbol: r.Symbol, Timeframe: r.Timeframe, Bars: min(r.Last, wire.MaxHistory), SessionOnly: r.Session, Until: r.Until, Also: r.Also,
+		})
 		a.Entries = slices.DeleteFunc(a.Entries, func(e series.Entry) bool { return e.End <= r.After })
 	} else {
 		for e, failure := range past.After(ctx, r.Symbol, r.Timeframe, r.After) {

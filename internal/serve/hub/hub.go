@@ -62,7 +62,7 @@ type Options struct {
 	Now      func() time.Time // the local clock, if not time.Now
 	Pinned   []market.Symbol  // held with no client attached
 	Recorder func() *wire.RecorderStats
-	Mirror   func(Mirrored) // takes, without waiting, each message of a leased symbol
+	Edges    Edges // required for Lease
 }
 
 // Hub is a server.Handler of live data.

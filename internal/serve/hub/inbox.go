@@ -150,12 +150,7 @@ func (in *inbox) add(b *feed.Batch) {
 	to.Trades = keepNewest(in, append(to.Trades, b.Trades...), nil)
 	to.Books = keepNewest(in, append(to.Books, b.Books...), nil)
 	to.Through = max(to.Through, b.Through)
-	if b.Progress.Horizon != 0 {
-		to.Progress.Horizon = b.Progress.Horizon
-		to.Progress.Waiting = slices.Clone(b.Progress.Waiting)
-		to.Progress.Absences = append(to.Progress.Absences, b.Progress.Absences...)
-		to.Progress.Absences = to.Progress.Absences[max(len(to.Progress.Absences)-in.limit, 0):] // one that lasts is reported again
-	}
+	in.addProgress(&b.Progress)
 	to.Marks = append(to.Marks, b.Marks...)
 	for ; len(to.Marks) > in.limit; to.Marks = to.Marks[1:] {
 		if in.oldMarks == nil {
@@ -164,6 +159,19 @@ func (in *inbox) add(b *feed.Batch) {
 		in.oldMarks[to.Marks[0].Symbol] = to.Marks[0]
 	}
 }
+
+// addProgress keeps the newest of each list, which later reports repeat or make needless.
+func (in *inbox) addProgress(p *series.Progress) {
+	to := &in.batch.Progress
+	to.Ahead = newest(append(to.Ahead, p.Ahead...), in.limit)
+	to.Absences = newest(append(to.Absences, p.Absences...), in.limit)
+	if p.Horizon != 0 {
+		to.Horizon = p.Horizon
+		to.Waiting = slices.Clone(p.Waiting)
+	}
+}
+
+func newest[T any](list []T, n int) []T { return list[max(len(list)-n, 0):] }
 
 func keepNewest[T any](in *inbox, list []T, onDrop func(*T)) []T {
 	for ; len(list) > in.limit; list = list[1:] {

@@ -17,6 +17,9 @@ const never = market.Time(math.MaxInt64)
 type Hours interface {
 	// Day returns the day that holds t, at once.
 	Day(t market.Time) calendar.Day
+
+	// Market names these hours.
+	Market() calendar.Market
 }
 
 // intervals works out which markers are due. An interval gets one if it lies in

@@ -10,6 +10,12 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+// Edges takes what the hub has for gateways on other machines. Neither method may wait.
+type Edges interface {
+	Mirror(Mirrored)
+	Report(Report)
+}
+
 // lease is the hold of an edge, a gateway on another machine, on one symbol.
 type lease struct {
 	channels  feed.Channels
@@ -158,7 +164,7 @@ func (h *Hub) mirror(s *symbol, m Mirrored) {
 	s.mirrored++
 	m.Symbol = s.name
 	m.Sequence = s.mirrored
-	h.opts.Mirror(m)
+	h.opts.Edges.Mirror(m)
 }
 
 // Statuses returns the state of each venue of the named market.
@@ -172,5 +178,3 @@ func (h *Hub) Statuses(name string) (statuses []feed.Status) {
 	})
 	return statuses
 }
-
-func (h *Hub) mirrorProgress(*venue) {}

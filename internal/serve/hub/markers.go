@@ -29,6 +29,7 @@ type markers struct {
 
 	asked      market.Time // when, on the local clock; 0 once that is in intervals
 	catchingUp bool        // its catch-up sends them for now
+	slowest    *symbol     // the member that held them back at the last look
 }
 
 // setMember notes what the subscription holds of s. It does nothing if m is nil.
@@ -84,6 +85,7 @@ type watch struct {
 	// The earliest of their markets' horizons, and the time through which all
 	// of them are complete or absent. Both are 0 until each has been reported on.
 	horizon, complete market.Time
+	slowest           *symbol // one that is complete no further
 }
 
 func watchOf(members map[*symbol]topics) *watch {
@@ -98,7 +100,10 @@ func watchOf(members map[*symbol]topics) *watch {
 		}
 		horizon, complete := s.progress()
 		w.horizon = min(w.horizon, horizon)
-		w.complete = min(w.complete, complete)
+		if complete < w.complete {
+			w.complete = complete
+			w.slowest = s
+		}
 	}
 	return w
 }
@@ -107,6 +112,7 @@ func watchOf(members map[*symbol]topics) *watch {
 // intervals begin to be marked: at the request, unless the local clock is wrong.
 func (m *markers) watch() *watch {
 	w := watchOf(m.members)
+	m.slowest = w.slowest
 	if m.asked == 0 || w.horizon == 0 {
 		return w
 	}
@@ -125,17 +131,43 @@ func (s *symbol) progress() (horizon, complete market.Time) {
 	if v.reports < s.firstReport {
 		return 0, 0
 	}
+	complete = v.horizon
 	if through, waiting := v.waiting[s.name]; waiting {
-		return v.horizon, min(through, v.horizon)
+		complete = min(through, complete)
 	}
-	return v.horizon, v.horizon
+	return v.horizon, max(complete, s.ahead)
 }
 
 // advance takes in a source's progress, and sends the markers that it makes due.
 func (h *Hub) advance(v *venue, p *series.Progress) {
 	h.forgetEndedMarkers()
-	if p.Horizon < v.horizon {
+	if p.Horizon != 0 {
+		h.setHorizon(v, p)
+	}
+	for _, a := range p.Absences {
+		if s := v.symbols[a.Symbol]; s != nil {
+			s.noteAbsence(a)
+		}
+	}
+	for _, ahead := range p.Ahead {
+		if s := v.symbols[ahead.Symbol]; s != nil {
+			s.ahead = ahead.Through
+		}
+	}
+	h.reportProgress(v, p)
+	for _, m := range h.marked {
+		if p.Horizon != 0 || m.mayBeDue() {
+			h.sendMarkers(m)
+		}
+	}
+}
+
+func (h *Hub) setHorizon(v *venue, p *series.Progress) {
+	if p.Horizon < v.horizon { // the clock was wrong
 		v.through = min(v.through, p.Horizon)
+		for _, s := range v.symbols {
+			s.ahead = 0
+		}
 		for _, m := range h.marked {
 			m.rewindTo(p.Horizon)
 		}
@@ -146,15 +178,18 @@ func (h *Hub) advance(v *venue, p *series.Progress) {
 	for _, w := range p.Waiting {
 		v.waiting[w.Symbol] = w.Through
 	}
-	for _, a := range p.Absences {
-		if s := v.symbols[a.Symbol]; s != nil {
-			s.noteAbsence(a)
-		}
+}
+
+// mayBeDue spares a look at every member each time that one closes a bar early.
+func (m *markers) mayBeDue() bool {
+	if m.catchingUp {
+		return false
 	}
-	h.mirrorProgress(v)
-	for _, m := range h.marked {
-		h.sendMarkers(m)
+	if m.members[m.slowest] == 0 {
+		return true
 	}
+	_, complete := m.slowest.progress()
+	return complete > m.through
 }
 
 // noteAbsence adds an absence, or lengthens the one that began at the same time.

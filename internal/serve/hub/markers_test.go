@@ -9,7 +9,6 @@ import (
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
-	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/testkit/hubtest"
 	"github.com/tickmux/tickmux/market"
 )
@@ -24,15 +23,6 @@ func fiveSeconds(symbol market.Symbol, n int) series.Entry {
 
 func absent(symbol market.Symbol, from, until market.Time) series.Absence {
 	return series.Absence{Symbol: symbol, From: from * 1000, Until: until * 1000}
-}
-
-// shortDays are in session from their 20th second to their 32nd.
-type shortDays struct{}
-
-func (shortDays) Day(t market.Time) calendar.Day {
-	const length = 100_000
-	start := t - t%length
-	return calendar.Day{Start: start, Open: start + 20_000, Close: start + 32_000, End: start + length}
 }
 
 // The local clock is decades ahead of these tests' bars, so the hub takes a
@@ -52,7 +42,7 @@ func TestMarkersFollowTheBarsShorterTimeframeFirst(t *testing.T) {
 }
 
 func TestOutsideTheSessionOnlyABarBringsAMarker(t *testing.T) {
-	inFakeTime(t, &hubtest.Source{Hours: shortDays{}}, config.Limits{}, func(r *rig) {
+	inFakeTime(t, &hubtest.Source{Hours: hubtest.ShortDays{}}, config.Limits{}, func(r *rig) {
 		all, session := r.client("all"), r.client("session")
 		all.Sub(`"symbols":[%q],"tf":["5s","1d"],"closed":true`, a)
 		session.Sub(`"symbols":[%q],"tf":"5s","closed":true,"session":true`, a)
@@ -80,6 +70,20 @@ func TestAMarkerWaitsForALateSymbolAndListsAnAbsentOne(t *testing.T) {
 		r.Progress(14, absent(b, 12, 14))
 		r.Progress(15)
 		both.ExpectSeries("B 1s 12", "closed 1s 12", "closed 1s 13 missing B", "closed 1s 14 missing B", "closed 1s 15")
+	})
+}
+
+func TestAMarkerComesAsSoonAsItsSlowestSymbolHasClosed(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		p := r.client("p")
+		p.Sub(`"symbols":[%q,%q],"closed":true`, a, b)
+		r.Progress(1)
+		r.ClosedEarly(a, 2)
+		r.ClosedEarly(a, 3)
+		r.ClosedEarly(b, 2)
+		r.Progress(2)
+		r.ClosedEarly(b, 3)
+		p.ExpectSeries("A 1s 2", "A 1s 3", "B 1s 2", "closed 1s 2", "B 1s 3", "closed 1s 3")
 	})
 }
 

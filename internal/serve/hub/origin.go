@@ -1,7 +1,10 @@
 package hub
 
 import (
+	"context"
+
 	"github.com/tickmux/tickmux/internal/serve/server"
+	"github.com/tickmux/tickmux/market"
 )
 
 // Remote is a Source that is another gateway.
@@ -11,6 +14,9 @@ type Remote interface {
 
 	// Asked is closed once the first request to it has been answered or has failed.
 	Asked() <-chan struct{}
+
+	// FetchDays gets a symbol's Hours ready for a span of the past.
+	FetchDays(ctx context.Context, symbol market.Symbol, from, until market.Time) error
 }
 
 // Origin implements server.Relay.

@@ -121,6 +121,9 @@ func (p *pastMarkers) readRecorded(ctx context.Context) {
 	}
 	for s, t := range oneOfEach {
 		absences, err := s.venue.Past.Absences(ctx, s.name, from, p.watch.complete)
+		if remote, ok := s.venue.Source.(Remote); ok && err == nil {
+			err = remote.FetchDays(ctx, s.name, from, p.watch.complete)
+		}
 		t.noteFailure(ctx, err)
 		p.coming = append(p.coming, absences...)
 	}

@@ -40,7 +40,7 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 			h.routeBook(s, &b.Books[i])
 		}
 	}
-	if b.Progress.Horizon != 0 {
+	if b.Progress.Horizon != 0 || len(b.Progress.Ahead) > 0 {
 		h.advance(v, &b.Progress)
 	}
 }

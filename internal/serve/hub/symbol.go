@@ -30,7 +30,8 @@ type symbol struct {
 	wanted  feed.Interest // of the source
 
 	hours       Hours
-	firstReport uint64 // the venue's first report of progress that accounts for it
+	firstReport uint64      // the venue's first report of progress that accounts for it
+	ahead       market.Time // its own trades have completed it through here, whatever the horizon
 	absences    []series.Absence
 
 	pinned    bool

@@ -46,6 +46,25 @@ func (s *Source) Upstream() hub.Upstream {
 
 var alwaysOpen = calendar.AlwaysOpen(time.UTC).For("NSE.ANY")
 
+// ShortDays last 100 seconds, and are in session from the 20th to the 32nd.
+type ShortDays struct{}
+
+// Market implements hub.Hours.
+func (ShortDays) Market() calendar.Market { return calendar.Market{Exchange: "NSE"} }
+
+// Day implements hub.Hours.
+func (ShortDays) Day(t market.Time) calendar.Day {
+	const length = 100_000
+	start := t - (t%length+length)%length
+	return calendar.Day{Start: start, Open: start + 20_000, Close: start + 32_000, End: start + length}
+}
+
+// ClosedEarly publishes Bar(symbol, n), and says that the symbol is complete through it.
+func (s *Source) ClosedEarly(symbol market.Symbol, n int) {
+	bar := Bar(symbol, n)
+	s.Publish(&feed.Batch{Entries: []series.Entry{bar}, Progress: series.Progress{Ahead: []series.Wait{{Symbol: symbol, Through: bar.End}}}})
+}
+
 // Progress says that every series is complete through second n, but for the given absences.
 func (s *Source) Progress(n int, absences ...series.Absence) {
 	s.Publish(&feed.Batch{Progress: series.Progress{Horizon: market.Time(n) * 1000, Absences: absences}})
