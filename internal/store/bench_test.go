@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
@@ -209,4 +210,37 @@ func export(b *testing.B, r *Reader) {
 			}
 		}
 	}))
+}
+
+// BenchmarkTape records ten minutes of 500 symbols' ticks, and plays them back.
+func BenchmarkTape(b *testing.B) {
+	const seconds = 600
+	x := newExchange(500)
+	ticks := float64(seconds * len(x.symbols))
+	for b.Loop() {
+		began := cpuTime(b)
+		s, rec := openIndia(b, b.TempDir(), Options{Quotes: true, MemoryMax: 1 << 30})
+		for second := range market.Time(seconds) {
+			for i, symbol := range x.symbols {
+				bar := x.bar(i, market.Second1, opening)
+				at := opening + 1000*second + 2*market.Time(i)
+				q := market.Quote{Symbol: symbol, Time: at, Last: market.Some(bar.Close), Bid: market.Some(bar.Low), Ask: market.Some(bar.High), Volume: market.Some(bar.Volume)}
+				rec.Append(&feed.Batch{At: at, Quotes: []market.Quote{q}})
+			}
+		}
+		check(b, s.Close())
+		recorded := cpuTime(b)
+		var played int
+		for taped, err := range rec.Tape(b.Context(), x.symbols, allChannels, 0, Forever) {
+			if err != nil {
+				b.Fatal(err)
+			}
+			played += len(taped.Quotes)
+		}
+		if played != int(ticks) {
+			b.Fatalf("played %d ticks", played)
+		}
+		b.ReportMetric(float64(recorded-began)/ticks, "record-cpu-ns/tick")
+		b.ReportMetric(float64(cpuTime(b)-recorded)/ticks, "play-cpu-ns/tick")
+	}
 }

@@ -88,10 +88,11 @@ func loadProviders(dir string, fault func(op, path string) error, of ...Kind) (m
 }
 
 func newReader(f folder, j *journal) *Reader {
+	footers := newFooters()
 	return &Reader{
 		folder: f, absorb: func() {}, mend: func(context.Context, *DamageError) {},
 		state: j.state, tape: j.tape, sealed: j.sealed, tails: []*tail{j.tail}, damage: j.damage,
-		holes: map[seriesID]*hole{}, footers: newFooters(), scans: newScanCache(),
+		holes: map[seriesID]*hole{}, footers: footers, scans: newScanCache(footers),
 	}
 }
 

@@ -17,6 +17,9 @@ import (
 // the order of the files' rows, so it needs one for each file of a date.
 const scanBlocks = 16
 
+// scanDates is how many listings are kept: two of each shelf.
+const scanDates = 6
+
 // scanCache lets the series of a scan share the listing of their files and the
 // decoding of their blocks. With no scan running it holds nothing, and a read
 // decodes only the rows that it needs.
@@ -36,9 +39,14 @@ type blockID struct {
 	block int
 }
 
-func newScanCache() *scanCache {
+// newScanCache forgets a date's footers along with its listing, as a scan does not come back.
+func newScanCache(footers *footers) *scanCache {
 	decoded, _ := lru.New[blockID, []series.Entry](scanBlocks) // only a size of 0 fails
-	listed, _ := lru.New[listingID, []string](scanBlocks)
+	listed, _ := lru.NewWithEvict(scanDates, func(_ listingID, paths []string) {
+		for _, path := range paths {
+			footers.Remove(path)
+		}
+	})
 	return &scanCache{decoded: decoded, listed: listed}
 }
 
