@@ -17,35 +17,40 @@ import (
 
 var seeds = flag.Uint64("seeds", 30, "how many random schedules of faults to try")
 
-// misbehave trades for some minutes among random faults, and then ends them.
-func misbehave(random *rand.Rand, s *script, r *rig, symbols []market.Symbol) {
+// trouble begins or ends one fault of a venue, or has a symbol wanted anew.
+func trouble(random *rand.Rand, s *script, r *rig, symbol market.Symbol) {
+	heal := func() { s.with(func() { s.faults = faults{credential: s.credential, latency: s.latency} }) }
 	troubles := []func(){
 		func() { s.drop(nil) },
 		func() { s.drop(io.EOF) },
 		func() { s.drop(feed.ErrRefused) },
-		func() { s.with(func() { s.dialErr, s.mute, s.pollErr = nil, false, nil }) },
-		func() { s.with(func() { s.dialErr, s.mute, s.pollErr = nil, false, nil }) },
+		heal,
+		heal,
 		func() { s.with(func() { s.mute = true }) },
 		func() { s.with(func() { s.pollErr = io.EOF }) },
 		func() { s.with(func() { s.pollErr = &quota.Exceeded{} }) },
 		func() { s.with(func() { s.latency = time.Duration(random.IntN(3000)) * time.Millisecond }) },
-		func() { s.with(func() { s.slept += time.Minute }) },
 		func() {
-			r.want(0, symbols[1])
-			r.want(everything, symbols[1])
+			if len(r.Info().Venues) == 1 { // each script has a clock of its own
+				s.with(func() { s.slept += time.Minute })
+			}
 		},
 		func() {
-			s.with(func() {
-				if s.socket != nil {
-					s.socket.stalled = true
-				}
-			})
+			r.want(0, symbol)
+			r.want(held|feed.Trades, symbol)
 		},
+		s.stall,
 	}
+	troubles[random.IntN(len(troubles))]()
+}
+
+// misbehave trades for some minutes among random faults, and then ends them.
+func misbehave(random *rand.Rand, s *script, r *rig, symbols []market.Symbol) {
 	for range 300 {
 		time.Sleep(time.Duration(1+random.IntN(1500)) * time.Millisecond)
-		if s.trade(symbols[random.IntN(len(symbols))]); random.IntN(20) == 0 {
-			troubles[random.IntN(len(troubles))]()
+		s.trade(symbols[random.IntN(len(symbols))])
+		if random.IntN(20) == 0 {
+			trouble(random, s, r, symbols[1])
 		}
 	}
 	s.with(func() { s.faults = faults{} })

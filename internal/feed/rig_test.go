@@ -40,6 +40,9 @@ type tape struct {
 	books    []market.Book
 	statuses []feed.Status
 	losses   []feed.Loss
+	fedBy    []string      // the venue of each entry
+	sentAt   []time.Time   // of each entry
+	latest   []feed.Status // of every venue
 	through  market.Time
 	broken   []series.Entry // those that broke the promise of an earlier Through
 }
@@ -48,6 +51,8 @@ func (p *tape) Publish(b *feed.Batch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, e := range b.Entries {
+		p.fedBy = append(p.fedBy, b.Venue)
+		p.sentAt = append(p.sentAt, time.Now())
 		if e.End <= p.through {
 			p.broken = append(p.broken, e)
 		}
@@ -55,8 +60,10 @@ func (p *tape) Publish(b *feed.Batch) {
 	for _, m := range b.Marks {
 		p.marks[m.Symbol] = m
 	}
-	p.entries, p.quotes = append(p.entries, b.Entries...), append(p.quotes, b.Quotes...)
-	p.trades, p.books = append(p.trades, b.Trades...), append(p.books, b.Books...)
+	p.entries = append(p.entries, b.Entries...)
+	p.quotes = append(p.quotes, b.Quotes...)
+	p.trades = append(p.trades, b.Trades...)
+	p.books = append(p.books, b.Books...)
 	p.through = max(p.through, b.Through)
 }
 
@@ -66,6 +73,7 @@ func (p *tape) SetStatus(statuses ...feed.Status) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.statuses = append(p.statuses, status)
+	p.latest = statuses
 }
 
 func (p *tape) Drop(symbol market.Symbol, channels feed.Channels, why feed.Refusal) {
@@ -125,10 +133,12 @@ type rig struct {
 	log       strings.Builder // to be read after stop
 }
 
-func run(t *testing.T, venue feed.Venue, now func() time.Time) *rig {
+func run(t *testing.T, venue feed.Venue, now func() time.Time) *rig { return runAll(t, now, venue) }
+
+func runAll(t *testing.T, now func() time.Time, venues ...feed.Venue) *rig {
 	r := &rig{t: t, tape: &tape{marks: map[market.Symbol]series.Mark{}}}
 	r.recording = r.tape
-	r.start(now, venue)
+	r.start(now, venues...)
 	t.Cleanup(func() { r.stop() })
 	return r
 }
@@ -173,7 +183,10 @@ func (r *rig) seen() *tape {
 	p := r.tape
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return &tape{entries: p.entries, quotes: p.quotes, trades: p.trades, books: p.books, statuses: p.statuses, losses: p.losses, broken: p.broken}
+	return &tape{
+		entries: p.entries, quotes: p.quotes, trades: p.trades, books: p.books, statuses: p.statuses, losses: p.losses, broken: p.broken,
+		fedBy: p.fedBy, sentAt: p.sentAt, latest: p.latest,
+	}
 }
 
 func (r *rig) status() feed.Status {
@@ -221,10 +234,12 @@ func (r *rig) audit(symbol market.Symbol) (sum tally) {
 		if e.End <= ends[e.Timeframe] {
 			r.t.Errorf("%v follows an end of %v", *e, ends[e.Timeframe])
 		}
-		if ends[e.Timeframe] = e.End; e.Timeframe != market.Second1 {
+		ends[e.Timeframe] = e.End
+		if e.Timeframe != market.Second1 {
 			continue
 		}
-		sum.volume, sum.flags = sum.volume.Add(e.Volume), sum.flags|e.Flags
+		sum.volume = sum.volume.Add(e.Volume)
+		sum.flags |= e.Flags
 		if e.IsGap() {
 			sum.gaps = append(sum.gaps, e.Gap())
 		} else if sum.largestBar.Less(e.Volume) {

@@ -2,7 +2,6 @@ package feed_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -25,13 +24,14 @@ type script struct {
 
 	mu sync.Mutex
 	faults
-	slept   time.Duration // how far the wall clock is ahead of the monotonic one
-	totals  map[market.Symbol]int64
-	trades  []feed.Trade
-	socket  *scriptSocket
-	dials   []time.Duration // since start
-	polls   []scriptPoll
-	candles int
+	slept    time.Duration // how far the wall clock is ahead of the monotonic one
+	totals   map[market.Symbol]int64
+	tradedAt map[market.Symbol]market.Time
+	trades   []feed.Trade
+	socket   *scriptSocket
+	dials    []time.Duration // since start
+	polls    []scriptPoll
+	candles  int
 }
 
 type faults struct {
@@ -42,6 +42,9 @@ type faults struct {
 	latency    time.Duration // of a poll's reply
 	badEntry   market.Symbol
 	badCall    market.Symbol
+	unlisted   market.Symbol
+	lookupErr  error
+	noStamps   bool // it has only last-trade times
 	newestPage bool // a full page has the newest trades, not the oldest
 }
 
@@ -61,7 +64,7 @@ type scriptPoll struct {
 const scriptPage = 3 // trades
 
 func newScript(t testing.TB, limits quota.Limits) *script {
-	s := &script{start: time.Now(), totals: map[market.Symbol]int64{}}
+	s := &script{start: time.Now(), totals: map[market.Symbol]int64{}, tradedAt: map[market.Symbol]market.Time{}}
 	budget, err := quota.Open(quota.Options{Limits: limits, Now: s.now})
 	if err != nil {
 		t.Fatal(err)
@@ -90,11 +93,24 @@ func (s *script) stamp() market.Time { return market.TimeOf(time.Now().Add(s.sle
 func (s *script) Traits() feed.Traits { return s.traits }
 
 func (s *script) Lookup(_ context.Context, symbol market.Symbol) (feed.Instrument, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.lookupErr != nil:
+		return feed.Instrument{}, s.lookupErr
+	case symbol == s.unlisted:
+		return feed.Instrument{}, &feed.Refusal{Code: feed.Unknown, Reason: "not listed"}
+	}
 	return feed.Instrument{Symbol: symbol, Channels: everything}, nil
 }
 
-func (s *script) Search(context.Context, string, int) ([]feed.Instrument, error) {
-	return nil, errors.ErrUnsupported
+func (s *script) Search(ctx context.Context, _ string, _ int) (found []feed.Instrument, err error) {
+	for _, symbol := range []market.Symbol{symA, symB} {
+		if instrument, err := s.Lookup(ctx, symbol); err == nil {
+			found = append(found, instrument)
+		}
+	}
+	return found, nil
 }
 
 func (s *script) Credential() feed.Credential {
@@ -108,7 +124,8 @@ func (s *script) Stream(ctx context.Context, changes <-chan []feed.Interest, del
 	s.mu.Lock()
 	s.dials = append(s.dials, time.Since(s.start))
 	err := s.dialErr
-	s.socket, socket.stalled = socket, s.mute
+	s.socket = socket
+	socket.stalled = s.mute
 	s.mu.Unlock()
 	for err == nil {
 		select {
@@ -134,7 +151,10 @@ func (s *script) subscribe(socket *scriptSocket, difference []feed.Interest) *fe
 	for _, want := range difference {
 		if want.Channels == 0 {
 			delete(socket.subscribed, want.Symbol)
-		} else if socket.subscribed[want.Symbol] = true; !socket.stalled {
+			continue
+		}
+		socket.subscribed[want.Symbol] = true
+		if !socket.stalled {
 			tick := s.tick(want.Symbol)
 			tick.Snapshot = true
 			u.Ticks = append(u.Ticks, tick)
@@ -148,9 +168,14 @@ func (s *script) tick(symbol market.Symbol) feed.Tick {
 		return feed.Tick{Quote: market.Quote{Symbol: symbol}}
 	}
 	total := s.totals[symbol]
-	return feed.Tick{Quote: market.Quote{
+	tick := feed.Tick{Quote: market.Quote{
 		Symbol: symbol, Time: s.stamp(), Last: market.Some(market.Int(100 + total%7)), Volume: market.Some(market.Int(total)),
 	}}
+	if s.noStamps {
+		tick.Time = 0
+		tick.TradeTime = s.tradedAt[symbol]
+	}
+	return tick
 }
 
 func (s *script) Poll(ctx context.Context, cursors []feed.Cursor, u *feed.Update) error {
@@ -187,9 +212,11 @@ func (s *script) pollTrades(c feed.Cursor, u *feed.Update) {
 		}
 	}
 	if extra := len(u.Trades) - scriptPage; extra > 0 && s.newestPage {
-		u.Trades, u.Skipped = u.Trades[extra:], true
+		u.Trades = u.Trades[extra:]
+		u.Skipped = true
 	} else if extra >= 0 {
-		u.Trades, u.More = u.Trades[:scriptPage], true
+		u.Trades = u.Trades[:scriptPage]
+		u.More = true
 	}
 }
 
@@ -197,7 +224,8 @@ func (s *script) pollTrades(c feed.Cursor, u *feed.Update) {
 func (s *script) Candles(_ context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) (candles []market.Bar, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.candles++; s.pollErr != nil {
+	s.candles++
+	if s.pollErr != nil {
 		return nil, s.pollErr
 	}
 	if tf != market.Minute1 {
@@ -214,6 +242,7 @@ func (s *script) trade(symbol market.Symbol) {
 	var u feed.Update
 	s.with(func() {
 		s.totals[symbol] += 10
+		s.tradedAt[symbol] = s.stamp()
 		if !s.traits.ByTrade {
 			u.Ticks = []feed.Tick{s.tick(symbol)}
 			return
@@ -250,7 +279,8 @@ func (s *script) tradeFor(span time.Duration, symbols ...market.Symbol) {
 // drop ends the connection. Later dials fail with err, unless that is nil.
 func (s *script) drop(err error) {
 	s.with(func() {
-		if s.dialErr = err; s.socket != nil {
+		s.dialErr = err
+		if s.socket != nil {
 			close(s.socket.dropped)
 		}
 	})

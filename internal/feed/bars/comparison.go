@@ -204,5 +204,5 @@ func (c *comparison) review(now time.Duration) (stalled bool) {
 // totalsConflict reports whether the stream with the lower total cannot merely be
 // late, since it has shown the same trades or later ones.
 func (c *comparison) totalsConflict(ahead, behind *sample) bool {
-	return c.agreement == untested || behind.time > c.lead.time+second || behind.time >= ahead.time && behind.total != c.shared
+	return behind.time > c.lead.time+second || behind.time >= ahead.time && behind.total != c.shared
 }

@@ -198,22 +198,22 @@ func (c *comparison) handover(s *symbol) Handover {
 	switch {
 	case c.latest[standbySide].time == 0 || c.lagging:
 		return FromNextOne
-	case !streaming || !c.hasBoth() || missedSome || !c.sameNumbers():
+	case !streaming || !c.hasBoth() || missedSome || c.agreement == untested || c.differs():
 		return FromLatest
 	}
 	return Seamless
 }
 
-// sameNumbers reports whether one stream's total and price can follow the other's.
-func (c *comparison) sameNumbers() bool {
-	farApart := c.apart && !within(c.latest[feederSide].price, c.latest[standbySide].price, 3)
-	return c.agreement == agreed && !farApart
+// differs reports whether one stream's total or price cannot follow the other's.
+func (c *comparison) differs() bool {
+	suspect := c.agreement == untested || !within(c.latest[feederSide].price, c.latest[standbySide].price, 3)
+	return c.agreement == disputed || c.apart && suspect
 }
 
 // breakOff ends the feeder's part of the series. If the next stream's numbers may
 // be other ones, it starts from no total and no price, so the gap has no volume.
 func (b *Builder) breakOff(s *symbol, c *comparison) {
-	differs := c.agreement == disputed || c.hasBoth() && !c.sameNumbers()
+	differs := c.differs()
 	lastSeen := never
 	if c.leads(standbySide) { // the stream may live on while this symbol has stalled
 		lastSeen = s.sampled

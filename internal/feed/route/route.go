@@ -79,7 +79,10 @@ type Symbol struct {
 // the first account that is Up and has room. It is polled only if there is none.
 // Standbys get the room that is left.
 func Assign(accounts []Account, symbols []Symbol) []Route {
-	p := plan{accounts: accounts, symbols: symbols, routes: make([]Route, len(symbols)), room: make([]int, len(accounts))}
+	p := plan{
+		accounts: accounts, symbols: symbols,
+		routes: make([]Route, len(symbols)), room: make([]int, len(accounts)), searched: map[need]int{},
+	}
 	for a, account := range accounts {
 		p.room[a] = account.Capacity
 		if account.Capacity == 0 {
@@ -96,6 +99,7 @@ func Assign(accounts []Account, symbols []Symbol) []Route {
 		}
 	}
 	p.inTurn(active, p.keepFeeder, p.promoteStandby, p.findFeeder, p.makeRoom)
+	clear(p.searched)
 	p.inTurn(lingering, p.keepFeeder, p.promoteStandby, p.findFeeder, p.makeRoom)
 	p.inTurn(active, p.keepStandby, p.findStandby, p.findPoller)
 	p.inTurn(lingering, p.keepStandby, p.findStandby, p.findPoller)
@@ -109,6 +113,15 @@ type plan struct {
 	symbols  []Symbol
 	routes   []Route
 	room     []int // topics left at each account
+
+	// searched is how many symbols makeRoom has tried for each need, so that
+	// thousands with the same need cost one pass.
+	searched map[need]int
+}
+
+type need struct {
+	servedBy       Set
+	book, homeless bool
 }
 
 // inTurn takes each step for all the symbols before the next.
@@ -186,23 +199,32 @@ func (p *plan) findFeeder(i int) {
 	}
 }
 
-// makeRoom is for a symbol whose accounts are all full. It moves other symbols
-// from one of them to an account that does not serve this one.
+// makeRoom is for a symbol that no account with room can stream. It moves another
+// symbol from a full account to one that does not serve this one.
 func (p *plan) makeRoom(i int) {
-	for other := 0; other < len(p.routes) && p.routes[i].Feeder == None; other++ {
-		a := p.routes[other].Feeder
-		if !p.symbols[i].ServedBy.Has(a) {
+	feeder := p.routes[i].Feeder
+	if p.isUp(feeder) {
+		return
+	}
+	need := need{servedBy: p.symbols[i].ServedBy, book: p.symbols[i].Book, homeless: feeder == None}
+	other := p.searched[need]
+	for ; other < len(p.routes) && p.routes[i].Feeder == feeder; other++ {
+		full := p.routes[other].Feeder
+		switch {
+		case !need.servedBy.Has(full):
+			continue
+		case p.isUp(full):
+			p.setFeeder(other, p.first(other, Up))
+		case need.homeless:
+			p.setFeeder(other, p.best(other))
+		default:
 			continue
 		}
-		health := Failed
-		if p.isUp(a) {
-			health = Up
-		}
-		p.setFeeder(other, p.first(other, health))
-		if p.fits(i, a) {
-			p.setFeeder(i, a)
+		if p.fits(i, full) {
+			p.setFeeder(i, full)
 		}
 	}
+	p.searched[need] = other
 }
 
 func (p *plan) setStandby(i, a int) {
