@@ -42,15 +42,29 @@ type hoursWatch struct {
 	askAgain time.Duration             // after the last answer
 }
 
-// hoursAccount returns the account to ask about hours, or nil if none can say.
+// hoursAccount returns the best account to ask about hours, or nil if none can be asked.
 func (m *Market) hoursAccount() (chosen *account) {
+	best := 0
 	for _, a := range m.accounts {
-		_, knowsHours := a.venue.(HoursVenue)
-		if knowsHours && (chosen == nil || chosen.restProblem() != "" && a.restProblem() == "") {
+		if worth := a.hoursWorth(); worth > best {
 			chosen = a
+			best = worth
 		}
 	}
 	return chosen
+}
+
+// hoursWorth ranks an account by how likely its status call is to name the open segments.
+func (a *account) hoursWorth() int {
+	switch _, knowsHours := a.venue.(HoursVenue); {
+	case !knowsHours:
+		return 0
+	case a.restProblem() != "":
+		return 1
+	case a.statusCall.blank:
+		return 2
+	}
+	return 3
 }
 
 // watchHours brings each schedule's check and evidence up to date.

@@ -78,13 +78,13 @@ type Interest struct {
 
 // Instrument is a symbol that a Source can serve.
 type Instrument struct {
-	Symbol      market.Symbol
-	Description string
-	Channels    Channels
+	Symbol      market.Symbol `json:"Symbol"`
+	Description string        `json:"Description"`
+	Channels    Channels      `json:"Channels"`
 
 	// Ends is where the symbol's series stood at the Lookup. Entries up to
 	// there are in the past; later ones come through the Sink.
-	Ends series.Ends
+	Ends series.Ends `json:"Ends"`
 }
 
 // Code classes a Refusal. The values are the protocol's.
@@ -100,8 +100,8 @@ const (
 
 // Refusal says why a symbol cannot be served, in words for a person.
 type Refusal struct {
-	Code   Code
-	Reason string
+	Code   Code   `json:"Code"`
+	Reason string `json:"Reason"`
 }
 
 func (r *Refusal) Error() string { return r.Reason }
@@ -166,48 +166,52 @@ const (
 
 // Status is a State with a detail that tells a person what to do.
 type Status struct {
-	Venue  string
-	State  State
-	Detail string
+	Venue  string `json:"Venue"`
+	State  State  `json:"State"`
+	Detail string `json:"Detail"`
 }
 
 // Stats are a venue's counters since its Source started.
 type Stats struct {
-	Venue string
+	Venue string `json:"Venue"`
 
 	// Where a market has several venues: its own limit, and the symbols that it
 	// feeds and that it streams as a hot standby. Feeds is nil for a lone venue.
-	Capacity, Topics int
-	Feeds, Standby   []market.Symbol
+	Capacity int             `json:"Capacity"`
+	Topics   int             `json:"Topics"`
+	Feeds    []market.Symbol `json:"Feeds,omitzero"`
+	Standby  []market.Symbol `json:"Standby,omitzero"`
 
 	// Disagree is the symbols among Feeds whose standbys lastingly have another
 	// price or total. Warnings says so too.
-	Disagree []market.Symbol
+	Disagree []market.Symbol `json:"Disagree,omitzero"`
 
 	// Failovers counts the symbols that left it because it failed or stalled.
 	// Displaced is how many of those others feed while it is still failing.
-	Failovers uint64
-	Displaced int
+	Failovers uint64 `json:"Failovers"`
+	Displaced int    `json:"Displaced"`
 
 	// LoginDue says what to do, if the token is missing or refused or will not last
 	// until the close. It is set from two hours before the open.
-	LoginDue string
+	LoginDue string `json:"LoginDue"`
 
 	// Unfed is how many wanted symbols of the market have no working source just
 	// now. It is given with the market's first venue.
-	Unfed int
+	Unfed int `json:"Unfed"`
 
-	Ticks, LateTicks uint64
-	SetAside         uint64 // readings that were not believed
-	Reconnects       uint64
-	Missed           uint64      // messages that NATS did not bring to an edge
-	LastTick         market.Time // on the local clock; 0 before the first
-	Quota            []Quota
-	Warnings         []string // what a person should see to, though the feed works
+	Ticks      uint64      `json:"Ticks"`
+	LateTicks  uint64      `json:"LateTicks"`
+	SetAside   uint64      `json:"SetAside"` // readings that were not believed
+	Reconnects uint64      `json:"Reconnects"`
+	Missed     uint64      `json:"Missed"`   // messages that NATS did not bring to an edge
+	LastTick   market.Time `json:"LastTick"` // on the local clock; 0 before the first
+	Quota      []Quota     `json:"Quota,omitzero"`
+	Warnings   []string    `json:"Warnings,omitzero"` // what a person should see to, though the feed works
 }
 
 // Quota is what is left of one limit on REST calls.
 type Quota struct {
-	Per         string // "second", "minute" or "day"
-	Limit, Left int
+	Per   string `json:"Per"` // "second", "minute" or "day"
+	Limit int    `json:"Limit"`
+	Left  int    `json:"Left"`
 }

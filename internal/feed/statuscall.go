@@ -16,6 +16,7 @@ type statusCall struct {
 	asking  bool
 	askedAt market.Time // of the last call with this credential to have ended; 0 if none
 	err     error       // of that call
+	blank   bool        // it named no segment
 	retry   backoff
 }
 
@@ -68,7 +69,7 @@ func (a *account) askStatus(ctx context.Context, venue HoursVenue) {
 			return
 		}
 		if err == nil {
-			*c = statusCall{askedAt: m.instant.Wall}
+			*c = statusCall{askedAt: m.instant.Wall, blank: len(open) == 0}
 			m.applyStatus(a, open)
 			return
 		}

@@ -138,9 +138,9 @@ type Trade struct {
 
 // Loss reports channels of a symbol that the venue refuses or never answers.
 type Loss struct {
-	Symbol   market.Symbol
-	Channels Channels // none means all
-	Why      Refusal
+	Symbol   market.Symbol `json:"Symbol"`
+	Channels Channels      `json:"Channels"` // none means all
+	Why      Refusal       `json:"Why"`
 }
 
 // Cursor names a symbol to poll. Where bars are built by trade, the poll is for

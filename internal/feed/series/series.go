@@ -12,8 +12,8 @@ const Timeframes = market.Day1 + 1
 // uses only Symbol, Timeframe, Start, End and Volume of the embedded Bar.
 type Entry struct {
 	market.Bar
-	Reason        market.GapReason
-	VolumeUnknown bool // gaps only
+	Reason        market.GapReason `json:"Reason"`
+	VolumeUnknown bool             `json:"VolumeUnknown"` // gaps only
 
 	// Overdue says that an edge got it too late to be traded on. It is not stored.
 	Overdue bool `json:"-"`
