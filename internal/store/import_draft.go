@@ -1,28 +1,51 @@
 package store
 
 import (
+	"bufio"
+	"cmp"
 	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/market"
 )
 
-// Draft holds entries on disk, in a folder that only its import reads.
+// Draft holds entries on disk, in a folder that only its import reads. They wait
+// as records in sorted runs, so that each is written as Parquet only once.
 type Draft struct {
 	folder    folder
 	sealBytes int
 	admit     func(context.Context, []series.Entry) ([]series.Entry, error) // if set, it filters each series
 
-	tail    *tail
-	body    []byte
-	state   state // of what is in files
-	last    int64 // the number of the last file
+	chunks []*chunk            // in memory
+	latest map[seriesID]*chunk // of those
+	held   int                 // their bytes
+
+	runs    map[partition][]extent // in the spill file
+	spilled int64
+
+	state   state // of what is in Parquet files
+	last    int64 // the number of the last of those
 	entries int
 }
 
+// chunk is some records of one series in one partition.
+type chunk struct {
+	seriesID
+	partition partition
+	bodies    []byte
+}
+
+type extent struct{ offset, size int64 }
+
 func (m *Import) newDraft(root string) *Draft {
-	d := &Draft{folder: m.folder, sealBytes: m.opts.sealBytes(), tail: newTail(), state: state{}}
+	d := &Draft{folder: m.folder, sealBytes: m.opts.sealBytes(), latest: map[seriesID]*chunk{}, runs: map[partition][]extent{}, state: state{}}
 	d.folder.root = root
 	return d
 }
@@ -34,13 +57,25 @@ func (m *Import) Draft() (*Draft, error) {
 	return d, m.folder.remove(d.folder.root)
 }
 
+func (d *Draft) spillPath() string { return filepath.Join(d.folder.root, "entries") }
+
 // Append adds entries, in any order. It holds a bounded amount in memory.
 func (d *Draft) Append(ctx context.Context, entries []series.Entry) error {
+	const chunkMemory = 200 // besides its bodies
 	for i := range entries {
-		d.body = appendEntry(d.body[:0], &entries[i])
-		d.tail.addEntry(idOf(&entries[i]), d.body)
-		if d.tail.bytes >= d.sealBytes {
-			if err := d.seal(ctx); err != nil {
+		e := &entries[i]
+		c := d.latest[idOf(e)]
+		if c == nil || !c.partition.holds(e.End) {
+			c = &chunk{seriesID: idOf(e), partition: shelfOf(e.Timeframe).partitionAt(e.End - 1)}
+			d.latest[c.seriesID] = c
+			d.chunks = append(d.chunks, c)
+			d.held += chunkMemory
+		}
+		before := len(c.bodies)
+		c.bodies = appendEntry(c.bodies, e)
+		d.held += len(c.bodies) - before
+		if d.held >= d.sealBytes {
+			if err := d.spill(ctx); err != nil {
 				return err
 			}
 		}
@@ -48,50 +83,169 @@ func (d *Draft) Append(ctx context.Context, entries []series.Entry) error {
 	return nil
 }
 
-// Reader reads what has been appended.
+// Reader reads what has been appended. Nothing may be appended after it.
 func (d *Draft) Reader(ctx context.Context) (*Reader, error) {
 	err := d.settle(ctx)
 	return newReader(d.folder, &journal{state: d.state, tail: newTail(), sealed: d.last}), err
 }
 
-// seal writes the tail to files.
-func (d *Draft) seal(ctx context.Context) (err error) {
-	admitted := newTail()
-	for id, bodies := range d.tail.entries {
-		run := inOrder(slices.Collect(unpack(id.Symbol, bodies)))
-		if d.admit != nil {
-			run, err = d.admit(ctx, run)
-			if err != nil {
-				return err
-			}
-		}
-		for i := range run {
-			d.state.of(id.Symbol).note(&run[i])
-			d.body = appendEntry(d.body[:0], &run[i])
-			admitted.addEntry(id, d.body)
-		}
-		d.entries += len(run)
-		delete(d.tail.entries, id)
-	}
-	d.tail = newTail()
-	d.last++
-	_, err = d.folder.writeTail(admitted, part{first: d.last, last: d.last})
-	return err
+// chunkHeader comes before a chunk's symbol and bodies in a run.
+type chunkHeader struct {
+	Timeframe                market.Timeframe
+	SymbolBytes, BodiesBytes uint32
 }
 
-// settle puts everything into as few files as it can.
+// spill moves the chunks to the spill file, as a run for each partition.
+func (d *Draft) spill(ctx context.Context) error {
+	slices.SortStableFunc(d.chunks, func(a, b *chunk) int { return a.compare(b.seriesID) })
+	byPartition := map[partition][]*chunk{}
+	for _, c := range d.chunks {
+		byPartition[c.partition] = append(byPartition[c.partition], c)
+	}
+	d.chunks = nil
+	clear(d.latest)
+	d.held = 0
+	return d.folder.write(d.spillPath(), d.spilled, func(w io.Writer) error {
+		for p, chunks := range byPartition {
+			start := d.spilled
+			for _, c := range chunks {
+				header := chunkHeader{Timeframe: c.Timeframe, SymbolBytes: uint32(len(c.Symbol)), BodiesBytes: uint32(len(c.bodies))}
+				head, _ := binary.Append(nil, binary.BigEndian, header) // its size is fixed
+				if err := writeAll(head, []byte(c.Symbol), c.bodies)(w); err != nil {
+					return err
+				}
+				d.spilled += int64(len(head) + len(c.Symbol) + len(c.bodies))
+			}
+			d.runs[p] = append(d.runs[p], extent{offset: start, size: d.spilled - start})
+		}
+		return context.Cause(ctx)
+	})
+}
+
+// settle writes everything to as few Parquet files as it can.
 func (d *Draft) settle(ctx context.Context) error {
-	if err := d.seal(ctx); err != nil {
+	if err := d.spill(ctx); err != nil {
 		return err
 	}
-	partitions, err := d.folder.partitions(shelves...)
+	file, err := os.Open(d.spillPath())
 	if err != nil {
 		return err
 	}
-	for _, p := range partitions {
-		if err := d.folder.mergeAll(ctx, p); err != nil {
+	defer file.Close()
+	d.last++
+	for p, runs := range d.runs {
+		if err := d.writePartition(p, d.admitted(ctx, seriesIn(file, runs))); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// admitted yields what is admitted of each series, if anything, and takes note of it.
+func (d *Draft) admitted(ctx context.Context, all iter.Seq2[[]series.Entry, error]) iter.Seq2[[]series.Entry, error] {
+	return func(yield func([]series.Entry, error) bool) {
+		for entries, err := range all {
+			if err == nil && d.admit != nil {
+				entries, err = d.admit(ctx, entries)
+			}
+			if err != nil || ctx.Err() != nil {
+				yield(nil, cmp.Or(err, context.Cause(ctx)))
+				return
+			}
+			if len(entries) == 0 {
+				continue
+			}
+			known := d.state.of(entries[0].Symbol)
+			for i := range entries {
+				known.note(&entries[i])
+			}
+			d.entries += len(entries)
+			if !yield(entries, nil) {
+				return
+			}
+		}
+	}
+}
+
+// writePartition writes series to files of about mergeRows at most.
+func (d *Draft) writePartition(p partition, all iter.Seq2[[]series.Entry, error]) error {
+	next, stop := iter.Pull2(all)
+	defer stop()
+	entries, readErr, more := next()
+	nextFile := func(yield func(series.Entry, error) bool) {
+		for rows := 0; more && readErr == nil && rows < mergeRows; entries, readErr, more = next() {
+			for i := range entries {
+				if !yield(entries[i], nil) {
+					return
+				}
+			}
+			rows += len(entries)
+		}
+	}
+	for more && readErr == nil {
+		if err := d.folder.publish(p, part{first: d.last, last: d.last}, func(w io.Writer) error { return writeIndexed(w, nextFile) }); err != nil {
+			return err
+		}
+		if more {
+			d.last++
+		}
+	}
+	return readErr
+}
+
+// runReader reads the chunks of a run.
+type runReader struct {
+	source *bufio.Reader
+	next   seriesID
+	bytes  int // of the next chunk's bodies; 0 after the last
+}
+
+// advance appends the next chunk's bodies to b, and moves on to the one after.
+func (r *runReader) advance(b []byte) ([]byte, error) {
+	b = slices.Grow(b, r.bytes)[:len(b)+r.bytes]
+	if _, err := io.ReadFull(r.source, b[len(b)-r.bytes:]); err != nil {
+		return nil, err
+	}
+	var header chunkHeader
+	if err := binary.Read(r.source, binary.BigEndian, &header); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	symbol := make([]byte, header.SymbolBytes)
+	_, err := io.ReadFull(r.source, symbol)
+	r.next = seriesID{Timeframe: header.Timeframe, Symbol: market.Symbol(symbol)}
+	r.bytes = int(header.BodiesBytes)
+	return b, err
+}
+
+// seriesIn yields the entries of each series in some runs, in order. They last
+// until the next.
+func seriesIn(file io.ReaderAt, runs []extent) iter.Seq2[[]series.Entry, error] {
+	return func(yield func([]series.Entry, error) bool) {
+		var readers []*runReader
+		var bodies []byte
+		var entries []series.Entry
+		var err error
+		for _, run := range runs {
+			r := &runReader{source: bufio.NewReader(io.NewSectionReader(file, run.offset, run.size))}
+			readers = append(readers, r)
+			if _, err := r.advance(nil); err != nil {
+				yield(nil, err)
+				return
+			}
+		}
+		for len(readers) > 0 {
+			id := slices.MinFunc(readers, func(a, b *runReader) int { return a.next.compare(b.next) }).next
+			bodies = bodies[:0]
+			for _, r := range readers {
+				for r.next == id && err == nil {
+					bodies, err = r.advance(bodies)
+				}
+			}
+			entries = slices.AppendSeq(entries[:0], unpack(id.Symbol, bodies))
+			if !yield(inOrder(entries), err) || err != nil {
+				return
+			}
+			readers = slices.DeleteFunc(readers, func(r *runReader) bool { return r.bytes == 0 })
+		}
+	}
 }

@@ -371,15 +371,15 @@ func (m *Import) installKept() error {
 func (m *Import) TickDays() []market.Time { return m.ticks.days() }
 
 // Ticks yields a day's ticks, as MergeTicks left them, in order of time and then
-// of symbol. Each lasts until the next.
+// of symbol. Each lasts until the next. Another goroutine may run the loop.
 func (m *Import) Ticks(ctx context.Context, day market.Time) iter.Seq2[*Tick, error] {
+	err := m.checkKept(ctx, day)
+	file := tickFile{path: m.ticks.paths[keptKey{day: day, kind: keptTicks}]}
 	return func(yield func(*Tick, error) bool) {
-		if err := m.checkKept(ctx, day); err != nil {
+		if err != nil {
 			yield(nil, err)
-			return
-		}
-		if path := m.ticks.paths[keptKey{day: day, kind: keptTicks}]; path != "" {
-			tickFile{path: path}.ticks(ctx)(yield)
+		} else if file.path != "" {
+			file.ticks(ctx)(yield)
 		}
 	}
 }

@@ -63,7 +63,7 @@ func (p *player) playAll(ctx context.Context) error {
 		return err
 	}
 	played := 0
-	for t, err := range joined(p.tx.Ticks(ctx, p.day)) {
+	for t, err := range readAhead(joined(p.tx.Ticks(ctx, p.day))) {
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 
@@ -63,22 +64,18 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 		return err
 	}
 	f := &tickSource{job: j, summary: &summary{name: name, from: store.Forever}, instruments: map[market.Symbol]*instrument{}}
-	for ctx.Err() == nil {
-		t, err := ticks.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
+	for t, err := range readAhead(f.scan(ticks)) {
 		if err != nil {
 			return err
-		}
-		if f.ticks == 0 {
-			f.newestFirst = ticks.NewestFirst()
 		}
 		if err := f.take(ctx, t); err != nil {
 			return err
 		}
 		if f.ticks%progressTicks == 0 {
 			j.Report(fmt.Sprintf("%s: %d ticks so far%s", name, f.ticks, share(file)))
+		}
+		if f.ticks%batchItems == 0 && ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 	}
 	if err := f.finish(ctx); err != nil {
@@ -89,7 +86,28 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 	return context.Cause(ctx)
 }
 
-func (f *tickSource) take(ctx context.Context, t *tickfile.Tick) error {
+// scan yields a file's ticks. By the first, it has set newestFirst.
+func (f *tickSource) scan(ticks *tickfile.Scanner) iter.Seq2[*store.Tick, error] {
+	return func(yield func(*store.Tick, error) bool) {
+		var kept store.Tick
+		t, err := ticks.Next()
+		f.newestFirst = ticks.NewestFirst()
+		for ; err == nil; t, err = ticks.Next() {
+			kept = store.Tick{
+				Symbol: t.Symbol, Time: t.Time, TradeTime: t.TradeTime, Total: t.Volume, Size: t.Size,
+				Last: t.Last, OpenInterest: t.OpenInterest, Open: t.Open, High: t.High, Low: t.Low,
+			}
+			if !yield(&kept, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(nil, err)
+		}
+	}
+}
+
+func (f *tickSource) take(ctx context.Context, t *store.Tick) error {
 	f.ticks++
 	f.from = min(f.from, t.Time)
 	f.to = max(f.to, t.Time)
@@ -99,23 +117,19 @@ func (f *tickSource) take(ctx context.Context, t *tickfile.Tick) error {
 	} else {
 		f.fit.add(in.schedule, t.Time) // a symbol's first row may be a snapshot of any age
 	}
-	kept := store.Tick{
-		Symbol: t.Symbol, Time: t.Time, TradeTime: t.TradeTime, Total: t.Volume, Size: t.Size,
-		Last: t.Last, OpenInterest: t.OpenInterest, Open: t.Open, High: t.High, Low: t.Low,
-	}
 	if !f.newestFirst {
-		return f.keep(ctx, in, &kept)
+		return f.keep(ctx, in, t)
 	}
 	if len(in.second) > 0 && in.second[0].Time != t.Time || len(in.second) == tiesMax {
 		if err := f.keepSecond(ctx, in); err != nil {
 			return err
 		}
 	}
-	in.second = append(in.second, kept)
+	in.second = append(in.second, *t)
 	return nil
 }
 
-func (f *tickSource) addInstrument(t *tickfile.Tick) *instrument {
+func (f *tickSource) addInstrument(t *store.Tick) *instrument {
 	in := &instrument{schedule: f.Calendar.For(t.Symbol)}
 	if !f.newestFirst {
 		in.ranker = ranker{source: f.from, first: t.Time}

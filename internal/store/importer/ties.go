@@ -62,8 +62,10 @@ func joined(kept iter.Seq2[*store.Tick, error]) iter.Seq2[*store.Tick, error] {
 				yield(nil, err)
 				return
 			}
-			if len(ties) > 0 && (!tied(&ties[0], t) || len(ties) == tiesMax) && !flush() {
-				return
+			if len(ties) > 0 && (!tied(&ties[0], t) || len(ties) == tiesMax) {
+				if wanted := flush(); !wanted {
+					return
+				}
 			}
 			ties = append(ties, *t)
 		}
