@@ -128,9 +128,8 @@ def main() -> None:
         ours, theirs = (count / statistics.median(seconds[workload, name]) for name in ("tickmux", contender))
         name = options.baseline if contender == "baseline" else contender
         verdict = "met" if ours >= target * theirs else "**missed**"
-        print(
-            f"| {TITLES[workload]} | {ours:,.0f} | {name} | {theirs:,.0f} | {ours / theirs:.1f} | {target} | {verdict} |"
-        )
+        rates = f"{ours:,.0f} | {name} | {theirs:,.0f}"
+        print(f"| {TITLES[workload]} | {rates} | {ours / theirs:.1f} | {target} | {verdict} |")
 
 
 if __name__ == "__main__":

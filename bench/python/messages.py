@@ -43,7 +43,9 @@ def ticks(count: int) -> Iterator[bytes]:
     """Each symbol ticks twice a second, with every field that a broker sends for a stock."""
     dice = random.Random(1)
     opens = [dice.randrange(2_000, 60_000) for _ in SYMBOLS]
-    prices, highs, lows = opens.copy(), opens.copy(), opens.copy()
+    prices = opens.copy()
+    highs = [price + dice.randrange(40) for price in opens]  # the day has a range already, which a few ticks widen
+    lows = [price - dice.randrange(40) for price in opens]
     volumes = [dice.randrange(10**6) for _ in SYMBOLS]
     for n in range(count):
         turn, i = divmod(n, len(SYMBOLS))
