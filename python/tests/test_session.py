@@ -12,9 +12,10 @@ from math import inf
 from scripted import messages_in
 
 from tickmux import Bar, Book, Client, Live, Quote, Status, Tick, Timeout, Trade
+from tickmux._calls import Call
 from tickmux._feed import Feed
 from tickmux._flow import BUFFER_EVENTS
-from tickmux._session import Call, Disconnect, Session
+from tickmux._session import Disconnect, Session
 from tickmux._subscription import Subscription
 from tickmux._wire import frame
 
@@ -174,7 +175,7 @@ class SessionTest(unittest.TestCase):
             self.session.publish(self.now)
             self.session.outgoing(self.now)  # does not take the pause for silence
             self.assertTrue(self.session.paused)
-        self.session.call(Call(Future(), inf), "stats", {})
+        self.session.call(Call("stats", {}, Future(), inf))
         self.sent()
         self.assertFalse(self.session.paused)
 
@@ -197,11 +198,11 @@ class SessionTest(unittest.TestCase):
 
     def test_request_fails_with_the_connection_or_at_its_deadline(self):
         cut, late = Future(), Future()
-        self.session.call(Call(cut, inf), "stats", {})
+        self.session.call(Call("stats", {}, cut, inf))
         self.reconnect()
         self.assertEqual(cut.exception(0).code, "disconnected")
         self.assertEqual(self.sent(), [])
-        self.session.call(Call(late, 2), "stats", {})
+        self.session.call(Call("stats", {}, late, 2))
         self.sent(after=1.9)
         self.assertFalse(late.done())
         self.sent(after=0.1)

@@ -14,11 +14,12 @@ from concurrent.futures import Future
 from decimal import Decimal
 from typing import Any, Generic, TypeVar, overload
 
+from ._calls import Call
 from ._connection import Connection, default_socket
 from ._events import Bar, Event, N, RejectedError, Slice
 from ._feed import Feed
 from ._reader import OnReject, View, raise_unless_retrying
-from ._session import Call, Session
+from ._session import Session
 from ._stream import AsyncStream, Lease, Stream
 from ._subscription import After, Names, Seconds, Subscription, seconds
 from ._wire import Message
@@ -54,8 +55,8 @@ class _Base:
 
     def _call(self, kind: str, timeout: Seconds, **members: object) -> Future[Message]:
         """Send a request that has one answer."""
-        call = Call(Future(), time.monotonic() + seconds(timeout))
-        self._connection.post(lambda session, _: session.call(call, kind, members))
+        call = Call(kind, members, Future(), time.monotonic() + seconds(timeout))
+        self._connection.post(lambda session, _: session.call(call))
         self._connection.check_open()
         return call.answer
 

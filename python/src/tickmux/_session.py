@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
-from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import _flow
+from . import _answers, _flow
+from ._calls import NO_ANSWER, Call, Calls
 from ._decoder import Decoded, Decoder, Entries, Updates
-from ._events import Book, Clock, Error, Live, RejectedError, Status, Timeout, Unrecorded
+from ._events import Clock, Error, Status, Timeout, Unrecorded
 from ._feed import Feed, Full, Removal
 from ._flow import Verdict
-from ._link import PING_EVERY, Link, Request
-from ._member import BAR, LIVE, NOTHING, Channels, Member, recorded_end
+from ._link import PING_EVERY, Link
+from ._member import BAR, Channels, Member
+from ._routes import Routes
 from ._steps import Steps
 from ._subscription import TOO_MANY_TO_MARK
 from ._wire import CHANNELS, SYMBOLS_PER_REQUEST, Message, frame, from_millis
@@ -26,7 +26,6 @@ from ._wire import CHANNELS, SYMBOLS_PER_REQUEST, Message, frame, from_millis
 FIRST_REDIAL = 0.5
 LAST_REDIAL = 5.0
 SILENCE_LIMIT = 20.0
-RETRY_EVERY = 60.0  # for symbols rejected as capacity or unavailable
 LOOK_EVERY = 0.02  # at the buffer of a stream that is full or parked
 
 EVERYTHING: Channels = frozenset(CHANNELS)
@@ -40,7 +39,6 @@ MALFORMED = (
 )  # what a bad frame raises
 
 REPLAY_OVER = "the replay is over"
-NO_ANSWER = "the gateway did not answer in time"
 ONLY_REAL = "the gateway's prices are simulated, and this client has had real ones: waiting for the real gateway"
 
 log = logging.getLogger("tickmux")
@@ -48,13 +46,6 @@ log = logging.getLogger("tickmux")
 
 class Disconnect(Error):
     """The connection is over, for the reason given."""
-
-
-class Call(NamedTuple):
-    """A request with one answer."""
-
-    answer: Future[Message]
-    deadline: float
 
 
 class Session:
@@ -66,9 +57,8 @@ class Session:
         self._link = Link(self._ids, 0)
         self._unread: list[Feed] = []  # whose loops have not begun
         self._feeds: list[Feed] = []
-        self._routes: dict[str, list[Member]] = {}
-        self._calls: dict[int, Call] = {}
-        self._unsent_calls = b""
+        self._routes = Routes()
+        self._calls = Calls()
         self._states: dict[str | None, Status] = {}
         self._dropped = 0  # by streams that have been released
         self._redial_wait = FIRST_REDIAL
@@ -114,10 +104,7 @@ class Session:
             return
         for symbol in symbols:
             if symbol not in feed.members:
-                member = Member(feed, symbol, after.get(symbol))
-                feed.members[symbol] = member
-                self._routes.setdefault(symbol, []).append(member)
-                feed.dirty = True
+                self._routes.add(Member(feed, symbol, after.get(symbol)))
         if feed.sub.marked and len(feed.members) > SYMBOLS_PER_REQUEST:
             feed.end(Error(TOO_MANY_TO_MARK, code="bad_request"))
 
@@ -136,31 +123,19 @@ class Session:
             self._forget(member, now)
 
     def _forget(self, member: Member, now: float) -> None:
-        del member.feed.members[member.symbol]
-        others = [other for other in self._routes.pop(member.symbol) if other is not member]
-        if others:
-            self._routes[member.symbol] = others
-        member.want = NOTHING
+        self._routes.forget(member)
         self._link.release(member, EVERYTHING, now)
 
-    def call(self, call: Call, kind: str, members: Message) -> None:
-        if call.answer.set_running_or_notify_cancel():
-            id_ = next(self._ids)
-            self._calls[id_] = call
-            self._unsent_calls += frame(kind, id=id_, **members)
+    def call(self, call: Call) -> None:
+        self._calls.add(next(self._ids), call)
         if self._over:
-            self._fail_calls(REPLAY_OVER, "end")
+            self._calls.fail(REPLAY_OVER, "end")
 
     def close(self, why: str, code: str) -> None:
-        self._fail_calls(why, code)
+        self._calls.fail(why, code)
         for feed in self._feeds + self._unread:
             feed.end(Error(why, code=code))
         self.wake_loops()
-
-    def _fail_calls(self, why: str, code: str) -> None:
-        self._unsent_calls = b""
-        while self._calls:
-            self._calls.popitem()[1].answer.set_exception(Error(why, code=code))
 
     # The connection.
 
@@ -173,7 +148,7 @@ class Session:
     def disconnected(self, why: str, code: str, now: float) -> float:
         """End a connection or a failed attempt, and return the wait before the next."""
         self._link = Link(self._ids, 0)
-        self._fail_calls(why, code)
+        self._calls.fail(why, code)
         if self._over:
             behind = Error("the replay ended while this stream was too far behind to be sent the rest", code="lagged")
             for feed in self._feeds:
@@ -246,12 +221,7 @@ class Session:
 
     def _expire(self, now: float) -> float:
         """Fail the requests that have had their time, and return the next deadline."""
-        deadline = inf
-        for id_, call in list(self._calls.items()):
-            if now < call.deadline:
-                deadline = min(deadline, call.deadline)
-            else:
-                self._calls.pop(id_).answer.set_exception(Timeout(NO_ANSWER))
+        deadline = self._calls.expire(now)
         for feed in self._feeds:
             if now < feed.deadline:
                 deadline = min(deadline, feed.deadline)
@@ -264,8 +234,8 @@ class Session:
         link = self._link
         waiting = [other.reader for other in self._feeds if other.hungry]
         if link.steps:
-            verdict = _flow.judge_replayed(feed, full, now, waiting) if waiting or self._calls else Verdict.PAUSE
-        elif len(self._feeds) == 1 and link.requests and not self._calls:
+            verdict = _flow.judge_replayed(feed, full, now, waiting) if waiting or self._calls.open else Verdict.PAUSE
+        elif len(self._feeds) == 1 and link.requests and not self._calls.open:
             verdict = Verdict.PAUSE  # it is reading its past
         else:
             verdict = _flow.judge_live(feed, full, now)
@@ -310,12 +280,11 @@ class Session:
         steps = link.steps
         frames = self._subs(now)
         step_at = inf
-        if steps and not link.requests and not self._calls:
+        if steps and not link.requests and not self._calls.open:
             step_at = steps.due_at(self._feeds, now)
         if link.release_at < inf and (frames or now >= min(link.release_at, step_at)):
-            frames = link.with_unsubs(frames, self._routes)
-        frames += self._unsent_calls
-        self._unsent_calls = b""
+            frames = link.with_unsubs(frames, self._routes.members)
+        frames += self._calls.take_unsent()
         if steps and frames:
             frames = steps.rewind() + frames
         if not steps or now < step_at:
@@ -369,26 +338,11 @@ class Session:
 
     def _apply(self, item: Decoded, now: float) -> None:
         if isinstance(item, Entries):
-            self._route_entries(item)
+            self._routes.route_entries(item)
         elif isinstance(item, Updates):
-            self._route_updates(item)
+            self._routes.route_updates(item)
         else:
             self._dispatch(item, now)
-
-    def _route_entries(self, run: Entries) -> None:
-        request, entries = run
-        routes = self._routes
-        for entry in entries:
-            for member in routes.get(entry.symbol, ()):
-                member.take_entry(entry, request)
-
-    def _route_updates(self, run: Updates) -> None:
-        channel, events = run
-        routes = self._routes
-        for event in events:
-            for member in routes.get(event.symbol, ()):
-                if channel in member.held:
-                    member.feed.deliver(_top(event, member.feed.sub.depth) if type(event) is Book else event)
 
     def _dispatch(self, m: Message, now: float) -> None:
         link = self._link
@@ -404,16 +358,18 @@ class Session:
             case "welcome":
                 self._on_welcome(m)
             case "ack" if m["id"] in link.requests:
-                self._on_ack(link.requests[m["id"]], m, now)
+                self._on_ack(m, now)
             case "snapshot" if m["id"] in link.requests:
-                self._on_snapshot(link.requests[m["id"]], m)
+                _answers.on_snapshot(link, self._decoder, m)
             case "live" if m["id"] in link.requests:
-                self._on_live(m)
+                _answers.on_live(link, m)
             case "dropped":
-                for member in self._routes.get(m["s"], ()):
-                    self._reject(member, member.held, m, now)
+                for member in self._routes.members.get(m["s"], ()):
+                    _answers.reject(link, self._routes, member, member.held, m, now)
             case "status":
                 self._set_status(Status(m["venue"], m["state"], m.get("detail", "")))
+            case _ if m.get("id") in self._calls.open:
+                self._calls.answer(m)
             case "error":
                 self._on_error(m)
             case "ping":
@@ -423,8 +379,6 @@ class Session:
             case "bye":
                 self._over = m["code"] == "end"
                 raise Disconnect(f"the gateway ended the connection: {m['reason']}", code=m["code"])
-            case _ if m.get("id") in self._calls:
-                self._calls.pop(m["id"]).answer.set_result(m)
 
     def _on_welcome(self, welcome: Message) -> None:
         server = welcome.get("server", "")
@@ -442,80 +396,17 @@ class Session:
         else:
             self._set_status(Status(None, "connected", server))
 
-    def _on_ack(self, request: Request, ack: Message, now: float) -> None:
-        feed = request.feed
+    def _on_ack(self, ack: Message, now: float) -> None:
         if ack.get("symbols") and not self._link.simulated:
             self._had_real = True  # which a provisional welcome left open
         if self._link.steps and not self._clock.replayed:
             self._set_clock(ack.get("now"), now)
-        feed.markers.heal(ack)
-        refused: dict[Member, Channels] = {}
-        for rejection in ack.get("rejected", ()):
-            if member := feed.members.get(rejection["symbol"]):
-                refused[member] = refused.get(member, NOTHING) | self._reject(member, request.channels, rejection, now)
-        for member in request.members:
-            granted = (request.channels & member.want) - refused.get(member, NOTHING)
-            member.held |= granted
-            member.refused -= granted
-            feed.joining |= bool(granted)
-            if "bar" not in granted:
-                continue
-            member.reading = ack["id"] if request.has_past else LIVE
-            member.begin(ack)
-            if ack["id"] == feed.markers.sub and not request.has_past:
-                feed.markers.skip_through(recorded_end(member.symbol, ack))  # some of its bars went before the ack
-
-    def _reject(self, member: Member, channels: Channels, m: Message, now: float) -> Channels:
-        """Tell the loop that channels are not served, unless it knows already. Return those that m is about."""
-        feed = member.feed
-        why = RejectedError(member.symbol, m.get("ch"), m["code"], m["reason"])
-        if why.channel:
-            channels &= {why.channel}
-        member.unhold(channels)
-        if (channels & member.want) - (member.refused if why.retrying else NOTHING):
-            feed.push(why)
-        member.suspend(channels)
-        member.due -= channels
-        if why.retrying:
-            member.refused |= channels & member.want
-            self._link.retry_at = min(self._link.retry_at, now + RETRY_EVERY)
-            return channels
-        member.want -= channels
-        member.refused -= channels
-        if not member.want:
-            self._forget(member, now)
-        if not feed.members:
-            feed.end()
-        return channels
-
-    def _on_snapshot(self, request: Request, snapshot: Message) -> None:
-        """Pass on the quotes. The bars are not part of the series, and history gives them."""
-        for quote in snapshot["quotes"]:
-            member = request.feed.members.get(quote["s"])
-            if member and member.held & request.channels & {"quote", "tick"}:
-                request.feed.deliver(self._decoder.quote(quote, past=True))
-        if not request.has_past:
-            self._on_live(snapshot)
-
-    def _on_live(self, live: Message) -> None:
-        request = self._link.requests.pop(live["id"])
-        feed = request.feed
-        for member in request.members:
-            if member.reading == live["id"]:
-                member.reading = LIVE
-                member.warming = False
-        feed.short.update(live.get("short", ()))
-        if feed.joining and not self._link.awaits(feed):
-            feed.push(Live(tuple(sorted(feed.short))))
-            feed.joining = False
-            feed.short = set()
+        _answers.on_ack(self._link, self._routes, ack, now)
 
     def _on_error(self, m: Message) -> None:
         link = self._link
         error = Error(m["reason"], code=m["code"])
-        if m["id"] in self._calls:
-            self._calls.pop(m["id"]).answer.set_exception(error)
-        elif m["id"] in link.requests:
+        if m["id"] in link.requests:
             feed = link.requests[m["id"]].feed
             feed.end(error)
             link.forget_requests(feed)
@@ -526,10 +417,3 @@ class Session:
 
 def _malformed(error: Exception) -> Disconnect:
     return Disconnect(f"the gateway sent a malformed frame: {error!r}", code="malformed")
-
-
-def _top(book: Book[Any], depth: int) -> Book[Any]:
-    """Cut a book to a stream's depth, since the gateway sends the deepest that the connection has asked for."""
-    if max(len(book.bids), len(book.asks)) <= depth:
-        return book
-    return replace(book, bids=book.bids[:depth], asks=book.asks[:depth])
