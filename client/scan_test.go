@@ -23,7 +23,8 @@ const typicalBar = `{"t":"bar","s":"NSE.SBIN-EQ","start":1797998400000,"end":179
 // agree fails if the scanner takes a frame and the JSON library reads it otherwise.
 func agree(t interface{ Fatalf(string, ...any) }, frame []byte) (bar market.Bar, id int64, ok bool) {
 	symbol, id, ok := scanBar(frame, &bar)
-	if bar.Symbol = market.Symbol(symbol); ok {
+	bar.Symbol = market.Symbol(symbol)
+	if ok {
 		m, err := decode[entryMessage](frame)
 		if want := m.event(wire.ChannelBar).Bar; err != nil || bar != want || id != m.ID {
 			t.Fatalf("%s\nscanned %+v, id %d\nlibrary %+v, id %d, %v", frame, bar, id, want, m.ID, err)

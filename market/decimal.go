@@ -69,13 +69,14 @@ func (d Decimal) Scaled(places int) (digits int64, exact bool) {
 	hi, lo := uint64(abs.hi), abs.lo
 	for drop := MaxPlaces - places; drop > 0; {
 		step := min(drop, 19) // 10^19 is the largest power of ten in 64 bits
-		unit, rest := pow10[step].lo, uint64(0)
-		if hi >= unit {
-			hi, rest = hi/unit, hi%unit
-		} else {
-			hi, rest = 0, hi
+		unit := pow10[step].lo
+		rest := hi
+		hi = 0
+		if rest >= unit { // seldom, and a division is slow
+			hi, rest = bits.Div64(0, rest, unit)
 		}
-		if lo, rest = bits.Div64(rest, lo, unit); rest != 0 {
+		lo, rest = bits.Div64(rest, lo, unit)
+		if rest != 0 {
 			return 0, false
 		}
 		drop -= step

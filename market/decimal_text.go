@@ -78,7 +78,8 @@ func parseDecimal[T string | []byte](text T) (Decimal, error) {
 // Append adds d to b as String writes it.
 func (d Decimal) Append(b []byte) []byte {
 	if d.hi < 0 {
-		b, d = append(b, '-'), d.Neg()
+		b = append(b, '-')
+		d = d.Neg()
 	}
 	// 10^20 is 2^20 x 5^20: shifting out the twos leaves a divisor that fits 64 bits.
 	const five12, five20 = 244140625, 95367431640625

@@ -32,7 +32,8 @@ func TestPythonClient(t *testing.T) {
 	python := exec.Command(cmp.Or(os.Getenv("TICKMUX_PYTHON"), "python3"), "-B", "-X", "dev", "-m", "unittest", "discover", "-v", "-s", "tests")
 	python.Env = append(os.Environ(), "TICKMUX_BINARY="+gateway, "PYTHONPATH="+source)
 	out, err := python.CombinedOutput()
-	if t.Logf("%s", out); err != nil {
+	t.Logf("%s", out)
+	if err != nil {
 		t.Fatalf("%v (the tests need Python 3.10 or later, as python3 or in TICKMUX_PYTHON)", err)
 	}
 }
