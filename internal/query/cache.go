@@ -49,6 +49,14 @@ func (c cache) read(ctx context.Context, k key, s span, outdated market.Time) (c
 // candles count, since a warm-up that is being replayed may have had them, but
 // the answer does not vouch for them.
 func fullest(ctx context.Context, caches []cache, r request) (best answer, failure error) {
+	lacksSeries := func(c cache) bool {
+		_, ends := c.State(r.symbol)
+		return ends[r.tf] == 0
+	}
+	caches = slices.DeleteFunc(slices.Clone(caches), lacksSeries)
+	if len(caches) == 0 {
+		return best, feed.ErrNoCandles
+	}
 	for _, c := range caches {
 		found, err := c.read(ctx, r.key, r.span, 0)
 		if err != nil {

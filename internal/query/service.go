@@ -78,6 +78,14 @@ func Of(providers store.Merged, hours Hours, log *slog.Logger) *Service {
 	}
 }
 
+// AllAsRecorded returns a Service that takes imports and downloads as part of the
+// recording, so that a warm-up has them just as they are stored.
+func (s *Service) AllAsRecorded() *Service {
+	all := Of(s.Stored(), s.hours, s.log)
+	all.caches = s.caches
+	return all
+}
+
 // Schedule returns the hours that the Service goes by for a symbol.
 func (s *Service) Schedule(symbol market.Symbol) *calendar.Schedule { return s.hours(symbol) }
 

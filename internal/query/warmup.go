@@ -201,12 +201,11 @@ func (w *warmUp) fill(holes []span, known answer) []series.Entry {
 			p.put(candle)
 		case isImported && (!isRecorded || own.Flags.Has(market.Partial) && !stored.Flags.Has(market.Partial)):
 			p.put(stored)
-		case h.coveredBy(w.untraded) && !isRecorded:
-			p.mended = append(p.mended, h)
-		default:
+		case !h.coveredBy(w.untraded):
 			p.takeCandle(h, known)
 		}
 	}
+	p.mended = union(p.mended, w.untraded)
 	unrecorded := w.unrecorded(p.extent(), holes)
 	return lastBars(p.apply(slices.Concat(w.recorded, unrecorded)), w.Bars)
 }

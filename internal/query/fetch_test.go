@@ -1,0 +1,150 @@
+package query_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/query"
+	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/market"
+)
+
+func minutes(after, until market.Time) query.Period {
+	return query.Period{Symbol: sbin, Timeframe: market.Minute1, After: after, Until: until}
+}
+
+func (r *rig) expectFetched(from, to, want string, calls int32, wantErr error) {
+	r.Helper()
+	var entries []series.Entry
+	var last error
+	for e, err := range r.Fetch(r.Context(), minutes(at(from), at(to))) {
+		last = err
+		if err == nil {
+			entries = append(entries, e)
+		}
+	}
+	if got := r.describe(entries); got != want || !errors.Is(last, wantErr) || r.calls.Load() != calls {
+		r.Errorf("got  %s after %d calls, %v\nwant %s after %d", got, r.calls.Load(), last, want, calls)
+	}
+}
+
+func TestFetchFillsWhatWasNotSeenWhole(t *testing.T) {
+	prepare := func(r *rig) {
+		r.importBars("16 09:15", "16 15:30", 0)
+		r.record("18 11:00", "18 11:20", 0)
+		r.record("18 11:20", "18 11:21", market.Partial)
+		r.gap("18 11:20:40", "21 10:00")
+		r.record("21 10:00", "21 10:30", 0)
+		r.record("21 10:40", "21 11:00", 0)
+	}
+	run(t, func(r *rig) {
+		prepare(r)
+		r.expectFetched("21 10:00", "21 11:00", "21 10:00 x50", 0, nil)
+		r.expectFetched("16 00:00", "17 00:00", "16 09:15 x375", 0, nil)
+		r.expectFetched("18 12:00", "18 13:00", "18 12:00 x60 backfill", 1, nil)
+		r.expectFetched("18 11:00", "25 00:00", "18 11:00 x20, 18 11:20 x295 backfill, 21 10:00 x50, 21 11:00 x32 backfill", 2, nil)
+		r.expectFetched("15 00:00", "18 00:00", "15 09:15 x375 backfill, 16 09:15 x375, 17 09:15 x375 backfill", 3, nil)
+	})
+	run(t, func(r *rig) {
+		prepare(r)
+		r.err = errors.New("down")
+		r.expectFetched("18 11:00", "25 00:00",
+			"18 11:00 x20, 18 11:20 x1 partial, 18 11:20 x1 restart, 21 10:00 x50, 21 11:00 x1 unsubscribed", 1, query.ErrIncomplete)
+	})
+}
+
+func TestFetchTellsQuietMinutesFromThoseThatTheVenueLacks(t *testing.T) {
+	run(t, func(r *rig) {
+		r.traded = func(t market.Time) bool { return t >= at("17 15:00") && t != at("18 09:15") }
+		r.expectFetched("18 00:00", "19 00:00", "18 09:16 x374 backfill", 1, nil)
+		r.expectFetched("17 00:00", "18 00:00", "17 00:00 x1 unsubscribed, 17 15:00 x30 backfill", 2, nil)
+	})
+}
+
+func TestALongSpanComesInPagesWithEveryMinuteOnce(t *testing.T) {
+	run(t, func(r *rig) {
+		p := minutes(at("01 00:00").Add(-60*24*time.Hour), at("19 00:00"))
+		schedule := calendar.Default().For(sbin)
+		next := p.After
+		for e, err := range r.Fetch(r.Context(), p) {
+			if err != nil || e.IsGap() || e.Start != schedule.NextOpen(next) {
+				t.Fatalf("after %v came %+v, %v", next.UTC(), e, err)
+			}
+			next = e.End
+		}
+		if next != at("18 15:30") || r.calls.Load() != 2 {
+			t.Errorf("ended at %v after %d calls", next.UTC(), r.calls.Load())
+		}
+
+		next = p.After
+		for page, err := range r.Service.Candles(r.Context(), p) {
+			for _, e := range page.Entries {
+				if e.Start != schedule.NextOpen(next) {
+					t.Fatalf("after %v came %+v", next.UTC(), e)
+				}
+				next = e.End
+			}
+			if err != nil || page.Venue != "fyers" {
+				t.Fatalf("a page of %q: %v", page.Venue, err)
+			}
+		}
+		if next != at("18 15:30") {
+			t.Errorf("the venue's candles ended at %v", next.UTC())
+		}
+	})
+}
+
+// offline returns what a replay would be sent as of a time.
+func (r *rig) offline(want series.Recent) []series.Entry {
+	r.reopen()
+	providers, err := store.OpenAll(r.dir)
+	if err != nil {
+		r.Fatal(err)
+	}
+	entries, _, err := query.Offline(providers, calendar.Default().For, quiet).Last(r.Context(), want)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return entries
+}
+
+func TestOfflineAWarmUpIsWhatItWasLive(t *testing.T) {
+	run(t, func(r *rig) {
+		r.traded = func(t market.Time) bool { return t != at("21 11:25") && t != at("21 11:26") }
+		want := series.Recent{Symbol: sbin, Timeframe: market.Minute1, Bars: 200}
+		live, _, err := r.Last(r.Context(), want)
+		want.Until = market.TimeOf(time.Now())
+
+		time.Sleep(2 * time.Hour) // and a later warm-up caches what must not be shown
+		r.record("21 11:32", "21 11:40", 0)
+		r.expect(3, "21 13:29 x3 backfill", 2)
+		if replayed := r.offline(want); len(live) != 200 || !slices.Equal(replayed, live) || err != nil {
+			t.Errorf("live %s, %v\nreplayed %s", r.describe(live), err, r.describe(replayed))
+		}
+	})
+}
+
+func TestOfflineCandlesFromAfterASplitAreNotUsedBeforeIt(t *testing.T) {
+	run(t, func(r *rig) {
+		r.recorded(days(1000, 0, "16", "17"), closingTrades("16", "17"))
+		r.cached(days(200, market.Backfill, "14", "15", "16", "17"))
+		got := r.offline(series.Recent{Symbol: sbin, Timeframe: market.Day1, Bars: 3, Until: at("17 00:00")})
+		if len(got) != 1 || got[0].Close != market.Int(1000) {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestAnImportsQuietMinutesAreNoGap(t *testing.T) {
+	run(t, func(r *rig) {
+		r.imported(bars(market.Minute1, 100, 0, "18 10:00", "18 10:05", "18 10:20"))
+		got := r.offline(series.Recent{Symbol: sbin, Timeframe: market.Minute1, Bars: 2, Until: at("18 10:10")})
+		if text := r.describe(got); text != "18 10:00 x2 backfill" {
+			t.Errorf("got %s", text)
+		}
+	})
+}
