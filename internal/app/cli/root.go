@@ -19,7 +19,7 @@ import (
 var commands []func() *cobra.Command
 
 // Main runs the process's arguments and returns its exit status: 0, 1 for a
-// failure, or 2 for wrong usage.
+// failure, 2 for wrong usage, or that of a program that it ran.
 func Main() int {
 	ctx := untilSignal()
 
@@ -42,6 +42,9 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
+	if status, passedOn := errors.AsType[exitStatus](err); passedOn {
+		return int(status)
+	}
 	fmt.Fprintln(os.Stderr, "tickmux:", err)
 	if _, failed := errors.AsType[failure](err); failed {
 		return 1
@@ -53,6 +56,13 @@ func Main() int {
 // failure is an error of a command that was called correctly. All others, which
 // are cobra's and those of usagef, are wrong usage.
 type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// exitStatus is that of a program that a command ran, which has said why it failed.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 type usageError struct{ error }
 

@@ -1,164 +1,238 @@
 package replay
 
 import (
-	"cmp"
-	"errors"
-	"iter"
 	"slices"
-	"time"
 
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
-	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
 
-const (
-	// gathering is the pause after a sub, so that a strategy which opens
-	// several streams gets all of them from the same moment, and one that only
-	// wanted history has let go.
-	gathering = time.Second
+// silentMax bounds the moments of a step that send nothing, since all are kept until
+// it is confirmed.
+const silentMax = 4096
 
-	windowEntries = 50_000   // about as many as are read ahead
-	chunkBytes    = 32 << 10 // sent at a time, when there is no waiting between
-)
-
-// track is one series that a connection holds.
-type track struct {
-	symbol      market.Symbol
-	tf          market.Timeframe
-	sessionOnly bool
-	sent, to    market.Time // what is left to play ends after sent, and by to
-}
-
-// player is one connection's playback. Its run owns all of it.
+// player feeds one connection's hub, a step at a time. A step is all that happened
+// in one millisecond. One goroutine owns all of it.
 type player struct {
-	*Recording
+	*source
 	conn *server.Conn
+	hub  *hub.Playback
 
-	tracks []*track
-	played market.Time    // every track has been sent up to here
-	ahead  []series.Entry // read and not yet sent, in order
-	due    time.Time      // when what was last sent was due
-	warned bool           // of damage
+	markers  bool // a subscription has asked for them
+	timeline *timeline
+	asked    bool // a request may have changed what is held
+
+	// made[:playedMoments] have been played, and can be taken back until they are
+	// confirmed. The rest come next.
+	made          []*moment
+	playedMoments int
+	spare         []*moment
+	savedAt       market.Time // the first step of the last answer, which the hub can go back to
 }
 
-func newPlayer(r *Recording, conn *server.Conn) *player { return &player{Recording: r, conn: conn} }
+func newPlayer(r *Recording, conn *server.Conn) *player {
+	s := &source{Recording: r, ctx: conn.Context(), ahead: map[market.Symbol]market.Time{}}
+	s.openFor(r.symbols)
+	return &player{source: s, conn: conn, hub: hub.NewPlayback(conn, s.upstream(), s.now, r.Log), timeline: &timeline{}}
+}
 
-func (p *player) run(requests <-chan wire.Message) {
-	timer := time.NewTimer(time.Hour)
-	defer timer.Stop()
-	var next <-chan time.Time // nil while nothing is held
-	for {
-		select {
-		case <-p.conn.Context().Done():
-			return
-		case request := <-requests:
-			if p.answer(request) {
-				p.ahead = nil
-				p.due = time.Now().Add(gathering)
-				next = timer.C
-				timer.Reset(gathering)
-			} else if len(p.tracks) == 0 {
-				next = nil
-			}
-		case <-next:
-			if err := p.step(); err != nil {
-				p.fail(err)
-				return
-			}
-			if len(p.ahead) == 0 {
-				p.conn.Bye(wire.CodeEnd, "the replay is over")
-				return
-			}
-			timer.Reset(time.Until(p.due))
+func (p *player) close() { p.timeline.close() }
+
+// answer carries out a request as of the last step.
+func (p *player) answer(request wire.Message) {
+	p.confirm()
+	if sub, ok := request.(*wire.Sub); ok {
+		p.markers = p.markers || sub.Closed
+		p.chooseOpening(sub)
+	}
+	p.hub.Answer(request)
+	p.asked = true
+}
+
+// chooseOpening sets the clock for the markets that are wanted, until playing begins.
+func (p *player) chooseOpening(sub *wire.Sub) {
+	if p.begun {
+		return
+	}
+	symbols := plan{held: p.hub.Held()}.holding(^feed.Channels(0))
+	for _, text := range sub.Symbols {
+		if symbol, _ := market.ParseSymbol(text); p.has(symbol) {
+			symbols = append(symbols, symbol)
 		}
 	}
-}
-
-// fail ends a replay that would otherwise have a hole with no label.
-func (p *player) fail(err error) {
-	if p.conn.Context().Err() == nil {
-		p.Log.Error("replay stopped", "err", err)
-		p.conn.Fail(0, err)
-		p.conn.Bye(wire.CodeEnd, "the replay failed: "+err.Error())
+	if len(symbols) > 0 {
+		p.openFor(symbols)
+		p.hub.StartAt(p.now)
 	}
 }
 
-// step sends what is due, and works out what is next and when.
-func (p *player) step() error {
-	var chunk []byte
-	for len(p.ahead) > 0 && (p.ahead[0].End == p.played || len(chunk) == 0 || p.Speed == 0 && len(chunk) < chunkBytes) {
-		chunk = wire.AppendEntry(chunk, &p.ahead[0])
-		p.played = p.ahead[0].End
-		p.ahead = p.ahead[1:]
+// confirm makes final what has been played.
+func (p *player) confirm() {
+	for _, m := range p.made[:p.playedMoments] {
+		p.pass(m)
+		p.spare = append(p.spare, m)
 	}
-	if err := p.conn.SendPaced(chunk); err != nil {
-		return err
+	p.made = slices.Delete(p.made, 0, p.playedMoments)
+	p.playedMoments = 0
+}
+
+// report publishes how far the confirmed steps have come.
+func (p *player) report() {
+	if !p.begun || len(p.timeline.held) == 0 {
+		return
 	}
-	if len(p.ahead) == 0 {
-		if err := p.readAhead(); err != nil || len(p.ahead) == 0 {
-			return err
+	first := p.timeline.held[0].Symbol
+	opening := p.opening(first)
+	percent := 100 * (p.now - opening) / max(1, p.timeline.closing-opening)
+	p.progress.Store(&Progress{Reached: p.now.UTC().In(p.Past.Schedule(first).Zone()), Percent: int(min(max(percent, 0), 100))})
+}
+
+// rewind takes back the steps of the last answer that come after a time.
+func (p *player) rewind(at market.Time) {
+	at = max(at, p.savedAt)
+	played := p.made[:p.playedMoments]
+	kept := slices.IndexFunc(played, func(m *moment) bool { return m.At > at })
+	if kept < 0 {
+		return
+	}
+	var again []*feed.Batch
+	for _, m := range played[:kept] {
+		if m.At > p.savedAt {
+			again = append(again, &m.Batch)
 		}
 	}
-	if e := &p.ahead[0]; p.Speed > 0 && p.played > 0 {
-		// No wait is longer than a bar, which skips nights and outages.
-		p.due = p.due.Add(time.Duration(float64(min(e.End.Sub(p.played), e.Timeframe.Duration())) / p.Speed))
-	}
-	return nil
+	p.hub.Rewind(again)
+	p.playedMoments = kept
+	p.confirm()
 }
 
-// read yields what a track is sent of the entries with after < End <= until.
-// Damage is no error here, since the store puts a gap in place of what is lost.
-func (p *player) read(t *track, after, until market.Time) iter.Seq2[series.Entry, error] {
-	return func(yield func(series.Entry, error) bool) {
-		for e, err := range p.Readers.Read(p.conn.Context(), t.symbol, t.tf, after, until) {
-			if _, damaged := errors.AsType[*store.DamageError](err); damaged {
-				p.warnOf(err)
-			} else if (e.InSession() || !t.sessionOnly) && !yield(e, err) {
-				return
-			}
-		}
-	}
-}
-
-func (p *player) warnOf(damage error) {
-	if !p.warned {
-		p.Log.Warn("part of the recording is damaged; gaps stand for what is lost", "err", damage)
-	}
-	p.warned = true
-}
-
-// readAhead reads a window of time that begins with the next entry of any track.
-func (p *player) readAhead() error {
-	first := store.Forever
-	shortest := market.Day1
-	for _, t := range p.tracks {
-		t.sent = max(t.sent, p.played)
-		shortest = min(shortest, t.tf)
-		for e, err := range p.read(t, t.sent, t.to) {
-			if err != nil {
-				return err
-			}
-			first = min(first, e.End)
-			break
-		}
-	}
-	if first == store.Forever {
+// replan starts a new timeline if what is held has changed.
+func (p *player) replan() (err error) {
+	p.asked = false
+	old := p.timeline
+	wanted := plan{held: p.hub.Held(), markers: p.markers}
+	if wanted.equal(old.plan) {
 		return nil
 	}
-	until := first.Add(shortest.Duration() * time.Duration(windowEntries/len(p.tracks)))
-	for _, t := range p.tracks {
-		for e, err := range p.read(t, t.sent, min(until, t.to)) {
-			if err != nil {
-				return err
-			}
-			p.ahead = append(p.ahead, e)
+	var late []series.Entry
+	for _, m := range p.made {
+		late = append(late, m.Entries...)
+	}
+	late = old.bars.take(late, func(*dueEntry) bool { return true })
+	old.close()
+	p.spare = append(p.spare, p.made...)
+	p.made = p.made[:0]
+
+	p.timeline, err = newTimeline(p.source, wanted, late)
+	p.addFirstBooks(old.holding(feed.Books))
+	return err
+}
+
+// addFirstBooks gives a new holder of a book the latest, as a venue would.
+func (p *player) addFirstBooks(heldBefore []market.Symbol) {
+	var books []market.Book
+	for _, symbol := range p.timeline.holding(feed.Books) {
+		if slices.Contains(heldBefore, symbol) {
+			continue
+		}
+		if _, book := p.latest(symbol); book.Symbol != "" {
+			books = append(books, book)
 		}
 	}
-	slices.SortFunc(p.ahead, func(a, b series.Entry) int {
-		return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Timeframe, b.Timeframe), cmp.Compare(a.Symbol, b.Symbol))
-	})
-	return nil
+	if len(books) > 0 {
+		p.made = append(p.made, &moment{Batch: feed.Batch{At: p.now, Books: books}, playhead: p.playhead, onTape: true})
+	}
+}
+
+func (p *player) emptyMoment() *moment {
+	last := len(p.spare) - 1
+	if last < 0 {
+		return &moment{}
+	}
+	m := p.spare[last]
+	p.spare = p.spare[:last]
+	m.Reset()
+	*m = moment{Batch: m.Batch}
+	return m
+}
+
+// upcoming returns the moment to play next, or nil at the end.
+func (p *player) upcoming() (*moment, error) {
+	if p.playedMoments == len(p.made) {
+		m := p.emptyMoment()
+		found, err := p.timeline.next(m)
+		if !found || err != nil {
+			return nil, err
+		}
+		p.made = append(p.made, m)
+	}
+	m := p.made[p.playedMoments]
+	if marker := p.markerBefore(m); marker != nil {
+		p.made = slices.Insert(p.made, p.playedMoments, marker)
+		return marker, nil
+	}
+	return m, nil
+}
+
+// markerBefore returns a moment for an interval that ends before m and had no entry.
+func (p *player) markerBefore(m *moment) *moment {
+	if !p.markers {
+		return nil
+	}
+	limit := min(m.At-1, m.horizon)
+	if m.onTape { // the tape has the progress of its own time
+		limit = min(limit, m.At.Add(-tapeSilence))
+	}
+	before := p.playhead
+	if p.playedMoments > 0 {
+		before = p.made[p.playedMoments-1].playhead
+	}
+	end, due := p.hub.NextMarker(limit)
+	if !due || end <= before.horizon {
+		return nil
+	}
+	marker := p.emptyMoment()
+	marker.playhead = before
+	marker.now = max(before.now, end)
+	marker.horizon = end
+	marker.At = marker.now
+	marker.Progress = series.Progress{Horizon: end, Absences: m.Progress.Absences}
+	return marker
+}
+
+// outcome is what came of a step.
+type outcome struct {
+	sent bool // anything to the client
+	more bool // is left to play
+}
+
+// step plays until the client has been sent something, or for silentMax moments,
+// and then to the end of that millisecond.
+func (p *player) step() (o outcome, err error) {
+	if p.asked {
+		if err := p.replan(); err != nil {
+			return o, err
+		}
+	}
+	for n := 0; ; n++ {
+		m, err := p.upcoming()
+		if m == nil {
+			return o, err
+		}
+		if (o.sent || n >= silentMax) && m.At > p.hub.Now() {
+			o.more = true
+			return o, nil
+		}
+		p.playedMoments++
+		sent, err := p.hub.Play(&m.Batch)
+		if err != nil {
+			return o, err
+		}
+		marked := m.lost.End != 0 && p.hub.Unrecorded(m.lost.Start, m.lost.End)
+		o.sent = o.sent || sent || marked
+	}
 }

@@ -21,18 +21,25 @@ type Playback struct {
 	venue  *venue
 	client *client
 	now    market.Time
+	saved  []func() // each restores a part of what Save noted
 }
 
 // NewPlayback returns a Playback whose series are complete through start.
 func NewPlayback(conn *server.Conn, upstream Upstream, start market.Time, log *slog.Logger) *Playback {
 	h := New([]Upstream{upstream}, Options{Log: log})
-	p := &Playback{hub: h, venue: h.venues[0], client: newClient(conn), now: start}
+	p := &Playback{hub: h, venue: h.venues[0], client: newClient(conn)}
 	h.now = p.Now
 	h.seat(p.client)
 	p.venue.replayed = true
+	p.StartAt(start)
+	return p
+}
+
+// StartAt moves the start, before anything has been played.
+func (p *Playback) StartAt(start market.Time) {
+	p.now = start
 	p.venue.horizon = max(start, 1) // 0 would mean that none is known
 	p.venue.through = start
-	return p
 }
 
 // Now returns the time of the last batch.
@@ -41,8 +48,24 @@ func (p *Playback) Now() market.Time { return p.now }
 // Answer carries out a request. For a Sub it returns once the whole past is on its way.
 func (p *Playback) Answer(request wire.Message) {
 	p.Flush()
+	if _, isSub := request.(*wire.Sub); isSub {
+		p.updateUnplayed()
+	}
 	if past := p.hub.answer(p.client, request); past != nil {
 		past.run()
+	}
+}
+
+// updateUnplayed brings up to date the timeframes of held symbols that are not being played.
+func (p *Playback) updateUnplayed() {
+	for s := range p.client.holds {
+		held := p.client.union(s).topics
+		for tf, end := range p.venue.Recorded(s.name) {
+			if !held.has(topic(tf)) {
+				s.ends[tf] = end
+				s.lastBars[tf] = nil
+			}
+		}
 	}
 }
 
@@ -73,8 +96,13 @@ func (p *Playback) Play(b *feed.Batch) (sent bool, err error) {
 	if err := p.client.conn.SendPaced(nil); err != nil {
 		return false, err
 	}
+	before := p.hub.shared
+	p.route(b)
+	return p.hub.shared != before, nil
+}
+
+func (p *Playback) route(b *feed.Batch) {
 	h := p.hub
-	before := h.shared
 	p.now = max(p.now, b.At)
 	p.venue.through = max(p.venue.through, b.Progress.Horizon)
 	h.route(p.venue, b)
@@ -82,7 +110,6 @@ func (p *Playback) Play(b *feed.Batch) (sent bool, err error) {
 		h.sendQuotes()
 	}
 	h.endRun()
-	return h.shared != before, nil
 }
 
 // NextMarker returns the end of the first marker that a horizon of limit would make due.
@@ -106,11 +133,16 @@ func (p *Playback) Unrecorded(start, end market.Time) bool {
 	return false
 }
 
-// Step is Flush with a step message at the end.
-func (p *Playback) Step() {
-	p.add(wire.AppendStep(p.hub.batch.Bytes, wire.Step{At: p.now}))
-	p.Flush()
+// Step ends a step. Unless more follow at once, it sends what has been played.
+func (p *Playback) Step(more bool) {
+	p.add(wire.AppendStep(p.hub.batch.Bytes, wire.Step{At: p.now, More: more}))
+	if !more {
+		p.Flush()
+	}
 }
+
+// Pending returns the bytes that have been played since the last Flush.
+func (p *Playback) Pending() int { return len(p.hub.batch.Bytes) }
 
 // Flush sends what has been played, which is otherwise kept until there is much of it.
 func (p *Playback) Flush() { p.hub.flush() }

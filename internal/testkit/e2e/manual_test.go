@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"cmp"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -107,6 +108,14 @@ func newReader(t *testing.T) *reader {
 	for _, name := range []string{"ticks/day.csv", "morning.csv", "afternoon.csv"} {
 		check(t, os.WriteFile(filepath.Join(r.dir, name), ticks, 0o600))
 	}
+	strategy := "import tickmux\nprint(next(iter(tickmux.Client().bars('NSE.SBIN-EQ'))))\n"
+	check(t, os.WriteFile(filepath.Join(r.dir, "strategy.py"), []byte(strategy), 0o600))
+	python, err := exec.LookPath(cmp.Or(os.Getenv("TICKMUX_PYTHON"), "python3"))
+	check(t, err)
+	library, err := filepath.Abs("../../../python/src")
+	check(t, err)
+	launcher := fmt.Sprintf("#!/bin/sh\nPYTHONPATH='%s' exec '%s' -B \"$@\"\n", library, python)
+	check(t, os.WriteFile(filepath.Join(temp, "python"), []byte(launcher), 0o700))
 	r.enter("gzip -c ticks/day.csv > ticks.csv.gz && tickmux import ticks/day.csv")
 	return r
 }
@@ -119,7 +128,7 @@ func (r *reader) enter(line string) {
 	p := r.command("-c", line)
 	p.Path = "/bin/sh"
 	p.Dir = r.dir
-	if !endless {
+	if !endless || strings.Contains(line, " -- ") {
 		p.Env = r.with(ownStdin + "=1").env
 		if err := r.launch(p).wait(); err != nil {
 			r.t.Errorf("%s: %v", line, err)

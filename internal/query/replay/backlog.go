@@ -1,0 +1,147 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/market"
+)
+
+// track is what is played of one symbol.
+type track struct {
+	after, until market.Time
+	market       string
+	withheld     []series.Absence // oldest first
+}
+
+// due returns when an entry of the symbol is played if the tape does not place it:
+// at its end, or once the outage is over during which it was withheld.
+func (t *track) due(end market.Time) market.Time {
+	i, _ := slices.BinarySearchFunc(t.withheld, end, func(a series.Absence, end market.Time) int { return cmp.Compare(a.Until, end) })
+	if i < len(t.withheld) && t.withheld[i].From < end {
+		return t.withheld[i].Until + 1
+	}
+	return end
+}
+
+// backlog reads the held series in order of end, and keeps the entries that have
+// been read until they are taken.
+type backlog struct {
+	tracks  map[market.Symbol]*track
+	scans   []*scan // the shortest timeframe first
+	waiting []dueEntry
+	err     error
+}
+
+type dueEntry struct {
+	series.Entry
+	due market.Time
+}
+
+// scan reads one timeframe, an end at a time.
+type scan struct {
+	end     market.Time // of the entries that it reads next; Forever if there are none
+	advance func() (market.Time, bool)
+	stop    func()
+}
+
+func (b *backlog) add(e *series.Entry) {
+	b.waiting = append(b.waiting, dueEntry{Entry: *e, due: b.tracks[e.Symbol].due(e.End)})
+}
+
+// addScan reads one more timeframe, which is longer than those before it.
+func (b *backlog) addScan(ctx context.Context, r *Recording, tf market.Timeframe, symbols []market.Symbol) {
+	after := store.Forever
+	var until market.Time
+	for _, symbol := range symbols {
+		after = min(after, b.tracks[symbol].after)
+		until = max(until, b.tracks[symbol].until)
+	}
+	s := &scan{}
+	s.advance, s.stop = iter.Pull(func(yield func(market.Time) bool) {
+		var end market.Time
+		for e, err := range r.stored.Scan(ctx, symbols, []market.Timeframe{tf}, after, until) {
+			if err != nil {
+				b.err = cmp.Or(b.err, r.unlessDamage(err))
+				continue
+			}
+			t := b.tracks[e.Symbol]
+			if e.End <= t.after || e.End > t.until {
+				continue
+			}
+			if e.End != end && !yield(e.End) {
+				return
+			}
+			end = e.End
+			b.waiting = append(b.waiting, dueEntry{Entry: *e, due: t.due(end)})
+		}
+	})
+	s.read()
+	b.scans = append(b.scans, s)
+}
+
+func (s *scan) read() {
+	end, more := s.advance()
+	if !more {
+		end = store.Forever
+	}
+	s.end = end
+}
+
+func (b *backlog) close() {
+	for _, s := range b.scans {
+		s.stop()
+	}
+}
+
+func (b *backlog) unreadEnd() market.Time {
+	end := store.Forever
+	for _, s := range b.scans {
+		end = min(end, s.end)
+	}
+	return end
+}
+
+// readThrough reads every entry that ends by t.
+func (b *backlog) readThrough(t market.Time) {
+	for end := b.unreadEnd(); end <= t && end != store.Forever; end = b.unreadEnd() {
+		for _, s := range b.scans {
+			if s.end == end {
+				s.read()
+			}
+		}
+	}
+}
+
+// nextDue returns when the next entry is due, or Forever.
+func (b *backlog) nextDue() market.Time {
+	for {
+		due := store.Forever
+		for i := range b.waiting {
+			due = min(due, b.waiting[i].due)
+		}
+		unread := b.unreadEnd()
+		if due < unread || unread == store.Forever {
+			return due
+		}
+		b.readThrough(unread)
+	}
+}
+
+// take appends to taken the entries that have been read and are ready, in order.
+func (b *backlog) take(taken []series.Entry, ready func(*dueEntry) bool) []series.Entry {
+	left := b.waiting[:0]
+	for i := range b.waiting {
+		if e := &b.waiting[i]; ready(e) {
+			taken = append(taken, e.Entry)
+		} else {
+			left = append(left, *e)
+		}
+	}
+	b.waiting = left
+	return taken
+}
