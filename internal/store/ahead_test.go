@@ -29,7 +29,7 @@ func TestWhatIsAppendedAheadOutlivesAKillAtOnce(t *testing.T) {
 func TestAStuckDiskHoldsUpTheFeedOnlyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		unstuck := make(chan struct{})
-		s, r := openIndia(t, t.TempDir(), Options{Fault: func(op, path string) error {
+		s, r := openIndia(t, t.TempDir(), Options{Fault: func(op, _ string) error {
 			if op == "write" {
 				<-unstuck
 			}

@@ -42,7 +42,8 @@ func newExchange(symbols int) *exchange {
 // next returns what closes in the next second, in every timeframe.
 func (x *exchange) next() ([]series.Entry, []series.Mark, []market.Quote) {
 	x.second++
-	x.entries, x.marks = x.entries[:0], x.marks[:0]
+	x.entries = x.entries[:0]
+	x.marks = x.marks[:0]
 	end := opening + market.Time(x.second)*1000
 	for i, symbol := range x.symbols {
 		for tf := range series.Timeframes {
@@ -62,17 +63,25 @@ func (x *exchange) bar(i int, tf market.Timeframe, end market.Time) market.Bar {
 	o, h, l, c := x.prices[i], x.prices[i], x.prices[i], x.prices[i]
 	if x.random.IntN(10) <= i%10 || tf > market.Second1 {
 		o += move()
-		if c = o; tf > market.Second1 || x.random.IntN(3) == 0 {
+		c = o
+		if tf > market.Second1 || x.random.IntN(3) == 0 {
 			c += move()
 		}
-		if h, l = max(o, c), min(o, c); tf == market.Second1 {
+		h = max(o, c)
+		l = min(o, c)
+		if tf == market.Second1 {
 			x.prices[i] = c
 		} else {
-			h, l = max(h, h+move()), min(l, l+move())
+			h = max(h, h+move())
+			l = min(l, l+move())
 		}
-		b.Flags, b.Volume = 0, market.Int(1+int64(seconds*math.Exp(4+1.5*x.random.NormFloat64())))
+		b.Flags = 0
+		b.Volume = market.Int(1 + int64(seconds*math.Exp(4+1.5*x.random.NormFloat64())))
 	}
-	b.Open, b.High, b.Low, b.Close = market.NewDecimal(o, 2), market.NewDecimal(h, 2), market.NewDecimal(l, 2), market.NewDecimal(c, 2)
+	b.Open = market.NewDecimal(o, 2)
+	b.High = market.NewDecimal(h, 2)
+	b.Low = market.NewDecimal(l, 2)
+	b.Close = market.NewDecimal(c, 2)
 	return b
 }
 
@@ -93,8 +102,10 @@ func (x *exchange) play(tb testing.TB, dir string, seconds int) {
 		}
 	}
 	check(tb, s.Close())
-	r.opts.Now, r.untidy = (opening + day).UTC, nil
-	if check(tb, r.keep(tb.Context())); s.Health().Dropped > 0 {
+	r.opts.Now = (opening + day).UTC
+	r.untidy = nil
+	check(tb, r.keep(tb.Context()))
+	if s.Health().Dropped > 0 {
 		tb.Fatalf("%+v", s.Health())
 	}
 }
@@ -104,7 +115,8 @@ func bytesPerRow(tb testing.TB, dir string) float64 {
 	for _, path := range files(tb, dir, ".parquet") {
 		file, err := openSealed(path)
 		check(tb, err)
-		bytes, rows = bytes+file.file.Size(), rows+file.file.NumRows()
+		bytes = bytes + file.file.Size()
+		rows = rows + file.file.NumRows()
 	}
 	return float64(bytes) / float64(rows)
 }
@@ -125,7 +137,8 @@ func BenchmarkAppend(b *testing.B) {
 	for b.Loop() {
 		r.Append(entries, marks, nil)
 		r.inboxMu.Lock()
-		r.inbox.entries, r.inbox.marks = r.inbox.entries[:0], r.inbox.marks[:0] // as the logger would
+		r.inbox.entries = r.inbox.entries[:0]
+		r.inbox.marks = r.inbox.marks[:0] // as the logger would
 		r.inboxMu.Unlock()
 	}
 }
@@ -152,7 +165,8 @@ func BenchmarkDay(b *testing.B) {
 			r, n := readOnly(b, dir, fyersLive), 0
 			for _, symbol := range x.symbols {
 				for _, err := range r.Read(b.Context(), symbol, market.Second1, 0, Forever) {
-					if n++; err != nil {
+					n++
+					if err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -55,7 +55,8 @@ func kill(t *testing.T, dir string, op, lines int) (safe int) {
 		i, err := strconv.Atoi(scanner.Text())
 		check(t, err)
 		safe = i + 1
-		if lines--; lines == 0 {
+		lines--
+		if lines == 0 {
 			time.Sleep(rand.N(5 * time.Millisecond)) // any moment will do
 			_ = cmd.Process.Kill()                   // it may have got there first
 		}
@@ -98,7 +99,8 @@ func TestKilledBeforeEachStepOfSealingAndMerging(t *testing.T) {
 		dir := t.TempDir()
 		safe := kill(t, dir, op, -1)
 		merged := files(t, dir, "0000000001-0000000004.parquet") != nil && files(t, dir, "0000000004-0000000004.parquet") == nil
-		if expectWhole(t, dir, safe); merged {
+		expectWhole(t, dir, safe)
+		if merged {
 			return
 		}
 	}

@@ -132,7 +132,9 @@ func (e *event) quote() market.Quote {
 	q := market.Quote{Symbol: e.Symbol, Time: d.time()}
 	var values [len(quoteDecimals)]market.Optional
 	d.decimals(values[:formerQuoteDecimals])
-	d.decimals(values[formerQuoteDecimals:])
+	if len(d.rest) > 0 { // else it is from a log of format 1
+		d.decimals(values[formerQuoteDecimals:])
+	}
 	for i, field := range quoteFields(&q) {
 		*field = values[i]
 	}

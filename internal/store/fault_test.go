@@ -72,7 +72,8 @@ func TestDiskFaults(t *testing.T) {
 				for i := range 420 {
 					failing.Store(30 <= i && i < 330)
 					appendSecond(r, i)
-					if time.Sleep(time.Second); i != 329 {
+					time.Sleep(time.Second)
+					if i != 329 {
 						continue
 					}
 					if h := s.Health(); !strings.Contains(h.Error, "no space left") || (h.Dropped > 0) != c.holes || c.path == "" && h.LagMS < 299_000 {
@@ -120,7 +121,8 @@ func TestHoleKeepsTheVolumeOfAGapInsideALongerBar(t *testing.T) {
 		r.State(tcs) // which fills the memory
 		inside, minute := gap(sbin, 30, 40, market.Some(market.Int(5000)), market.GapUpstream), bar(sbin, market.Minute1, 0)
 		want := gap(sbin, 0, 60, market.Some(inside.Volume.Add(minute.Volume)), market.GapStore)
-		inside.Timeframe, want.Timeframe = market.Minute1, market.Minute1
+		inside.Timeframe = market.Minute1
+		want.Timeframe = market.Minute1
 		r.Append([]series.Entry{inside, minute}, nil, nil)
 		time.Sleep(time.Minute)
 		expect(t, readAll(t, r.Reader, sbin, market.Minute1), []series.Entry{want})

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/store/atomicfile"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -206,7 +207,7 @@ func (f folder) writeAt(path string, offset int64, fill func(io.Writer) error) e
 
 // write leaves the bytes with the system, where they outlive the process but not a power cut.
 func (f folder) write(path string, offset int64, fill func(io.Writer) error) error {
-	if err := cmp.Or(f.check("write", path), makeDir(filepath.Dir(path))); err != nil {
+	if err := cmp.Or(f.check("write", path), atomicfile.MakeFolder(filepath.Dir(path))); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
@@ -228,7 +229,7 @@ func (f folder) sync(path string, isNew bool) error {
 	}
 	err = cmp.Or(file.Sync(), file.Close())
 	if err == nil && isNew {
-		return syncDir(filepath.Dir(path))
+		return atomicfile.SyncFolder(filepath.Dir(path))
 	}
 	return err
 }
@@ -265,13 +266,13 @@ func (f folder) rename(from, to string) error {
 	if err := f.check("rename", to); err != nil {
 		return err
 	}
-	if err := makeDir(filepath.Dir(to)); err != nil {
+	if err := atomicfile.MakeFolder(filepath.Dir(to)); err != nil {
 		return err
 	}
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(to))
+	return atomicfile.SyncFolder(filepath.Dir(to))
 }
 
 func (f folder) remove(path string) error {
@@ -299,26 +300,4 @@ func (f folder) setAsides() ([]string, error) {
 	return list(dir, func(name string) (string, bool) {
 		return filepath.Join(dir, name), strings.Contains(name, "="+f.provider+"_")
 	})
-}
-
-// makeDir makes a folder and its parents so that they outlast a power cut.
-func makeDir(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := makeDir(filepath.Dir(dir)); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(dir))
-}
-
-func syncDir(dir string) error {
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return cmp.Or(file.Sync(), file.Close())
 }

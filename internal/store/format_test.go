@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
@@ -30,11 +32,16 @@ const btc market.Symbol = "GEMINI.BTCUSD"
 func sample(symbol market.Symbol, tf market.Timeframe, start market.Time) []series.Entry {
 	step, d := market.Time(tf.Duration().Milliseconds()), market.MustDecimal
 	at := func(i market.Time, b market.Bar) series.Entry {
-		b.Symbol, b.Timeframe, b.Start, b.End = symbol, tf, start+i*step, start+(i+1)*step
+		b.Symbol = symbol
+		b.Timeframe = tf
+		b.Start = start + i*step
+		b.End = start + (i+1)*step
 		return series.Entry{Bar: b}
 	}
 	known, unknown := at(2, market.Bar{Volume: d("600000")}), at(3, market.Bar{})
-	known.Reason, unknown.Reason, unknown.VolumeUnknown = market.GapUpstream, market.GapRestart, true
+	known.Reason = market.GapUpstream
+	unknown.Reason = market.GapRestart
+	unknown.VolumeUnknown = true
 	return []series.Entry{
 		at(0, market.Bar{Open: d("812.5"), High: d("812.65"), Low: d("812.4"), Close: d("812.4"), Volume: d("250"), OpenInterest: market.Some(d("0"))}),
 		at(1, market.Bar{
@@ -54,9 +61,48 @@ var (
 func sampleMarkIn(version int) series.Mark {
 	m := sampleMark
 	if version >= 2 {
-		m.Open, m.High, m.Low = market.MustDecimal("812.5"), market.Int(815), market.MustDecimal("-0.05")
+		m.Open = market.MustDecimal("812.5")
+		m.High = market.Int(815)
+		m.Low = market.MustDecimal("-0.05")
 	}
 	return m
+}
+
+// sampleBatch has every kind of event but a place. Like sample, it must never change.
+func sampleBatch(at market.Time) *feed.Batch {
+	quote := sampleQuote
+	quote.Volume = market.Some(market.Int(1_000_250))
+	quote.UpperCircuit = market.Some(market.MustDecimal("893.85"))
+	level := market.Level{Price: market.MustDecimal("812.55"), Size: market.MustDecimal("0.0000000001")}
+	return &feed.Batch{
+		Venue: "fyers", At: at, QuoteRound: true, Quotes: []market.Quote{quote},
+		Trades: []market.Trade{{Symbol: sbin, Time: at - 1, ID: "7", Price: level.Price, Size: level.Size, Side: market.Buy}},
+		Books:  []market.Book{{Symbol: sbin, Time: at, Bids: []market.Level{level, level}}},
+		Progress: series.Progress{
+			Horizon:  at - 2000,
+			Waiting:  []series.Wait{{Symbol: sbin, Through: at - 3000}},
+			Absences: []series.Absence{{Symbol: sbin, From: at - 9000, Until: at - 5000, Withheld: true}},
+		},
+	}
+}
+
+// expectSampleEvents checks what a fixture has other than entries.
+func expectSampleEvents(t *testing.T, dir string, version int) {
+	m := openAll(t, dir)
+	var want []sent
+	var wantAbsences []series.Absence
+	if version >= 2 {
+		for _, at := range []market.Time{opening, opening + 5*day} {
+			want = append(want, flatten(sampleBatch(at), nil)...)
+			wantAbsences = append(wantAbsences, sampleBatch(at).Progress.Absences...)
+		}
+	}
+	got, _, err := playTape(t, m, []market.Symbol{sbin}, 0, Forever)
+	check(t, err)
+	expectSent(t, slices.DeleteFunc(got, func(s sent) bool { _, place := s.what.(Place); return place }), want)
+	if absences, err := m.Absences(t.Context(), sbin, 0, Forever); err != nil || !slices.Equal(absences, wantAbsences) {
+		t.Errorf("format %d: absences %v, %v", version, absences, err)
+	}
 }
 
 // writeSample leaves in dir two providers' sealed files, and a log after them.
@@ -67,10 +113,11 @@ func writeSample(t *testing.T, dir string) {
 		for _, start := range []market.Time{opening, opening + 5*day} {
 			time.Sleep(2 * sealAge)
 			for _, tf := range sampleTimeframes {
-				r.Append(sample(sbin, tf, start), nil, nil)
+				r.append("india", &feed.Batch{At: start - 1, Entries: sample(sbin, tf, start)})
 			}
-			r.Append(nil, []series.Mark{sampleMarkIn(Version)}, []market.Quote{sampleQuote})
-			s.Provider(geminiLive).Append(sample(btc, market.Second1, opening), nil, nil)
+			r.Append(nil, []series.Mark{sampleMarkIn(Version)}, nil)
+			r.append("india", sampleBatch(start))
+			s.Provider(geminiLive).append("gemini", &feed.Batch{At: start + 1, Entries: sample(btc, market.Second1, opening)})
 		}
 		time.Sleep(time.Second)
 		check(t, os.CopyFS(dir, os.DirFS(work)))
@@ -98,7 +145,11 @@ func TestEveryFormatStillOpens(t *testing.T) {
 			if mark, _ := r.State(sbin); mark != sampleMarkIn(version) || r.Damage() != nil {
 				t.Errorf("format %d: mark %+v, damage %v", version, mark, r.Damage())
 			}
+			expectSampleEvents(t, dir, version)
 			record(t, dir)
+		}
+		if times := quoteTimes(t, dir+"/quotes/*/*/*"); !slices.Equal(times, []market.Time{opening, opening}) {
+			t.Errorf("format %d has quotes at %v", version, times)
 		}
 	}
 }
@@ -140,13 +191,17 @@ func TestDuckDBAndPandasReadExactValuesAsTheManualShows(t *testing.T) {
 	record(t, dir)
 	manual, err := os.ReadFile("../../docs/storage.md")
 	check(t, err)
+	testdata, err := filepath.Abs("testdata")
+	check(t, err)
 	script := showRows
 	for _, line := range regexp.MustCompile(`(?m)^(duckdb|pandas)\..*`).FindAllString(string(manual), -1) {
 		script += "show(" + line + `, "symbol timeframe start end open high low close volume oi flags gap")` + "\n"
 	}
-	script += `show(pandas.read_parquet("quotes"), "symbol time last bid ask_size")`
+	script += `show(pandas.read_parquet("quotes"), "symbol time last bid ask_size volume upper_circuit")` + "\n"
+	script += `show(duckdb.sql("FROM read_parquet(['` + testdata + `/format1/quotes/*/*/*', 'quotes/*/*/*'])"), "symbol last volume")`
 	cmd := exec.CommandContext(t.Context(), python, "-c", script)
-	cmd.Dir, cmd.Stderr = dir, t.Output()
+	cmd.Dir = dir
+	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	check(t, err)
 
@@ -159,9 +214,10 @@ func TestDuckDBAndPandasReadExactValuesAsTheManualShows(t *testing.T) {
 	}
 	seconds := rows(sample(btc, market.Second1, opening), sample(sbin, market.Second1, opening), sample(sbin, market.Second1, opening+5*day))
 	minutes := rows(sample(sbin, market.Minute1, opening), sample(sbin, market.Minute1, opening+5*day))
-	quote := fmt.Sprintf("NSE.SBIN-EQ,%d,812.6,,12", opening)
+	quote := fmt.Sprintf("NSE.SBIN-EQ,%d,812.6,,12,1000250,893.85", opening)
+	bothFormats := []string{"NSE.SBIN-EQ,812.6,", "NSE.SBIN-EQ,812.6,1000250", "NSE.SBIN-EQ,812.6,1000250"}
 	results := strings.Split(string(out), "--\n")
-	for i, want := range [][]string{seconds, seconds, minutes, minutes, {quote, quote}} {
+	for i, want := range [][]string{seconds, seconds, minutes, minutes, {quote, quote}, bothFormats} {
 		if got := slices.Sorted(slices.Values(strings.Fields(results[i]))); !slices.Equal(got, want) {
 			t.Errorf("query %d gave\n%s\nwant\n%s", i+1, strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
@@ -170,7 +226,7 @@ func TestDuckDBAndPandasReadExactValuesAsTheManualShows(t *testing.T) {
 
 // Whatever a log holds, reading it does not panic and what it yields can be sealed.
 func FuzzLog(f *testing.F) {
-	for _, path := range slices.Concat(files(f, "testdata/format1", ".log"), files(f, "testdata/format1", "state")) {
+	for _, path := range slices.Concat(files(f, "testdata", ".log"), files(f, "testdata", "state")) {
 		b, err := os.ReadFile(path)
 		check(f, err)
 		f.Add(b)
@@ -181,6 +237,11 @@ func FuzzLog(f *testing.F) {
 			j := &journal{state: state{}, tail: newTail()}
 			if err := salvageLog(bytes.NewReader(log), int64(len(log)), j.apply, j.noteLoss); errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Errorf("read past the end: %v", err)
+			}
+			for s, packed := range j.tail.events {
+				for e := range unpackEvents(s, packed) {
+					new(Taped).add(&e)
+				}
 			}
 			for id, bodies := range j.tail.entries {
 				for e := range unpack(id.Symbol, bodies) {

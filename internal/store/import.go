@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/store/atomicfile"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -40,7 +41,7 @@ func BeginImport(dir, provider string, opts Options) (*Import, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := makeDir(f.under("journal")); err != nil {
+	if err := atomicfile.MakeFolder(f.under("journal")); err != nil {
 		return nil, err
 	}
 	m := &Import{opts: opts.withDefaults(), lock: flock.New(f.under("journal", "lock")), folder: f, cuts: map[market.Symbol][]cut{}, mended: map[partition]bool{}}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/store/atomicfile"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -357,7 +358,7 @@ func (m *Import) stageInherited(ctx context.Context, day market.Time, files []*s
 func (m *Import) installKept() error {
 	for key := range m.ticks.staged {
 		file := keptFile{keptKey: key, number: m.staging.last}
-		if err := makeDir(m.folder.partitionPath(barsOf(file.day))); err != nil {
+		if err := atomicfile.MakeFolder(m.folder.partitionPath(barsOf(file.day))); err != nil {
 			return err
 		}
 		if err := m.folder.rename(m.ticks.paths[file.keptKey], m.folder.keptPath(file)); err != nil {

@@ -162,7 +162,8 @@ func TestReplacingIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 			failed = ops > step
 			want, wantTicks := after, 8
 			if err != nil {
-				want, wantTicks = before, 5
+				want = before
+				wantTicks = 5
 			}
 			r := readOnly(t, dir, ImportProvider)
 			expect(t, append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Minute1)...), want)

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"iter"
+
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
@@ -206,7 +208,7 @@ func (r *Recorder) absorbTape(in inbox) {
 }
 
 // take yields the first n values of a slice, and removes them from it.
-func take[T any](values *[]T, n int) func(yield func(*T) bool) {
+func take[T any](values *[]T, n int) iter.Seq[*T] {
 	taken := (*values)[:n]
 	*values = (*values)[n:]
 	return func(yield func(*T) bool) {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/tickmux/tickmux/internal/store/atomicfile"
 )
 
 // Other programs read every file of a folder, and one file cannot take the place
@@ -69,7 +71,7 @@ func (f folder) sweep(p partition) ([]part, error) {
 		return current, nil
 	}
 	// A power cut must not bring back a replaced file without the barrier.
-	if err := syncDir(f.partitionPath(p)); err != nil {
+	if err := atomicfile.SyncFolder(f.partitionPath(p)); err != nil {
 		return nil, err
 	}
 	return current, f.remove(f.barrierPath(p))
@@ -89,5 +91,5 @@ func (f folder) removePart(path string) error {
 	if os.Remove(dir) == nil {
 		dir = filepath.Dir(dir)
 	}
-	return syncDir(dir)
+	return atomicfile.SyncFolder(dir)
 }

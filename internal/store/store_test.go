@@ -50,7 +50,8 @@ func TestReadsAgreeWithWhatWasAppended(outer *testing.T) {
 			id := rapid.SampledFrom(ids).Draw(t, "series")
 			e := drawEntry(t, id, max(ends[id], opening/day*day))
 			r.Append([]series.Entry{e}, nil, nil)
-			model[id], ends[id] = append(model[id], e), e.End
+			model[id] = append(model[id], e)
+			ends[id] = e.End
 			if rapid.IntRange(0, 5).Draw(t, "restart") == 5 {
 				check(t, s.Close())
 				s, r = openStore(t, dir, Options{})
@@ -247,7 +248,8 @@ func TestReadOutlivesTheFilesThatItBeganWith(t *testing.T) {
 		var got []series.Entry
 		for e, err := range readOnly(t, dir, fyersLive).Read(t.Context(), sbin, market.Second1, 0, Forever) {
 			check(t, err)
-			if got = append(got, e); len(got) == 1 {
+			got = append(got, e)
+			if len(got) == 1 {
 				s, _ := openStore(t, dir, Options{Now: (opening + day).UTC})
 				synctest.Wait()
 				check(t, s.Close())

@@ -19,7 +19,8 @@ func TestLongExportIsWholeAndHasFewPages(t *testing.T) {
 	var out bytes.Buffer
 	check(t, WriteParquet(&out, func(yield func(series.Entry, error) bool) {
 		for i := range market.Time(rows) {
-			if want = append(want, x.bar(0, market.Second1, opening+i*1000)); !yield(series.Entry{Bar: want[i]}, nil) {
+			want = append(want, x.bar(0, market.Second1, opening+i*1000))
+			if !yield(series.Entry{Bar: want[i]}, nil) {
 				return
 			}
 		}

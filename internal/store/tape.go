@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// A read of the tape holds about tapeEventsMax events, shared among its
-	// streams, but at least streamEventsMin of each.
+	// A read of the tape holds about tapeEventsMax events of each kind, shared
+	// among its symbols, but at least streamEventsMin for each.
 	tapeEventsMax   = 1 << 18
-	streamEventsMin = 64
+	streamEventsMin = 128
 
 	// latestReach is how far back Latest looks. It covers a long weekend.
 	latestReach = 7 * 24 * time.Hour
@@ -69,7 +69,7 @@ func (r *Reader) tapeState() tapeState {
 func (m Merged) Tape(ctx context.Context, symbols []market.Symbol, channels feed.Channels, after Position, until market.Time) iter.Seq2[*Taped, error] {
 	return func(yield func(*Taped, error) bool) {
 		p := &playback{after: after, until: until}
-		err := p.open(ctx, m, streamsOf(symbols, channels))
+		err := p.open(ctx, m, symbols, channels)
 		for err == nil && len(p.cursors)+len(p.losses) > 0 {
 			err = p.advance(ctx)
 			if err == nil && !yield(&p.taped, nil) {
@@ -132,17 +132,30 @@ func (r *Reader) newTapeCursors(streams []stream, after Position, until market.T
 type playback struct {
 	after   Position
 	until   market.Time
-	cursors queue[*eventCursor] // those that have an event to take
-	losses  []Loss              // to come, in order, with no overlap
-	lostTo  market.Time         // the end of the last that came
+	cursors cursorHeap  // those that have an event to take
+	losses  []Loss      // to come, in order, with no overlap
+	lostTo  market.Time // the end of the last that came
 	taped   Taped
 	damage  error
 }
 
-func (c *eventCursor) precedes(d *eventCursor) bool { return c.next[0].Position < d.next[0].Position }
+// cursorHeap has the cursor with the earliest event first.
+type cursorHeap []*eventCursor
 
-func (p *playback) open(ctx context.Context, m Merged, streams []stream) error {
-	most := max(streamEventsMin, tapeEventsMax/max(1, len(streams)))
+func (h cursorHeap) Len() int           { return len(h) }
+func (h cursorHeap) Less(i, j int) bool { return h[i].next[0].Position < h[j].next[0].Position }
+func (h cursorHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *cursorHeap) Push(c any)        { *h = append(*h, c.(*eventCursor)) }
+
+func (h *cursorHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
+
+func (p *playback) open(ctx context.Context, m Merged, symbols []market.Symbol, channels feed.Channels) error {
+	streams := streamsOf(symbols, channels)
+	most := max(streamEventsMin, tapeEventsMax/max(1, len(symbols)))
 	for _, r := range m.Only(Live) {
 		tape := r.tapeState()
 		p.addLosses(tape.losses)
@@ -205,7 +218,11 @@ func (p *playback) advance(ctx context.Context) error {
 		if err := p.refill(ctx, c); err != nil {
 			return err
 		}
-		p.cursors.settle(len(c.next) > 0)
+		if len(c.next) > 0 {
+			heap.Fix(&p.cursors, 0)
+		} else {
+			heap.Pop(&p.cursors)
+		}
 	}
 	p.after = t.Position
 	return nil

@@ -126,8 +126,8 @@ func (s *Store) resumeTape() {
 	}
 	for _, r := range s.recorders {
 		if s.opts.Quotes && r.tape.to != 0 && !r.tape.ended {
-			end := s.position.Time()
-			r.loseTape(Loss{Start: end, End: max(end+1, market.TimeOf(s.opts.Now()))})
+			end := s.position.Time() // of one provider's log, and another's may stop a little sooner
+			r.loseTape(Loss{Start: end.Add(-2 * logDelay), End: max(end+1, market.TimeOf(s.opts.Now()))})
 		}
 	}
 }

@@ -249,11 +249,11 @@ func TestEveryLossOfTheTapeIsMarked(t *testing.T) {
 			change(t, files(t, left, ".log")[0], func(b []byte) []byte { b[len(b)/2] ^= 0xff; return b })
 			return left
 		},
-		"a damaged page": func(t *testing.T, dir string, x *sender) string {
+		"a damaged page": func(t *testing.T, dir string, _ *sender) string {
 			change(t, files(t, filepath.Join(dir, "quotes"), ".parquet")[0], func(b []byte) []byte { clear(b[40:200]); return b })
 			return dir
 		},
-		"a file cut short": func(t *testing.T, dir string, x *sender) string {
+		"a file cut short": func(t *testing.T, dir string, _ *sender) string {
 			check(t, os.Truncate(files(t, filepath.Join(dir, "tape"), ".parquet")[0], 100))
 			return dir
 		},

@@ -16,7 +16,7 @@ import (
 // creating its folder if need be. Once it returns nil, a power cut cannot undo it.
 func Write(path string, content io.Reader) error {
 	dir := filepath.Dir(path)
-	if err := makeFolder(dir); err != nil {
+	if err := MakeFolder(dir); err != nil {
 		return err
 	}
 	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
@@ -30,26 +30,26 @@ func Write(path string, content io.Reader) error {
 	if err := f.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	return syncFolder(dir)
+	return SyncFolder(dir)
 }
 
-// makeFolder is os.MkdirAll, with each new folder's name put on disk.
-func makeFolder(dir string) error {
+// MakeFolder is os.MkdirAll, with each new folder's name put on disk.
+func MakeFolder(dir string) error {
 	parent := filepath.Dir(dir)
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
 		return err
 	}
-	if err := makeFolder(parent); err != nil {
+	if err := MakeFolder(parent); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return syncFolder(parent)
+	return SyncFolder(parent)
 }
 
-// syncFolder puts on disk the names that were added to dir or replaced in it.
-func syncFolder(dir string) error {
+// SyncFolder puts on disk the names that were added to dir or replaced in it.
+func SyncFolder(dir string) error {
 	f, err := os.Open(dir)
 	if err != nil {
 		return err
