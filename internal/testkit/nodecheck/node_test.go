@@ -138,7 +138,7 @@ func TestOfficialClientReadsWhatWeRead(t *testing.T) {
 
 	theirs := readWithNode(t, node(t, "TICKMUX_FYERS_NODE", args...))
 	ours := readWithDecoder(t, server.URL, venue.Token(), tickers)
-	const values = 4*(13+20) + 6 // of four quotes with their books, and an index
+	const values = 4*(14+20) + 6 // of four quotes with their books, and an index
 	for step := range 30 {
 		for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
 			got, want := theirs.copy(), ours.copy()
@@ -267,6 +267,7 @@ func (v *view) setTopic(ticker string, topic *hsm.Topic) {
 	}
 	v.set(ticker, "exch_feed_time", seconds(q.Time))
 	if topic.Kind == hsm.Scrip {
+		v.set(ticker, "last_traded_qty", topic.LastSize())
 		v.set(ticker, "last_traded_time", seconds(topic.LastTrade()))
 	}
 }

@@ -13,6 +13,7 @@ import (
 // Quote is an entry of a reply for quotes, in the keys that Kite and Dhan have in common.
 type Quote struct {
 	Last         market.Optional `json:"last_price"`
+	LastSize     market.Optional `json:"last_quantity"`
 	TradeTime    string          `json:"last_trade_time"`
 	Volume       market.Optional `json:"volume"`
 	OpenInterest market.Optional `json:"oi"`
@@ -40,6 +41,7 @@ type offer struct {
 func (q *Quote) Tick(in *Instrument, layout string) feed.Tick {
 	var t feed.Tick
 	t.Last = in.price(q.Last)
+	t.LastSize = q.LastSize.OrZero()
 	t.Open = in.price(q.Day.Open)
 	t.High = in.price(q.Day.High)
 	t.Low = in.price(q.Day.Low)

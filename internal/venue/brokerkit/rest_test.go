@@ -27,7 +27,7 @@ func TestPollGivesTheExchangesStateAndSetsAMissingSymbolAside(t *testing.T) {
 			if !want.Volume.Known() {
 				want.TradeTime = 0
 			}
-			equal(t, "tick", tick, feed.Tick{Quote: want.Quote, TradeTime: want.TradeTime})
+			equal(t, "tick", tick, feed.Tick{Quote: want.Quote, TradeTime: want.TradeTime, LastSize: market.Int(want.LastSize)})
 		}
 	})
 }

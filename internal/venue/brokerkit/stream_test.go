@@ -76,8 +76,9 @@ func TestStreamGivesTheExchangesStateOfEveryKindOfInstrument(t *testing.T) {
 					want.TradeTime = 0
 				} else if r.Traits().Name == dhan.Driver.Name {
 					want.Time = 0
+					want.LastSize %= 1 << 16
 				}
-				equal(t, "tick", tick, feed.Tick{Quote: want.Quote, TradeTime: want.TradeTime, Snapshot: step == 0})
+				equal(t, "tick", tick, feed.Tick{Quote: want.Quote, TradeTime: want.TradeTime, LastSize: market.Int(want.LastSize), Snapshot: step == 0})
 			}
 			time.Sleep(time.Second)
 			moving.Step()

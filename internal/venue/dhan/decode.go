@@ -24,6 +24,7 @@ const (
 	atReason = 8
 
 	atLast, atTradeTime, atAverage, atVolume = 8, 14, 18, 22
+	atLastSize                               = 12 // of 16 bits
 	atQuoteDay                               = 34
 	atOpenInterest, atFullDay, atLevels      = 34, 46, 62
 
@@ -62,7 +63,7 @@ func disconnection(code int) error {
 	case code == codeNoPlan:
 		return errNoPlan
 	case isLoginCode(code):
-		return fmt.Errorf("%w by Dhan's socket (code %d): check dhan.client_id", feed.ErrToken, code)
+		return fmt.Errorf("%w by Dhan's socket (code %d), as expired or not of dhan.client_id", feed.ErrToken, code)
 	case code == codeTooManyRequests:
 		return fmt.Errorf("%w (code %d)", brokerkit.ErrTooMany, code)
 	case code == codeTooManyInstruments:
@@ -80,6 +81,7 @@ func Decode(packet []byte, in *brokerkit.Instrument, s *brokerkit.State) {
 		s.Time = f.time(atTradeTime)
 	} else {
 		s.TradeTime = f.time(atTradeTime)
+		s.LastSize = market.Int(int64(binary.LittleEndian.Uint16(packet[atLastSize:])))
 		s.AveragePrice = f.price(atAverage)
 		s.Volume = f.quantity(atVolume)
 	}

@@ -57,12 +57,14 @@ func decodeAll(message []byte) (packets []decoded, err error) {
 
 func TestEveryPacketOfAMessageIsRead(t *testing.T) {
 	share := decoded{key: keyOf(nseCash, 3045)}
+	share.LastSize = market.Int(40_000)
 	share.TradeTime = stamp
 	share.Quote = market.Quote{
 		Last: some("812.35"), AveragePrice: some("811.07"), Volume: some("3000000000"),
 		Open: some("810"), High: some("813.9"), Low: some("808.05"), PrevClose: some("809.5"),
 	}
 	future := decoded{key: keyOf(nseDerivatives, 49543)}
+	future.LastSize = market.Int(75)
 	future.TradeTime = stamp
 	future.Quote = market.Quote{
 		Last: some("25974.9"), AveragePrice: some("26024.11"), Volume: some("1500"), OpenInterest: some("900"),

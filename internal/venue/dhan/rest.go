@@ -38,7 +38,7 @@ const (
 )
 
 var (
-	errNoPlan = fmt.Errorf("%w: the account has no Data API plan, so subscribe to it at web.dhan.co", feed.ErrToken)
+	errNoPlan = fmt.Errorf("%w: the account has no Data API plan, so subscribe to it at web.dhan.co, and restart the gateway or get a new token", feed.ErrToken)
 	errNoData = errors.New("no data")
 )
 
@@ -150,7 +150,7 @@ func refusal(reply rest.Reply, code int, message string) error {
 	case code == codeNoPlan, code == codeRESTNoPlan:
 		return errNoPlan
 	case isLoginCode(code), reply.Status == http.StatusUnauthorized, code == codeRESTOrder && strings.Contains(strings.ToLower(message), "token"):
-		return fmt.Errorf("%w: %s: check dhan.client_id", feed.ErrToken, answer)
+		return fmt.Errorf("%w: %s", feed.ErrToken, answer)
 	case code == codeBadInstrument:
 		return fmt.Errorf("%w: %s", feed.ErrBadBatch, answer)
 	case code == codeRESTNoData:

@@ -31,9 +31,10 @@ const (
 )
 
 func (a api) socket() brokerkit.Protocol {
+	mcx := &mcxZone{now: a.env.Now}
 	return brokerkit.Protocol{
 		Connections: connections, Symbols: symbolsPerConnection, Patience: patience, Cooldown: cooldown,
-		Address: a.feedAddress, Subscribe: subscribe, Unsubscribe: unsubscribe, Split: Split, Decode: Decode,
+		Address: a.feedAddress, Subscribe: subscribe, Unsubscribe: unsubscribe, Split: Split, Decode: mcx.decode,
 	}
 }
 

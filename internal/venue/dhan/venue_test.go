@@ -12,6 +12,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/testkit/brokertest"
 	"github.com/tickmux/tickmux/internal/venue/dhan/dhansim"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -124,6 +125,26 @@ func TestAnEvictedGatewayDoesNotEvictInTurn(t *testing.T) {
 			t.Errorf("later: %v", err)
 		}
 	})
+}
+
+func TestMCXsTimesMayBeShiftedOrNot(t *testing.T) {
+	const crude = "MCX.CRUDEOIL27JANFUT"
+	for _, unshift := range []time.Duration{0, zoneSeconds * time.Second} {
+		brokertest.Run(t, Driver, func(t *testing.T, r *brokertest.Rig) {
+			r.MustLookUp(crude)
+			r.Sim.SetFaults(simkit.Faults{Distort: func(s *simkit.State) { s.TradeTime = s.TradeTime.Add(-unshift) }})
+			s := r.Open()
+			s.Want(brokertest.Held, crude)
+			s.Take()
+			traded := market.TimeOf(time.Now())
+			r.Exchange.Trade(crude, market.Int(5480), 1)
+			time.Sleep(time.Minute)
+			r.Exchange.PushBook(market.Book{Symbol: crude})
+			if ticks := s.Take().Ticks; len(ticks) != 2 || ticks[0].TradeTime != traded || ticks[1].TradeTime != traded {
+				t.Errorf("got %v, want both at %v", ticks, traded)
+			}
+		})
+	}
 }
 
 func TestFloatNoiseAndBlanksInAQuote(t *testing.T) {

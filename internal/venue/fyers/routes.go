@@ -90,7 +90,7 @@ func (r *routes) route(u *feed.Update, t *hsm.Topic, snapshot bool, now func() t
 			u.Books = append(u.Books, market.Book{Symbol: h.symbol, Time: market.TimeOf(now()), Bids: bids, Asks: asks})
 			continue
 		}
-		u.Ticks = append(u.Ticks, feed.Tick{TradeTime: t.LastTrade(), Snapshot: first})
+		u.Ticks = append(u.Ticks, feed.Tick{TradeTime: t.LastTrade(), LastSize: t.LastSize(), Snapshot: first})
 		q := &u.Ticks[len(u.Ticks)-1].Quote
 		q.Symbol = h.symbol
 		t.Quote(q)

@@ -17,7 +17,7 @@ const (
 	atIndexHigh, atIndexLow, atIndexOpen = 8, 12, 16
 	atIndexPrevClose, atIndexTime        = 20, 28
 
-	atAverage, atVolume                 = 12, 16
+	atLastSize, atAverage, atVolume     = 8, 12, 16
 	atOpen, atHigh, atLow, atPrevClose  = 28, 32, 36, 40
 	atTradeTime, atOpenInterest, atTime = 44, 48, 60
 
@@ -63,6 +63,7 @@ func Decode(packet []byte, _ *brokerkit.Instrument, s *brokerkit.State) {
 	}
 	s.Time = f.time(atTime)
 	s.TradeTime = f.time(atTradeTime)
+	s.LastSize = market.Int(f.number(atLastSize))
 	s.Open = f.price(atOpen)
 	s.High = f.price(atHigh)
 	s.Low = f.price(atLow)

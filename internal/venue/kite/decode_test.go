@@ -54,6 +54,7 @@ func TestPacketsOfFullMode(t *testing.T) {
 		AveragePrice: some("800.25"), Volume: some("3000000000"), OpenInterest: some("7"),
 		Bid: some("800.45"), BidSize: some("100"), Ask: some("800.55"), AskSize: some("200"),
 	}
+	share.LastSize = market.Int(10)
 	share.TradeTime = stamp - 1000
 	share.Depth = brokerkit.Depth{Places: 2, Bids: [5]brokerkit.Level{{Price: 80045, Size: 100}}, Asks: [5]brokerkit.Level{{Price: 80055, Size: 200}}}
 

@@ -95,7 +95,7 @@ func refusal(reply rest.Reply, kind, message string) error {
 	case reply.Status == http.StatusTooManyRequests || firewall || reply.RetryAfter() > 0:
 		return &quota.Exceeded{Message: answer, RetryAfter: reply.RetryAfter()}
 	case kind == "PermissionException":
-		return fmt.Errorf("%w: %s: prices need the paid Connect plan, so subscribe to it for this app", feed.ErrToken, answer)
+		return fmt.Errorf("%w: %s: prices need the paid Connect plan, so subscribe to it for this app, and restart the gateway or get a new token", feed.ErrToken, answer)
 	case kind == "TokenException", kind == "InputException" && strings.Contains(message, "api_key"):
 		return fmt.Errorf("%w: %s", feed.ErrToken, answer)
 	case kind == "InputException":

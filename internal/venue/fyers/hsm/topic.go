@@ -27,6 +27,7 @@ const (
 	scripBidSize, scripAskSize, scripBid, scripAsk        = 4, 5, 6, 7
 	scripOpenInterest, scripLow, scripHigh                = 12, 13, 14
 	scripAverage, scripLowerCircuit, scripUpperCircuit    = 11, 17, 18
+	scripLastSize                                         = 8
 	scripOpen, scripPrevClose                             = 19, 20
 
 	indexLast, indexPrevClose, indexFeedTime = 0, 1, 2
@@ -109,6 +110,14 @@ func (t *Topic) LastTrade() market.Time {
 		return 0
 	}
 	return t.time(scripTradeTime)
+}
+
+// LastSize returns the size of the latest trade, or 0 if there is none.
+func (t *Topic) LastSize() market.Decimal {
+	if t.Kind != Scrip {
+		return market.Decimal{}
+	}
+	return t.quantity(scripLastSize).OrZero()
 }
 
 // Levels returns the two sides of a Depth topic, best first, in new memory.
