@@ -22,7 +22,7 @@ const sbin market.Symbol = "NSE.SBIN-EQ"
 func redirected(r *brokertest.Rig) string {
 	browser := *r.Env.Client
 	browser.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	response := must(browser.Get(newAPI(*r.Settings.(*Settings), r.Env).loginPage()))
+	response := must(browser.Get(newAPI(*r.Settings.(*Settings), r.Env).loginPage())) //nolint:bodyclose // It is, below.
 	defer response.Body.Close()
 	return response.Header.Get("Location")
 }

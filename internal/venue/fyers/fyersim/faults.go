@@ -2,12 +2,12 @@ package fyersim
 
 import "github.com/tickmux/tickmux/internal/venue/simkit"
 
-// Faults and Manner are every broker's. FYERS documents neither how it refuses a bad token
-// nor a topic over the plan's cap. Explain is status N, or notice 51001.
-type (
-	Faults = simkit.Faults
-	Manner = simkit.Manner
-)
+// Faults are every broker's.
+type Faults = simkit.Faults
+
+// Manner is how the feed refuses a bad token or a topic over the plan's cap, neither of
+// which FYERS documents. Explain is status N, or notice 51001.
+type Manner = simkit.Manner
 
 // The manners.
 const (
