@@ -156,6 +156,7 @@ func (g *Gateway) start() error {
 		if err != nil {
 			return err
 		}
+		opts.Absentees = g.readAbsentees()
 		opts.Recorder = func() *wire.RecorderStats { return new(recording.Health()) }
 		upstreams, err = g.venueUpstreams(recording)
 		if err != nil {
@@ -172,6 +173,9 @@ func (g *Gateway) start() error {
 		defer onDrained()
 		h.Run(g.feeding.ctx)
 	})
+	if !g.IsEdge() {
+		g.feeding.parts.Go(func() { g.keepAbsentees(drained, h, opts.Absentees) })
+	}
 	if source != nil {
 		g.feeding.parts.Go(func() { source.Run(drained, h, upstreams) })
 	}

@@ -59,10 +59,11 @@ type Options struct {
 	Linger        time.Duration
 	Log           *slog.Logger
 
-	Now      func() time.Time // the local clock, if not time.Now
-	Pinned   []market.Symbol  // held with no client attached
-	Recorder func() *wire.RecorderStats
-	Edges    Edges // required for Lease
+	Now       func() time.Time // the local clock, if not time.Now
+	Pinned    []market.Symbol  // held with no client attached
+	Absentees []Absentee       // as an earlier run left them
+	Recorder  func() *wire.RecorderStats
+	Edges     Edges // required for Lease
 }
 
 // Hub is a server.Handler of live data.
@@ -83,7 +84,8 @@ type Hub struct {
 	quoteRound *time.Timer
 	lastRound  time.Time
 	lingerEnd  *time.Timer
-	lingerDue  time.Time // when lingerEnd fires; zero if it is stopped
+	lingerDue  time.Time  // when lingerEnd fires; zero if it is stopped
+	unrestored []Absentee // of an earlier run; only restoreAbsentees replaces it
 }
 
 // venue is the hub's side of one Upstream.
@@ -117,7 +119,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 	h := &Hub{
 		now:  func() market.Time { return market.TimeOf(opts.Now()) },
 		opts: opts, wake: make(chan struct{}, 1), clients: map[uint64]*client{},
-		quoteRound: stoppedTimer(), lingerEnd: stoppedTimer(),
+		quoteRound: stoppedTimer(), lingerEnd: stoppedTimer(), unrestored: opts.Absentees,
 	}
 	for _, u := range upstreams {
 		h.venues = append(h.venues, &venue{
@@ -137,6 +139,7 @@ func (h *Hub) Run(ctx context.Context) {
 		sources.Go(func() { v.Source.Run(ctx, sink{hub: h, venue: v}) })
 	}
 	sources.Go(func() { h.keepPinned(ctx) })
+	sources.Go(func() { h.restoreAbsentees(ctx) })
 	stopped := make(chan struct{})
 	router.Go(func() {
 		for {

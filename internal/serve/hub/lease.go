@@ -137,7 +137,7 @@ func (h *Hub) ExpireLeases(life time.Duration) {
 				for edge, l := range s.leases {
 					if now.Sub(l.renewed) >= life {
 						delete(s.leases, edge)
-						h.linger(s, edge)
+						h.lingerUntil(s, edge, now.Add(h.opts.Linger))
 						s.settle()
 					}
 				}

@@ -24,10 +24,11 @@ type absentee struct {
 // leave releases all that a connection held. Its symbols linger, in case the
 // strategy is only restarting.
 func (h *Hub) leave(c *client) {
+	until := time.Now().Add(h.opts.Linger)
 	for s := range c.holds {
 		c.release(s, anyOwner, allTopics)
 		if !c.conn.Transient() {
-			h.linger(s, c.conn.Name())
+			h.lingerUntil(s, c.conn.Name(), until)
 		}
 		s.settle()
 	}
@@ -36,13 +37,13 @@ func (h *Hub) leave(c *client) {
 	h.limitLingering()
 }
 
-// linger keeps s for the named client or edge. The caller settles s.
-func (h *Hub) linger(s *symbol, name string) {
+// lingerUntil keeps s for the named client or edge. The caller settles s.
+func (h *Hub) lingerUntil(s *symbol, name string, until time.Time) {
 	if h.opts.Linger <= 0 {
 		return
 	}
-	until := time.Now().Add(h.opts.Linger)
 	s.absentees = append(s.absentees, absentee{name: name, until: until})
+	slices.SortStableFunc(s.absentees, func(a, b absentee) int { return a.until.Compare(b.until) })
 	if len(s.absentees) > absenteesMax {
 		s.absentees = slices.Delete(s.absentees, 0, 1)
 	}

@@ -1,8 +1,11 @@
 package hub_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -90,5 +93,39 @@ func TestLingeringIsBoundedOnAVenueWithNoCapacity(t *testing.T) {
 		if got := fmt.Sprint(kept); got != "map[R0:2000 R1:4000 R2:4000]" {
 			r.Errorf("symbols kept of each run: %s", got)
 		}
+	})
+}
+
+func TestLingeringOutlastsARestartWithItsDeadline(t *testing.T) {
+	var listed atomic.Bool
+	listed.Store(true)
+	source := &hubtest.Source{OnLookup: func(context.Context, market.Symbol) error {
+		if !listed.Load() {
+			return errors.New("no list of symbols yet")
+		}
+		return nil
+	}}
+	inFakeTime(t, source, lingerADay, func(r *rig) {
+		gone := r.client("gone")
+		gone.Sub(`"symbols":[%q]`, a)
+		gone.Close()
+		time.Sleep(20 * time.Hour)
+		r.client("cut off").Sub(`"symbols":[%q,%q]`, b, c)
+
+		listed.Store(false)
+		r.restart(lingerADay)
+		r.restart(lingerADay) // nothing is forgotten while it cannot be looked up
+		listed.Store(true)
+		time.Sleep(time.Minute)
+		r.heard(lingering(a), lingering(b, c))
+
+		back := r.client("cut off")
+		back.Sub(`"symbols":[%q]`, c)
+		unsub(back, c)
+		r.heard(interest(held, c), interest(0, c))
+		time.Sleep(4 * time.Hour)
+		r.heard(interest(0, a))
+		time.Sleep(20 * time.Hour)
+		r.heard(interest(0, b))
 	})
 }

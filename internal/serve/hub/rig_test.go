@@ -33,14 +33,27 @@ type rig struct {
 func inFakeTime(t *testing.T, source *hubtest.Source, limits config.Limits, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, Source: source, network: memnet.New()}
-		l, err := r.network.Listen("gateway:1")
-		if err != nil {
-			t.Fatal(err)
-		}
-		r.gateway = source.Serve(l, limits)
-		defer r.gateway.Stop()
+		r.start(limits)
+		defer func() { r.gateway.Stop() }()
 		test(r)
 	})
+}
+
+func (r *rig) start(limits config.Limits) {
+	l, err := r.network.Listen("gateway:1")
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.gateway = r.Serve(l, limits)
+}
+
+// restart starts a new gateway with what the last one would have saved.
+func (r *rig) restart(limits config.Limits) {
+	synctest.Wait()
+	r.Absentees = r.gateway.Hub.Absentees()
+	r.gateway.Stop()
+	r.Heard()
+	r.start(limits)
 }
 
 func (r *rig) dial() *wiretest.Peer {

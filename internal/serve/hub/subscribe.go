@@ -245,13 +245,9 @@ func (h *Hub) keepPinned(ctx context.Context) {
 	if len(h.opts.Pinned) == 0 {
 		return
 	}
-	var texts []string
-	for _, name := range h.opts.Pinned {
-		texts = append(texts, string(name))
-	}
 	told := map[string]string{}
 	for {
-		list := h.candidates(texts)
+		list := h.candidates(textsOf(h.opts.Pinned))
 		var rejected []wire.Rejection
 		h.whenKnown(ctx, list, func() {
 			rejected = h.admit(list, demand{topics: 1 << market.Second1}, func(g grant) { g.pinned = true })

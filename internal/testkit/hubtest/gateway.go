@@ -17,6 +17,7 @@ import (
 // Gateway is a running hub and server.
 type Gateway struct {
 	*server.Server
+	Hub *hub.Hub
 
 	// Stop shuts down in the order that the real gateway does, and waits.
 	Stop func()
@@ -33,6 +34,7 @@ func (s *Source) Serve(l net.Listener, limits config.Limits) Gateway {
 		QuoteInterval: cmp.Or(limits.QuoteInterval, usual.QuoteInterval).Duration,
 		Linger:        cmp.Or(limits.Linger, usual.Linger).Duration,
 		Log:           log,
+		Absentees:     s.Absentees,
 	})
 	srv := server.New(h, server.Options{
 		MaxClients:  cmp.Or(limits.MaxClients, usual.MaxClients),
@@ -50,7 +52,7 @@ func (s *Source) Serve(l net.Listener, limits config.Limits) Gateway {
 	for !s.Tell(func(feed.Sink) {}) {
 		time.Sleep(time.Millisecond)
 	}
-	return Gateway{srv, func() {
+	return Gateway{Server: srv, Hub: h, Stop: func() {
 		stopFeeding()
 		parts.Wait()
 	}}

@@ -23,10 +23,11 @@ import (
 // channel, but an -INDEX has no book. It outlives the gateways that serve it.
 type Source struct {
 	// These may be set before the source is served.
-	Capacity int
-	OnLookup func(context.Context, market.Symbol) error // an error fails the look-up
-	Candles  []series.Entry                             // history from before the recording
-	Hours    hub.Hours                                  // if not always open
+	Absentees []hub.Absentee // as an earlier gateway left them
+	Capacity  int
+	OnLookup  func(context.Context, market.Symbol) error // an error fails the look-up
+	Candles   []series.Entry                             // history from before the recording
+	Hours     hub.Hours                                  // if not always open
 
 	publishing sync.Mutex // a sink takes one call at a time
 	sink       feed.Sink  // nil while no gateway runs
