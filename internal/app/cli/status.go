@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/client"
@@ -54,11 +52,7 @@ func showStatus(cmd *cobra.Command, asJSON bool) error {
 		_, err = fmt.Fprintf(out, "%s\n", wire.Frame(stats)[wire.HeaderSize:])
 		return err
 	}
-	welcome, err := readWelcome(cmd, c.Socket)
-	if err != nil {
-		return fmt.Errorf("asking whether the prices are simulated: %w", err)
-	}
-	if welcome.Simulated {
+	if stats.Simulated {
 		fmt.Fprintln(out, "SIMULATED: this gateway's prices are made up.")
 	}
 	if err := printStatus(out, stats); err != nil {
@@ -70,29 +64,6 @@ func showStatus(cmd *cobra.Command, asJSON bool) error {
 	}
 	printLink(out, link)
 	return nil
-}
-
-// readWelcome greets the gateway itself, since the client library passes on the
-// welcome only to a stream.
-func readWelcome(cmd *cobra.Command, socket config.Path) (welcome wire.Welcome, err error) {
-	conn, err := new(net.Dialer).DialContext(cmd.Context(), "unix", string(socket))
-	if err != nil {
-		return welcome, err
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(wire.SilenceLimit)) // if it is closed, the write says so
-	if _, err := conn.Write(wire.Frame(wire.Hello{Version: wire.Version, Name: cmd.CommandPath(), Monitor: true})); err != nil {
-		return welcome, err
-	}
-	frame, err := wire.NewReader(conn, wire.MaxClientFrame).Next()
-	if err != nil {
-		return welcome, err
-	}
-	if kind, _ := wire.TypeOf(frame); kind != "welcome" {
-		return welcome, fmt.Errorf("the gateway answered %s", printable(string(frame)))
-	}
-	err = json.Unmarshal(frame, &welcome)
-	return welcome, err
 }
 
 // openMonitor returns a client that gets in even when every seat is taken.
@@ -135,8 +106,13 @@ func venueRows(s client.Stats) [][]any {
 // noteRows holds what is too wordy for a column.
 func noteRows(s client.Stats) (rows [][]any) {
 	for _, v := range s.Venues {
-		for _, note := range venueNotes(v) {
+		for _, note := range append(routingNotes(v, s), venueNotes(v)...) {
 			rows = append(rows, []any{v.Venue + ": " + note})
+		}
+	}
+	for _, c := range s.Clients {
+		if c.Behind != "" {
+			rows = append(rows, []any{"WARNING: " + cmp.Or(c.Name, "an unnamed client") + " " + c.Behind})
 		}
 	}
 	if s.Recorder != nil {
@@ -150,9 +126,32 @@ func noteRows(s client.Stats) (rows [][]any) {
 	return rows
 }
 
+// routingNotes say who feeds what, where a market has several venues.
+func routingNotes(v wire.VenueStats, s client.Stats) (notes []string) {
+	if !slices.ContainsFunc(s.Venues, func(other wire.VenueStats) bool { return other.Market == v.Market && other.Venue != v.Venue }) {
+		return nil
+	}
+	if v.Unfed > 0 {
+		notes = append(notes, fmt.Sprintf("WARNING: %d symbols of its market have no working source", v.Unfed))
+	}
+	if len(v.Symbols) > 0 {
+		notes = append(notes, "feeds "+someSymbols(v.Symbols, len(v.Symbols)))
+	}
+	if len(v.Standby) > 0 {
+		notes = append(notes, "stands by for "+someSymbols(v.Standby, len(v.Standby)))
+	}
+	if v.Failovers > 0 {
+		notes = append(notes, fmt.Sprintf("%d symbols have failed over to another broker", v.Failovers))
+	}
+	return notes
+}
+
 func venueNotes(v wire.VenueStats) (notes []string) {
 	if v.Detail != "" {
 		notes = append(notes, v.Detail)
+	}
+	if v.LoginDue != "" && v.LoginDue != v.Detail {
+		notes = append(notes, "WARNING: "+v.LoginDue)
 	}
 	for _, warning := range v.Warnings {
 		notes = append(notes, "WARNING: "+warning)
@@ -209,6 +208,9 @@ func clientRows(s client.Stats) [][]any {
 	rows := [][]any{{"CLIENT", "CONNECTED", "BACKLOG", "SYMBOLS"}}
 	for _, c := range s.Clients {
 		backlog := fmt.Sprintf("%d/%d", c.Backlog, s.QueueLimit)
+		if c.Unread > 0 {
+			backlog += fmt.Sprintf(", %d in its library", c.Unread)
+		}
 		rows = append(rows, []any{cmp.Or(c.Name, "unnamed"), age(s, c.Since), backlog, cmp.Or(someSymbols(c.Symbols, c.SymbolCount), "none")})
 	}
 	return rows

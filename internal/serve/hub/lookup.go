@@ -13,6 +13,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
+	"github.com/tickmux/tickmux/internal/venue/fuzzy"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -20,7 +21,7 @@ const (
 	lookupsAtOnce = 4           // for one request
 	lookupTimeout = time.Minute // for all of one request's symbols; the rest are unavailable
 
-	searchResults  = 50 // from each venue
+	searchResults  = 50
 	searchQueryMax = 100
 )
 
@@ -35,7 +36,8 @@ type candidate struct {
 
 // candidates parses the symbols of a request and leaves out repeats.
 func (h *Hub) candidates(texts []string) []*candidate {
-	list, seen := make([]*candidate, 0, len(texts)), make(map[market.Symbol]bool, len(texts))
+	list := make([]*candidate, 0, len(texts))
+	seen := make(map[market.Symbol]bool, len(texts))
 	for _, text := range texts {
 		name, err := market.ParseSymbol(text)
 		c := &candidate{sent: text, name: name, venue: h.venueOf(name)}
@@ -62,12 +64,15 @@ func (h *Hub) venueOf(name market.Symbol) *venue {
 	return nil
 }
 
-func (h *Hub) noVenueFor(name market.Symbol) string {
-	var served []string
+func (h *Hub) exchanges() (all []string) {
 	for _, v := range h.venues {
-		served = append(served, v.Exchanges...)
+		all = append(all, v.Exchanges...)
 	}
-	return fmt.Sprintf("no venue is set up for the exchange %s: this gateway's settings give it %s", name.Exchange(), strings.Join(served, ", "))
+	return all
+}
+
+func (h *Hub) noVenueFor(name market.Symbol) string {
+	return fmt.Sprintf("no venue is set up for the exchange %s: this gateway's settings give it %s", name.Exchange(), strings.Join(h.exchanges(), ", "))
 }
 
 // whenKnown runs f as the hub's owner, once each candidate is either refused,
@@ -104,7 +109,8 @@ func (h *Hub) whenKnown(ctx context.Context, list []*candidate, f func()) {
 }
 
 func (c *candidate) lookUp(ctx context.Context) {
-	found, err := feed.Instrument{}, ctx.Err()
+	var found feed.Instrument
+	err := ctx.Err()
 	if err == nil {
 		found, err = c.venue.Source.Lookup(ctx, c.name)
 	}
@@ -147,7 +153,7 @@ func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 	defer cancel()
 	reply := wire.SearchResults{ID: r.ID}
 	for _, v := range h.venues {
-		found, err := v.Source.Search(ctx, query, searchResults)
+		found, err := v.Source.Search(ctx, query, searchResults+1) // one more shows that there are more
 		if err != nil {
 			reply.Warnings = append(reply.Warnings, fmt.Sprintf("%s: %v", strings.Join(v.Venues, ", "), err))
 		}
@@ -155,22 +161,7 @@ func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 			reply.Results = append(reply.Results, wire.Match{Symbol: instrument.Symbol, Description: instrument.Description})
 		}
 	}
-	sortMatches(reply.Results, query)
+	describe := func(m wire.Match) (market.Symbol, string) { return m.Symbol, m.Description }
+	reply.Results, reply.More = fuzzy.Best(fuzzy.ParseQuery(query, h.exchanges()...), reply.Results, searchResults, describe)
 	conn.Send(reply)
-}
-
-// sortMatches puts the name that was typed first, then those that begin with it,
-// so that one venue's loose matches do not bury another's close ones.
-func sortMatches(matches []wire.Match, query string) {
-	query = strings.ToUpper(query)
-	distance := func(m wire.Match) int {
-		switch name := m.Symbol.Name(); {
-		case name == query:
-			return 0
-		case strings.HasPrefix(name, query):
-			return 1
-		}
-		return 2
-	}
-	slices.SortStableFunc(matches, func(a, b wire.Match) int { return distance(a) - distance(b) })
 }

@@ -84,6 +84,7 @@ func (v *venue) describe(counters []feed.Stats, overflow uint64) (all []wire.Ven
 			Status: wireStatus(status), Market: v.Name, Symbols: v.names, Topics: v.topics, Capacity: v.Capacity,
 			Ticks: own.Ticks, LateTicks: own.LateTicks, LastTick: own.LastTick, Reconnects: own.Reconnects,
 			SetAside: own.SetAside, Warnings: own.Warnings, Overflow: own.Missed,
+			Disagree: own.Disagree, Failovers: own.Failovers, Displaced: own.Displaced, LoginDue: own.LoginDue,
 		}
 		if len(v.statuses) > 1 {
 			stats.Symbols = own.Feeds

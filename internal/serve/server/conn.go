@@ -33,9 +33,10 @@ const (
 type ending struct {
 	code, reason string
 	refusal      bool // it is turned away rather than told bye
+	routine      bool // it is not counted or logged as a cut
 }
 
-var closedByClient = ending{code: "closed", reason: "the client closed the connection"}
+var closedByClient = ending{code: "closed", reason: "the client closed the connection", routine: true}
 
 // Conn is one client's connection. Its methods may run concurrently.
 type Conn struct {
@@ -46,7 +47,7 @@ type Conn struct {
 	origin    Origin     // as its welcome said
 	since     market.Time
 	hasSubbed atomic.Bool
-	lastPing  atomic.Pointer[wire.Ping]
+	signs     signs
 	out       *queue
 	requests  chan wire.Message
 	heard     chan bool // from the reader: true for a frame, false while the handler holds it up
@@ -73,49 +74,53 @@ func (c *Conn) Steps() bool { return c.hello.Steps }
 // Context ends with the connection.
 func (c *Conn) Context() context.Context { return c.ended }
 
-// Requests yields each *wire.Sub, *wire.Unsub, *wire.SearchRequest,
-// *wire.Peek and *wire.Next in the order sent, and answers the other requests itself.
+// Requests yields the requests that are for the Handler, in the order sent, and
+// answers the others itself.
 func (c *Conn) Requests() iter.Seq[wire.Message] {
 	return func(yield func(wire.Message) bool) {
 		queries := rate.NewLimiter(queriesPerSecond, queryBurst)
-		allow := func(id int64) bool {
-			ok := c.server.opts.Replay || queries.Allow() // a replay is not bound to real time
-			if !ok {
-				c.Fail(id, fmt.Errorf("over %d stats, search and peek requests a second: ask less often", queriesPerSecond))
-			}
-			return ok
-		}
-		for more := true; more; {
-			switch r := c.nextRequest().(type) {
-			case nil:
+		for request := c.nextRequest(); request != nil; request = c.nextRequest() {
+			if id, err := c.check(request, queries); err != nil {
+				c.Fail(id, err)
+			} else if r, ok := request.(*wire.StatsRequest); ok {
+				stats := c.server.Stats()
+				stats.ID = r.ID
+				c.Send(stats)
+			} else if !yield(request) {
 				return
-			case *wire.Hello:
-				c.Fail(0, fmt.Errorf("this connection has already said %s", r.Type()))
-			case *wire.Unknown:
-				c.Fail(r.ID, fmt.Errorf("unknown message type %.40q", r.Kind))
-			case *wire.Overlong:
-				c.Fail(r.ID, fmt.Errorf("too many values in one request: the limit is %d symbols", wire.MaxSymbols))
-			case *wire.StatsRequest:
-				if allow(r.ID) {
-					stats := c.server.Stats()
-					stats.ID = r.ID
-					c.Send(stats)
-				}
-			case *wire.Sub:
-				if c.hello.Monitor {
-					c.Fail(r.ID, errors.New("a monitor cannot subscribe: connect as an ordinary client"))
-					continue
-				}
-				more = yield(r)
-			case *wire.SearchRequest:
-				more = !allow(r.ID) || yield(r)
-			case *wire.Peek:
-				more = !allow(r.ID) || yield(r)
-			default:
-				more = yield(r)
 			}
 		}
 	}
+}
+
+// check returns why a request cannot be carried out, if so, with its id.
+func (c *Conn) check(request wire.Message, queries *rate.Limiter) (id int64, err error) {
+	switch r := request.(type) {
+	case *wire.Hello:
+		return 0, fmt.Errorf("this connection has already said %s", r.Type())
+	case *wire.Unknown:
+		return r.ID, fmt.Errorf("unknown message type %.40q", r.Kind)
+	case *wire.Overlong:
+		return r.ID, fmt.Errorf("too many values in one request: the limit is %d symbols", wire.MaxSymbols)
+	case *wire.Sub:
+		if c.hello.Monitor {
+			return r.ID, errors.New("a monitor cannot subscribe: connect as an ordinary client")
+		}
+	case *wire.StatsRequest:
+		return r.ID, c.checkRate(queries)
+	case *wire.SearchRequest:
+		return r.ID, c.checkRate(queries)
+	case *wire.Peek:
+		return r.ID, c.checkRate(queries)
+	}
+	return 0, nil
+}
+
+func (c *Conn) checkRate(queries *rate.Limiter) error {
+	if c.server.opts.Replay || queries.Allow() { // a replay is not bound to real time
+		return nil
+	}
+	return fmt.Errorf("over %d stats, search and peek requests a second: ask less often", queriesPerSecond)
 }
 
 // nextRequest returns nil at the end. What was sent before the end still
@@ -176,9 +181,18 @@ func (c *Conn) end(why ending) {
 	})
 }
 
+// Authorize checks the token in a client's hello, and returns nil or one of the errors below.
+type Authorize func(token string) error
+
+// The failures of an Authorize. Giving no token is how a first visit to the dashboard learns that it needs one.
+var (
+	ErrNoToken    = errors.New("no token")
+	ErrWrongToken = errors.New("wrong token")
+)
+
 // ServeConn serves one connection until it ends, or ctx does, and closes it. If
 // authorize is not nil, it must accept the token in the client's hello.
-func (s *Server) ServeConn(ctx context.Context, t Transport, authorize func(token string) bool) {
+func (s *Server) ServeConn(ctx context.Context, t Transport, authorize Authorize) {
 	c := &Conn{
 		server: s, transport: t, since: market.TimeOf(time.Now()), out: newQueue(t, s.opts.QueueFrames),
 		requests: make(chan wire.Message, requestsAhead), heard: make(chan bool),
@@ -189,7 +203,9 @@ func (s *Server) ServeConn(ctx context.Context, t Transport, authorize func(toke
 	s.arrive(c)
 
 	var parts sync.WaitGroup
-	welcomed, written, hungUp := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	welcomed := make(chan struct{})
+	written := make(chan struct{})
+	hungUp := make(chan struct{})
 	parts.Go(func() {
 		defer close(written)
 		if c.out.drain() != nil {
@@ -255,7 +271,7 @@ func (c *Conn) heartbeat(ctx context.Context, welcomed <-chan struct{}) {
 				silence.Reset(wire.SilenceLimit)
 			}
 		case <-silence.C:
-			c.Bye(wire.CodeSilent, fmt.Sprintf("no frame for %v: answer pings with a pong", wire.SilenceLimit))
+			c.Bye(wire.CodeSilent, fmt.Sprintf("it stopped responding for %v: the program was paused or frozen, or its machine slept", wire.SilenceLimit))
 		case <-ctx.Done():
 			c.Bye(wire.CodeShutdown, "the gateway is stopping")
 			return

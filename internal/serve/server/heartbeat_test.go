@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -72,4 +73,34 @@ func TestConnectionsWithoutHelloCrowdOutNobody(t *testing.T) {
 			t.Errorf("cuts %v after %v", stats.Cuts, time.Since(start))
 		}
 	})
+}
+
+func TestStatsSayWhichClientIsBehind(t *testing.T) {
+	const pong = `"t":"pong"`
+	backlog := func(n int) string { return fmt.Sprintf(`"t":"ping","backlog":%d`, n) }
+	for name, test := range map[string]struct {
+		everyFiveSeconds []string
+		behind           bool
+	}{
+		"bursts":            {[]string{backlog(500), backlog(0), backlog(700), backlog(300)}, false},
+		"a loop that slept": {[]string{backlog(2), backlog(12), backlog(22)}, true},
+		"and woke":          {[]string{backlog(2), backlog(12), backlog(22), backlog(0)}, false},
+		"far behind":        {[]string{backlog(5000)}, true},
+		"drops":             {[]string{`"t":"ping","dropped":34000`, pong}, true},
+		"old drops":         {slices.Repeat([]string{`"t":"ping","dropped":34000`}, 14), false},
+		"stopped":           {[]string{pong, "", ""}, true},
+	} {
+		inFakeTime(t, func(t *testing.T, dial func() *wiretest.Peer) {
+			p := dial().Hello(name)
+			for _, message := range test.everyFiveSeconds {
+				if message != "" {
+					p.Send("{%s}", message)
+				}
+				time.Sleep(5 * time.Second)
+			}
+			if got := dial().Hello("monitor").Stats().Clients[0]; (got.Behind != "") != test.behind {
+				t.Errorf("%s: got %+v", name, got)
+			}
+		})
+	}
 }

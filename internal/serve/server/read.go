@@ -9,7 +9,7 @@ import (
 )
 
 // read takes the client's frames until it hangs up or the transport is closed.
-func (c *Conn) read(authorize func(string) bool, onWelcome func()) {
+func (c *Conn) read(authorize Authorize, onWelcome func()) {
 	defer c.transport.Discard()
 	if first := c.next(); first == nil || !c.greet(first, authorize) {
 		return
@@ -18,7 +18,7 @@ func (c *Conn) read(authorize func(string) bool, onWelcome func()) {
 	for request := c.next(); request != nil; request = c.next() {
 		switch r := request.(type) {
 		case *wire.Ping:
-			c.lastPing.Store(r)
+			c.signs.notePing(*r)
 			c.Send(wire.Pong{})
 		case *wire.Pong:
 		case *wire.Sub:
@@ -53,6 +53,7 @@ func (c *Conn) next() wire.Message {
 
 // listen restarts or suspends the silence timer, unless the connection has ended.
 func (c *Conn) listen(on bool) bool {
+	c.signs.setListening(on)
 	select {
 	case c.heard <- on:
 		return true
@@ -73,7 +74,7 @@ func (c *Conn) enqueue(request wire.Message) {
 	}
 }
 
-func (c *Conn) greet(first wire.Message, authorize func(string) bool) bool {
+func (c *Conn) greet(first wire.Message, authorize Authorize) bool {
 	refuse := func(code, format string, args ...any) bool {
 		c.end(ending{code: code, reason: fmt.Sprintf(format, args...), refusal: true})
 		return false
@@ -84,8 +85,11 @@ func (c *Conn) greet(first wire.Message, authorize func(string) bool) bool {
 		return refuse(wire.CodeHelloFirst, `the first message must be {"t":"hello","v":%d}`, wire.Version)
 	case hello.Version != wire.Version:
 		return refuse(wire.CodeVersion, "this gateway speaks protocol version %d, not %d", wire.Version, hello.Version)
-	case authorize != nil && !authorize(hello.Token):
-		return refuse(wire.CodeAuth, "this listener needs its token in the hello: http.token in the gateway's data_dir, or http.token_file")
+	}
+	if err := authorize.check(hello.Token); err != nil {
+		reason := err.Error() + ": this listener needs its token in the hello: http.token in the gateway's data_dir, or http.token_file"
+		c.end(ending{code: wire.CodeAuth, reason: reason, refusal: true, routine: errors.Is(err, ErrNoToken)})
+		return false
 	}
 	if err := c.server.admit(c, hello); err != nil {
 		return refuse(wire.CodeFull, "%v", err)
@@ -96,4 +100,11 @@ func (c *Conn) greet(first wire.Message, authorize func(string) bool) bool {
 		Simulated: c.origin == Simulated, Provisional: c.origin == UnknownOrigin,
 	})
 	return true
+}
+
+func (a Authorize) check(token string) error {
+	if a == nil {
+		return nil
+	}
+	return a(token)
 }

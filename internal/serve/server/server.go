@@ -113,10 +113,7 @@ func (s *Server) Stats() wire.Stats {
 	for _, c := range s.clients {
 		frames, bytes := c.out.backlog()
 		client := wire.ClientStats{ID: c.id, Name: c.Name(), Since: c.since, Backlog: frames, BacklogBytes: bytes}
-		if ping := c.lastPing.Load(); ping != nil {
-			client.Unread = ping.Backlog
-			client.Dropped = ping.Dropped
-		}
+		c.signs.describe(&client, s.opts.QueueFrames)
 		stats.Clients = append(stats.Clients, client)
 	}
 	s.mu.Unlock()
@@ -161,16 +158,16 @@ func (s *Server) depart(c *Conn, why ending) {
 	remove(&s.monitors, c)
 	name := c.Name()
 	s.leaving = s.addSpare(s.leaving, c)
-	if why != closedByClient {
+	if !why.routine {
 		s.cuts[why.code]++
 	}
 	// A monitor that calls every second would soon be all that the list shows.
-	if c.hasSubbed.Load() || why != closedByClient {
+	if c.hasSubbed.Load() || !why.routine {
 		record := wire.Disconnect{Name: name, At: market.TimeOf(time.Now()), Code: why.code, Reason: why.reason}
 		s.disconnects = slices.Insert(s.disconnects[:min(len(s.disconnects), disconnectsKept-1)], 0, record)
 	}
 	s.mu.Unlock()
-	if why != closedByClient && why.code != wire.CodeShutdown && why.code != wire.CodeEnd {
+	if !why.routine && why.code != wire.CodeShutdown && why.code != wire.CodeEnd {
 		s.opts.Log.Warn("client cut", "client", cmp.Or(name, "unnamed"), "code", why.code, "reason", why.reason)
 	}
 }

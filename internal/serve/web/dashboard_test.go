@@ -74,6 +74,23 @@ func TestTheDashboardShowsWarningsAndThatPricesAreSimulated(t *testing.T) {
 	b.shows("#link", "fyers has a warning")
 }
 
+func TestTheDashboardShowsWhoFeedsWhatAndWhoIsBehind(t *testing.T) {
+	b := openBrowser(t)
+	visit := func(stats fixedStats) { b.call("Page.navigate", params{"url": serveStats(t, stats).url}) }
+	visit(failedOver(0))
+	b.until(`$("#link.warn").textContent == "kite: down, but every symbol is fed"`)
+	b.shows("#venues", "Feeds1Stands by for1")
+	visit(failedOver(3))
+	b.until(`$("#link.bad").textContent == "kite: down"`)
+	b.shows("#venues", "3 symbols have no working source")
+
+	s := serve(t, &hubtest.Source{}, config.HTTP{})
+	b.call("Page.navigate", params{"url": s.url})
+	s.dial("momentum").Send(`{"t":"ping","backlog":9000,"dropped":34000}`)
+	b.shows("#link", "momentum is too slow")
+	b.shows("#clients", "9,000")
+}
+
 func TestDashboard(t *testing.T) {
 	const (
 		name   = "<img src=x onerror=alert(1)>"

@@ -34,13 +34,21 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		s := all.with("client", client.Name).with("id", strconv.FormatUint(client.ID, 10))
 		s.gauge("client_backlog_frames", "Frames queued for a client.", float64(client.Backlog))
 		s.gauge("client_backlog_bytes", "Bytes queued for a client.", float64(client.BacklogBytes))
+		s.gauge("client_unread_events", "Events that a client's program has yet to take from its library.", float64(client.Unread))
+		s.counter("client_dropped_total", "Events that a client's library has dropped.", uint64(max(client.Dropped, 0)))
+		s.gauge("client_behind", "1 while a client is falling behind or has stopped responding.", oneIf(client.Behind != ""))
 	}
 	// Each label is there from the start, or the first rise of its counter would not show as one.
 	for _, code := range []string{wire.CodeTooSlow, wire.CodeSilent, wire.CodeMalformed, wire.CodeFull, wire.CodeVersion, wire.CodeAuth, wire.CodeHelloFirst, wire.CodeSimulated} {
 		all.with("reason", code).counter("cuts_total", "Connections that the gateway ended or refused.", stats.Cuts[code])
 	}
+	unfed := map[string]int{}
 	for _, v := range stats.Venues {
 		all.with("venue", v.Venue).venue(v, stats.Now)
+		unfed[v.Market] += v.Unfed
+	}
+	for name, symbols := range unfed {
+		all.with("market", name).gauge("market_unfed_symbols", "Held symbols that have no working source.", float64(symbols))
 	}
 	if r := stats.Recorder; r != nil {
 		all.gauge("recorder_lag_seconds", "Age of the oldest bar not yet on disk.", float64(r.LagMS)/1000)
@@ -55,7 +63,11 @@ func (s samples) venue(v wire.VenueStats, now market.Time) {
 	for _, state := range []feed.State{feed.Idle, feed.Connecting, feed.Live, feed.Degraded, feed.Down, feed.LoginNeeded} {
 		s.with("state", string(state)).gauge("venue_state", "1 for the state that a venue is in.", oneIf(v.State == string(state)))
 	}
-	s.gauge("venue_symbols", "Symbols held.", float64(len(v.Symbols)))
+	s.gauge("venue_symbols", "Symbols that a venue feeds.", float64(len(v.Symbols)))
+	s.gauge("venue_standby_symbols", "Symbols that a venue streams in case the one that feeds them fails.", float64(len(v.Standby)))
+	s.gauge("venue_disagreeing_symbols", "Symbols for which a standby lastingly has another price or total.", float64(len(v.Disagree)))
+	s.counter("venue_failovers_total", "Symbols that moved to another venue because this one failed or stalled.", v.Failovers)
+	s.gauge("venue_login_due", "1 while a venue's login will not last the coming session.", oneIf(v.LoginDue != ""))
 	s.gauge("venue_warnings", "Warnings that `tickmux status` spells out.", float64(len(v.Warnings)))
 	if v.LastTick != 0 {
 		s.gauge("venue_tick_age_seconds", "Time since the last tick.", now.Sub(v.LastTick).Seconds())

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/app/config"
-	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/serve/server"
 )
 
@@ -98,7 +97,7 @@ func (s *Site) Serve(ctx context.Context, l net.Listener, gateway *server.Server
 		conns.open.Add(1) // the lobby lets go of a connection that is upgraded
 		defer conns.open.Done()
 		if socket, err := upgrade(w, r); err == nil {
-			gateway.ServeConn(ctx, socket, func(token string) bool { return s.accepts(token) || s.accepts(bearer(r)) })
+			gateway.ServeConn(ctx, socket, func(token string) error { return s.authorize(token, bearer(r)) })
 		}
 	})
 	web := &http.Server{
@@ -118,12 +117,22 @@ func (s *Site) Serve(ctx context.Context, l net.Listener, gateway *server.Server
 	conns.open.Wait()
 }
 
-// answerReady says whether every venue that is in use delivers. It needs no
+// authorize checks the tokens in a WebSocket's hello and in its request's header.
+func (s *Site) authorize(hello, header string) error {
+	switch {
+	case s.accepts(hello) || s.accepts(header):
+		return nil
+	case hello == "" && header == "":
+		return server.ErrNoToken
+	}
+	return server.ErrWrongToken
+}
+
+// answerReady says whether every held symbol has a working source. It needs no
 // token, so it says no more than that.
 func answerReady(w http.ResponseWriter, gateway *server.Server) {
 	for _, v := range gateway.Stats().Venues {
-		switch feed.State(v.State) {
-		case feed.Connecting, feed.Down, feed.LoginNeeded:
+		if v.Unfed > 0 {
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
 		}

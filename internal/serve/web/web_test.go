@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -27,6 +28,7 @@ import (
 	"github.com/tickmux/tickmux/internal/serve/web"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/testkit/hubtest"
+	"github.com/tickmux/tickmux/market"
 )
 
 const token = "0123456789abcdef"
@@ -196,10 +198,8 @@ func TestMetricsAndHealth(t *testing.T) {
 	}
 	s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{Venue: "test", State: feed.LoginNeeded}) })
 	until("login_needed")
-	ready, _ := s.get("/readyz")
-	alive, _ := s.get("/healthz")
-	if ready != http.StatusServiceUnavailable || alive != http.StatusOK {
-		t.Errorf("with no login, /readyz gave %d and /healthz %d", ready, alive)
+	if alive, _ := s.get("/healthz"); alive != http.StatusOK {
+		t.Errorf("with no login, /healthz gave %d", alive)
 	}
 	_, page := s.get("/metrics")
 	for _, want := range []string{
@@ -212,19 +212,45 @@ func TestMetricsAndHealth(t *testing.T) {
 	}
 }
 
-func TestReadinessFollowsTheVenuesState(t *testing.T) {
-	s := serve(t, &hubtest.Source{}, config.HTTP{})
-	until := s.talk(hello, sub)
-	until(`"t":"snapshot"`)
-	for state, want := range map[feed.State]int{feed.Connecting: 503, feed.Live: 200, feed.Degraded: 200, feed.Down: 503} {
-		s.Tell(func(sink feed.Sink) { sink.SetStatus(feed.Status{Venue: "test", State: state, Detail: "changed"}) })
-		until(`"state":"` + string(state))
+// failedOver is a market whose first broker is down, with that many symbols that the other cannot feed.
+func failedOver(unfed int) fixedStats {
+	return fixedStats{
+		Venues: []wire.VenueStats{
+			{Status: wire.Status{Venue: "kite", State: "down"}, Market: "india", Unfed: unfed, Failovers: 7},
+			{Status: wire.Status{Venue: "dhan", State: "live"}, Market: "india", Symbols: []market.Symbol{"NSE.SBIN-EQ"}, Standby: []market.Symbol{"NSE.TCS-EQ"}},
+		},
+	}
+}
+
+func TestReadyWhileEveryHeldSymbolHasASource(t *testing.T) {
+	for unfed, want := range []int{http.StatusOK, http.StatusServiceUnavailable} {
+		s := serveStats(t, failedOver(unfed))
 		if status, _ := s.get("/readyz"); status != want {
-			t.Errorf("/readyz gave %d when %s", status, state)
+			t.Errorf("/readyz gave %d with %d symbols unfed", status, unfed)
 		}
-		if _, page := s.get("/metrics"); !strings.Contains(page, `tickmux_venue_state{state="`+string(state)+`",venue="test"} 1`) {
-			t.Errorf("the metrics do not say %s:\n%s", state, page)
+		_, page := s.get("/metrics")
+		for _, want := range []string{
+			`tickmux_market_unfed_symbols{market="india"} ` + strconv.Itoa(unfed),
+			`tickmux_venue_failovers_total{venue="kite"} 7`, `tickmux_venue_standby_symbols{venue="dhan"} 1`,
+		} {
+			if !strings.Contains(page, want) {
+				t.Errorf("no %s in\n%s", want, page)
+			}
 		}
+	}
+}
+
+func TestAVisitWithNoTokenIsNoCutAndAWrongTokenIs(t *testing.T) {
+	s := serve(t, &hubtest.Source{}, config.HTTP{TokenFile: file(t, []byte(token))})
+	s.talk(hello)(`"t":"refused","code":"auth"`)
+	s.talk(`{"t":"hello","v":1,"token":"wrong"}`)(`"t":"refused","code":"auth"`)
+	p := s.dial("monitor")
+	stats := p.Stats()
+	for deadline := time.Now().Add(time.Minute); len(stats.Disconnects) == 0 && time.Now().Before(deadline); stats = p.Stats() {
+		time.Sleep(20 * time.Millisecond)
+	}
+	if stats.Cuts["auth"] != 1 || len(stats.Disconnects) != 1 {
+		t.Errorf("cuts %v, disconnects %v", stats.Cuts, stats.Disconnects)
 	}
 }
 

@@ -126,6 +126,7 @@ type Bye struct {
 type SearchResults struct {
 	ID       int64    `json:"id"`
 	Results  []Match  `json:"results"`
+	More     bool     `json:"more,omitzero"`      // the list was cut short
 	Warnings []string `json:"warnings,omitempty"` // of venues that could not be searched
 }
 

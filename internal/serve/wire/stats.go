@@ -22,13 +22,17 @@ type Stats struct {
 // VenueStats describes one upstream.
 type VenueStats struct {
 	Status     `json:",inline"`
-	Symbols    []market.Symbol   `json:"symbols"`           // held, lingering ones included
-	Standby    []market.Symbol   `json:"standby,omitempty"` // streamed in case the venue that feeds them fails
-	Market     string            `json:"market"`            // venues of one market stand in for each other
-	Unfed      int               `json:"unfed,omitzero"`    // symbols of the market that no venue feeds; given with its first venue
-	Lingering  int               `json:"lingering"`         // held only for clients that have gone
-	Topics     int               `json:"topics"`            // one for each symbol, and one more for its book
-	Capacity   int               `json:"capacity,omitzero"` // in topics; 0 if there is no limit
+	Symbols    []market.Symbol   `json:"symbols"`            // those that it feeds, lingering ones included
+	Standby    []market.Symbol   `json:"standby,omitempty"`  // streamed in case the venue that feeds them fails
+	Disagree   []market.Symbol   `json:"disagree,omitempty"` // among Symbols: a standby lastingly has another price or total
+	Failovers  uint64            `json:"failovers"`          // symbols that moved to another venue because it failed or stalled
+	Displaced  int               `json:"displaced,omitzero"` // how many of those others feed while it is still failing
+	LoginDue   string            `json:"login_due,omitzero"` // what to do, if its login will not last the coming session
+	Market     string            `json:"market"`             // venues of one market stand in for each other
+	Unfed      int               `json:"unfed,omitzero"`     // symbols of the market that no venue feeds; given with its first venue
+	Lingering  int               `json:"lingering"`          // held only for clients that have gone
+	Topics     int               `json:"topics"`             // one for each symbol, and one more for its book
+	Capacity   int               `json:"capacity,omitzero"`  // in topics; 0 if there is no limit
 	Ticks      uint64            `json:"ticks"`
 	LateTicks  uint64            `json:"late_ticks"`         // that came after their bar had closed
 	SetAside   uint64            `json:"set_aside"`          // stamps, totals, ids, prices and sizes that were not believed
@@ -56,6 +60,9 @@ type ClientStats struct {
 	Symbols      []market.Symbol `json:"symbols"` // the first 1,000
 	Backlog      int             `json:"backlog"` // frames
 	BacklogBytes int             `json:"backlog_bytes"`
+
+	// Behind is "" while it keeps up, and otherwise completes a sentence that begins with its name.
+	Behind string `json:"behind,omitzero"`
 
 	// As of the last ping of a client that reports them.
 	Unread  int `json:"unread,omitzero"`  // events that its program has yet to take from its library

@@ -22,7 +22,7 @@ function refresh() {
     document.body.classList.remove("offline");
     $("#about").textContent = `${stats.server} · up ${duration(stats.now - stats.started)}`;
     announce(...showHealth(stats));
-    quotes.refresh(stats.venues.flatMap((venue) => venue.symbols));
+    quotes.follow(stats.venues);
   });
 }
 

@@ -10,6 +10,7 @@ const TYPING_MS = 300;
 export class QuoteTable {
   #gateway;
   #held = [];
+  #feeders = new Map(); // by symbol, where a market has several venues
   #found = []; // instruments that match the search, held or not
   #typing;
 
@@ -24,14 +25,21 @@ export class QuoteTable {
     });
   }
 
-  refresh(held = this.#held) {
-    this.#held = held;
+  follow(venues) {
+    const shared = venues.filter((venue) => venues.some((other) => other !== venue && other.market === venue.market));
+    this.#feeders = new Map(shared.flatMap(({ venue, symbols }) => symbols.map((symbol) => [symbol, venue])));
+    this.#held = venues.flatMap((venue) => venue.symbols).sort(); // so that a failover moves no row
+    this.refresh();
+  }
+
+  refresh() {
+    const held = this.#held;
     const matching = held.filter((symbol) => symbol.includes(query()));
     const symbols = matching.slice(0, ROWS);
     this.#gateway.send({ t: "peek", symbols }, ({ quotes = [] }) => {
       const bySymbol = new Map(quotes.map((quote) => [quote.s, quote]));
       const rows = [
-        ...symbols.map((symbol) => quoteRow(symbol, bySymbol.get(symbol) ?? {})),
+        ...symbols.map((symbol) => quoteRow(symbol, bySymbol.get(symbol) ?? {}, this.#feeders.get(symbol))),
         ...this.#found.filter(({ symbol }) => !symbols.includes(symbol)).map(foundRow),
       ];
       if (matching.length > ROWS) rows.push(noteRow(`${number(matching.length - ROWS)} more: search to narrow the list.`));
@@ -58,10 +66,11 @@ const row = (symbol, ...cells) =>
 
 const foundRow = ({ symbol, description = "" }) => row(symbol, el("td", { class: "fill dim", colspan: 3, title: description }, description));
 
-function quoteRow(symbol, { last, prev_close, volume }) {
+function quoteRow(symbol, { last, prev_close, volume }, feeder) {
   const change = last && prev_close ? 100 * (last / prev_close - 1) : undefined;
   return row(symbol,
     el("td", { class: "number" }, number(last, 2)),
     el("td", { class: `number ${change < 0 ? "bad" : "good"}` }, change !== undefined && `${change < 0 ? "" : "+"}${change.toFixed(2)}%`),
-    el("td", { class: "number wide dim" }, volume !== undefined && compact(volume)));
+    el("td", { class: "number wide dim" }, volume !== undefined && compact(volume)),
+    feeder && el("td", { class: "wide dim", title: "The broker that feeds it" }, feeder));
 }
