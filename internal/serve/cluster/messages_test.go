@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -29,6 +30,27 @@ func TestMessagesKeepTheirKeysAndValues(t *testing.T) {
 				t.Errorf("written as %s", written)
 			}
 		})
+	}
+}
+
+// The fields of the public package market are frozen. Any other could be renamed.
+func TestNoKeyIsTheNameOfAnInternalField(t *testing.T) {
+	var check func(reflect.Type)
+	check = func(typ reflect.Type) {
+		switch typ.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+			check(typ.Elem())
+		case reflect.Struct:
+			for field := range typ.Fields() {
+				if strings.Contains(typ.PkgPath(), "/internal/") && !field.Anonymous && field.Tag.Get("json") == "" {
+					t.Errorf("%v.%s has no tag", typ, field.Name)
+				}
+				check(field.Type)
+			}
+		}
+	}
+	for _, sent := range []any{request{}, reply{}, message{}} {
+		check(reflect.TypeOf(sent))
 	}
 }
 

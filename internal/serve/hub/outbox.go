@@ -15,6 +15,7 @@ type outbox struct {
 	batch   server.Batch
 	sharing []*client // those with a share in batch
 	shared  uint64    // runs so far
+	flushed int       // bytes so far
 
 	// The latest frames, for as long as they are for the same clients. Sharing
 	// them out together makes a frame cost the same however many hold it.
@@ -71,5 +72,6 @@ func (h *Hub) flush() {
 	}
 	clear(h.sharing)
 	h.sharing = h.sharing[:0]
+	h.flushed += len(h.batch.Bytes)
 	h.batch.Reset()
 }
