@@ -10,6 +10,7 @@ import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import islice
 from unittest import mock
 
 import tickmux
@@ -101,6 +102,21 @@ class SocketTest(unittest.TestCase):
         self.serve(script, replay=True)
         with tickmux.Client(self.path) as client:
             self.assertEqual([b.volume for b in client.bars(A)], list(range(1, count + 1)))
+
+    def test_a_request_in_a_replay_goes_back_to_the_step_that_the_loop_has_reached(self):
+        def script(conn, messages):
+            conn.sendall(frame("live", id=1))
+            next(m for m in messages if m["t"] == "next")
+            conn.sendall(b"".join(bar(n) + frame("step", at=1000 * n, more=n < 9) for n in range(1, 10)))
+            rewind, request = islice((m for m in messages if m["t"] != "ping"), 2)
+            conn.sendall(frame("stats", id=request["id"], rewound=rewind["at"]))
+            next(m for m in messages if m["t"] == "next")
+            conn.sendall(frame("bye", code="end", reason="done"))
+
+        self.serve(script, replay=True)
+        with tickmux.Client(self.path) as client:
+            seen = [client.stats()["rewound"] if b.volume == 4 else b.volume for b in client.bars(A)]
+        self.assertEqual(seen, [1, 2, 3, 4000])
 
     def test_a_gateway_that_never_answers_times_out_every_call(self):
         async def ask():

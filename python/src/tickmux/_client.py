@@ -44,8 +44,7 @@ class _Base:
         The gateway goes on recording the client's symbols, for a day by default, so a program that
         restarts can resume with nothing lost.
         """
-        self._connection.stop()
-        self._connection.thread.join()
+        self._connection.close()
 
     def __enter__(self: C) -> C:
         return self

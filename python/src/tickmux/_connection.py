@@ -46,8 +46,10 @@ class Connection:
         self._woken, self._waker = socket.socketpair()
         self._waker.setblocking(False)
         self._stopping = False
-        self.thread = threading.Thread(target=self._run, name="tickmux", daemon=True)
-        self.thread.start()
+        self._lock = threading.Lock()  # guards the session against take_step
+        self._stepping: set[int] = set()  # the threads that are in take_step
+        self._thread = threading.Thread(target=self._run, name="tickmux", daemon=True)
+        self._thread.start()
 
     def __del__(self) -> None:
         self._woken.close()  # not before, since any thread may be waking it
@@ -67,9 +69,23 @@ class Connection:
         Data wakes the thread anyway, so it is disturbed only if it has to act before any comes.
         """
         self._jobs.append(lambda session, now: session.wait(feed, reader, wake, now))
-        if first or feed.buffer or feed.ended or feed.parked or self._session.waits_for_loops:
+        if first or feed.buffer or feed.ended or feed.parked or self._session.paused or self._session.replaying:
             self._wake()
         self.check_open()
+
+    def take_step(self, feed: Feed) -> bool:
+        """Move a replay on in the loop's own thread if that is all there is to do, and report whether it did.
+
+        Handing each step over to the connection's thread and back would cost several times as much.
+        """
+        if not self._session.replaying:
+            return False
+        try:
+            self._stepping.add(threading.get_ident())
+            with self._lock:
+                return not self._jobs and not self._stopping and self._session.step_alone(feed, time.monotonic())
+        finally:
+            self._stepping.discard(threading.get_ident())
 
     def check_open(self) -> None:
         """Raise Error if it may be too late for the jobs that have been posted."""
@@ -79,6 +95,11 @@ class Connection:
     def stop(self) -> None:
         self._stopping = True
         self._wake()
+
+    def close(self) -> None:
+        self.stop()
+        if threading.get_ident() not in self._stepping:  # else this is a signal handler, and the thread waits for us
+            self._thread.join()
 
     def _wake(self) -> None:
         with suppress(BlockingIOError):  # it has wake-ups enough
@@ -94,27 +115,38 @@ class Connection:
             raise
         finally:
             self.stop()
-            self._run_jobs()
-            self._session.close(str(why), why.code)
+            with self._lock:
+                self._run_jobs()
+                self._session.close(str(why), why.code)
             self._hang_up()
 
     def _turn(self) -> None:
-        session = self._session
         try:
-            if self._socket is None and time.monotonic() >= self._dial_at:
-                self._dial()
-            self._run_jobs()
-            look_at = session.publish(time.monotonic())
-            while self._jobs:  # a loop may have found its buffer empty just before that filled it
-                self._run_jobs()
-                look_at = session.publish(time.monotonic())
-            send_at = self._send()
-            session.wake_loops()
-            self._wait_and_read(min(look_at, send_at))
+            with self._lock:
+                until = self._do_what_is_due()
+            readable = self._wait(until)
+            if readable:
+                with self._lock:
+                    self._session.receive(_read(readable), time.monotonic())
         except Disconnect as why:
             self._hang_up()
             now = time.monotonic()
-            self._dial_at = now + session.disconnected(str(why), why.code, now)
+            with self._lock:
+                self._dial_at = now + self._session.disconnected(str(why), why.code, now)
+
+    def _do_what_is_due(self) -> float:
+        """Return when there will be more to do."""
+        session = self._session
+        if self._socket is None and time.monotonic() >= self._dial_at:
+            self._dial()
+        self._run_jobs()
+        look_at = session.publish(time.monotonic())
+        while self._jobs:  # a loop may have found its buffer empty just before that filled it
+            self._run_jobs()
+            look_at = session.publish(time.monotonic())
+        send_at = self._send()
+        session.wake_loops()
+        return min(look_at, send_at)
 
     def _run_jobs(self) -> None:
         while self._jobs:
@@ -150,7 +182,8 @@ class Connection:
             self._unsent.clear()  # there may be data and a bye still to read
         return next_at
 
-    def _wait_and_read(self, until: float) -> None:
+    def _wait(self, until: float) -> socket.socket | None:
+        """Return the socket if it is to be read."""
         reading = 0 if self._session.paused else select.POLLIN
         wanted = reading | (select.POLLOUT if self._unsent else 0)
         poller = select.poll()
@@ -158,11 +191,10 @@ class Connection:
         if self._socket is not None and wanted:
             poller.register(self._socket, wanted)
         seconds = min(max(until - time.monotonic(), 0), LONGEST_WAIT)
-        for descriptor, events in poller.poll(1000 * seconds):
-            if descriptor == self._woken.fileno():
-                self._woken.recv(WAKE_BYTES)
-            elif self._socket is not None and reading and events != select.POLLOUT:
-                self._session.receive(_read(self._socket), time.monotonic())
+        ready = dict(poller.poll(1000 * seconds))
+        if ready.pop(self._woken.fileno(), None):
+            self._woken.recv(WAKE_BYTES)
+        return self._socket if reading and any(events != select.POLLOUT for events in ready.values()) else None
 
 
 def _read(sock: socket.socket) -> bytes:

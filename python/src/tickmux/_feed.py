@@ -1,4 +1,4 @@
-"""The connection's side of one stream. Its thread owns all of this, and the loop only takes from the buffer."""
+"""The connection's side of one stream. It belongs to the session, and the loop only takes from the buffer."""
 
 from __future__ import annotations
 

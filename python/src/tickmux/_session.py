@@ -67,9 +67,8 @@ class Session:
         self.paused = False  # the socket is not to be read until a loop has made room
 
     @property
-    def waits_for_loops(self) -> bool:
-        """Whether nothing more may come until it hears that a loop is waiting. Any thread may ask."""
-        return self.paused or self._link.steps is not None
+    def replaying(self) -> bool:
+        return self._link.steps is not None
 
     # What the program asks for.
 
@@ -293,6 +292,17 @@ class Session:
             return frames + steps.ask(), inf
         self._take_step(steps, now)
         return frames, inf if any(feed.wake and feed.buffer for feed in self._feeds) else now
+
+    def step_alone(self, feed: Feed, now: float) -> bool:
+        """Take a step that has come ahead, if this is the only stream and nothing is to be sent or answered."""
+        link = self._link
+        steps = link.steps
+        if not steps or steps.asking or not steps.ahead or self._feeds != [feed]:
+            return False
+        if feed.buffer or feed.dirty or link.requests or link.release_at < inf or self._calls.open:
+            return False
+        self._take_step(steps, now)
+        return True
 
     def _take_step(self, steps: Steps, now: float) -> None:
         step = steps.take()

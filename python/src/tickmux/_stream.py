@@ -42,6 +42,8 @@ class Lease:
         self._begun = True
 
     def block(self) -> None:
+        if self.connection.take_step(self.feed):
+            return
         self.wake_with(threading.get_ident(), partial(self._woken.put, None))
         self._woken.get()
 
@@ -116,6 +118,8 @@ class AsyncStream(_Base, Generic[T]):
         for event in self._events:
             if event is not None:
                 return event
+            if self._lease.connection.take_step(self._lease.feed):
+                continue
             filled = asyncio.Event()
             self._lease.wake_with(asyncio.current_task(), partial(_set, asyncio.get_running_loop(), filled))
             await filled.wait()
