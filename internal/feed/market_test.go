@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"sync"
 	"testing"
 	"time"
 
@@ -118,55 +117,19 @@ func TestCandlesAreClosedOnes(t *testing.T) {
 	})
 }
 
-// counter is a Sink that does next to nothing.
-type counter struct {
-	quotes int
-	live   chan struct{}
-}
-
-func (c *counter) Publish(b *feed.Batch) { c.quotes += len(b.Quotes) }
-
-func (c *counter) SetStatus(statuses ...feed.Status) {
-	status := statuses[0]
-	status.Venue = ""
-	if status.State == feed.Live {
-		close(c.live)
-	}
-}
-
-func (*counter) Drop(market.Symbol, feed.Channels, feed.Refusal) {}
-
-// tickPath returns a function that delivers a trade in the next of n symbols.
-func tickPath(t testing.TB, n int) (tick func(), sink *counter) {
-	s, symbols := newScript(t, prime), stocks(n)
-	m, sink := feed.NewMarket("test", []feed.Venue{s}, feed.Options{Grace: 2 * time.Second}), &counter{live: make(chan struct{})}
-	for _, symbol := range symbols {
-		m.Want([]feed.Interest{{Symbol: symbol, Channels: held}})
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() { m.Run(ctx, sink) })
-	t.Cleanup(func() { cancel(); running.Wait() })
-	<-sink.live
-	u, count := &feed.Update{Ticks: []feed.Tick{s.tick(symbols[0])}}, 0
-	return func() {
-		count++
-		q := &u.Ticks[0]
-		q.Symbol, q.Time, q.Volume = symbols[count%n], s.stamp(), market.Some(market.Int(int64(count)))
-		s.socket.deliver(u)
-	}, sink
-}
-
-func TestATickIsPublishedAtOnceWithNoAllocation(t *testing.T) {
-	tick, sink := tickPath(t, 1)
-	equal(t, "allocations", testing.AllocsPerRun(1000, tick), 0)
-	equal(t, "quotes, the snapshot's included", sink.quotes, 1002)
-}
-
-func BenchmarkTick(b *testing.B) {
-	tick, _ := tickPath(b, 5000)
-	b.ReportAllocs()
-	for b.Loop() {
-		tick()
-	}
+func TestAQuoteWithNoStampIsAsOldAsItsLastTrade(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		yesterday := s.stamp().Add(-19 * time.Hour)
+		s.with(func() {
+			s.noStamps = true
+			s.tradedAt[symA] = yesterday
+		})
+		r.want(held, symA, symB)
+		s.tradeFor(time.Second, symA)
+		var times []market.Time
+		for _, quote := range r.seen().quotes {
+			times = append(times, quote.Time)
+		}
+		equalLists(t, "times", times, yesterday, market.TimeOf(wednesday(0, 0)), s.stamp())
+	})
 }

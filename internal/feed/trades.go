@@ -99,6 +99,7 @@ func (m *Market) applyQuote(a *account, h *holding, quote market.Quote, polled b
 	if quote == (market.Quote{Symbol: h.symbol}) {
 		return
 	}
+	m.builder.NoteSpread(h.symbol, quote.Bid.OrZero(), quote.Ask.OrZero())
 	if !quote.Last.Known() {
 		quote.Last = h.quote.Last
 	}

@@ -34,9 +34,9 @@ type symbol struct {
 	longerDue   market.Time // the earliest end in longer
 	publishedID uint64      // of the last trade in a published bar or gap
 
-	// Its own trades show that its bars are over up to provedTo. Those up to
-	// earlyTo no longer wait for an overtaken tick.
-	provedTo, earlyTo market.Time
+	// Closing early.
+	tradedTo, stampedTo market.Time // how far its own trades and stamps show its bars to be over
+	earlyTo             market.Time // how far those have had their short wait
 
 	// Flat bars.
 	lastTraded, lastClose    market.Decimal

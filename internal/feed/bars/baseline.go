@@ -36,7 +36,7 @@ func (f *runningTotal) judgeTotal(b *Builder, s *symbol, r *reading, day market.
 	}
 	switch rise := f.total.rise(sent, day); {
 	case rise.Sign() < 0 && isState(s, r):
-		if f.total.halves(sent, day) {
+		if f.total.halves(sent, day) || r.by == snapshot && f.total.undoesJump(sent) {
 			f.giveUp(b, s)
 		}
 	case rise.Sign() < 0 && f.total.contradict(r):
@@ -58,7 +58,7 @@ func (f *runningTotal) judgeTotal(b *Builder, s *symbol, r *reading, day market.
 func (f *runningTotal) judgeBaseline(b *Builder, s *symbol, r *reading, rise market.Decimal) {
 	sent, day := r.total.OrZero(), s.hours.dayOf(r.at)
 	baseline := sent.Sub(rise)
-	dwarfed := over(rise, 100, baseline) || largeRise.Less(rise) && over(rise, 5, baseline)
+	dwarfed := over(rise, 100, baseline) || modestRise.Less(rise) && over(rise, 8, baseline)
 	if !dwarfed || r.explains(rise) || r.at < day.Open.Add(opening) {
 		return
 	}

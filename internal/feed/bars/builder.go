@@ -10,8 +10,8 @@
 //  4. tick.go or trade.go, the symbol's front end, works out what traded.
 //  5. accumulate.go adds that to the bars.
 //
-// Bars close when the clock passes them (sweep.go), or sooner at the symbol's next
-// trade (early.go). When a symbol's feed breaks, outage.go makes the gap.
+// Bars close when the clock passes them (sweep.go), or sooner after the symbol's next
+// tick (early.go). When a symbol's feed breaks, outage.go makes the gap.
 package bars
 
 import (
@@ -82,10 +82,12 @@ type Builder struct {
 	due     market.Time   // nothing closes before the horizon gets here
 	jumpDue time.Duration // monotonic; no jump stops waiting before this
 	leadDue time.Duration // monotonic; no comparison of two streams needs a review before this
-	early   []earlyClose  // in order of their due times
 
-	holds    int         // symbols that are added and not released
-	reported market.Time // the horizon of the last Progress
+	soon, later earlyQueue // those with the shortest wait, and with a longer one
+
+	holds      int         // symbols that are added and not released
+	reported   market.Time // the horizon of the last Progress
+	reportedBy clockSource // unset if that went by the local clock
 
 	late, setAsides uint64
 
@@ -168,6 +170,11 @@ func (b *Builder) Close(now Instant) {
 
 // Finish is Close for series that will never go on: it ends the longer bars too.
 func (b *Builder) Finish(now Instant) {
+	b.Advance(now)
+	b.endStampWait()
+	for _, s := range b.ordered {
+		b.stopWaitingForJump(s)
+	}
 	b.Close(now)
 	for _, s := range b.ordered {
 		b.closeLonger(s, never-1)
@@ -192,7 +199,8 @@ func (b *Builder) Advance(now Instant) {
 	}
 	b.sweep()
 	if now.Mono >= b.earlyDue() {
-		b.closeEarly()
+		b.soon = b.closeEarly(b.soon)
+		b.later = b.closeEarly(b.later)
 	}
 }
 

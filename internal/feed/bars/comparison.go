@@ -9,7 +9,7 @@ import (
 
 const (
 	// leadMax is how long one stream may be ahead of another by sampling alone.
-	leadMax = 2 * time.Second
+	leadMax = 2500 * time.Millisecond
 
 	// apartMax is how long their prices may differ at the same totals. A broker
 	// may send a trade's price a moment before its volume.

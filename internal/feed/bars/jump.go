@@ -71,7 +71,7 @@ type pendingJump struct {
 
 // isEvidence reports whether a reading says anything new of the jump. A venue that
 // sends only what changes repeats the rest, so the same value counts only if a new
-// trade carries it, and the same price or total of a tick never does.
+// trade carries it.
 func (p *pendingJump) isEvidence(r *reading) bool {
 	first := &p.readings[0]
 	switch next := r.value(p.field); {
@@ -79,10 +79,10 @@ func (p *pendingJump) isEvidence(r *reading) bool {
 		return false
 	case next != p.to:
 		return true
-	case p.field == highField || p.field == lowField:
-		return r.price != first.price || r.total != first.total || r.tradeTime != first.tradeTime
+	case p.field == totalField:
+		return false
 	}
-	return !r.size.IsZero()
+	return !r.size.IsZero() || r.price != first.price || r.total != first.total || r.tradedAt() != first.tradedAt() && !r.total.Known()
 }
 
 // judgeJump hands a reading to the front end, or makes it wait for the next.
@@ -124,7 +124,7 @@ func (j *jump) isConfirmedBy(r *reading) bool {
 		return false
 	}
 	next := r.value(j.field)
-	return (next != j.to || !r.size.IsZero()) && j.confirmedBy(next)
+	return (next != j.to || j.field != totalField) && j.confirmedBy(next)
 }
 
 // jumpEnd is how a jump's wait ends.

@@ -23,7 +23,7 @@ type presence struct {
 
 func (b *Builder) reportsProgress() bool { return b.opts.Progress && b.holds > 0 }
 
-// horizonLag returns how far the horizon is behind Clock. Until the venue has
+// horizonLag returns how far the horizon is behind the clock. Until the venue has
 // told the time, it allows for a local clock that is a little fast.
 func (b *Builder) horizonLag() time.Duration {
 	if b.clock.known() {
@@ -41,11 +41,12 @@ func (b *Builder) progress() series.Progress {
 	if !b.clock.known() {
 		horizon = floor(now.Add(-b.horizonLag()))
 	}
-	clockWasWrong := b.reported > horizon.Add(futureMax)
+	clockWasWrong := b.reported > horizon.Add(futureMax) || b.reported > horizon && b.reportedBy == unset && b.clock.known()
 	if horizon <= b.reported && !clockWasWrong {
 		return series.Progress{}
 	}
 	b.reported = horizon
+	b.reportedBy = b.clock.source
 
 	p := series.Progress{Horizon: horizon}
 	for _, s := range b.ordered {

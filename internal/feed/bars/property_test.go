@@ -210,7 +210,7 @@ func TestInvariants(t *testing.T) {
 				start = rapid.SampledFrom([]string{start, "23:58:30"}).Draw(t, "or midnight")
 			}
 			day := steps.Draw(t, "day")
-			x := playDay(t, start, day, option)
+			x := playDay(t, start, day, option, withProgress)
 			x.check(t)
 			if again := playDay(t, start, day, option); !slices.Equal(x.entries, again.entries) {
 				t.Fatalf("the same day gave other bars")

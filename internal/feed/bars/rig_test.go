@@ -51,11 +51,16 @@ type rig struct {
 	through  market.Time
 	recalled map[market.Symbol]market.Time // bars that start by then may break the promise
 	warnings []string
+
+	// What Progress has said.
+	horizon  market.Time
+	complete map[market.Symbol]market.Time
+	absences []series.Absence
 }
 
 func newRig(t failer, start string, change ...func(*bars.Options)) *rig {
 	r := &rig{
-		t: t, venue: at(start),
+		t: t, venue: at(start), complete: map[market.Symbol]market.Time{},
 		marks: map[market.Symbol]series.Mark{}, ends: map[market.Symbol]series.Ends{}, recalled: map[market.Symbol]market.Time{},
 	}
 	r.opts = bars.Options{Calendar: calendar.Default(), Grace: 2 * time.Second, Warn: func(w string) { r.warnings = append(r.warnings, w) }}
@@ -66,13 +71,18 @@ func newRig(t failer, start string, change ...func(*bars.Options)) *rig {
 	return r
 }
 
-func byTrade(o *bars.Options) { o.ByTrade, o.Grace = true, 250*time.Millisecond }
+func byTrade(o *bars.Options) {
+	o.ByTrade = true
+	o.Grace = 250 * time.Millisecond
+}
 
 func alwaysOpen(o *bars.Options) { o.Calendar = calendar.AlwaysOpen(calendar.IST()) }
 
 // boot starts a new Builder on the recording.
 func (r *rig) boot() {
-	r.Builder, r.through = bars.New(r.opts), 0
+	r.Builder = bars.New(r.opts)
+	r.through = 0
+	clear(r.complete)
 	r.add(sbin)
 	r.add(tcs)
 }
@@ -111,6 +121,7 @@ func (r *rig) wait(d time.Duration) {
 		}
 		r.venue = r.venue.Add(next)
 		r.Advance(r.now())
+		r.take()
 		if again, ok := r.Next(r.now()); ok && again == 0 {
 			r.t.Fatalf("the builder asks to be woken again at once")
 		}
@@ -126,7 +137,6 @@ func (r *rig) wait(d time.Duration) {
 func (r *rig) waitUntil(when string) { r.wait(at(when).Sub(r.venue)) }
 
 func (r *rig) take() []series.Entry {
-	r.t.Helper()
 	out := r.Take()
 	for _, e := range out.Entries {
 		ends := r.ends[e.Symbol]
@@ -135,6 +145,8 @@ func (r *rig) take() []series.Entry {
 			r.t.Fatalf("%s %s is out of order after %s", e.Timeframe, show(e), ends[e.Timeframe])
 		case e.End <= r.through && (e.IsGap() || e.Start > r.recalled[e.Symbol]):
 			r.t.Fatalf("%s %s breaks the promise of %s", e.Timeframe, show(e), r.through)
+		case e.End <= r.complete[e.Symbol] && !e.IsGap() && e.Start > r.recalled[e.Symbol]:
+			r.t.Fatalf("%s %s follows a Progress through %s", e.Timeframe, show(e), r.complete[e.Symbol])
 		case e.High.Less(e.Open) || e.High.Less(e.Close) || e.Open.Less(e.Low) || e.Close.Less(e.Low) || e.Volume.Sign() < 0:
 			r.t.Fatalf("%s %s is impossible", e.Timeframe, show(e))
 		}
@@ -144,8 +156,28 @@ func (r *rig) take() []series.Entry {
 	for _, m := range out.Marks {
 		r.marks[m.Symbol] = m
 	}
-	r.entries, r.through = append(r.entries, out.Entries...), out.Through
+	r.entries = append(r.entries, out.Entries...)
+	r.through = out.Through
+	r.noteProgress(&out.Progress)
 	return out.Entries
+}
+
+func (r *rig) noteProgress(p *series.Progress) {
+	for _, ahead := range p.Ahead {
+		r.complete[ahead.Symbol] = ahead.Through
+	}
+	if p.Horizon == 0 {
+		return
+	}
+	r.horizon = p.Horizon
+	r.absences = append(r.absences, p.Absences...)
+	for _, symbol := range []market.Symbol{sbin, tcs} {
+		waiting := slices.ContainsFunc(p.Waiting, func(w series.Wait) bool { return w.Symbol == symbol })
+		withheld := slices.ContainsFunc(p.Absences, func(a series.Absence) bool { return a.Symbol == symbol && a.Withheld && a.Until == p.Horizon })
+		if !waiting && !withheld && r.ClockIsSure() {
+			r.complete[symbol] = max(r.complete[symbol], p.Horizon)
+		}
+	}
 }
 
 // quote returns a tick of SBIN that is stamped, and last traded, this second.

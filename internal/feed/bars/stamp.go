@@ -102,7 +102,7 @@ func (b *Builder) judgeStamp(r *reading) Outcome {
 	}
 	vouched := agree(r.stamp, r.arrived.Wall)
 	if !c.fits(r.stamp) && (c.source != stamped || r.stamp > c.now()) && (vouched || g.noted.fits(r)) {
-		c.set(r.stamp, r.arrived.Mono, stamped)
+		c.set(b.startOfClock(r), r.arrived.Mono, stamped)
 	}
 	if c.fits(r.stamp) {
 		g.vouched = g.vouched || vouched
@@ -131,6 +131,19 @@ func (b *Builder) judgeStamp(r *reading) Outcome {
 	c.set(g.rival.first.stamp, g.rival.first.mono, stamped)
 	b.replayWaiting(func(r *reading) { b.judgeStamp(r) })
 	return NoBreak
+}
+
+// startOfClock returns the time by a stamp that other evidence bears out. That is
+// only good to aheadMax, so the evidence stands if the stamp is a leap from it.
+func (b *Builder) startOfClock(r *reading) market.Time {
+	evidence := r.arrived.Wall
+	if b.stamps.noted.fits(r) {
+		evidence = b.stamps.noted.at(r.arrived.Mono)
+	}
+	if r.stamp.Sub(evidence) > b.opts.Grace {
+		return evidence
+	}
+	return r.stamp
 }
 
 func (b *Builder) wait(r *reading) Outcome {
@@ -175,17 +188,22 @@ func (b *Builder) endStampWait() {
 	})
 }
 
-// guess returns the middle one of the rival's, the noted stamp's and the local time.
-// Of only two it is the earlier, which shuts out no later bar.
+// guess returns the middle one of the times that the waiting stamps, the noted one
+// and the local clock suggest. Of two it is the earlier, which shuts out no later bar.
 func (g *stampGuard) guess(now Instant) market.Time {
-	if g.rival.stamps == 0 {
-		return now.Wall
+	times := []market.Time{now.Wall}
+	var last market.Time
+	for i := range g.waiting {
+		if r := &g.waiting[i]; r.stamp > 0 && r.stamp != last {
+			last = r.stamp
+			times = append(times, r.stamp.Add(now.Mono-r.arrived.Mono))
+		}
 	}
-	var noted market.Time
-	if g.noted.stamp != 0 {
-		noted = g.noted.at(now.Mono)
+	if len(times) > 1 && g.noted.stamp != 0 {
+		times = append(times, g.noted.at(now.Mono))
 	}
-	return median(g.rival.first.at(now.Mono), noted, now.Wall)
+	slices.Sort(times)
+	return times[(len(times)-1)/2]
 }
 
 func median(a, b, c market.Time) market.Time { return max(min(a, b), min(max(a, b), c)) }

@@ -356,8 +356,9 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 		bar = s.openAt(r.at)
 	}
 	if traded || r.tradeTime != 0 {
-		b.proveOver(s, r)
+		b.noteLaterTrade(s, r)
 	}
+	b.noteLaterStamp(s, r)
 	if bar == nil {
 		return NoBreak
 	}

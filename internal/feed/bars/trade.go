@@ -30,6 +30,7 @@ func (t *Trade) Possible() bool { return !t.Price.IsZero() && t.Size.Sign() > 0 
 type singleTrades struct {
 	filter    TradeFilter
 	lastPrice market.Optional
+	bid       market.Optional // the latest, if the ask was near it
 
 	// counted is the id of the last trade that is in a bar or a gap. It is 0 after
 	// a span whose trades were skipped, since a poll cannot carry on from before it.
@@ -91,6 +92,19 @@ func (b *Builder) Trade(now Instant, t *Trade) bool {
 	r.at = min(t.Time, b.clock.now().Add(aheadMax))
 	b.judgeJump(r)
 	return true
+}
+
+// NoteSpread takes in a symbol's best bid and ask, which are evidence for or
+// against the price of its next trade.
+func (b *Builder) NoteSpread(name market.Symbol, bid, ask market.Decimal) {
+	s := b.held(name)
+	if s == nil {
+		return
+	}
+	s.trades().bid = market.Optional{}
+	if !bid.IsZero() && !ask.IsZero() && within(bid, ask, 2) {
+		s.trades().bid = market.Some(bid)
+	}
 }
 
 // Cursor says where a poll for the symbol must begin: after the trade id or, if
@@ -172,6 +186,13 @@ func (b *Builder) cover(s *symbol, to market.Time) {
 }
 
 func (f *singleTrades) jump(_ *Builder, _ *symbol, r *reading) (jump, bool) {
+	fromBid, farFromBid := priceJump(f.bid, r.price)
+	switch {
+	case !f.lastPrice.Known():
+		return fromBid, farFromBid
+	case f.bid.Known() && !farFromBid:
+		return jump{}, false
+	}
 	return priceJump(f.lastPrice, r.price)
 }
 
@@ -217,7 +238,7 @@ func (f *singleTrades) add(b *Builder, s *symbol, r *reading) Outcome {
 		f.lastPrice = r.price
 		f.noteCounted(r)
 		b.addTrade(s, at, price, r.size, r.by).tradeID = f.counted
-		b.proveOver(s, r)
+		b.noteLaterTrade(s, r)
 	}
 	return NoBreak
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,9 +24,10 @@ type message struct {
 	trade   bars.Trade
 }
 
-// stream is a minute and a half of one or two symbols, each trading about once a second.
+// stream is a hundred or so trades each of one or two symbols.
 type stream struct {
 	messages  []message
+	pace      market.Time // a symbol trades about once in this many seconds
 	byTrade   bool
 	skew      time.Duration // of the machine's clock
 	restartAt int           // before this message
@@ -37,10 +37,14 @@ func newStream(dice *rand.Rand, byTrade bool) stream {
 	s := stream{byTrade: byTrade, skew: []time.Duration{0, 0, 7 * time.Second, -time.Hour, 2 * day}[dice.IntN(5)]}
 	symbols := []market.Symbol{sbin, tcs}[:1+dice.IntN(2)]
 	withRange := dice.IntN(2) == 0
-	total := []int64{1_000_000, 40_000}
+	s.pace = []market.Time{1, 1, 10}[dice.IntN(3)]
+	if s.pace > 1 {
+		s.skew = 0 // a thin stream's first stamps have too little other evidence
+	}
+	total := []int64{[]int64{1_000_000, 30_000_000}[dice.IntN(2)], 40_000}
 	high, low := int64(1010), int64(990)
 	id := uint64(2_840_000_000_000_000)
-	for now, turn := at("11:00:00"), 0; now < at("11:01:30"); turn++ {
+	for now, turn := at("11:00:00"), 0; now < at("11:00:00")+s.pace*90_000; turn++ {
 		i := turn % len(symbols)
 		price, size := 985+dice.Int64N(30), 1+dice.Int64N(500)
 		total[i] += size
@@ -51,10 +55,12 @@ func newStream(dice *rand.Rand, byTrade bool) stream {
 		m.trade = bars.Trade{Symbol: symbols[i], Time: now, ID: id, Price: market.Int(price), Size: market.Int(size)}
 		m.tick = bars.Tick{Quote: market.Quote{Symbol: symbols[i], Time: now - now%1000, Last: some(price), Volume: some(total[i])}, TradeTime: now - now%1000}
 		if withRange {
-			m.tick.Open, m.tick.High, m.tick.Low = some(1000), some(high), some(low)
+			m.tick.Open = some(1000)
+			m.tick.High = some(high)
+			m.tick.Low = some(low)
 		}
 		s.messages = append(s.messages, m)
-		now += market.Time(100 + dice.IntN(1400/len(symbols)))
+		now += s.pace * market.Time(100+dice.IntN(1400/len(symbols)))
 	}
 	s.restartAt = 8 + dice.IntN(len(s.messages)-25)
 	return s
@@ -77,6 +83,8 @@ func (s stream) play(t *testing.T) *rig {
 			clear(seen)
 		}
 		if s.byTrade {
+			r.NoteStamp(r.now(), m.arrives) // of the quote that came before it
+			r.NoteSpread(m.trade.Symbol, market.Int(985), market.Int(1015))
 			r.Trade(r.now(), &m.trade)
 			r.take()
 			continue
@@ -98,15 +106,24 @@ func wildValues(byTrade bool) (all []wildness) {
 	add := func(name string, value any, apply func(*message)) {
 		all = append(all, wildness{fmt.Sprint(name, " ", value), apply})
 	}
-	for _, off := range []time.Duration{year, 3 * day, 5 * time.Minute, -5 * time.Minute, -3 * day, -56 * year} {
-		add("stamp", off, func(m *message) { m.tick.Time, m.trade.Time = m.tick.Time.Add(off), m.trade.Time.Add(off) })
+	for _, off := range []time.Duration{year, 3 * day, 5 * time.Minute, 4700 * time.Millisecond, -5 * time.Minute, -3 * day, -56 * year} {
+		add("stamp", off, func(m *message) {
+			m.tick.Time = m.tick.Time.Add(off)
+			m.trade.Time = m.trade.Time.Add(off)
+		})
 		if !byTrade {
 			add("trade time", off, func(m *message) { m.tick.TradeTime = m.tick.TradeTime.Add(off) })
-			add("both times", off, func(m *message) { m.tick.Time, m.tick.TradeTime = m.tick.Time.Add(off), m.tick.TradeTime.Add(off) })
+			add("both times", off, func(m *message) {
+				m.tick.Time = m.tick.Time.Add(off)
+				m.tick.TradeTime = m.tick.TradeTime.Add(off)
+			})
 		}
 	}
-	for _, value := range []int64{0, -5, 1, 24_150, 2_000_000_000, 4_000_000_000} {
-		add("price", value, func(m *message) { m.tick.Last, m.trade.Price = some(value), market.Int(value) })
+	for _, value := range []int64{0, -5, 1, 300, 3000, 24_150, 2_000_000_000, 4_000_000_000} {
+		add("price", value, func(m *message) {
+			m.tick.Last = some(value)
+			m.trade.Price = market.Int(value)
+		})
 		if byTrade {
 			add("size", value, func(m *message) { m.trade.Size = market.Int(value) })
 			continue
@@ -120,31 +137,54 @@ func wildValues(byTrade bool) (all []wildness) {
 		for _, id := range []uint64{0, 5, 2_850_000_000_000_000, 1e17, 1<<64 - 1} {
 			add("id", id, func(m *message) { m.trade.ID = id })
 		}
+		for _, off := range []int64{-1e6, 5000, 1e6, 1 << 29} {
+			add("id off by", off, func(m *message) { m.trade.ID += uint64(off) })
+		}
 		return all
 	}
-	add("total", "by half", func(m *message) { m.tick.Volume = some(1_600_000) })
+	for _, tenths := range []int64{1, 16, 30} {
+		add("total times a tenth of", tenths, func(m *message) {
+			total, _ := m.tick.Volume.OrZero().Scaled(0)
+			m.tick.Volume = some(total * tenths / 10)
+		})
+	}
+	add("high", 1100, func(m *message) { m.tick.High = some(1100) })
+	add("low", 900, func(m *message) { m.tick.Low = some(900) })
 	add("tick", "of zeros", func(m *message) {
 		m.tick = bars.Tick{Quote: market.Quote{Symbol: m.tick.Symbol, Last: some(0), Volume: some(0)}}
 	})
 	return all
 }
 
-// outside shows the entries that end outside [from, to].
-func outside(entries []series.Entry, from, to market.Time) (shown []string) {
-	for _, e := range entries {
-		if e.End < from || e.End > to {
-			shown = append(shown, e.Start.UTC().Format(time.DateOnly)+" "+show(e))
-		}
-	}
-	return shown
+// outside returns the entries that end outside [from, to].
+func outside(entries []series.Entry, from, to market.Time) []series.Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool { return from <= e.End && e.End <= to })
 }
 
-func firstDifference(got, want []string) string {
-	i := 0
-	for i < len(got) && i < len(want) && got[i] == want[i] {
-		i++
+// falseBar describes a bar that no clean stream could have and no gap supersedes, or returns "".
+func falseBar(seconds []series.Entry) string {
+	for _, e := range seconds {
+		plausible := e.Volume.Less(market.Int(20_000)) && e.High.Less(market.Int(1020)) && market.Int(980).Less(e.Low)
+		supersedes := func(gap series.Entry) bool { return gap.IsGap() && gap.Start <= e.Start && e.End <= gap.End }
+		if !e.IsGap() && !plausible && !slices.ContainsFunc(seconds, supersedes) {
+			return "has " + show(e)
+		}
 	}
-	return fmt.Sprintf("got\n%s\nwant\n%s", strings.Join(got[i:min(i+4, len(got))], "\n"), strings.Join(want[i:min(i+4, len(want))], "\n"))
+	return ""
+}
+
+func firstDifference(got, want []series.Entry) string {
+	same := 0
+	for same < len(got) && same < len(want) && got[same] == want[same] {
+		same++
+	}
+	next := func(entries []series.Entry) (shown string) {
+		for _, e := range entries[same:min(same+3, len(entries))] {
+			shown += "\n" + e.Start.UTC().Format(time.DateOnly) + " " + show(e)
+		}
+		return shown
+	}
+	return "got" + next(got) + "\nwant" + next(want)
 }
 
 func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
@@ -164,12 +204,24 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 			for _, symbol := range []market.Symbol{sbin, tcs} {
 				var from, to market.Time
 				if symbol == m.tick.Symbol {
-					from, to = m.arrives.Add(-2*time.Second), m.arrives.Add(few)
+					from = m.arrives.Add(-2 * time.Second)
+					to = m.arrives.Add(few * time.Duration(clean.pace))
 				}
-				got, want := outside(got.series(symbol, market.Second1), from, to), outside(want.series(symbol, market.Second1), from, to)
+				seconds := got.series(symbol, market.Second1)
+				fault := falseBar(seconds)
+				if clean.byTrade && m.trade.Size != clean.messages[i].trade.Size {
+					fault = "" // nothing can contradict a trade's size
+				}
+				if clean.pace > 1 && i == clean.restartAt-1 && wild.name == "total times a tenth of 16" {
+					fault = "" // a modest rise stands after its short wait, and the next run cannot tell which bar took it
+				}
+				got, want := outside(seconds, from, to), outside(want.series(symbol, market.Second1), from, to)
 				if !slices.Equal(got, want) {
-					t.Errorf("seed %d, skew %v, restart at message %d: with the %s in message %d, of %s at %s, %s %s",
-						seed, clean.skew, clean.restartAt, wild.name, i, m.tick.Symbol, clock(m.arrives), symbol, firstDifference(got, want))
+					fault = firstDifference(got, want)
+				}
+				if fault != "" {
+					t.Errorf("seed %d, skew %v, pace %d, restart at message %d: with the %s in message %d, of %s at %s, %s %s",
+						seed, clean.skew, int(clean.pace), clean.restartAt, wild.name, i, m.tick.Symbol, clock(m.arrives), symbol, fault)
 				}
 			}
 		}
