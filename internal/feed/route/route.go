@@ -199,32 +199,38 @@ func (p *plan) findFeeder(i int) {
 	}
 }
 
-// makeRoom is for a symbol that no account with room can stream. It moves another
-// symbol from a full account to one that does not serve this one.
+// makeRoom is for a symbol that no account with room can stream. It takes the
+// place of another symbol, if that one has somewhere as good to go.
 func (p *plan) makeRoom(i int) {
 	feeder := p.routes[i].Feeder
 	if p.isUp(feeder) {
 		return
 	}
-	need := need{servedBy: p.symbols[i].ServedBy, book: p.symbols[i].Book, homeless: feeder == None}
+	symbol := &p.symbols[i]
+	need := need{servedBy: symbol.ServedBy, book: symbol.Book, homeless: feeder == None}
 	other := p.searched[need]
 	for ; other < len(p.routes) && p.routes[i].Feeder == feeder; other++ {
 		full := p.routes[other].Feeder
-		switch {
-		case !need.servedBy.Has(full):
-			continue
-		case p.isUp(full):
-			p.setFeeder(other, p.first(other, Up))
-		case need.homeless:
-			p.setFeeder(other, p.best(other))
-		default:
+		helps := need.servedBy.Has(full) && (need.homeless || p.isUp(full)) && p.topics(i, full) <= p.room[full]+p.topics(other, full)
+		if !helps || p.symbols[other].Lingering != symbol.Lingering {
 			continue
 		}
-		if p.fits(i, full) {
+		if refuge := p.refuge(other); refuge != None {
+			p.setFeeder(other, refuge)
 			p.setFeeder(i, full)
 		}
 	}
 	p.searched[need] = other
+}
+
+// refuge returns where a symbol could move with no loss of health, or None. Its
+// standby comes first, since that move leaves no gap.
+func (p *plan) refuge(i int) int {
+	feeder, standby := p.routes[i].Feeder, p.symbols[i].Route.Standby
+	if standby != feeder && p.isUp(standby) && p.fits(i, standby) {
+		return standby
+	}
+	return p.first(i, p.accounts[feeder].Socket)
 }
 
 func (p *plan) setStandby(i, a int) {
