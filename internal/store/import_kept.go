@@ -201,18 +201,22 @@ func (m *Import) MergeTicks(ctx context.Context) ([]market.Time, error) {
 	if err := m.spillTicks(); err != nil {
 		return nil, err
 	}
-	given := slices.Collect(maps.Keys(m.ticks.runs))
+	touched := slices.Collect(maps.Keys(m.ticks.runs))
 	for _, day := range m.ticks.days() {
 		if m.ticks.forgotten[day] != nil && m.ticks.runs[day] == nil {
-			given = append(given, day)
+			touched = append(touched, day)
 		}
 	}
-	slices.Sort(given)
-	days := slices.Clone(given)
-	for _, day := range given {
+	slices.Sort(touched)
+	var days []market.Time
+	for _, day := range touched {
 		if err := m.mergeDay(ctx, day); err != nil {
 			return nil, err
 		}
+		if m.ticks.runs[day] == nil && !m.ticks.staged[keptKey{day: day, kind: keptTicks}] {
+			continue // it had no tick to forget
+		}
+		days = append(days, day)
 		for _, s := range []shelf{barShelf, timeframeShelf, dailyShelf} {
 			p := s.partitionAt(day.Add(dayLength / 2))
 			damaged, err := m.mend(p)
@@ -257,7 +261,7 @@ func (m *Import) mergeDay(ctx context.Context, day market.Time) error {
 	if err != nil {
 		return err
 	}
-	if written != k.counts[day] || k.forgotten[day] != nil {
+	if written != k.counts[day] || k.forgotten[day] != nil && k.runs[day] != nil {
 		m.stageKept(key, merged.path)
 	}
 	k.counts[day] = written

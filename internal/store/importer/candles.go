@@ -162,8 +162,8 @@ func (j *job) takeDay(ctx context.Context, given []series.Entry, day calendar.Da
 	if err != nil {
 		return err
 	}
-	if j.Replace {
-		j.tx.Forget(d.symbol, d.day)
+	if j.Replace || len(stored) == 0 {
+		j.tx.Forget(d.symbol, d.day) // even ticks that made no bar, or building their day again would drop the candles
 	}
 	if len(stored) > 0 && !j.Replace {
 		var agree bool
@@ -177,8 +177,11 @@ func (j *job) takeDay(ctx context.Context, given []series.Entry, day calendar.Da
 			return nil
 		}
 	}
-	if len(stored) > 0 {
+	if j.spans(d) {
 		j.tx.Replace(d.symbol, day.Start, day.End)
+		if err := j.setAsideGapOver(ctx, d.symbol, day.End, candles[len(candles)-1].Start); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(j.tx.Append(ctx, fromCandles(candles, day)), context.Cause(ctx))
 }

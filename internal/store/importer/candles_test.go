@@ -188,3 +188,15 @@ func TestADayTakesOtherRowsOnlyWithReplace(t *testing.T) {
 		}
 	}
 }
+
+func TestCandlesOutlastASnapshotOfTheirDay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		snapshot := write(t, "symbol,time,ltp,volume\n"+made+",2026-12-23 15:59:00,5,900\n")
+		mustRun(t, dir, snapshot)
+		mustRunWith(t, dir, candlesOf(market.Minute1), write(t, render(candleHeader, candleRow, sampleCandles)))
+		mustRun(t, dir, write(t, ticks(3))) // of another symbol, which builds the day again
+		mustRunWith(t, dir, importer.Options{Replace: true}, snapshot)
+		expectBars(t, dir, market.Minute5, sampleFives)
+	})
+}

@@ -164,3 +164,16 @@ func TestHonestFilesDatedAfterTodayStay(t *testing.T) {
 		}
 	})
 }
+
+func TestAGapOverADayOfCandlesIsSetAside(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(ist("2029-01-01 12:00:00").UTC()))
+		dir, opts := t.TempDir(), candlesOf(market.Minute1)
+		opts.Read.Symbol = "NSE.SBIN-EQ"
+		poison(t, dir, ist("2026-12-21 09:38:20"), ist("2026-12-28 09:31:00"))
+		mustRunWith(t, dir, opts, write(t, render(candleHeader, candleRow, sampleCandles)))
+		if got := volume(read(t, open(t, dir), "NSE.SBIN-EQ", market.Minute5)); got != market.Int(2560) {
+			t.Errorf("volume %s", got)
+		}
+	})
+}

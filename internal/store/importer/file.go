@@ -35,9 +35,9 @@ type tickSource struct {
 // instrument is how far one symbol of a file has got.
 type instrument struct {
 	ranker
-	schedule *calendar.Schedule
-	day      market.Time
-	admitted bool // on that day
+	schedule  *calendar.Schedule
+	day       market.Time
+	admission admission // of that day
 
 	// second is the latest ticks with one stamp, in a file that is newest first.
 	second []store.Tick
@@ -46,6 +46,11 @@ type instrument struct {
 func (j *job) takeTicks(ctx context.Context, files []string) error {
 	for _, name := range files {
 		if err := j.readTicks(ctx, name); err != nil {
+			return err
+		}
+	}
+	for d := range j.waiting {
+		if err := j.decide(ctx, d, false); err != nil {
 			return err
 		}
 	}
@@ -169,13 +174,14 @@ func (f *tickSource) finish(ctx context.Context) error {
 func (f *tickSource) keep(ctx context.Context, in *instrument, t *store.Tick) (err error) {
 	if t.Time < in.day || t.Time >= in.day.Add(dayLength) {
 		in.day = tickfile.DayOf(t.Time)
-		in.admitted, err = f.admitsTicks(ctx, symbolDay{symbol: t.Symbol, day: in.day})
-	}
-	if err != nil || !in.admitted {
-		return err
+		in.admission = undecided
 	}
 	in.rank(t)
-	return f.tx.AddTick(in.day, t)
+	if in.admission == admitted {
+		return f.tx.AddTick(in.day, t)
+	}
+	in.admission, err = f.offer(ctx, symbolDay{symbol: t.Symbol, day: in.day}, t)
+	return err
 }
 
 // readFile is a file of ticks or candles that has been read to its end.

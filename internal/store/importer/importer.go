@@ -58,9 +58,10 @@ type job struct {
 	warned   map[string]bool
 	setAside uint64 // readings that the builders did not believe
 
-	admitted  map[symbolDay]bool // whether its ticks are taken
-	untouched []symbolDay        // those left as an earlier import made them
-	unchanged int                // entries of days whose candles were all there
+	admissions map[symbolDay]admission
+	waiting    map[symbolDay][]store.Tick // for their admission
+	untouched  []symbolDay                // those left as an earlier import made them
+	unchanged  int                        // entries of days whose candles were all there
 }
 
 // Import stores the bars and gaps of all the files, or of none. It returns how
@@ -71,7 +72,10 @@ func Import(ctx context.Context, files []string, opts Options) (added, skipped i
 		return 0, 0, err
 	}
 	defer func() { err = errors.Join(err, tx.Close()) }()
-	j := &job{Options: opts, tx: tx, filesOf: map[market.Symbol][]*summary{}, warned: map[string]bool{}, admitted: map[symbolDay]bool{}}
+	j := &job{
+		Options: opts, tx: tx, filesOf: map[market.Symbol][]*summary{}, warned: map[string]bool{},
+		admissions: map[symbolDay]admission{}, waiting: map[symbolDay][]store.Tick{},
+	}
 	if err := j.stage(ctx, files); err != nil {
 		return 0, 0, fmt.Errorf("%w; nothing was imported", err)
 	}
@@ -114,8 +118,11 @@ func (j *job) summarize() {
 		j.Report(fmt.Sprintf("%s: ticks %d, symbols %d, one-second bars %d, gaps %d", f.name, f.ticks, f.symbols, f.bars, f.gaps))
 	}
 	if len(j.untouched) > 0 {
-		j.Report(fmt.Sprintf("left out days that an earlier import has otherwise: %d, such as %s; add --replace to replace them",
-			len(j.untouched), j.untouched[0]))
+		note := fmt.Sprintf("left out days for which an earlier import has other candles, or another kind of row: %d, such as %s", len(j.untouched), j.untouched[0])
+		if !j.Replace {
+			note += "; add --replace to replace them"
+		}
+		j.Report(note)
 	}
 	if j.setAside > 0 {
 		j.Report(fmt.Sprintf("set aside readings that the ticks around them contradict: %d", j.setAside))

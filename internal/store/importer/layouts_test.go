@@ -155,6 +155,8 @@ func TestEveryLayoutOfTicksGivesTheSameBars(t *testing.T) {
 			"77,MADE,{price},1,{total},2026-12-23 {clock},2026-12-23 {clock}", sampleTicks)},
 		"nested.jsonl": {read: named, without: tickfile.ErrSymbol, text: render("",
 			`{"instrument_token": 77, "last_price": {price}, "volume": {total}, "ohlc": {"high": 440, "low": 420, "close": 1}, "timestamp": "2026-12-23T{utc}.000Z"}`, sampleTicks)},
+		"lists.jsonl": {read: named, without: tickfile.ErrNoColumn, text: render("",
+			`[{"last_price": {price}, "volume_traded": {total}, "exchange_timestamp": "2026-12-23 {clock}"}, {"mode": "none"}]`, sampleTicks)},
 		"floats.csv": {read: named, without: tickfile.ErrNoColumn, text: render("time,type,ltp,volume,oi,ltq,open,high,low,close\n",
 			"2026-12-23 {clock}.104,full,{price32},{total},0,1,425,440,420,1\n2026-12-23 {clock}.105,oi,,,0,,,,,", sampleTicks)},
 		"no-date.csv": {read: tickfile.Options{Symbol: made, Date: time.Date(2026, 12, 23, 0, 0, 0, 0, time.UTC)}, without: tickfile.ErrNoDate,
@@ -231,6 +233,19 @@ func TestReplaceForgetsOnlyTheFilesSymbolsAndDays(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestReplaceSparesADayOfWhichAFileHasOnlyASnapshot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const header, row = "symbol,time,ltp,volume\n", made + ",2026-12-23 {clock},{price},{total}"
+		dir := t.TempDir()
+		mustRun(t, dir, write(t, render(header, row, sampleTicks)))
+		nextDay := render(header, row, sampleTicks[len(sampleTicks)-1:]) + render("", strings.Replace(row, "-23", "-24", 1), sampleTicks)
+		mustRunWith(t, dir, importer.Options{Replace: true}, write(t, nextDay))
+		if first := read(t, open(t, dir), made, market.Day1)[0]; first.Start != ist("2026-12-23 00:00:00") || first.Volume != market.Int(700) {
+			t.Errorf("the first day is %v", first)
+		}
+	})
 }
 
 func TestRealFilesOfOtherBrokers(t *testing.T) {

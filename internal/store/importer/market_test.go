@@ -120,7 +120,9 @@ func madeUp(random *rand.Rand, spells ...spell) table {
 				in.price += 5 * (1 + random.IntN(50)) * (1 - 2*random.IntN(2)) * in.price / 200_000
 				in.total += 1 + random.Int64N(500)
 				if in.open == 0 {
-					in.open, in.high, in.low = in.price, in.price, in.price
+					in.open = in.price
+					in.high = in.price
+					in.low = in.price
 				}
 				in.high = max(in.high, in.price)
 				in.low = min(in.low, in.price)

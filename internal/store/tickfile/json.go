@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,7 +65,7 @@ func newJSONTable(read func() (jsonRow, error)) (table, error) {
 		_ = t.decode(row.text) // next reports it
 	}
 	if len(t.keys) == 0 {
-		return nil, fmt.Errorf("found no JSON object in it: %w", ErrNoColumn)
+		return nil, fmt.Errorf("%w, since no row is a JSON object; in a .jsonl file each must be on one line", ErrNoColumn)
 	}
 	return t, nil
 }
@@ -164,20 +163,36 @@ func (t *jsonTable) decodeValue(key string) error {
 	return nil
 }
 
+// jsonLines yields the rows of a file with one on each line, or with a list of
+// them, as a broker's client hands over ticks.
+type jsonLines struct {
+	lines *lines
+	rows  []jsontext.Value // the rest of the line's
+}
+
 func openJSONLines(r io.Reader) (table, error) {
-	text := newLines(r)
-	return newJSONTable(func() (jsonRow, error) {
-		for {
-			line, err := text.peek()
-			if err != nil {
-				return jsonRow{line: text.number + 1}, err
-			}
-			text.take(line, 1)
-			if strings.TrimSpace(line) != "" {
-				return jsonRow{text: []byte(line), line: text.number}, nil
-			}
+	return newJSONTable((&jsonLines{lines: newLines(r)}).next)
+}
+
+func (l *jsonLines) next() (jsonRow, error) {
+	for len(l.rows) == 0 {
+		line, err := l.lines.peek()
+		if err != nil {
+			return jsonRow{line: l.lines.number + 1}, err
 		}
-	})
+		l.lines.take(line, 1)
+		text := bytes.TrimSpace([]byte(line))
+		if len(text) == 0 {
+			continue
+		}
+		isList := text[0] == '[' && bytes.ContainsRune(text, '{')
+		if !isList || json.Unmarshal(text, &l.rows) != nil {
+			l.rows = []jsontext.Value{text}
+		}
+	}
+	row := jsonRow{text: l.rows[0], line: l.lines.number}
+	l.rows = l.rows[1:]
+	return row, nil
 }
 
 // jsonDocument yields the rows of a .json file: an array of them, one after

@@ -20,7 +20,7 @@ const (
 var (
 	ErrSymbol = errors.New("not a whole symbol, with exchange and series: add one, as in --symbol NSE.SBIN-EQ, " +
 		"or for a file of several --symbol 'NSE.{}-EQ', where {} is the file's name for each")
-	ErrOtherSymbol = errors.New("earlier rows are of another instrument, and --symbol would mix them: split the file, " +
+	ErrOtherSymbol = errors.New("--symbol would mix the two: split the file, " +
 		"or use --symbol 'NSE.{}-EQ', where {} is the file's name for each")
 	ErrManySymbols = fmt.Errorf("the file has over %d symbols: split it", symbolsMax)
 )
@@ -84,7 +84,7 @@ func (s *symbols) parse(text string) (market.Symbol, error) {
 	case !strings.Contains(s.override, placeholder):
 		for earlier := range s.bySpelling {
 			if earlier != "" && text != "" && !strings.EqualFold(earlier, text) {
-				return "", ErrOtherSymbol
+				return "", fmt.Errorf("earlier rows have %.40q, and %w", earlier, ErrOtherSymbol)
 			}
 		}
 	case text == "":
