@@ -133,7 +133,8 @@ def main() -> None:
         if args.scale > 1:
             write_ticks(ticks, args.scale * args.ticks, args.symbols, args.rate)
             report(f"tickmux, {args.scale * args.ticks:,} ticks", [with_tickmux(program, ticks)[0]])
-        print(f"\npandas' time over ours: {theirs.wall / ours.wall:.2f} (wall), {theirs.cpu / ours.cpu:.2f} (CPU); the target is 2")
+        wall, cpu = theirs.wall / ours.wall, theirs.cpu / ours.cpu
+        print(f"\npandas' time over ours: {wall:.2f} (wall), {cpu:.2f} (CPU); the target is 2")
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ var (
 
 // Why a file's columns do not do.
 var (
-	ErrColumns  = errors.New("--columns is role=name,... or, for a file with no header, role,...")
+	ErrColumns  = errors.New("--columns is a list such as time=ft,price=lp or, for a file with no header, time,price")
 	ErrNoHeader = errors.New("found no header with known column names: give the columns by name, as in " +
 		"--columns time=ft,price=lp,total=v, or if there is no header by position, as in --columns date,time,price,size")
 	ErrNoColumn   = errors.New("there is no column")

@@ -19,7 +19,7 @@ var ErrParquet = errors.New("not a sound Parquet file")
 
 // parquetTable is a table whose columns are a file's leaves, named as in "ohlc.high".
 type parquetTable struct {
-	reader  *parquet.Reader
+	reader  *parquet.GenericReader[any]
 	columns []string
 	spell   []func(parquet.Value) string // for each column
 	batch   []parquet.Row
@@ -37,7 +37,7 @@ func openParquet(r io.Reader) (_ table, err error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &parquetTable{reader: parquet.NewReader(file), batch: make([]parquet.Row, 256)}
+	t := &parquetTable{reader: parquet.NewGenericReader[any](file), batch: make([]parquet.Row, 256)}
 	for _, path := range file.Schema().Columns() {
 		leaf, _ := file.Schema().Lookup(path...)
 		t.columns = append(t.columns, strings.Join(path, "."))
