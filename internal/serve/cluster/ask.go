@@ -18,7 +18,8 @@ import (
 const (
 	// A request with no reply by replyWait is taken as lost. The source may only
 	// be slow, so each repeat waits twice as long, up to replyWaitMax.
-	replyWait, replyWaitMax = 3 * time.Second, time.Minute
+	replyWait    = 3 * time.Second
+	replyWaitMax = time.Minute
 
 	retryPause = 250 * time.Millisecond
 )

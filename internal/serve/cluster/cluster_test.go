@@ -54,7 +54,8 @@ func TestWrongPasswordIsReportedAndNotShown(t *testing.T) {
 
 	var logged []byte
 	for deadline := time.Now().Add(time.Minute); !strings.Contains(string(logged), "Authorization Violation"); time.Sleep(10 * time.Millisecond) {
-		if logged, err = os.ReadFile(file.Name()); err != nil || time.Now().After(deadline) {
+		logged, err = os.ReadFile(file.Name())
+		if err != nil || time.Now().After(deadline) {
 			t.Fatalf("the log reads %s, %v", logged, err)
 		}
 	}

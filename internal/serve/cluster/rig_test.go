@@ -58,7 +58,8 @@ const (
 func bubble(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, venue: &hubtest.Source{}, network: memnet.New(), lose: nothing}
-		r.sourceSide, r.edgeSide = r.startNATS(), r.startNATS()
+		r.sourceSide = r.startNATS()
+		r.edgeSide = r.startNATS()
 		toSource := r.connect(r.sourceSide)
 		r.toEdge = r.connect(r.edgeSide)
 		r.carry(toSource, r.toEdge)
@@ -100,7 +101,8 @@ func (r *rig) carry(from, to *nats.Conn) {
 	_, err := from.Subscribe(">", func(m *nats.Msg) {
 		var lost bool
 		r.locked(func() {
-			if lost = strings.HasPrefix(m.Subject, r.lose); lost {
+			lost = strings.HasPrefix(m.Subject, r.lose)
+			if lost {
 				r.lost = append(r.lost, m)
 			}
 		})
@@ -118,7 +120,11 @@ func (r *rig) losing(subjects string, f func()) (lost []*nats.Msg) {
 	r.locked(func() { r.lose = subjects })
 	f()
 	synctest.Wait()
-	r.locked(func() { lost, r.lost, r.lose = r.lost, nil, nothing })
+	r.locked(func() {
+		lost = r.lost
+		r.lost = nil
+		r.lose = nothing
+	})
 	return lost
 }
 
@@ -173,8 +179,12 @@ type recording struct {
 func (p recording) After(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after market.Time) iter.Seq2[series.Entry, error] {
 	var wait time.Duration
 	var err error
-	p.r.locked(func() { wait, err = p.r.readTime, p.r.readErr })
-	if time.Sleep(wait); err != nil {
+	p.r.locked(func() {
+		wait = p.r.readTime
+		err = p.r.readErr
+	})
+	time.Sleep(wait)
+	if err != nil {
 		return func(yield func(series.Entry, error) bool) { yield(series.Entry{}, err) }
 	}
 	return p.Past.After(ctx, symbol, tf, after)

@@ -89,11 +89,11 @@ func (u *catchUp) holdAside(t *track, e *series.Entry) {
 func (u *catchUp) run() {
 	ctx := u.client.conn.Context()
 	u.page = min(entriesInMemory/max(len(u.tracks), 1), pageMax)
-	memory := min(max(len(u.tracks)*max(u.page, u.history), entriesInMemory/catchUpsAtOnce), entriesInMemory)
-	if u.client.reading.Acquire(ctx, int64(memory)) != nil {
+	memory := u.memory()
+	if u.client.reading.Acquire(ctx, memory) != nil {
 		return
 	}
-	defer u.client.reading.Release(int64(memory))
+	defer u.client.reading.Release(memory)
 
 	if u.markers != nil {
 		u.markers.awaitProgress(ctx)
@@ -112,6 +112,19 @@ func (u *catchUp) run() {
 		}
 		u.send(ctx, u.tracks, limit)
 	}
+}
+
+// memory returns how many entries the catch-up counts as having read ahead.
+func (u *catchUp) memory() int64 {
+	entries := 0
+	for _, t := range u.tracks {
+		if t.resumes {
+			entries += max(u.page, u.history)
+		} else {
+			entries += u.history
+		}
+	}
+	return int64(min(max(entries, entriesInMemory/catchUpsAtOnce), entriesInMemory))
 }
 
 // readHistory reads every track's history. If that is too much for memory, it

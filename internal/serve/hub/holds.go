@@ -138,6 +138,9 @@ func (c *client) release(s *symbol, owner int64, set topics) (lost topics) {
 		if h.ownedBy(owner) {
 			h.topics &^= set
 			h.offSession &^= set
+			if set.has(bookTopic) {
+				h.depth = 0
+			}
 			h.owner.markers.setMember(s, h.topics)
 		}
 		if h.topics == 0 {

@@ -156,7 +156,8 @@ func TestSlowLookupDelaysNobodyElse(t *testing.T) {
 		synctest.Wait()
 		quick.Sub(`"symbols":[%q]`, a)
 		r.Bars(a, 1, 1)
-		if expectBars(quick, a, 1, 1, ""); time.Since(start) > 0 {
+		expectBars(quick, a, 1, 1, "")
+		if time.Since(start) > 0 {
 			r.Errorf("waited %v", time.Since(start))
 		}
 		slow.Expect(`"t":"ack","id":1`)

@@ -22,19 +22,24 @@ type sink struct {
 }
 
 func (s sink) Publish(b *feed.Batch) {
-	h := s.hub
-	if len(b.Entries)+len(b.Quotes)+len(b.Trades)+len(b.Books) <= smallBatch && h.mu.TryLock() {
-		next := s.venue.inbox.isEmpty()
-		if next {
-			h.route(s.venue, b)
-			h.flush()
-		}
-		h.mu.Unlock()
-		if next {
-			return
-		}
+	if !s.routeAtOnce(b) {
+		s.post(func(in *inbox) { in.add(b) })
 	}
-	s.post(func(in *inbox) { in.add(b) })
+}
+
+// routeAtOnce routes a small batch, unless it would wait for the hub or overtake the inbox.
+func (s sink) routeAtOnce(b *feed.Batch) bool {
+	h := s.hub
+	if len(b.Entries)+len(b.Quotes)+len(b.Trades)+len(b.Books) > smallBatch || !h.mu.TryLock() {
+		return false
+	}
+	defer h.mu.Unlock()
+	if !s.venue.inbox.isEmpty() {
+		return false
+	}
+	h.route(s.venue, b)
+	h.flush()
+	return true
 }
 
 func (s sink) SetStatus(statuses ...feed.Status) {
@@ -141,8 +146,8 @@ func (in *inbox) overflow() uint64 {
 
 func (in *inbox) add(b *feed.Batch) {
 	to := &in.batch
-	if end := endOf(to); end.venue != b.Venue && end != (turn{venue: end.venue}) && len(in.turns) < in.limit {
-		in.turns = append(in.turns, end)
+	if in.filled && to.Venue != b.Venue && len(in.turns) < in.limit {
+		in.turns = append(in.turns, endOf(to))
 	}
 	to.Venue = b.Venue
 	to.Entries = keepNewest(in, append(to.Entries, b.Entries...), in.widenHole)

@@ -73,11 +73,14 @@ func (p *pastMarkers) awaitProgress(ctx context.Context) {
 // begin settles where each timeframe's markers start: at the earliest point of
 // resuming, or else at the present. Its first entry may bring that forward.
 func (p *pastMarkers) begin(present market.Time) {
-	resume := present
+	resume := never
 	for _, t := range p.tracks {
 		if t.resumes {
 			resume = min(resume, t.after)
 		}
+	}
+	if resume > present.Add(horizonSlack) {
+		resume = present
 	}
 	for tf := range p.timeframes {
 		of := &p.timeframes[tf]

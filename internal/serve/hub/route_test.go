@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,10 +31,12 @@ func TestQuotesAreCoalescedAndTicksAreNot(t *testing.T) {
 			r.quote(last)
 			ticks.Expect(`"t":"tick"`, fmt.Sprintf(`"last":%d`, last))
 		}
-		if quotes.Expect(`"t":"quote"`, `"last":0`); time.Since(start) != 0 {
+		quotes.Expect(`"t":"quote"`, `"last":0`)
+		if time.Since(start) != 0 {
 			r.Errorf("the first quote and the ticks took %v", time.Since(start))
 		}
-		if quotes.Expect(`"last":3`); time.Since(start) != time.Second {
+		quotes.Expect(`"last":3`)
+		if time.Since(start) != time.Second {
 			r.Errorf("the second quote came after %v", time.Since(start))
 		}
 		r.quote(4)
@@ -135,5 +138,40 @@ func TestEachOfManyClientsGetsOnlyItsOwn(t *testing.T) {
 			}
 			p.Sub(`"symbols":[]`) // fails if anything else comes first
 		}
+	})
+}
+
+func TestTheRecordingGetsEachBrokersBarsInTheOrderFed(t *testing.T) {
+	var fed []string
+	source := &hubtest.Source{OnRecord: func(b *feed.Batch) {
+		if len(b.Entries) > 0 {
+			fed = append(fed, fmt.Sprintf("%s %d", b.Venue, b.Entries[len(b.Entries)-1].End/1000))
+		}
+	}}
+	inFakeTime(t, source, config.Limits{}, func(r *rig) {
+		var want []string
+		for turn := range 50 {
+			batch := &feed.Batch{Venue: []string{"first", "second"}[turn%2]}
+			for n := range 100 { // too many for the source to route itself
+				batch.Entries = append(batch.Entries, hubtest.Bar(a, 100*turn+n+1))
+			}
+			want = append(want, fmt.Sprintf("%s %d", batch.Venue, 100*(turn+1)))
+			r.Publish(batch)
+		}
+		synctest.Wait()
+		if !slices.Equal(fed, want) {
+			r.Errorf("recorded %v", fed)
+		}
+	})
+}
+
+func TestAQuoteSaysHowOldItIs(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		r.client("first").Sub(`"symbols":[%q],"ch":["bar"]`, a)
+		r.quote(7)
+		r.sleep(90 * time.Second)
+		p := r.client("second")
+		p.Send(`{"t":"peek","id":1,"symbols":[%q]}`, a)
+		p.Expect(`"age":90000,`)
 	})
 }

@@ -33,8 +33,10 @@ func (set topics) has(t topic) bool { return set&(1<<t) != 0 }
 
 func (set topics) all() iter.Seq[topic] {
 	return func(yield func(topic) bool) {
-		for set != 0 && yield(topic(bits.TrailingZeros32(uint32(set)))) {
-			set &= set - 1
+		for rest := set; rest != 0; rest &= rest - 1 {
+			if !yield(topic(bits.TrailingZeros32(uint32(rest)))) {
+				return
+			}
 		}
 	}
 }

@@ -22,7 +22,8 @@ const (
 
 	// Stats, searches and peeks cost far more than they take to send. Past this
 	// rate they are answered with an error.
-	queriesPerSecond, queryBurst = 100, 500
+	queriesPerSecond = 100
+	queryBurst       = 500
 
 	byeWait      = 10 * time.Minute // for a stalled client to read on and learn why it was cut
 	shutdownWait = time.Second      // the same, when the gateway is stopping

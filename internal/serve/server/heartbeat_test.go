@@ -56,7 +56,8 @@ func TestAFrameSentAByteASecondIsSilence(t *testing.T) {
 			}
 			time.Sleep(time.Second)
 		}
-		if expectLast(t, p, `"t":"bye","code":"silent"`); time.Since(start) != 20*time.Second {
+		expectLast(t, p, `"t":"bye","code":"silent"`)
+		if time.Since(start) != 20*time.Second {
 			t.Errorf("cut after %v", time.Since(start))
 		}
 	})

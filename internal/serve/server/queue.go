@@ -96,7 +96,9 @@ func (q *queue) push(p piece) bool {
 }
 
 func (q *queue) deliver(batch *Batch, share *Share) bool {
-	frames, spans, size := share.frames, share.spans, share.bytes
+	frames := share.frames
+	spans := share.spans
+	size := share.bytes
 	*share = Share{spans: spans[:0]}
 	q.mu.Lock()
 	defer q.mu.Unlock()

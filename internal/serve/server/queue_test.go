@@ -42,7 +42,8 @@ func TestAClientIsSentExactlyItsShares(t *testing.T) {
 			sizes := rapid.SliceOfN(rapid.SampledFrom([]int{1, 130, 900, copyBytes}), 1, 3).Draw(t, "sizes")
 			for i := range rapid.SampledFrom([]int{1, 5, 50, 1000}).Draw(t, "frames") {
 				start, frame := len(batch.Bytes), bytes.Repeat([]byte{byte(i)}, sizes[i%len(sizes)])
-				if batch.Bytes = append(batch.Bytes, frame...); pattern[i%len(pattern)] {
+				batch.Bytes = append(batch.Bytes, frame...)
+				if pattern[i%len(pattern)] {
 					share.Add(Run{start, len(batch.Bytes), 1})
 					want = append(want, frame...)
 				}
@@ -78,13 +79,15 @@ func TestASharedCopyOutlivesItsFastestReader(t *testing.T) {
 		batch.Reset()
 		finish(t, ahead)
 	}
-	if finish(t, behind); len(slow.sent) != 100*directBytes || !bytes.Equal(slow.sent, fast.sent) {
+	finish(t, behind)
+	if len(slow.sent) != 100*directBytes || !bytes.Equal(slow.sent, fast.sent) {
 		t.Error("the slow reader was sent other bytes")
 	}
 }
 
 func finish(t *testing.T, q *queue) {
-	if q.close(nil, false); q.drain() != nil {
+	q.close(nil, false)
+	if q.drain() != nil {
 		t.Fatal("not written")
 	}
 }

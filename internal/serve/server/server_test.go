@@ -68,7 +68,8 @@ func (g *gateway) awaitCut() {
 
 func expectLast(t *testing.T, p *wiretest.Peer, parts ...string) {
 	t.Helper()
-	if p.Expect(parts...); p.Next() != "" {
+	p.Expect(parts...)
+	if p.Next() != "" {
 		t.Error("the connection went on")
 	}
 }

@@ -57,11 +57,15 @@ func (s *socket) ReadFrame() ([]byte, error) {
 
 func (s *socket) Discard() {
 	s.message = bytes.Buffer{}
-	var err error
-	for r := s.unread; err == nil; _, r, err = s.ws.Reader(context.Background()) {
-		if r != nil {
-			_, _ = io.Copy(io.Discard, r) // the next Reader fails too
+	if s.unread != nil {
+		_, _ = io.Copy(io.Discard, s.unread) // if it fails, so does the next Reader
+	}
+	for {
+		_, message, err := s.ws.Reader(context.Background())
+		if err != nil {
+			return
 		}
+		_, _ = io.Copy(io.Discard, message)
 	}
 }
 

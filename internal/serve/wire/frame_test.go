@@ -85,7 +85,8 @@ func FuzzReader(f *testing.F) {
 				return
 			}
 			var ok bool
-			if rest, ok = bytes.CutPrefix(rest, append([]byte{0, 0, 0, byte(len(frame))}, frame...)); !ok {
+			rest, ok = bytes.CutPrefix(rest, append([]byte{0, 0, 0, byte(len(frame))}, frame...))
+			if !ok {
 				t.Fatalf("%q is not what came next", frame)
 			}
 		}

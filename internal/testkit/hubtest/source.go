@@ -27,7 +27,8 @@ type Source struct {
 	Capacity  int
 	OnLookup  func(context.Context, market.Symbol) error // an error fails the look-up
 	Candles   []series.Entry                             // history from before the recording
-	Hours     hub.Hours                                  // if not always open
+	OnRecord  func(*feed.Batch)
+	Hours     hub.Hours // if not always open
 
 	publishing sync.Mutex // a sink takes one call at a time
 	sink       feed.Sink  // nil while no gateway runs
@@ -202,6 +203,9 @@ func (s *Source) record(b *feed.Batch) {
 	defer s.mu.Unlock()
 	if s.recorded == nil {
 		s.recorded = map[market.Symbol][]series.Entry{}
+	}
+	if s.OnRecord != nil {
+		s.OnRecord(b)
 	}
 	s.absences = append(s.absences, b.Progress.Absences...)
 	for _, e := range b.Entries {
