@@ -13,6 +13,7 @@ import (
 	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/simkit"
+	"github.com/tickmux/tickmux/market"
 )
 
 // Driver is one venue.
@@ -39,10 +40,11 @@ func (d Driver) Candles() string { return d.Name + "_candles" }
 type Market struct {
 	Name      string
 	Exchanges []string
+	Sample    market.Symbol // one that all its venues list, to try them with
 }
 
 // India is the market of every Indian broker.
-var India = Market{Name: "india", Exchanges: india.Exchanges()}
+var India = Market{Name: "india", Exchanges: india.Exchanges(), Sample: "NSE.SBIN-EQ"}
 
 // Settings are a pointer to a venue's table in the settings file.
 type Settings interface {

@@ -81,6 +81,7 @@ func (c *Config) check() error {
 		k.Need(err == nil, `http.listen is %q: write host:port, such as "127.0.0.1:7420", or "" for none`, c.HTTP.Listen)
 	}
 	k.Need((c.HTTP.TLSCert == "") == (c.HTTP.TLSKey == ""), "http.tls_cert and http.tls_key go together")
+	k.Need(c.Alerts.URL == "" || c.Alerts.URLFile == "", "alerts.url and alerts.url_file are both set: keep one")
 	for _, name := range venues {
 		k.table = name + "."
 		c.Venues[name].Check(&k)

@@ -33,6 +33,7 @@ type Config struct {
 	Store  Store  `toml:"store"`
 	NATS   NATS   `toml:"nats"`
 	Bars   Bars   `toml:"bars"`
+	Alerts Alerts `toml:"alerts"`
 
 	// Venues has each driver's table, under its name.
 	Venues map[string]Table `toml:"-"`
@@ -77,6 +78,12 @@ type NATS struct {
 type Bars struct {
 	Clock string   `toml:"clock"` // "venue" or "local"
 	Grace Duration `toml:"grace"`
+}
+
+// Alerts is where the gateway posts when it needs a person. The address is a secret.
+type Alerts struct {
+	URL     string `toml:"url"`
+	URLFile Path   `toml:"url_file"`
 }
 
 // Path is a file's name. In the settings file a relative one starts from the

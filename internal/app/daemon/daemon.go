@@ -19,6 +19,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tickmux/tickmux/internal/app/alerts"
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/serve/cluster"
 	"github.com/tickmux/tickmux/internal/serve/hub"
@@ -120,6 +121,10 @@ func (g *Gateway) start() error {
 	if err != nil {
 		return err
 	}
+	phone, err := alerts.NewEndpoint(g.Config, g.Client)
+	if err != nil && !errors.Is(err, alerts.ErrOff) {
+		return err
+	}
 	ownSocket := g.Listener == nil
 	if ownSocket {
 		g.Listener, err = server.ListenUnix(string(g.Socket))
@@ -178,6 +183,9 @@ func (g *Gateway) start() error {
 	}
 	if source != nil {
 		g.feeding.parts.Go(func() { source.Run(drained, h, upstreams) })
+	}
+	if phone != nil {
+		g.feeding.parts.Go(func() { alerts.Run(g.feeding.ctx, phone, g.Stats, g.Log) })
 	}
 	if site != nil {
 		g.serveSite(site)

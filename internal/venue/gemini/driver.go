@@ -14,7 +14,8 @@ const name = "gemini"
 
 // Driver is Gemini's row in the list of drivers. It is a market of its own.
 var Driver = venue.Driver{
-	Name: name, Market: venue.Market{Name: name, Exchanges: []string{exchange}}, Defaults: defaults, Simulate: simulate,
+	Name: name, Defaults: defaults, Simulate: simulate,
+	Market: venue.Market{Name: name, Exchanges: []string{exchange}, Sample: exchange + ".BTCUSD"},
 }
 
 // Settings are the table [gemini].
