@@ -205,3 +205,17 @@ func TestACandleOfADayThoughtShutIsServed(t *testing.T) {
 		}
 	})
 }
+
+func TestABlockTradeInAThinStockIsInItsOwnSecond(t *testing.T) {
+	inBubble(t, "2026-12-23 10:00:00", fyersim.Prime, func(b *bubble) {
+		tape := b.stream(b.client(), secondsOf(sbin))
+		b.tradeFor(10, "800", sbin)
+		const block = 500_000_000
+		b.Trade(sbin, market.Int(800), block)
+		time.Sleep(5 * time.Second)
+		holdsBlock := func(bar market.Bar) bool { return bar.Start == b.time("2026-12-23 10:00:10") && bar.Volume == market.Int(block) }
+		if !slices.ContainsFunc(tape.bars(sbin), holdsBlock) {
+			b.t.Errorf("no bar has the block: %v", tape.bars(sbin))
+		}
+	})
+}

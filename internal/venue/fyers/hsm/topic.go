@@ -70,8 +70,8 @@ func newTopic(id int, name string, multiplier, precision int) *Topic {
 }
 
 func (t *Topic) apply(values []byte) {
-	for i := 0; i < valuesKept && len(values) >= valueSize; i, values = i+1, values[valueSize:] {
-		if v := int32(binary.BigEndian.Uint32(values)); v != noValue {
+	for i := range min(valuesKept, len(values)/valueSize) {
+		if v := int32(binary.BigEndian.Uint32(values[i*valueSize:])); v != noValue {
 			t.values[i] = v
 		}
 	}
