@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"encoding/base64"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -51,6 +53,11 @@ func (m *machine) broker() *fyers.Settings { return m.Venues["fyers"].(*fyers.Se
 
 func (m *machine) fault(name string) { m.check(m.venues.Venues["fyers"].Controls()[name](nil)) }
 
+func (m *machine) logInFor(life time.Duration) {
+	claims := fmt.Appendf(nil, `{"sub":"access_token","hsm_key":"key","exp":%d}`, time.Now().Add(life).Unix())
+	m.check(os.WriteFile(string(m.broker().TokenFile), []byte("a."+base64.RawURLEncoding.EncodeToString(claims)+".b"), 0o600))
+}
+
 func (m *machine) examine() []Finding {
 	return Examine(m.t.Context(), m.Config, m.client, func() time.Time { return time.Now().Add(m.drift) })
 }
@@ -85,7 +92,7 @@ func beforeTheOpen(t *testing.T, test func(*machine)) {
 			t.Fatal(err)
 		}
 		m := newMachine(t, venues, network.HTTPClient())
-		m.broker().CalendarFile = ""
+		m.check(os.WriteFile(string(m.broker().CalendarFile), []byte("[cash.hours]\n2026-01-01 = '09:15-15:30'"), 0o600))
 		test(m)
 	})
 }
@@ -120,7 +127,8 @@ func TestEachFaultFailsItsOwnCheckWithARemedy(t *testing.T) {
 			m.fault("new-token")
 			m.fault("masters-down")
 		}, "23 Dec 2026", []string{"masters"}},
-		"yesterday's login": {func(m *machine) { time.Sleep(25 * time.Hour) }, "expired at", []string{"fyers"}},
+		"yesterday's login":  {func(m *machine) { m.logInFor(-time.Hour) }, "expired at 07:00", []string{"fyers"}},
+		"a login until noon": {func(m *machine) { m.logInFor(4 * time.Hour) }, "before the close", []string{"fyers"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			beforeTheOpen(t, func(m *machine) {

@@ -84,14 +84,11 @@ func (m *marketExam) checkVenue(ctx context.Context, v feed.Venue) Finding {
 	check := v.Traits().Name
 	credential := v.Credential()
 	expires := credential.Expires.In(calendar.IST()).Format(login.TimeLayout)
-	lasts := credential.Expires.IsZero() || credential.Expires.After(m.lastClose())
 	switch {
 	case credential.Err != nil:
 		return finding(Fail, check, "%v: %s", credential.Err, credential.Remedy)
-	case !lasts && credential.Expires.After(m.now):
+	case !credential.Expires.IsZero() && credential.Expires.Before(m.lastClose()):
 		return finding(Fail, check, "the login expires at %s, before the close: %s", expires, credential.Remedy)
-	case !lasts:
-		return finding(Fail, check, "the login expired at %s: %s", expires, credential.Remedy)
 	}
 
 	err := m.call(ctx, v)

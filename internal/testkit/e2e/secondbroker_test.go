@@ -131,7 +131,12 @@ func TestADamagedFileOfASecondBrokersRecordingLeavesAGap(t *testing.T) {
 	for _, file := range files {
 		check(t, os.Truncate(file, 100))
 	}
-	left := m.history(sbin, market.Second1)
+	history := m.start("history", sbin, "--gaps", "--format", "json")
+	if history.wait() == nil {
+		t.Error("history exits 0 over a damaged file")
+	}
+	left, err := parseEntries(history.stdout.String())
+	check(t, err)
 	if len(left) != 1 || left[0].Gap().Reason != market.GapStore || left[0].Start > from || left[0].End < to {
 		t.Errorf("with %d files damaged, history gives %v", len(files), left)
 	}
