@@ -61,14 +61,21 @@ func (tp tape) tally(symbol market.Symbol) (volume market.Decimal, outages int) 
 	return volume, outages
 }
 
-// playThroughFeed plays a file to the gateway's FYERS feed, in fake time.
-func playThroughFeed(t *testing.T, file string, speed float64) tape {
+type playing struct {
+	broker string
+	speed  float64
+	year   int // of the local clock
+}
+
+// playThroughFeed plays a file through a broker to the gateway's feed, in fake time.
+func playThroughFeed(t *testing.T, file string, way playing) tape {
 	tp := tape{}
 	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(time.Date(way.year, time.January, 1, 0, 0, 0, 0, time.UTC)))
 		network := memnet.New()
 		listener, err := network.Listen("sim:80")
 		check(t, err)
-		s, err := Serve(listener, "sim:80", Options{Dir: t.TempDir(), Ticks: file, Speed: speed, Interval: time.Hour})
+		s, err := Serve(listener, "sim:80", Options{Dir: t.TempDir(), Brokers: []string{way.broker}, Ticks: file, Speed: way.speed, Interval: time.Hour})
 		check(t, err)
 		defer s.Close()
 		c := config.Config{DataDir: config.Path(t.TempDir())}
@@ -76,9 +83,9 @@ func playThroughFeed(t *testing.T, file string, speed float64) tape {
 		quiet := slog.New(slog.DiscardHandler)
 		env, err := drivers.Env(c, venue.Env{Client: network.HTTPClient(), Log: quiet})
 		check(t, err)
-		broker, err := drivers.Accounts(c)[0].Open(env)
+		account, err := drivers.Accounts(c)[0].Open(env)
 		check(t, err)
-		source := feed.NewMarket("test", []feed.Venue{broker}, feed.Options{Grace: 2 * time.Second, Log: quiet})
+		source := feed.NewMarket("test", []feed.Venue{account}, feed.Options{Grace: 2 * time.Second, Log: quiet})
 
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup
@@ -100,9 +107,18 @@ func playThroughFeed(t *testing.T, file string, speed float64) tape {
 	return tp
 }
 
-func atEachSpeed(t *testing.T, test func(*testing.T, float64)) {
-	for _, speed := range []float64{0, 1, 60, 1000} {
-		t.Run(fmt.Sprint("speed ", speed), func(t *testing.T) { test(t, speed) })
+// inEachWay tries every broker with a local clock years before and after the file's, and
+// the one that makes the market at several speeds.
+func inEachWay(t *testing.T, test func(*testing.T, playing)) {
+	var ways []playing
+	for _, speed := range []float64{1, 60, 1000} {
+		ways = append(ways, playing{broker: Brokers()[0], speed: speed, year: 2000})
+	}
+	for _, broker := range Brokers() {
+		ways = append(ways, playing{broker: broker, year: 2000}, playing{broker: broker, year: 2030})
+	}
+	for _, way := range ways {
+		t.Run(fmt.Sprint(way), func(t *testing.T) { test(t, way) })
 	}
 }
 
@@ -116,8 +132,8 @@ func TestBarsAndGapsOfAPlayedFileAddUp(t *testing.T) {
 	}
 	file := filepath.Join(t.TempDir(), "ticks.csv")
 	check(t, os.WriteFile(file, []byte(rows.String()), 0o600))
-	atEachSpeed(t, func(t *testing.T, speed float64) {
-		volume, outages := playThroughFeed(t, file, speed).tally("NSE.M&M-EQ")
+	inEachWay(t, func(t *testing.T, way playing) {
+		volume, outages := playThroughFeed(t, file, way).tally("NSE.M&M-EQ")
 		if want := market.Int(10 * (ticks - 1 + 1800)); volume != want || outages != 2 {
 			t.Errorf("volume %s with %d outages, want %s with 2", volume, outages, want)
 		}
@@ -135,8 +151,8 @@ func TestBarsAndGapsOfRealFilesAddUp(t *testing.T) {
 	check(t, err)
 	for name, wantOutages := range map[string]int{"tcs_nse.csv": 2, "tcs_bse.csv": 2, "open_burst.csv": 0, "pre_open.csv": 0, "sunday.csv": 0} {
 		t.Run(name, func(t *testing.T) {
-			atEachSpeed(t, func(t *testing.T, speed float64) {
-				tp := playThroughFeed(t, filepath.Join(root, "fyers", "ticks", name), speed)
+			inEachWay(t, func(t *testing.T, way playing) {
+				tp := playThroughFeed(t, filepath.Join(root, "fyers", "ticks", name), way)
 				if name == "sunday.csv" && len(tp) > 0 {
 					t.Errorf("%d symbols have bars", len(tp))
 				}

@@ -170,11 +170,6 @@ func (b *Builder) Close(now Instant) {
 
 // Finish is Close for series that will never go on: it ends the longer bars too.
 func (b *Builder) Finish(now Instant) {
-	b.Advance(now)
-	b.endStampWait()
-	for _, s := range b.ordered {
-		b.stopWaitingForJump(s)
-	}
 	b.Close(now)
 	for _, s := range b.ordered {
 		b.closeLonger(s, never-1)

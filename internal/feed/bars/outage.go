@@ -123,10 +123,7 @@ func (b *Builder) lose(s *symbol, at market.Time, reason market.GapReason) {
 
 // stop gives a symbol up on purpose, and publishes its open seconds.
 func (b *Builder) stop(s *symbol, reason market.GapReason) {
-	if s.pending != nil { // the gap that follows can have it
-		b.endJump(s, unproved)
-		s.outage.reason = reason
-	}
+	b.stopWaitingForJump(s)
 	if s.resuming.waiting && b.clock.known() {
 		b.resume(s, b.resumeTime(s))
 	}

@@ -15,6 +15,10 @@ const (
 
 	// opening is how long after the open the day's first tick may still come.
 	opening = time.Minute
+
+	// unseenMax is how much of a session a symbol with no total may miss with no gap,
+	// if it comes back at the same price.
+	unseenMax = 3 * time.Second
 )
 
 // Tick is the whole state of a symbol at a venue that sends a running total.
@@ -98,6 +102,9 @@ func (b *Builder) takeTick(r *reading) Outcome {
 	case snapshot:
 		b.keepOrder(r.symbol)
 		b.NoteStamp(r.arrived, cmp.Or(r.stamp, r.tradeTime))
+		if r.stamp == 0 && r.tradeTime > b.Clock(r.arrived) {
+			r.stamp = r.tradeTime // a state is no older than its last trade
+		}
 	case update:
 		if r.stamp == 0 && b.hasNewTradeTime(r) {
 			r.stamp = r.tradeTime // some venues have no other stamp
@@ -276,6 +283,9 @@ func (f *runningTotal) add(b *Builder, s *symbol, r *reading) Outcome {
 // redate brings back to the given day what a snapshot with wild times dated later.
 func (f *runningTotal) redate(s *symbol, day market.Time) {
 	f.total.day = day
+	if f.last.time > day && f.total.value.OrZero().IsZero() {
+		f.total.value = f.last.total // it only seemed to be an earlier day's
+	}
 	s.ranges = dayRanges{today: datedRange{dayRange: cmp.Or(s.ranges.today.dayRange, s.ranges.earlier.dayRange), start: day}}
 	s.outage.uncounted = true
 }
@@ -399,6 +409,11 @@ func placeTrade(b *Builder, s *symbol, r *reading) market.Time {
 func (f *runningTotal) rebase(b *Builder, s *symbol, r *reading, rise market.Decimal, traded bool) Outcome {
 	b.lose(s, b.lastSeen(s), market.GapUpstream)
 	o := &s.outage
+	now := cmp.Or(r.at, b.Clock(r.arrived))
+	stamp := r.stamp
+	if r.by != snapshot || stamp <= 0 {
+		stamp = now
+	}
 	counted := f.seen && !o.uncounted
 	outcome := Missed
 	switch {
@@ -411,12 +426,11 @@ func (f *runningTotal) rebase(b *Builder, s *symbol, r *reading, rise market.Dec
 	case s.feed == lost && f.total.day > o.lostAt && s.hours.schedule.NextOpen(o.lostAt) < f.total.day:
 		// Today's total says nothing of the session that was lost before today.
 		o.missed = true
+	case s.feed == lost && !f.total.value.Known() && s.hours.schedule.NextOpen(o.lostAt).Add(unseenMax) < now:
+		// With no total, the same price does not show that nothing traded.
+		o.missed = true
 	case !o.missed:
 		outcome = NothingMissed
-	}
-	stamp := r.stamp
-	if r.by != snapshot || stamp <= 0 {
-		stamp = cmp.Or(r.at, b.Clock(r.arrived))
 	}
 	if s.feed == unseen && !f.seen {
 		s.outage = outage{start: stamp, reason: market.GapUpstream}

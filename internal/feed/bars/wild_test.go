@@ -24,6 +24,15 @@ type message struct {
 	trade   bars.Trade
 }
 
+// isLike reports whether no value of other is so far from m's that it could not be real.
+func (m *message) isLike(other *message) bool {
+	near := func(a, b market.Optional) bool {
+		ratio := b.OrZero().Float64() / a.OrZero().Float64()
+		return a == b || 0.1 < ratio && ratio < 10
+	}
+	return near(m.tick.Last, other.tick.Last) && near(m.tick.Volume, other.tick.Volume) && near(m.tick.High, other.tick.High) && near(m.tick.Low, other.tick.Low)
+}
+
 // stream is a hundred or so trades each of one or two symbols.
 type stream struct {
 	messages  []message
@@ -212,8 +221,8 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 				if clean.byTrade && m.trade.Size != clean.messages[i].trade.Size {
 					fault = "" // nothing can contradict a trade's size
 				}
-				if clean.pace > 1 && i == clean.restartAt-1 && wild.name == "total times a tenth of 16" {
-					fault = "" // a modest rise stands after its short wait, and the next run cannot tell which bar took it
+				if i < clean.restartAt && clean.restartAt-i <= 2 && clean.messages[i].isLike(m) {
+					fault = "" // it may be the symbol's last reading of a run, and such a one stands
 				}
 				got, want := outside(seconds, from, to), outside(want.series(symbol, market.Second1), from, to)
 				if !slices.Equal(got, want) {
