@@ -1,6 +1,6 @@
 """Measure the Python client's CPU time beside its first release's and redis-py's, and print a Markdown table.
 
-It needs git, pandas, redis-py and redis-server. Each reader is a process of its own. It is sent the
+It needs git, pandas, msgspec, redis-py and redis-server. Each reader is a process of its own, is sent the
 same messages, by Redis or by a stand-in for the gateway that has them ready, and keeps each symbol's price.
 """
 
@@ -17,9 +17,11 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import messages
+import msgspec
 import redis
 from messages import encode, framed
 
@@ -114,21 +116,20 @@ def main() -> None:
         subprocess.run(["tar", "-x"], cwd=scratch, input=archive, check=True)
         for _ in range(options.rounds):
             for workload, sent in workloads.items():
-                for contender, root in ("tickmux", ROOT), ("baseline", scratch):
+                for contender, root in ("tickmux", ROOT), ("tickmux[fast]", ROOT), ("baseline", scratch):
                     took = from_gateway(contender, workload, sent, root / "python/src", scratch)
                     seconds[workload, contender].append(took)
                 if workload != "history":
                     seconds[workload, "redis-py"].append(from_redis(workload, sent, scratch))
 
     parser_name = "hiredis" if redis.utils.HIREDIS_AVAILABLE else "its own parser"
-    print(f"Python {sys.version.split()[0]}, redis-py {redis.__version__} with {parser_name}. Medians of the rounds.\n")
-    print("| Events a CPU second | Ours | Beside | Theirs | Ratio | Target | |\n|---|---|---|---|---|---|---|")
-    for workload, contender, target in TARGETS:
-        count = len(workloads[workload])
-        ours, theirs = (count / statistics.median(seconds[workload, name]) for name in ("tickmux", contender))
-        name = options.baseline if contender == "baseline" else contender
+    versions = f"Python {sys.version.split()[0]}, msgspec {msgspec.__version__}, redis-py {redis.__version__}"
+    print(f"{versions} with {parser_name}. Events a CPU second, as medians of the rounds.\n")
+    print("| Workload | Ours | | Theirs | | Ratio | Target | |\n|---|---|---|---|---|---|---|---|")
+    for (workload, other, target), one in product(TARGETS, ("tickmux", "tickmux[fast]")):
+        ours, theirs = (len(workloads[workload]) / statistics.median(seconds[workload, name]) for name in (one, other))
+        rates = f"{one} | {ours:,.0f} | {options.baseline if other == 'baseline' else other} | {theirs:,.0f}"
         verdict = "met" if ours >= target * theirs else "**missed**"
-        rates = f"{ours:,.0f} | {name} | {theirs:,.0f}"
         print(f"| {TITLES[workload]} | {rates} | {ours / theirs:.1f} | {target} | {verdict} |")
 
 

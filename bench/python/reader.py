@@ -58,4 +58,6 @@ def read_redis(workload: str, path: str, count: int) -> float:
 
 if __name__ == "__main__":
     contender, workload, path, count = sys.argv[1:]
+    if contender == "tickmux":
+        sys.modules["msgspec"] = None  # as if it were not installed
     print((read_redis if contender == "redis-py" else read_tickmux)(workload, path, int(count)))

@@ -1,4 +1,4 @@
-"""The patterns that read bars and quotes must agree with the JSON library."""
+"""The fast ways to read bars and quotes must agree with the JSON library."""
 
 import dataclasses
 import json
@@ -6,11 +6,13 @@ import pickle
 import random
 import unittest
 from decimal import Decimal
+from importlib.util import find_spec
 from unittest import mock
 
 from tickmux import Bar, Quote, Tick
 from tickmux._decoder import Decoder
 from tickmux._events import Clock
+from tickmux._session import decoder_for
 
 BAR = {"t": "bar", "s": "NSE.M&M-EQ", "tf": "1m", "start": 0, "end": 0, "o": 0, "h": 0, "l": 0, "c": 0, "v": 0}
 BAR |= {"oi": 0, "f": ["flat", "late"], "id": 0, "past": True, "new": {"a": "}"}}
@@ -32,24 +34,29 @@ def random_message(dice):
     return dict(members)
 
 
-def decode(messages, number, separators, piece):
+def decode(messages, number, separators, piece, make=Decoder):
     bodies = [json.dumps(message, separators=separators).encode() for message in messages]
     data = b"".join(len(body).to_bytes(4, "big") + body for body in bodies)
-    decoder = Decoder(number, Clock())
+    decoder = make(number, Clock())
     runs = [run for at in range(0, len(data), piece) for run in decoder.read(data[at : at + piece])]
     return [(label, event) for label, events in runs for event in events]
 
 
 class DecoderTest(unittest.TestCase):
     def test_the_patterns_agree_with_the_library_however_the_bytes_are_split(self):
+        more = [(decoder_for, float, 1 << 20), (decoder_for, float, 7)] if find_spec("msgspec") else []
         dice = random.Random(1)
         messages = [random_message(dice) for _ in range(1000)]
-        for number, piece in (float, 1 << 20), (float, 7), (Decimal, 1000):
+        for make, number, piece in (Decoder, float, 1 << 20), (Decoder, float, 7), (Decoder, Decimal, 1000), *more:
             with mock.patch.object(Decoder, "_decode", autospec=True, side_effect=Decoder._decode) as library:
-                got = decode(messages, number, (",", ":"), piece)
+                got = decode(messages, number, (",", ":"), piece, make)
             self.assertLess(library.call_count, 700)
             want = decode(messages, number, (", ", ": "), piece)  # which no pattern takes
             self.assertEqual(list(map(repr, got)), list(map(repr, want)))
+
+    @unittest.skipUnless(find_spec("msgspec"), "msgspec is not installed")
+    def test_msgspec_reads_floats_and_leaves_decimals_exact(self):
+        self.assertEqual([type(decoder_for(n, Clock())) is Decoder for n in (float, Decimal)], [False, True])
 
     def test_events_are_frozen_dataclasses(self):
         messages = [

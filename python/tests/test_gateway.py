@@ -198,9 +198,9 @@ class GatewayTest(unittest.TestCase):
         ):
             self.assertEqual(list(tickmux.dataframe(bars).index.strftime("%d %H:%M")), want)
 
-    def test_the_gateways_bars_and_quotes_take_the_fast_path(self):
+    def test_the_gateways_bars_and_quotes_fit_the_patterns(self):
         with mock.patch.object(Decoder, "_decode", autospec=True, side_effect=Decoder._decode) as library:
-            events = self.client().stream(SBIN, ["bar", "quote", "tick"], tf=["1s", "1m"], history=5)
+            events = self.client(number=Decimal).stream(SBIN, ["bar", "quote", "tick"], tf=["1s", "1m"], history=5)
             first(tickmux.Live, events)
             for kind in tickmux.Bar, tickmux.Tick, tickmux.Quote:
                 event = next(event for event in events if type(event) is kind)

@@ -35,7 +35,7 @@ _QUOTE_MEMBERS = (
 )
 _QUOTES = {t: re.compile(rf'....\{{"t":"{t}",{_QUOTE_MEMBERS}', re.DOTALL) for t in ("quote", "tick")}
 
-_time = lru_cache(_CACHED)(from_millis)
+cached_time = lru_cache(_CACHED)(from_millis)
 
 
 def _draft_of(event: type) -> Any:
@@ -47,8 +47,8 @@ def _draft_of(event: type) -> Any:
     return type("Draft", (event,), {"__slots__": (), **thawed})
 
 
-_BarDraft = _draft_of(Bar)
-_QuoteDraft = _draft_of(Quote)
+BarDraft = _draft_of(Bar)
+QuoteDraft = _draft_of(Quote)
 
 
 class Entries(NamedTuple):
@@ -148,7 +148,7 @@ class Decoder(Generic[N]):
         last_tail = last_start = last_end = None  # the texts of the bar before, which most bars share
         start_time = end_time = EPOCH
         while found := match(text, at):
-            bar = _BarDraft()
+            bar = BarDraft()
             bar.symbol, tf, start, end, open_, high, low, close, volume, oi, tail = found.groups()
             if tail != last_tail:
                 labels = _bar_labels(tail)
@@ -185,12 +185,12 @@ class Decoder(Generic[N]):
         steady_prices = self._steady_prices
         quotes = []
         while found := match(text, at):
-            q = _QuoteDraft()
+            q = QuoteDraft()
             q.symbol, time, last, bid, bid_size, ask, ask_size, volume, oi, avg_price, tail = found.groups()
             steady = steady_prices(tail)
             if steady is None:
                 break
-            q.time = _time(time)
+            q.time = cached_time(time)
             q.last = number(last)
             q.bid = bid and number(bid)
             q.bid_size = bid_size and number(bid_size)
@@ -229,8 +229,8 @@ class Decoder(Generic[N]):
         return Bar(
             symbol=m["s"],
             tf=m.get("tf", "1s"),
-            start=_time(m["start"]),
-            end=_time(m["end"]),
+            start=cached_time(m["start"]),
+            end=cached_time(m["end"]),
             open=open_,
             high=high,
             low=low,
@@ -243,20 +243,22 @@ class Decoder(Generic[N]):
 
     def _gap(self, m: Message) -> Gap[N]:
         volume = self._known(m, "v")
-        return Gap(m["s"], m.get("tf", "1s"), _time(m["start"]), _time(m["end"]), volume, m["reason"], _is_past(m))
+        return Gap(
+            m["s"], m.get("tf", "1s"), cached_time(m["start"]), cached_time(m["end"]), volume, m["reason"], _is_past(m)
+        )
 
     def quote(self, m: Message, past: bool) -> Quote[N]:
         kind = Tick if m.get("t") == "tick" else Quote
         prices = {key: self._known(m, key) for key in _MOVING + _STEADY}
-        quote = kind(symbol=m["s"], time=_time(m["ts"]) if "ts" in m else None, past=past, **prices)
+        quote = kind(symbol=m["s"], time=cached_time(m["ts"]) if "ts" in m else None, past=past, **prices)
         object.__setattr__(quote, "_clock", self._clock)
         return quote
 
     def _trade(self, m: Message) -> Trade[N]:
-        time = _time(m["ts"]) if "ts" in m else None
+        time = cached_time(m["ts"]) if "ts" in m else None
         return Trade(m["s"], time, m["id"], self._number(m["p"]), self._number(m["q"]), m.get("side"))
 
     def _book(self, m: Message) -> Book[N]:
         number = self._number
         bids, asks = (tuple([(number(price), number(size)) for price, size in m[side]]) for side in ("bids", "asks"))
-        return Book(m["s"], _time(m["ts"]) if "ts" in m else None, bids, asks, m.get("stale", False))
+        return Book(m["s"], cached_time(m["ts"]) if "ts" in m else None, bids, asks, m.get("stale", False))

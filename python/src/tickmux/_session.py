@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from math import inf
@@ -52,7 +53,7 @@ class Session:
     def __init__(self, name: str, number: type[Any]) -> None:
         self._name = name
         self._clock = Clock()
-        self._decoder = Decoder(number, self._clock)
+        self._decoder = decoder_for(number, self._clock)
         self._ids = count(1)
         self._link = Link(self._ids, 0)
         self._unread: list[Feed] = []  # whose loops have not begun
@@ -423,6 +424,15 @@ class Session:
         elif link.steps and not m["id"]:  # the replay has failed, which must not pass for its end
             for feed in self._feeds:
                 feed.end(error)
+
+
+def decoder_for(number: type[Any], clock: Clock) -> Decoder[Any]:
+    if number is float:
+        with suppress(ImportError, AttributeError):  # msgspec is not installed, or is too old
+            from ._fast import FastDecoder
+
+            return FastDecoder(number, clock)
+    return Decoder(number, clock)
 
 
 def _malformed(error: Exception) -> Disconnect:
