@@ -44,10 +44,11 @@ const (
 	progressEvent // of a whole market, whose name takes the symbol's place
 	roundEvent    // likewise
 	absenceEvent  // not part of the tape; its position is that of its end
+	aheadEvent    // it stands with the waits in a batch
 	eventKinds
 )
 
-var eventNames = [eventKinds]string{"place", "trade", "quote", "book", "wait", "progress", "round", "absence"}
+var eventNames = [eventKinds]string{"place", "trade", "quote", "book", "wait", "progress", "round", "absence", "ahead"}
 
 func (k eventKind) shelf() shelf {
 	if k == quoteEvent {

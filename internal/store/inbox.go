@@ -25,13 +25,13 @@ type inbox struct {
 	trades  []market.Trade
 	quotes  []market.Quote
 	books   []market.Book
-	waits   []series.Wait
+	waits   []series.Wait // those behind the horizon, then those ahead of it
 }
 
 // sentBatch is a batch's share of each slice of an inbox, and the rest of it.
 type sentBatch struct {
-	first                                 Position
-	entries, trades, quotes, books, waits int
+	first                                        Position
+	entries, trades, quotes, books, waits, ahead int
 
 	market           market.Symbol
 	horizon, through market.Time
@@ -76,7 +76,7 @@ func (r *Recorder) append(marketName string, b *feed.Batch) {
 func (r *Recorder) appendToTape(marketName string, b *feed.Batch) {
 	sent := sentBatch{
 		entries: len(b.Entries), trades: len(b.Trades), quotes: len(b.Quotes), books: len(b.Books), waits: len(b.Progress.Waiting),
-		market: market.Symbol(marketName), horizon: b.Progress.Horizon, quoteRound: b.QuoteRound,
+		ahead: len(b.Progress.Ahead), market: market.Symbol(marketName), horizon: b.Progress.Horizon, quoteRound: b.QuoteRound,
 	}
 	if b.Through != r.through {
 		r.through = b.Through
@@ -87,13 +87,14 @@ func (r *Recorder) appendToTape(marketName string, b *feed.Batch) {
 		at = market.TimeOf(r.opts.Now())
 	}
 	const marketEvents = 2
-	sent.first = r.store.reserve(at, sent.entries+sent.trades+sent.quotes+sent.books+sent.waits+marketEvents)
+	sent.first = r.store.reserve(at, sent.entries+sent.trades+sent.quotes+sent.books+sent.waits+sent.ahead+marketEvents)
 	in := &r.inbox
 	in.batches = append(in.batches, sent)
 	in.trades = append(in.trades, b.Trades...)
 	in.quotes = append(in.quotes, b.Quotes...)
 	in.books = append(in.books, b.Books...)
 	in.waits = append(in.waits, b.Progress.Waiting...)
+	in.waits = append(in.waits, b.Progress.Ahead...)
 }
 
 // absorbInbox packs the inbox into the active segment, or into holes if memory
@@ -197,6 +198,9 @@ func (r *Recorder) absorbTape(in inbox) {
 		}
 		for w := range take(&in.waits, b.waits) {
 			add(waitEvent, w.Symbol, appendMoments(body, at, w.Through))
+		}
+		for w := range take(&in.waits, b.ahead) {
+			add(aheadEvent, w.Symbol, appendMoments(body, at, w.Through))
 		}
 		if b.horizon != 0 || b.through != 0 {
 			add(progressEvent, b.market, appendMoments(body, at, b.horizon, b.through))

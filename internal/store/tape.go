@@ -84,7 +84,8 @@ func (m Merged) Tape(ctx context.Context, symbols []market.Symbol, channels feed
 
 // channelsOf is what each kind of a symbol's events serves.
 var channelsOf = [...]feed.Channels{
-	placeEvent: feed.Bars, waitEvent: feed.Bars, quoteEvent: feed.Quotes | feed.Ticks, tradeEvent: feed.Trades, bookEvent: feed.Books,
+	placeEvent: feed.Bars, waitEvent: feed.Bars, aheadEvent: feed.Bars,
+	quoteEvent: feed.Quotes | feed.Ticks, tradeEvent: feed.Trades, bookEvent: feed.Books,
 }
 
 func streamsOf(symbols []market.Symbol, channels feed.Channels) (streams []stream) {
@@ -242,6 +243,9 @@ func (t *Taped) add(e *event) eventKind {
 		t.Books = append(t.Books, e.book())
 	case waitEvent:
 		t.Progress.Waiting = append(t.Progress.Waiting, e.wait())
+	case aheadEvent:
+		t.Progress.Ahead = append(t.Progress.Ahead, e.wait())
+		return waitEvent
 	case progressEvent:
 		t.Market = string(e.Symbol)
 		t.Progress.Horizon, t.Through = e.progress()

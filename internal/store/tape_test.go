@@ -45,6 +45,9 @@ func flatten(b *feed.Batch, places []Place) (all []sent) {
 	for _, w := range b.Progress.Waiting {
 		add(w.Symbol, w)
 	}
+	for _, w := range b.Progress.Ahead {
+		add(w.Symbol, [2]any{"ahead", w})
+	}
 	if b.Progress.Horizon != 0 {
 		add("", b.Progress.Horizon)
 	}
@@ -88,6 +91,7 @@ func (s *sender) batch(at market.Time, closesBars bool) *feed.Batch {
 	if closesBars {
 		b.Entries = []series.Entry{bar(tcs, market.Second1, s.second-1), bar(sbin, market.Second1, s.second-1)}
 		b.Progress = series.Progress{Horizon: at, Waiting: []series.Wait{{Symbol: tcs, Through: at - 2000}}}
+		b.Progress.Ahead = []series.Wait{{Symbol: sbin, Through: at + 1000}}
 	}
 	for range s.random.IntN(4) {
 		symbol := []market.Symbol{sbin, tcs}[s.random.IntN(2)]

@@ -177,6 +177,20 @@ func TestTheTapePutsEachBarWhereItWasSent(t *testing.T) {
 	})
 }
 
+func TestAMarkerThatCameEarlyComesEarlyAgain(t *testing.T) {
+	run(t, taping, func(r *rig) {
+		early := series.Progress{Ahead: []series.Wait{{Symbol: a, Through: at(1)}}}
+		r.send(1.25, feed.Batch{Entries: bars(a, s1, 1), Quotes: quote(a, 10), Progress: early})
+		r.send(2.25, feed.Batch{Entries: bars(a, s1, 2), Quotes: quote(a, 11)})
+		r.send(3, feed.Batch{Progress: through(2)})
+		c := r.connect(true)
+		c.ask("sub", `"symbols":[%q],"ch":["bar","tick"],"closed":true`, a)
+		c.expectSteps("A@1 tickA=10 closed1s@1")
+		c.expect(c.ask("sub", `"symbols":[%q],"ch":["bar"],"history":5`, a), "snapshot[quoteA=10] A@1 live")
+		c.expectSteps("A@2 tickA=11", "closed1s@2", end)
+	})
+}
+
 func TestATimeWithoutTheTapeIsMarkedAndItsBarsStillCome(t *testing.T) {
 	run(t, taping, func(r *rig) {
 		r.send(1, feed.Batch{Entries: bars(a, s1, 1), Quotes: quote(a, 10), Progress: through(1)})
@@ -188,7 +202,8 @@ func TestATimeWithoutTheTapeIsMarkedAndItsBarsStillCome(t *testing.T) {
 		r.send(60, feed.Batch{Entries: bars(a, s1, 60), Quotes: quote(a, 12), Progress: through(60)})
 		c := r.connect(true)
 		c.ask("sub", `"symbols":[%q],"ch":["bar","tick"]`, a)
-		c.expectSteps("A@1 tickA=10 unrecorded1-30", "A@30", "A@60 tickA=12", end)
+		// The store counts the last second before a tape stops as lost too.
+		c.expectSteps("unrecorded0-30", "A@1 tickA=10", "A@30", "A@60 tickA=12", end)
 	})
 }
 
