@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -198,19 +199,18 @@ func (c *candles) ask(known *answer, r request) error {
 	if err != nil {
 		return err
 	}
-	first := store.Forever
+	fresh := reply{span: asked, at: known.now, first: store.Forever}
 	if len(entries) > 0 {
-		first = entries[0].Start
+		fresh.first = entries[0].Start
 	}
-	own := slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool { return e.End <= r.start })
-	c.accept(known, r.key, reply{span: r.span, at: known.now, first: first}, own)
+	*known = c.accept(r.key, fresh, slices.Clone(entries))
+	maps.DeleteFunc(known.candles, func(s span, _ market.Bar) bool { return s.end <= r.start })
 
 	for _, tf := range r.longer.timeframes {
-		longer, whole := rollUp(c.market.Calendar().For(r.symbol), tf, entries, asked, known.now)
-		if whole.start < whole.end {
-			k := key{symbol: r.symbol, tf: tf}
-			before, _ := c.recall(k, whole) // if the cache cannot be read, the next find says so
-			c.accept(&before, k, reply{span: whole, at: known.now, first: first}, longer)
+		var longer []series.Entry
+		longer, fresh.span = rollUp(c.market.Calendar().For(r.symbol), tf, entries, asked, fresh.at)
+		if fresh.start < fresh.end {
+			c.accept(key{symbol: r.symbol, tf: tf}, fresh, longer)
 		}
 	}
 	return nil
@@ -234,8 +234,10 @@ func (c *candles) call(k key, s span) ([]series.Entry, error) {
 	return entries, err
 }
 
-// accept caches and remembers a reply, and adds it to what was known of its span.
-func (c *candles) accept(known *answer, k key, fresh reply, entries []series.Entry) {
+// accept caches and remembers a reply, and returns what is then known of its span.
+func (c *candles) accept(k key, fresh reply, entries []series.Entry) answer {
+	known, _ := c.recall(k, fresh.span) // what the cache cannot give is kept as uncached
+	known.now = fresh.at
 	var bars []market.Bar
 	for i := range entries {
 		e := &entries[i]
@@ -247,7 +249,7 @@ func (c *candles) accept(known *answer, k key, fresh reply, entries []series.Ent
 		}
 	}
 	known.reply = fresh
-	if contradicts(*known, bars) {
+	if contradicts(known, bars) {
 		c.outdateCache(k.symbol)
 	}
 	known.cache = c.cacheVersion(k.symbol)
@@ -259,6 +261,7 @@ func (c *candles) accept(known *answer, k key, fresh reply, entries []series.Ent
 		}
 	}
 	c.remember(k, known.reply)
+	return known
 }
 
 // contradicts reports whether the venue has changed the prices of a known candle,

@@ -152,6 +152,16 @@ func TestOneFetchServesTheLongerTimeframes(t *testing.T) {
 	}
 }
 
+func TestAThinContractIsSearchedInTheFetchThatWasMade(t *testing.T) {
+	run(t, func(r *rig) {
+		r.traded = func(t market.Time) bool { return t%300_000 == 0 }
+		entries, _, err := r.Last(r.Context(), series.Recent{Symbol: sbin, Timeframe: market.Minute1, Bars: 10, Also: []market.Timeframe{market.Minute15}})
+		if got := r.describe(entries); got != "21 10:45 x10 backfill" || r.calls.Load() != 1 || err != nil {
+			t.Errorf("got %s after %d calls, %v", got, r.calls.Load(), err)
+		}
+	})
+}
+
 func TestCandlesComeFromWhicheverBrokerHasThem(t *testing.T) {
 	for _, err := range []error{feed.ErrNoCandles, feed.ErrToken, errors.New("down")} {
 		run(t, func(r *rig) {
