@@ -30,6 +30,7 @@ type player struct {
 	// confirmed. The rest come next.
 	made          []*moment
 	playedMoments int
+	peeked        *moment // the next to play, if that has been worked out
 	spare         []*moment
 	savedAt       market.Time // the first step of the last answer, which the hub can go back to
 }
@@ -51,6 +52,7 @@ func (p *player) answer(request wire.Message) {
 	}
 	p.hub.Answer(request)
 	p.asked = true
+	p.peeked = nil
 }
 
 // chooseOpening sets the clock for the markets that are wanted, until playing begins.
@@ -107,6 +109,7 @@ func (p *player) rewind(at market.Time) {
 	}
 	p.hub.Rewind(again)
 	p.playedMoments = kept
+	p.peeked = nil
 	p.confirm()
 }
 
@@ -162,6 +165,9 @@ func (p *player) emptyMoment() *moment {
 
 // upcoming returns the moment to play next, or nil at the end.
 func (p *player) upcoming() (*moment, error) {
+	if p.peeked != nil {
+		return p.peeked, nil
+	}
 	if p.playedMoments == len(p.made) {
 		m := p.emptyMoment()
 		found, err := p.timeline.next(m)
@@ -173,8 +179,9 @@ func (p *player) upcoming() (*moment, error) {
 	m := p.made[p.playedMoments]
 	if marker := p.markerBefore(m); marker != nil {
 		p.made = slices.Insert(p.made, p.playedMoments, marker)
-		return marker, nil
+		m = marker
 	}
+	p.peeked = m
 	return m, nil
 }
 
@@ -228,6 +235,7 @@ func (p *player) step() (o outcome, err error) {
 			return o, nil
 		}
 		p.playedMoments++
+		p.peeked = nil
 		sent, err := p.hub.Play(&m.Batch)
 		if err != nil {
 			return o, err

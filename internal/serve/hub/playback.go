@@ -142,9 +142,12 @@ func (p *Playback) Step(more bool) {
 }
 
 // Pending returns the bytes that have been played since the last Flush.
-func (p *Playback) Pending() int { return len(p.hub.batch.Bytes) }
+func (p *Playback) Pending() int { return p.hub.flushed + len(p.hub.batch.Bytes) }
 
 // Flush sends what has been played, which is otherwise kept until there is much of it.
-func (p *Playback) Flush() { p.hub.flush() }
+func (p *Playback) Flush() {
+	p.hub.flush()
+	p.hub.flushed = 0
+}
 
 func (p *Playback) add(grown []byte) { p.hub.give(p.client, p.hub.batch.Grow(grown)) }
