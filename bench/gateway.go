@@ -60,9 +60,11 @@ func runGateway(ctx context.Context, upstream hub.Upstream, readers net.Listener
 // bar of its symbol, so that a bar crosses as many sockets as it does with a peer.
 type source struct{ publisher net.Listener }
 
-func (source) Info() feed.Info      { return feed.Info{Name: "bench", Exchanges: []string{"NSE"}} }
+func (source) Info() feed.Info {
+	return feed.Info{Name: "bench", Venues: []string{"bench"}, Exchanges: []string{"NSE"}}
+}
 func (source) Want([]feed.Interest) {}
-func (source) Stats() feed.Stats    { return feed.Stats{} }
+func (source) Stats() []feed.Stats  { return nil }
 
 func (source) Search(context.Context, string, int) ([]feed.Instrument, error) { return nil, nil }
 
