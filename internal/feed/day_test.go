@@ -86,7 +86,7 @@ func (d *badDay) live(t *testing.T, pollFrom int) {
 	d.want(0, d.symbols[6:]...) // a few are enough for the rest of the day
 	d.symbols = d.symbols[:6]
 	for range 60 { // more than a minute's worth, among the polls
-		if _, err := d.rig.Candles(t.Context(), d.symbols[0], market.Minute1, market.TimeOf(wednesday(9, 15)), market.TimeOf(wednesday(9, 20))); err != nil {
+		if _, err := d.Candles(t.Context(), d.symbols[0], market.Minute1, market.TimeOf(wednesday(9, 15)), market.TimeOf(wednesday(9, 20))); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -79,16 +79,20 @@ func (m *Market) polled(a *account, u *Update) {
 	}
 }
 
-func (t *Tick) forBars(a *account, polled bool) bars.Tick {
-	return bars.Tick{
-		Quote: t.Quote, TradeTime: t.TradeTime, LastSize: t.LastSize,
-		Stream: bars.Stream(a.index), Snapshot: t.Snapshot, Polled: polled,
-	}
+// forBars returns a copy of a tick that is valid until the next call.
+func (m *Market) forBars(a *account, t *Tick, polled bool) *bars.Tick {
+	tick := &m.tick
+	tick.Quote = t.Quote
+	tick.TradeTime = t.TradeTime
+	tick.LastSize = t.LastSize
+	tick.Stream = bars.Stream(a.index)
+	tick.Snapshot = t.Snapshot
+	tick.Polled = polled
+	return tick
 }
 
 func (m *Market) standBy(a *account, s *subscription, t *Tick) {
-	tick := t.forBars(a, false)
-	m.builder.Standby(m.instant, &tick)
+	m.builder.Standby(m.instant, m.forBars(a, t, false))
 	s.tick = keep(s.tick, t)
 }
 
@@ -97,32 +101,32 @@ func (m *Market) applyTick(a *account, h *holding, t *Tick, polled bool) {
 		m.applyQuote(a, h, t.Quote, polled)
 		return
 	}
-	tick := t.forBars(a, polled)
-	outcome := m.builder.Tick(m.instant, &tick)
+	tick := m.forBars(a, t, polled)
+	outcome := m.builder.Tick(m.instant, tick)
 	if outcome == bars.Missed {
 		a.socket.silence = 0
 	}
 	if outcome != bars.Outdated {
-		m.quoteTick(a, h, t, polled)
+		m.quoteTick(a, h, tick)
 	}
 }
 
-// quoteTick publishes a tick that the builder has had as the symbol's quote.
-func (m *Market) quoteTick(a *account, h *holding, t *Tick, polled bool) {
-	quote := t.Quote
-	if quote.Volume.Known() {
-		quote.Volume = m.builder.Total(h.symbol)
+// quoteTick publishes a tick that the builder has had as the symbol's quote. It changes the tick.
+func (m *Market) quoteTick(a *account, h *holding, t *bars.Tick) {
+	if t.Volume.Known() {
+		t.Volume = m.builder.Total(h.symbol)
 	}
-	if quote.Time <= 0 && (t.Snapshot || polled) {
-		quote.Time = m.timeOfState(h, &quote, bars.KnownTradeTime(t.TradeTime))
+	if t.Time <= 0 && (t.Snapshot || t.Polled) {
+		t.Time = m.timeOfState(h, t)
 	}
-	m.setQuote(a, h, &quote)
+	m.setQuote(a, h, &t.Quote)
 }
 
 // timeOfState dates a quote that has no stamp and need not be news, so that an old
 // price does not look fresh. It returns 0 if nothing shows that the price is old.
-func (m *Market) timeOfState(h *holding, quote *market.Quote, tradeTime market.Time) market.Time {
-	if volume, known := quote.Volume.Get(); known && volume.IsZero() { // it has not traded today
+func (m *Market) timeOfState(h *holding, t *bars.Tick) market.Time {
+	tradeTime := bars.KnownTradeTime(t.TradeTime)
+	if volume, known := t.Volume.Get(); known && volume.IsZero() { // it has not traded today
 		return cmp.Or(tradeTime, h.schedule.Day(m.builder.Clock(m.instant)).Start)
 	}
 	return tradeTime

@@ -148,20 +148,23 @@ func TestTheBookComesFromTheStandbyAtOnce(t *testing.T) {
 }
 
 func TestBrokersThatDisagreeAreReportedAndSwitchWithAGap(t *testing.T) {
-	// The script's price follows its total, in steps of 7.
-	for what, offset := range map[string]int64{"higher": 7000, "lower": -70} {
+	for what, distort := range map[string]func(*script){ // the totals keep their prices, which repeat every 7
+		"a higher total": func(s *script) { s.totals[symA] += 7000 },
+		"a lower total":  func(s *script) { s.totals[symA] -= 70 },
+		"another price":  func(s *script) { s.priceOffset = 2 },
+	} {
 		for name, fail := range failures {
 			t.Run(what+" when the feeder "+name, func(t *testing.T) {
 				withTwoBrokers(t, func(t *testing.T, m *brokers) {
-					m.want(held, symA, symB)
-					m.tradeFor(20*time.Second, symA, symB)
-					m.b.with(func() { m.b.totals[symA] += offset })
-					m.tradeFor(15*time.Second, symA, symB)
+					m.want(held, symA)
+					m.tradeFor(20*time.Second, symA)
+					m.b.with(func() { distort(m.b) })
+					m.tradeFor(15*time.Second, symA)
 					equalLists(t, "disagreeing", m.Stats()[0].Disagree, symA)
 					equal(t, "warnings", len(m.Stats()[0].Warnings), 1)
 					fail(m.a)
-					m.tradeFor(10*time.Second, symA, symB)
-					m.expectUnbroken(symB)
+					m.tradeFor(10*time.Second, symA)
+					m.stop()
 					sum := m.audit(symA)
 					equal(t, "largest bar", sum.largestBar, market.Int(10))
 					if len(sum.gaps) != 1 || sum.gaps[0].Volume.Known() {
@@ -172,6 +175,22 @@ func TestBrokersThatDisagreeAreReportedAndSwitchWithAGap(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestOneWildTotalOfAStandbyMovesNothing(t *testing.T) {
+	withTwoBrokers(t, func(t *testing.T, m *brokers) {
+		m.want(held, symA, symB)
+		m.tradeFor(5*time.Second, symA, symB)
+		wild := m.b.tick(symA)
+		wild.Volume = market.Some(market.Int(5000))
+		m.b.stream(symA, &feed.Update{Ticks: []feed.Tick{wild}})
+		m.tradeFor(20*time.Second, symB)
+		equalLists(t, "disagreeing", m.Stats()[0].Disagree, symA)
+		m.tradeFor(3*time.Second, symA, symB)
+		equalLists(t, "disagreeing after the next trades", m.Stats()[0].Disagree)
+		equal(t, "failovers", m.Stats()[0].Failovers, 0)
+		m.expectUnbroken(symA)
+	})
 }
 
 func TestCapacityIsPooledInOrderOfPreference(t *testing.T) {

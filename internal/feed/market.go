@@ -82,6 +82,7 @@ type Market struct {
 	wall              time.Time    // the latest reading of the wall clock
 	instant           bars.Instant // the same, with the monotonic one
 	builder           *bars.Builder
+	tick              bars.Tick // the one that is being applied; a field, so that it is copied once
 	held              map[market.Symbol]*holding
 	sessions          sessions                     // of the held symbols
 	listings          map[market.Symbol][]listing  // of the symbols that were looked up, by account

@@ -99,7 +99,10 @@ func TestPollingLeavesTheReserve(t *testing.T) {
 
 func TestABadEntryIsSetAside(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
-		s.with(func() { s.dialErr, s.badEntry = feed.ErrRefused, symB })
+		s.with(func() {
+			s.dialErr = feed.ErrRefused
+			s.badEntry = symB
+		})
 		r.want(held, symA, symB)
 		time.Sleep(3 * time.Second)
 		equalLists(t, "losses", r.seen().losses, feed.Loss{Symbol: symB, Channels: everything, Why: feed.Refusal{Code: feed.Unknown, Reason: "no such symbol"}})
@@ -111,7 +114,10 @@ func TestOneBadSymbolInFiftyIsFoundInThirteenCalls(t *testing.T) {
 	symbols := stocks(50)
 	for _, bad := range symbols {
 		scripted(t, func(t *testing.T, s *script, r *rig) {
-			s.with(func() { s.dialErr, s.badCall = feed.ErrRefused, bad })
+			s.with(func() {
+				s.dialErr = feed.ErrRefused
+				s.badCall = bad
+			})
 			r.want(held, symbols...)
 			time.Sleep(10 * time.Second)
 			if losses := r.seen().losses; len(losses) != 1 || losses[0].Symbol != bad {

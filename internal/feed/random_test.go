@@ -74,7 +74,8 @@ func TestRandomFaultsLoseNothingUnlabelled(t *testing.T) {
 				sleepUntil(wednesday(10, 0))
 				s, symbols := newScript(t, prime), []market.Symbol{symA, symB}
 				if seed%2 == 1 {
-					s.traits.ByTrade, s.traits.PollBatch = true, 1
+					s.traits.ByTrade = true
+					s.traits.PollBatch = 1
 				}
 				r := run(t, s, s.now)
 				r.want(everything, symbols...)
@@ -108,7 +109,8 @@ func expectEachTradeInItsBarOrAGap(t *testing.T, s *script, r *rig, symbol marke
 		if left.Sign() < 0 && !e.Flags.Has(market.Late) {
 			t.Errorf("%v has %v too much", e.Bar, left.Neg())
 		}
-		if unmatched[e.Start] = left; e.Flags.Has(market.Partial) {
+		unmatched[e.Start] = left
+		if e.Flags.Has(market.Partial) {
 			delete(unmatched, e.Start)
 		}
 	}

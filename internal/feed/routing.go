@@ -121,7 +121,7 @@ func (m *Market) feedFrom(h *holding, a *account) {
 	switch handover {
 	case bars.Seamless:
 		if !s.tick.Volume.Known() || !s.tick.Volume.OrZero().Less(h.quote.Volume.OrZero()) {
-			m.quoteTick(a, h, s.tick, false)
+			m.quoteTick(a, h, m.forBars(a, s.tick, false))
 		}
 	case bars.FromLatest:
 		s.tick.Snapshot = true
@@ -234,7 +234,7 @@ func (m *Market) forgetDeliveries(a *account) {
 // streamLost forgets what only a stream can keep true of a symbol. Its stale book
 // goes out with the given account's batch.
 func (m *Market) streamLost(h *holding, a *account) {
-	h.tradeFeed.interrupt()
+	h.interruptTrades()
 	if m.byTrade {
 		h.quote = market.Quote{Symbol: h.symbol, Last: h.quote.Last} // polls bring no bid or ask
 	}

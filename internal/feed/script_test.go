@@ -35,17 +35,18 @@ type script struct {
 }
 
 type faults struct {
-	credential feed.Credential
-	dialErr    error
-	mute       bool
-	pollErr    error
-	latency    time.Duration // of a poll's reply
-	badEntry   market.Symbol
-	badCall    market.Symbol
-	unlisted   market.Symbol
-	lookupErr  error
-	noStamps   bool // it has only last-trade times
-	newestPage bool // a full page has the newest trades, not the oldest
+	credential  feed.Credential
+	dialErr     error
+	mute        bool
+	pollErr     error
+	latency     time.Duration // of a poll's reply
+	badEntry    market.Symbol
+	badCall     market.Symbol
+	unlisted    market.Symbol
+	lookupErr   error
+	priceOffset int64
+	noStamps    bool // it has only last-trade times
+	newestPage  bool // a full page has the newest trades, not the oldest
 }
 
 type scriptSocket struct {
@@ -169,7 +170,7 @@ func (s *script) tick(symbol market.Symbol) feed.Tick {
 	}
 	total := s.totals[symbol]
 	tick := feed.Tick{Quote: market.Quote{
-		Symbol: symbol, Time: s.stamp(), Last: market.Some(market.Int(100 + total%7)), Volume: market.Some(market.Int(total)),
+		Symbol: symbol, Time: s.stamp(), Last: market.Some(market.Int(100 + total%7 + s.priceOffset)), Volume: market.Some(market.Int(total)),
 	}}
 	if s.noStamps {
 		tick.Time = 0

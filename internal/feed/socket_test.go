@@ -108,7 +108,10 @@ func TestWhatAGivenUpConnectionStillDeliversIsIgnored(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
 		r.want(held, symA)
 		var old *scriptSocket
-		s.with(func() { old, s.mute = s.socket, true })
+		s.with(func() {
+			old = s.socket
+			s.mute = true
+		})
 		s.drop(nil)
 		s.tradeFor(2*time.Second, symA)
 		old.deliver(&feed.Update{Ticks: []feed.Tick{s.tick(symA)}})
@@ -200,7 +203,10 @@ func TestWakingFromSleepGivesOneGap(t *testing.T) {
 			scripted(t, func(t *testing.T, s *script, r *rig) {
 				r.want(held, symA)
 				s.tradeFor(10*time.Second, symA)
-				s.with(func() { s.slept, s.totals[symA] = time.Hour, 50_000 })
+				s.with(func() {
+					s.slept = time.Hour
+					s.totals[symA] = 50_000
+				})
 				if tickFirst {
 					s.trade(symA)
 				}

@@ -17,9 +17,12 @@ func TestANewTokenEndsEveryWait(t *testing.T) {
 		detail       string
 		dials, polls int // -1 for any number
 	}{
-		"missing":                     {func(f *faults) { f.credential.Err = errors.New("no token file") }, feed.LoginNeeded, "no token file: log in", 0, 0},
-		"expired":                     {func(f *faults) { f.credential.Expires = time.Now() }, feed.LoginNeeded, "expired: log in", 0, 0},
-		"refused":                     {func(f *faults) { f.dialErr, f.pollErr = feed.ErrToken, feed.ErrToken }, feed.LoginNeeded, "refused: log in", 1, 1},
+		"missing": {func(f *faults) { f.credential.Err = errors.New("no token file") }, feed.LoginNeeded, "no token file: log in", 0, 0},
+		"expired": {func(f *faults) { f.credential.Expires = time.Now() }, feed.LoginNeeded, "expired: log in", 0, 0},
+		"refused": {func(f *faults) {
+			f.dialErr = feed.ErrToken
+			f.pollErr = feed.ErrToken
+		}, feed.LoginNeeded, "refused: log in", 1, 1},
 		"refused by the socket alone": {func(f *faults) { f.dialErr = feed.ErrToken }, feed.Degraded, "log in", 3, -1},
 	} {
 		t.Run(name, func(t *testing.T) {

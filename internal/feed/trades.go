@@ -36,8 +36,8 @@ type tradeFeed struct {
 
 func (f *tradeFeed) isStreamed() bool { return f.trades == catchingUp || f.trades == streamedTrades }
 
-// interrupt notes that the stream has ended. Trades that were waiting will come by poll.
-func (f *tradeFeed) interrupt() {
+// interruptTrades notes that the stream has ended. Trades that were waiting will come by poll.
+func (f *tradeFeed) interruptTrades() {
 	if f.isStreamed() {
 		f.trades = polledTrades
 		f.catchUp = catchUp{}

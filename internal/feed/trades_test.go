@@ -20,7 +20,8 @@ func byTrade(t *testing.T, test func(*testing.T, *script, *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		sleepUntil(wednesday(10, 0))
 		s := newScript(t, quota.Limits{PerMinute: 120})
-		s.traits.ByTrade, s.traits.PollBatch = true, 1
+		s.traits.ByTrade = true
+		s.traits.PollBatch = 1
 		r := run(t, s, s.now)
 		r.want(everything, coin)
 		s.tradeFor(5*time.Second, coin)
@@ -87,7 +88,10 @@ func TestWithoutRESTAnOutageIsAGapOfUnknownVolume(t *testing.T) {
 	for name, err := range map[string]error{"down": io.EOF, "paused": &quota.Exceeded{}} {
 		t.Run(name, func(t *testing.T) {
 			byTrade(t, func(t *testing.T, s *script, r *rig) {
-				s.with(func() { s.socket.stalled, s.pollErr = true, err })
+				s.with(func() {
+					s.socket.stalled = true
+					s.pollErr = err
+				})
 				_ = s.Poll(t.Context(), nil, nil)
 				s.tradeFor(3*time.Second, coin)
 				s.drop(nil)
@@ -123,7 +127,10 @@ func TestTradesThatAPageSkipsAreAGap(t *testing.T) {
 	for name, dialErr := range map[string]error{"catching up": nil, "polling": io.EOF} {
 		t.Run(name, func(t *testing.T) {
 			byTrade(t, func(t *testing.T, s *script, r *rig) {
-				s.with(func() { s.socket.stalled, s.newestPage = true, true })
+				s.with(func() {
+					s.socket.stalled = true
+					s.newestPage = true
+				})
 				s.tradeFor(8*time.Second, coin)
 				s.drop(dialErr)
 				s.tradeFor(20*time.Second, coin)
@@ -191,7 +198,8 @@ func TestRESTsRefusalDropsNoSymbolThatIsStreaming(t *testing.T) {
 
 func TestAnOutageBeforeTheVenuesFirstTradeLosesNothing(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
-		s.traits.ByTrade, s.traits.PollBatch = true, 1
+		s.traits.ByTrade = true
+		s.traits.PollBatch = 1
 		r.stop()
 		r.start(s.now, s)
 		r.want(everything, coin)

@@ -1,6 +1,11 @@
 package bars
 
+// This file is about the total that a rise is measured from: where it starts after
+// a break, and when it is given up.
+
 import (
+	"cmp"
+
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -99,4 +104,58 @@ func (f *runningTotal) beginBaseline(r *reading, rise market.Decimal, counted bo
 	case !counted || rise == total:
 		f.provisionalUntil = noDeadline
 	}
+}
+
+// rebase takes a tick as the state of a symbol whose feed was broken.
+func (f *runningTotal) rebase(b *Builder, s *symbol, r *reading, rise market.Decimal, traded bool) Outcome {
+	b.lose(s, b.lastSeen(s), market.GapUpstream)
+	o := &s.outage
+	now := cmp.Or(r.at, b.Clock(r.arrived))
+	stamp := r.stamp
+	if r.by != snapshot || stamp <= 0 {
+		stamp = now
+	}
+	counted := f.seen && !o.uncounted
+	outcome := Missed
+	switch {
+	case !f.seen:
+		outcome = NoBreak
+		o.uncounted = true
+	case !rise.IsZero() || traded && f.total.value.OrZero().IsZero(): // an index has only its price
+		o.missed = true
+		o.volume = o.volume.Add(rise)
+	case s.feed == lost && f.total.day > o.lostAt && s.hours.schedule.NextOpen(o.lostAt) < f.total.day:
+		// Today's total says nothing of the session that was lost before today.
+		o.missed = true
+	case s.feed == lost && !f.total.value.Known() && s.hours.schedule.NextOpen(o.lostAt).Add(unseenMax) < now:
+		// With no total, the same price does not show that nothing traded.
+		o.missed = true
+	case !o.missed:
+		outcome = NothingMissed
+	}
+	if s.feed == unseen && !f.seen {
+		s.outage = outage{start: stamp, reason: market.GapUpstream}
+	}
+	f.seen = true
+	f.beginBaseline(r, rise, counted)
+
+	s.resuming = pendingResume{waiting: true, feed: r.by.feed(), stamp: stamp, mono: r.arrived.Mono}
+	if b.opts.LocalClock {
+		s.resuming.stamp = 0
+	}
+	if r.at != 0 {
+		b.resume(s, r.at)
+	}
+	b.catchUp(s)
+	return outcome
+}
+
+// redate brings back to the given day what a snapshot with wild times dated later.
+func (f *runningTotal) redate(s *symbol, day market.Time) {
+	f.total.day = day
+	if f.last.time > day && f.total.value.OrZero().IsZero() {
+		f.total.value = f.last.total // it only seemed to be an earlier day's
+	}
+	s.ranges = dayRanges{today: datedRange{dayRange: cmp.Or(s.ranges.today.dayRange, s.ranges.earlier.dayRange), start: day}}
+	s.outage.uncounted = true
 }

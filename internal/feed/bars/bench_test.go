@@ -23,8 +23,11 @@ func busyMarket(symbols int) (next func()) {
 	var tick bars.Tick
 	next = func() {
 		now := bars.Instant{Mono: time.Duration(n) * time.Second / time.Duration(4*symbols)}
-		tick.Symbol, tick.Time = names[n%symbols], start.Add(now.Mono.Truncate(time.Second))
-		tick.Last, tick.Volume, tick.TradeTime = some(int64(100+n%7)), some(int64(n)), tick.Time
+		tick.Symbol = names[n%symbols]
+		tick.Time = start.Add(now.Mono.Truncate(time.Second))
+		tick.Last = some(int64(100 + n%7))
+		tick.Volume = some(int64(n))
+		tick.TradeTime = tick.Time
 		b.Tick(now, &tick)
 		b.Take()
 		n++

@@ -7,7 +7,7 @@
 //  1. standby.go compares it with a second stream's, if the symbol has one.
 //  2. stamp.go judges its stamp, and gives it a time.
 //  3. jump.go makes it wait for the next reading if one of its values is far off.
-//  4. tick.go or trade.go, the symbol's front end, works out what traded.
+//  4. runningtotal.go or trade.go, the symbol's front end, works out what traded.
 //  5. accumulate.go adds that to the bars.
 //
 // Bars close when the clock passes them (sweep.go), or sooner after the symbol's next
@@ -73,6 +73,7 @@ type Builder struct {
 	streams    []streamClock
 	reading    reading // the one that is passing the stages; a field, so that it is not allocated
 	symbols    map[market.Symbol]*symbol
+	lastFound  *symbol   // saves the later stages of a tick their look-ups
 	ordered    []*symbol // as added, so that the output has a fixed order
 	hours      map[*calendar.Schedule]*hours
 	warnedDays map[string]bool
@@ -273,8 +274,21 @@ func (b *Builder) setAside(s *symbol, what string, value fmt.Stringer) {
 
 // held returns the symbol if it was added and not released.
 func (b *Builder) held(name market.Symbol) *symbol {
-	if s := b.symbols[name]; s != nil && s.forgetAt == 0 {
+	if s := b.find(name); s != nil && s.forgetAt == 0 {
 		return s
 	}
 	return nil
+}
+
+// find returns the symbol, held or released, or nil.
+func (b *Builder) find(name market.Symbol) *symbol {
+	if b.lastFound == nil || b.lastFound.name != name {
+		b.lastFound = b.symbols[name]
+	}
+	return b.lastFound
+}
+
+func (b *Builder) forget(s *symbol) {
+	delete(b.symbols, s.name)
+	b.lastFound = nil
 }

@@ -181,13 +181,14 @@ func (c *comparison) reviewAt() time.Duration {
 }
 
 // review decides what a difference means that has lasted, and reports whether it
-// is that the feeder has stalled.
-func (c *comparison) review(now time.Duration) (stalled bool) {
+// is that the feeder has stalled. If heardSince, the feeder's stream has brought
+// other ticks meanwhile.
+func (c *comparison) review(now time.Duration, heardSince bool) (stalled bool) {
 	ahead, behind := &c.latest[c.lead.by], &c.latest[c.lead.by.other()]
 	switch {
 	case c.lead.time == 0: // level, at different prices
 		c.dispute(now)
-	case !c.byTime(ahead, behind) && c.totalsConflict(ahead, behind):
+	case !c.byTime(ahead, behind) && c.totalsConflict(ahead, behind, heardSince):
 		c.dispute(now)
 	case c.byTime(ahead, behind) && ahead.time <= behind.time+second:
 		// Brokers may date one trade a second apart.
@@ -203,6 +204,8 @@ func (c *comparison) review(now time.Duration) (stalled bool) {
 
 // totalsConflict reports whether the stream with the lower total cannot merely be
 // late, since it has shown the same trades or later ones.
-func (c *comparison) totalsConflict(ahead, behind *sample) bool {
-	return behind.time > c.lead.time+second || behind.time >= ahead.time && behind.total != c.shared
+func (c *comparison) totalsConflict(ahead, behind *sample, heardSince bool) bool {
+	// A stream that stops between two trades of one second is also as late as the other.
+	stopped := behind.total == c.shared && (c.lead.by == feederSide || !heardSince)
+	return behind.time > c.lead.time+second || behind.time >= ahead.time && !stopped
 }

@@ -292,7 +292,9 @@ func TestAnIndexsDayLeavesOutItsPreOpen(t *testing.T) {
 func TestImpossibleTradesMakeNoBar(t *testing.T) {
 	r := streaming(t)
 	for id, bad := range []bars.Trade{{Size: market.Int(1)}, {Price: market.Int(9), Size: market.Int(-5)}} {
-		bad.Symbol, bad.Time, bad.ID = sbin, r.venue, uint64(6+id)
+		bad.Symbol = sbin
+		bad.Time = r.venue
+		bad.ID = uint64(6 + id)
 		r.Trade(r.now(), &bad)
 	}
 	r.trade(8, "10:00:12", false)

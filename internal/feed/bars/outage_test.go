@@ -105,7 +105,8 @@ func TestOvernightOutageIsAGapOnlyIfItCutASessionShort(t *testing.T) {
 		r.to(from).pulse()
 		r.Down(r.now())
 		stale := r.to("2026-12-24 08:50:00").quote(101, 1010)
-		stale.Snapshot, stale.TradeTime = true, at("10:00:10")
+		stale.Snapshot = true
+		stale.TradeTime = at("10:00:10")
 		r.send(stale)
 		r.want(market.Second1, want...)
 	}
@@ -197,7 +198,8 @@ func TestYesterdaysOpenBarsComeAfterARestart(t *testing.T) {
 	r.take()
 	r.to("2026-12-24 09:00:00").boot()
 	stale := r.quote(101, 1010)
-	stale.Snapshot, stale.TradeTime = true, at("10:00:10")
+	stale.Snapshot = true
+	stale.TradeTime = at("10:00:10")
 	r.send(stale)
 	r.pulse()
 	r.want(market.Day1, "00:00:00-00:00:00 101 101 101 101 v=10 partial", "16:00:00-09:00:00.001 gap restart v=0")
@@ -267,7 +269,9 @@ func TestRestartSeesAStoreGapThatEndsAfterTheLastWholeMinute(t *testing.T) {
 	r.take()
 	minute := &r.entries[slices.IndexFunc(r.entries, func(e series.Entry) bool { return e.Timeframe == market.Minute1 })]
 	ends := r.ends[sbin]
-	minute.Reason, minute.End, ends[market.Minute1] = market.GapStore, minute.End+1, minute.End+1
+	minute.Reason = market.GapStore
+	minute.End++
+	ends[market.Minute1] = minute.End
 	r.ends[sbin] = ends
 	r.to("10:01:40").boot()
 	r.snapshot(102, 1020)

@@ -83,7 +83,9 @@ func (x *exchange) do(s step) {
 		x.Down(x.now())
 		x.connected = false
 	case "suspend":
-		x.venue, x.slept, x.connected = x.venue.Add(size*50*time.Millisecond), x.slept+size*50*time.Millisecond, false
+		x.venue = x.venue.Add(size * 50 * time.Millisecond)
+		x.slept = x.slept + size*50*time.Millisecond
+		x.connected = false
 		x.Suspend(x.now())
 	case "release":
 		x.Release(x.now(), sbin)
@@ -95,14 +97,17 @@ func (x *exchange) do(s step) {
 			x.Close(x.now())
 			x.take()
 		}
-		x.venue, x.connected = x.venue.Add(size*20*time.Millisecond), false
+		x.venue = x.venue.Add(size * 20 * time.Millisecond)
+		x.connected = false
 		x.boot()
 	}
 }
 
 // trade makes a trade, whose stamp on the stream is off by the given amount.
 func (x *exchange) trade(size int64, off time.Duration) {
-	x.price, x.total, x.tradeTime = x.price+size%5-2, x.total+size, x.venue
+	x.price = x.price + size%5 - 2
+	x.total = x.total + size
+	x.tradeTime = x.venue
 	trade := bars.Trade{Symbol: sbin, Time: x.venue, ID: uint64(len(x.trades) + 1), Price: market.Int(x.price), Size: market.Int(size)}
 	x.trades = append(x.trades, trade)
 	switch {
@@ -126,7 +131,8 @@ func (x *exchange) connect() {
 		x.Resume(x.now(), sbin, true)
 	default:
 		t := x.quote(x.price, x.total)
-		t.Snapshot, t.TradeTime = true, x.tradeTime
+		t.Snapshot = true
+		t.TradeTime = x.tradeTime
 		x.send(t)
 	}
 	x.connected = true
@@ -139,7 +145,8 @@ func (x *exchange) poll() {
 	case x.opts.ByTrade:
 		id, since := x.Cursor(x.now(), sbin)
 		for _, trade := range x.trades {
-			if trade.Polled = true; trade.ID > id && (id != 0 || trade.Time >= since) {
+			trade.Polled = true
+			if trade.ID > id && (id != 0 || trade.Time >= since) {
 				x.Trade(x.now(), &trade)
 			}
 		}
@@ -178,17 +185,23 @@ func (x *exchange) checkRollUp(t *rapid.T, bar series.Entry, seconds []series.En
 		t.Fatalf("%s %s is off the grid", bar.Timeframe, show(bar))
 	}
 	want, traded := bar, false
-	want.Volume, want.Flags = market.Decimal{}, bar.Flags&market.Partial|market.Flat
+	want.Volume = market.Decimal{}
+	want.Flags = bar.Flags&market.Partial | market.Flat
 	for _, s := range seconds {
 		if s.IsGap() || s.Start < bar.Start || s.End > bar.End || s.Flags.Has(market.Flat) {
 			continue
 		}
 		if !traded {
-			want.Open, want.High, want.Low, traded = s.Open, s.High, s.Low, true
+			want.Open = s.Open
+			want.High = s.High
+			want.Low = s.Low
+			traded = true
 		}
 		want.High = slices.MaxFunc([]market.Decimal{want.High, s.High}, market.Decimal.Cmp)
 		want.Low = slices.MinFunc([]market.Decimal{want.Low, s.Low}, market.Decimal.Cmp)
-		want.Close, want.Volume, want.Flags = s.Close, want.Volume.Add(s.Volume), want.Flags&^market.Flat|s.Flags
+		want.Close = s.Close
+		want.Volume = want.Volume.Add(s.Volume)
+		want.Flags = want.Flags&^market.Flat | s.Flags
 	}
 	if bar.Timeframe == market.Day1 {
 		want.Flags &^= market.OffSession // the pre-open and the evening belong to the day

@@ -39,7 +39,8 @@ func TestBarStretchesToNewHighOrLowOfDay(t *testing.T) {
 	r := newRig(t, "10:00:00").watch(1000)
 	send := func(when string, total, high, low int64) {
 		tick := r.to(when).quote(100, 1000+total)
-		tick.High, tick.Low = some(high), some(low)
+		tick.High = some(high)
+		tick.Low = some(low)
 		r.send(tick)
 	}
 	send("10:00:01", 1, 105, 95)
@@ -177,7 +178,8 @@ func TestStampFarAhead(t *testing.T) {
 // ahead sends a trade whose stamps are off by the given amount, and lets a second pass.
 func (r *rig) ahead(off time.Duration, price, total int64) {
 	t := r.quote(price, total)
-	t.Time, t.TradeTime = t.Time.Add(off), t.TradeTime.Add(off)
+	t.Time = t.Time.Add(off)
+	t.TradeTime = t.TradeTime.Add(off)
 	r.send(t)
 	r.wait(time.Second)
 }
@@ -213,7 +215,8 @@ func TestWildStampsAreBelievedOnceNothingElseHasComeForAMinute(t *testing.T) {
 func TestJumpAcrossAReconnectIsAGap(t *testing.T) {
 	r := newRig(t, "10:00:00").watch(0)
 	r.Down(r.now())
-	r.slept, r.skew = time.Hour, -time.Hour
+	r.slept = time.Hour
+	r.skew = -time.Hour
 	r.to("11:00:00").snapshot(101, 50)
 	r.to("11:00:01").tick(102, 51)
 	r.to("11:00:02").tick(103, 53)

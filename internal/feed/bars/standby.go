@@ -143,8 +143,11 @@ func (b *Builder) reviewComparisons() {
 		if c == nil {
 			continue
 		}
-		if c.reviewAt() <= now && c.review(now) {
-			b.stalled = append(b.stalled, s.name)
+		if c.reviewAt() <= now {
+			heardSince := b.streams[s.stream].heard > b.clock.at(c.lead.arrived)+second
+			if c.review(now, heardSince) {
+				b.stalled = append(b.stalled, s.name)
+			}
 		}
 		b.scheduleReview(c)
 	}

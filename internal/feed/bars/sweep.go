@@ -46,7 +46,7 @@ func (b *Builder) sweep() {
 				b.holds--
 			}
 			b.misdated = append(b.misdated, s.name)
-			delete(b.symbols, s.name)
+			b.forget(s)
 			return true
 		}
 		if s.due <= horizon {
@@ -56,7 +56,7 @@ func (b *Builder) sweep() {
 		b.due = min(b.due, s.due)
 		forget := s.forgetAt != 0 && s.forgetAt <= horizon && s.due == never
 		if forget {
-			delete(b.symbols, s.name)
+			b.forget(s)
 		}
 		return forget
 	})
