@@ -179,7 +179,7 @@ func (g *Gateway) start() error {
 		h.Run(g.feeding.ctx)
 	})
 	if !g.IsEdge() {
-		g.feeding.parts.Go(func() { g.keepAbsentees(drained, h, opts.Absentees) })
+		g.feeding.parts.Go(func() { g.keepAbsentees(drained, h) })
 	}
 	if source != nil {
 		g.feeding.parts.Go(func() { source.Run(drained, h, upstreams) })

@@ -35,8 +35,8 @@ func (g *Gateway) readAbsentees() (absentees []hub.Absentee) {
 }
 
 // keepAbsentees saves each change until ctx ends, and once more then.
-func (g *Gateway) keepAbsentees(ctx context.Context, h *hub.Hub, read []hub.Absentee) {
-	saved, _ := json.Marshal(read) // these always encode
+func (g *Gateway) keepAbsentees(ctx context.Context, h *hub.Hub) {
+	var saved hub.Revision
 	var lastErr error
 	checks := time.Tick(lingeringCheck)
 	for last := false; !last; {
@@ -45,13 +45,14 @@ func (g *Gateway) keepAbsentees(ctx context.Context, h *hub.Hub, read []hub.Abse
 		case <-ctx.Done():
 			last = true
 		}
-		text, _ := json.Marshal(h.Absentees())
-		if bytes.Equal(text, saved) {
+		revision := h.Revision()
+		if revision == saved {
 			continue
 		}
+		text, _ := json.Marshal(h.Absentees()) // these always encode
 		err := atomicfile.Write(g.lingeringFile(), bytes.NewReader(text))
 		if err == nil {
-			saved = text
+			saved = revision
 		} else if lastErr == nil {
 			g.Log.Warn("a restart will forget the symbols of strategies that have left", "err", err)
 		}

@@ -23,8 +23,33 @@ type Absentee struct {
 	Symbols []market.Symbol `json:"symbols"`
 }
 
+// Revision differs from an earlier one if Absentees has changed in a way that is worth saving.
+type Revision struct {
+	changes  uint64
+	deadline market.Time
+}
+
+// Revision costs far less than Absentees.
+func (h *Hub) Revision() (r Revision) {
+	h.locked(func() {
+		r.changes = h.changes
+		for _, c := range h.clients {
+			r.changes += c.changes
+			if len(c.holds) > 0 {
+				r.deadline = h.deadline()
+			}
+		}
+	})
+	return r
+}
+
+// deadline is about when the symbols of a client that left now would stop lingering.
+func (h *Hub) deadline() market.Time {
+	return market.TimeOf(time.Now().Truncate(h.opts.Linger / deadlineSteps).Add(h.opts.Linger))
+}
+
 // Absentees returns what would linger if every client left now, for the next
-// run's Options.Absentees. The same state gives an equal list.
+// run's Options.Absentees.
 func (h *Hub) Absentees() (all []Absentee) {
 	if h.opts.Linger <= 0 {
 		return nil
@@ -42,7 +67,7 @@ func (h *Hub) Absentees() (all []Absentee) {
 			}
 		}
 	})
-	until := time.Now().Truncate(h.opts.Linger / deadlineSteps).Add(h.opts.Linger)
+	holders := map[*symbol]int{}
 	for _, c := range clients {
 		if c.conn.Transient() {
 			continue
@@ -50,12 +75,15 @@ func (h *Hub) Absentees() (all []Absentee) {
 		var held []market.Symbol
 		h.locked(func() {
 			for s := range c.holds {
-				held = append(held, s.name)
+				if holders[s] < absenteesMax {
+					holders[s]++
+					held = append(held, s.name)
+				}
 			}
 		})
 		if len(held) > 0 {
 			slices.Sort(held)
-			all = append(all, Absentee{Name: c.conn.Name(), Until: market.TimeOf(until), Symbols: held})
+			all = append(all, Absentee{Name: c.conn.Name(), Until: h.deadline(), Symbols: held})
 		}
 	}
 	for a, names := range symbols {
@@ -119,7 +147,7 @@ func (h *Hub) restore(ctx context.Context, a Absentee) (unavailable []market.Sym
 }
 
 func (h *Hub) heldByName(s *symbol, name string) bool {
-	return slices.ContainsFunc(h.seated, func(c *client) bool { return c != nil && c.conn.Name() == name && len(c.holds[s]) > 0 })
+	return slices.ContainsFunc(h.seated, func(c *client) bool { return c != nil && c.conn.Name() == name && c.holds[s] != nil })
 }
 
 func textsOf(symbols []market.Symbol) (texts []string) {

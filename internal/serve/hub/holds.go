@@ -25,8 +25,10 @@ type client struct {
 	seat  int
 
 	subscriptions map[int64]*subscription
-	holds         map[*symbol][]hold // oldest first
-	depths        map[*symbol]int    // of the books among them
+	holds         map[*symbol]*[]hold // oldest first; symbols share a list, so it is never changed
+	lastHolds     *[]hold
+	changes       uint64          // to holds, so far
+	depths        map[*symbol]int // of the books among them
 	names         sortedNames
 
 	catching int // subs that have not reached live
@@ -36,7 +38,7 @@ type client struct {
 
 func newClient(conn *server.Conn) *client {
 	return &client{
-		conn: conn, subscriptions: map[int64]*subscription{}, holds: map[*symbol][]hold{}, depths: map[*symbol]int{},
+		conn: conn, subscriptions: map[int64]*subscription{}, holds: map[*symbol]*[]hold{}, depths: map[*symbol]int{},
 		reading: semaphore.NewWeighted(entriesInMemory),
 	}
 }
@@ -59,9 +61,31 @@ type hold struct {
 
 func (h hold) ownedBy(id int64) bool { return id == anyOwner || h.owner.id == id }
 
+func (c *client) holdsOn(s *symbol) []hold {
+	if list := c.holds[s]; list != nil {
+		return *list
+	}
+	return nil
+}
+
+// setHolds keeps a copy of list. A request leaves most of its symbols with equal
+// lists, so thousands of them take the memory of one.
+func (c *client) setHolds(s *symbol, list []hold) {
+	c.changes++
+	if len(list) == 0 {
+		delete(c.holds, s)
+		c.names = nil
+		return
+	}
+	if c.lastHolds == nil || !slices.Equal(*c.lastHolds, list) {
+		c.lastHolds = new(slices.Clone(list))
+	}
+	c.holds[s] = c.lastHolds
+}
+
 // union returns all that c holds of s, as one hold with no owner.
 func (c *client) union(s *symbol) (all hold) {
-	for _, h := range c.holds[s] {
+	for _, h := range c.holdsOn(s) {
 		all.add(h)
 	}
 	return all
@@ -75,39 +99,41 @@ func (h *hold) add(more hold) {
 
 // take gives c a hold on s. The caller routes its topics to c, and settles s.
 func (c *client) take(s *symbol, more hold) {
-	if len(c.holds[s]) == 0 {
+	if c.holds[s] == nil {
 		c.names = nil
 		s.returned(c.conn.Name())
 	}
-	c.addHold(s, more)
-	if len(c.holds[s]) > holdsMax {
-		c.disownOldest(s)
+	list := slices.Clone(c.holdsOn(s))
+	list = c.addHold(s, list, more)
+	if len(list) > holdsMax {
+		list = c.disownOldest(s, list)
 	}
+	c.setHolds(s, list)
 	c.applyOptions(s)
 }
 
-func (c *client) addHold(s *symbol, more hold) {
+func (c *client) addHold(s *symbol, list []hold, more hold) []hold {
 	owner := more.owner
-	i := slices.IndexFunc(c.holds[s], func(h hold) bool { return h.owner == owner })
+	i := slices.IndexFunc(list, func(h hold) bool { return h.owner == owner })
 	if i < 0 {
-		i = len(c.holds[s])
-		c.holds[s] = append(c.holds[s], hold{owner: owner})
+		i = len(list)
+		list = append(list, hold{owner: owner})
 		c.subscriptions[owner.id] = owner
 		owner.symbols++
 	}
-	c.holds[s][i].add(more)
-	owner.markers.setMember(s, c.holds[s][i].topics)
+	list[i].add(more)
+	owner.markers.setMember(s, list[i].topics)
+	return list
 }
 
 // disownOldest moves a hold to the subscription that has no id. There is always
 // one without markers, since a connection has fewer of those than holdsMax.
-func (c *client) disownOldest(s *symbol) {
-	i := slices.IndexFunc(c.holds[s], func(h hold) bool { return h.owner.id != anyOwner && h.owner.markers == nil })
-	oldest := c.holds[s][i]
-	c.holds[s] = slices.Delete(c.holds[s], i, i+1)
+func (c *client) disownOldest(s *symbol, list []hold) []hold {
+	i := slices.IndexFunc(list, func(h hold) bool { return h.owner.id != anyOwner && h.owner.markers == nil })
+	oldest := list[i]
 	c.countOff(oldest.owner)
 	oldest.owner = c.subscription(anyOwner, selection{})
-	c.addHold(s, oldest)
+	return c.addHold(s, slices.Delete(list, i, i+1), oldest)
 }
 
 // subscription returns the one with the given id, or a new one that its first hold adds to c.
@@ -134,7 +160,7 @@ func (c *client) release(s *symbol, owner int64, set topics) (lost topics) {
 		return 0
 	}
 	var kept []hold
-	for _, h := range c.holds[s] {
+	for _, h := range c.holdsOn(s) {
 		if h.ownedBy(owner) {
 			h.topics &^= set
 			h.offSession &^= set
@@ -149,11 +175,7 @@ func (c *client) release(s *symbol, owner int64, set topics) (lost topics) {
 			kept = append(kept, h)
 		}
 	}
-	c.holds[s] = kept
-	if len(kept) == 0 {
-		delete(c.holds, s)
-		c.names = nil
-	}
+	c.setHolds(s, kept)
 
 	lost = before &^ c.union(s).topics
 	for t := range lost.all() {

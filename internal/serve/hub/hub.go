@@ -86,6 +86,7 @@ type Hub struct {
 	lingerEnd  *time.Timer
 	lingerDue  time.Time  // when lingerEnd fires; zero if it is stopped
 	unrestored []Absentee // of an earlier run; only restoreAbsentees replaces it
+	changes    uint64     // to absentees, and to the holds of clients that have left
 }
 
 // venue is the hub's side of one Upstream.

@@ -32,6 +32,7 @@ func (h *Hub) leave(c *client) {
 		}
 		s.settle()
 	}
+	h.changes += c.changes
 	h.seated[c.seat] = nil
 	h.forgetEndedMarkers()
 	h.limitLingering()
@@ -42,8 +43,12 @@ func (h *Hub) lingerUntil(s *symbol, name string, until time.Time) {
 	if h.opts.Linger <= 0 {
 		return
 	}
-	s.absentees = append(s.absentees, absentee{name: name, until: until})
-	slices.SortStableFunc(s.absentees, func(a, b absentee) int { return a.until.Compare(b.until) })
+	i := len(s.absentees)
+	for i > 0 && s.absentees[i-1].until.After(until) {
+		i--
+	}
+	s.absentees = slices.Insert(s.absentees, i, absentee{name: name, until: until})
+	h.changes++
 	if len(s.absentees) > absenteesMax {
 		s.absentees = slices.Delete(s.absentees, 0, 1)
 	}

@@ -41,9 +41,13 @@ func (h *Hub) broadcast(to seats, frame server.Run) {
 func (h *Hub) give(c *client, frames server.Run) {
 	h.endRun()
 	h.share(c, frames)
+	h.shared++
 }
 
 func (h *Hub) endRun() {
+	if len(h.runTo) > 0 {
+		h.shared++
+	}
 	for seat := range h.runTo.all() {
 		h.share(h.seated[seat], h.run)
 	}
@@ -55,7 +59,6 @@ func (h *Hub) share(c *client, frames server.Run) {
 		h.sharing = append(h.sharing, c)
 	}
 	c.share.Add(frames)
-	h.shared++
 }
 
 func (h *Hub) flushIfLarge() {

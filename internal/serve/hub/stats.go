@@ -49,8 +49,8 @@ func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
 			if c.refusal != nil {
 				continue
 			}
-			if quote, known := c.venue.quoteOf(c.name); known {
-				quotes = append(quotes, &quote)
+			if quote := c.venue.quoteOf(c.name, c.venue.symbols[c.name]); quote != nil {
+				quotes = append(quotes, new(*quote))
 			}
 		}
 	})
@@ -59,15 +59,16 @@ func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
 	}
 }
 
-// quoteOf returns the latest quote of a symbol.
-func (v *venue) quoteOf(name market.Symbol) (quote market.Quote, known bool) {
+// quoteOf returns the latest quote of a symbol, or nil. held is nil if nobody holds it.
+func (v *venue) quoteOf(name market.Symbol, held *symbol) *market.Quote {
 	if v.Quote != nil {
-		return v.Quote(name)
+		if quote, known := v.Quote(name); known {
+			return new(quote)
+		}
+	} else if held != nil && held.quote.Symbol != "" {
+		return &held.quote
 	}
-	if s := v.symbols[name]; s != nil {
-		quote = s.quote
-	}
-	return quote, quote.Symbol != ""
+	return nil
 }
 
 // describe gives the counts that belong to the whole market to its first venue.

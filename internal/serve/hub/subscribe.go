@@ -195,8 +195,8 @@ func (h *Hub) sendState(c *client, id int64, granted []grant, selected selection
 	var quotes []*market.Quote
 	var bars []*series.Entry
 	for _, g := range granted {
-		if quote, known := g.venue.quoteOf(g.name); known {
-			quotes = append(quotes, &quote)
+		if quote := g.venue.quoteOf(g.name, g.symbol); quote != nil {
+			quotes = append(quotes, quote)
 		}
 		if g.awaitsRound {
 			g.sent = market.Quote{} // c now knows a later quote, so a change back is news

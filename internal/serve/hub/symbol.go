@@ -14,10 +14,9 @@ import (
 // symbol is who holds one symbol, with the state that a snapshot needs. It exists
 // while the source is asked for it.
 type symbol struct {
-	// Routing a bar reads these four, so they lie together.
+	// Routing a bar reads these three, so they share a cache line.
 	leases  map[string]lease // by edge
 	seams   []*seam          // holds of bars that join holders once they have met their past
-	marked  []*markers       // of the subscriptions that hold its bars
 	holders [topicCount]seats
 
 	// sessionOnly is those who hold a timeframe and want only its session
@@ -39,6 +38,7 @@ type symbol struct {
 	absentees []absentee // earliest first
 	idleSince time.Time  // when it began to linger
 
+	marked      []*markers // of the subscriptions that hold its bars
 	ends        series.Ends
 	lastBars    [series.Timeframes]*series.Entry
 	quote, sent market.Quote // the latest, and the latest on the quote channel; Symbol is "" until there is one
