@@ -15,6 +15,9 @@ type Bar struct {
 	Open, High, Low, Close Decimal
 	Volume                 Decimal // 0 for an index
 	OpenInterest           Optional
+
+	// Contract is the future that traded, if Symbol is a rolling one such as NSE.NIFTY-FUT1.
+	Contract Symbol `json:",omitzero"`
 }
 
 // Flags label a bar that is not a plain record of trades seen live.

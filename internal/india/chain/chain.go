@@ -22,6 +22,9 @@ type Chain struct {
 	Forward market.Optional `json:"forward,omitzero"`
 	ATM     market.Optional `json:"atm,omitzero"` // the listed strike nearest the forward
 	Rows    []Row           `json:"rows"`         // by strike
+
+	// Stale says that the feed is down, and this is the last chain from before that.
+	Stale bool `json:"stale,omitzero"`
 }
 
 // Row is one strike. A leg that is not listed is zero.

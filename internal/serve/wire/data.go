@@ -40,6 +40,9 @@ func appendEntry(b []byte, e *series.Entry) []byte {
 	b = appendDecimal(b, `,"c":`, e.Close)
 	b = appendDecimal(b, `,"v":`, e.Volume)
 	b = appendKnown(b, `,"oi":`, e.OpenInterest)
+	if e.Contract != "" {
+		b = appendText(b, `,"contract":"`, string(e.Contract))
+	}
 	if e.Flags == 0 {
 		return b
 	}

@@ -65,6 +65,7 @@ type Dropped struct {
 	Channel string        `json:"ch,omitzero"`
 	Code    string        `json:"code"`
 	Reason  string        `json:"reason"`
+	ID      int64         `json:"id,omitzero"` // of the subscription, if it is a chain that ends
 }
 
 // Snapshot holds the latest quote and bar objects of a Sub's symbols.
@@ -109,7 +110,7 @@ type Status struct {
 	Detail string `json:"detail,omitzero"`
 }
 
-// Error fails one request.
+// Error fails one request. Its Code is CodeBadRequest or, if a symbol is the cause, a feed.Code.
 type Error struct {
 	ID     int64  `json:"id"`
 	Code   string `json:"code"`

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"errors"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 
@@ -22,6 +23,7 @@ const (
 	ChannelTick  = "tick"
 	ChannelTrade = "trade"
 	ChannelBook  = "book"
+	ChannelChain = "chain"
 )
 
 // Hello opens a connection.
@@ -47,13 +49,18 @@ type Sub struct {
 	Session    bool       `json:"session,omitzero"` // leave out the bars that are flagged off_session
 	Closed     bool       `json:"closed,omitzero"`  // send a Closed as each interval is complete
 	Join       int64      `json:"join,omitzero"`    // the subscription that the symbols are added to
+	Expiry     Expiry     `json:"expiry,omitzero"`  // of a chain
+	Strikes    int        `json:"strikes,omitzero"` // of a chain, on each side of the money
 }
 
-// Timeframes are the names in a "tf", which is a string or a list of them.
-type Timeframes []string
+// Names is a string or a list of them.
+type Names []string
+
+// Timeframes are the names in a "tf".
+type Timeframes = Names
 
 // MarshalJSON writes a lone name as a string.
-func (t Timeframes) MarshalJSON() ([]byte, error) {
+func (t Names) MarshalJSON() ([]byte, error) {
 	if len(t) == 1 {
 		return json.Marshal(t[0])
 	}
@@ -61,14 +68,14 @@ func (t Timeframes) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads a string or a list. An empty string names nothing.
-func (t *Timeframes) UnmarshalJSON(text []byte) error {
+func (t *Names) UnmarshalJSON(text []byte) error {
 	if text[0] == '[' {
 		return json.Unmarshal(text, (*[]string)(t))
 	}
 	var name string
 	err := json.Unmarshal(text, &name)
 	if name != "" {
-		*t = Timeframes{name}
+		*t = Names{name}
 	}
 	return err
 }
@@ -167,12 +174,25 @@ func ParseRequest(frame []byte) (Message, error) {
 	if bytes.Count(frame, []byte(",")) > maxCommas {
 		return &Overlong{ID: idOf(frame)}, nil
 	}
-	for _, m := range []Message{new(Next), new(Rewind), new(Ping), new(Pong), new(Sub), new(Unsub), new(Hello), new(StatsRequest), new(SearchRequest), new(Peek)} {
-		if m.Type() == kind {
-			return m, json.Unmarshal(frame, m)
-		}
+	requestType, known := requestTypes[kind]
+	if !known {
+		return &Unknown{Kind: kind, ID: idOf(frame)}, nil
 	}
-	return &Unknown{Kind: kind, ID: idOf(frame)}, nil
+	request := reflect.New(requestType).Interface().(Message)
+	return request, json.Unmarshal(frame, request)
+}
+
+var requestTypes = byType(
+	Hello{}, Ping{}, Pong{}, Sub{}, Unsub{}, Next{}, Rewind{},
+	StatsRequest{}, SearchRequest{}, Peek{}, InstrumentsRequest{}, HistoryRequest{}, Cancel{}, QuotesRequest{},
+)
+
+func byType(messages ...Message) map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for _, m := range messages {
+		types[m.Type()] = reflect.TypeOf(m)
+	}
+	return types
 }
 
 func idOf(frame []byte) int64 {

@@ -28,3 +28,14 @@ func (Rewind) Type() string        { return "rewind" }
 func (Step) Type() string          { return "step" }
 func (Closed) Type() string        { return "closed" }
 func (Unrecorded) Type() string    { return "unrecorded" }
+
+func (InstrumentsRequest) Type() string { return "instruments" }
+func (Instruments) Type() string        { return "instruments" }
+func (Roll) Type() string               { return "roll" }
+func (Chain) Type() string              { return ChannelChain }
+func (HistoryRequest) Type() string     { return "history" }
+func (History) Type() string            { return "history" }
+func (Cancel) Type() string             { return "cancel" }
+func (Columns) Type() string            { return "columns" }
+func (QuotesRequest) Type() string      { return "quotes" }
+func (Quotes) Type() string             { return "quotes" }
