@@ -99,6 +99,8 @@ func (a *account) deadlines() [3]time.Time {
 func (a *account) describe(now time.Time) route.Account {
 	described := route.Account{Socket: route.Up, CanPoll: a.canPoll(now), Capacity: a.traits.Capacity, FreeBooks: a.traits.FreeBooks}
 	switch {
+	case a.socket.stalled():
+		described.Socket = route.Redialling
 	case a.socket.live():
 	case a.socket.failed() || a.loginProblem() != "":
 		described.Socket = route.Failed

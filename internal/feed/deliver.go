@@ -8,7 +8,7 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// streamBegan is told that an account's socket has delivered for the first time.
+// streamBegan is told that an account's socket has delivered for the first time, or after a stall.
 func (m *Market) streamBegan(now time.Time) {
 	m.reroute(now)
 	m.report()

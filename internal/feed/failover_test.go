@@ -101,6 +101,24 @@ func TestAFlappingBrokerMovesSymbolsOnce(t *testing.T) {
 	})
 }
 
+func TestAThirdBrokerReplacesOneThatHasStalled(t *testing.T) {
+	for _, stalled := range []int{0, 1} {
+		withBrokers(t, []int{10, 10, 10}, func(t *testing.T, m *brokers) {
+			m.want(held, symA, symB)
+			m.tradeFor(5*time.Second, symA, symB)
+			m.all[stalled].stall()
+			m.tradeFor(5*time.Second, symA, symB)
+			equal(t, "its state", m.seen().latest[stalled].State, feed.Connecting)
+			m.all[1-stalled].drop(io.EOF)
+			m.tradeFor(10*time.Second, symA, symB)
+			equal(t, "dials of the stalled one", len(m.all[stalled].dialledAt()), 2)
+			equalLists(t, "the third feeds", m.Stats()[2].Feeds, symA, symB)
+			m.expectUnbroken(symA)
+			m.expectUnbroken(symB)
+		})
+	}
+}
+
 func TestAStandbyThatIsBehindRepeatsNothing(t *testing.T) {
 	withTwoBrokers(t, func(t *testing.T, m *brokers) {
 		m.want(held, symA)
@@ -124,7 +142,7 @@ func TestAStandbyThatHasStalledTooGivesAnOrdinaryGap(t *testing.T) {
 		m.tradeFor(5*time.Second, symA)
 		m.b.stall()
 		m.tradeFor(5*time.Second, symA)
-		m.a.drop(nil)
+		m.a.drop(io.EOF)
 		m.tradeFor(20*time.Second, symA)
 		m.stop()
 		sum := m.audit(symA)

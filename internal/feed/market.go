@@ -74,24 +74,23 @@ type Market struct {
 	counts   struct{ late, setAside atomic.Uint64 }
 	overview atomic.Pointer[[]Stats]
 
-	mu                sync.Mutex
-	sink              Sink // nil unless Run is running
-	timer             *time.Timer
-	wakeAt            time.Time    // when timer fires; zero if it is stopped
-	checkedAt         time.Time    // when the checks of every second were last made
-	wall              time.Time    // the latest reading of the wall clock
-	instant           bars.Instant // the same, with the monotonic one
-	builder           *bars.Builder
-	tick              bars.Tick // the one that is being applied; a field, so that it is copied once
-	held              map[market.Symbol]*holding
-	sessions          sessions                     // of the held symbols
-	listings          map[market.Symbol][]listing  // of the symbols that were looked up, by account
-	pasts             map[market.Symbol]*bars.Past // of recorded symbols that were looked up and are not held yet
-	latest            latest
-	routing           routing
-	watches           map[*calendar.Schedule]*hoursWatch
-	overviewStale     bool
-	stallsLoggedUntil time.Duration // monotonic
+	mu            sync.Mutex
+	sink          Sink // nil unless Run is running
+	timer         *time.Timer
+	wakeAt        time.Time    // when timer fires; zero if it is stopped
+	checkedAt     time.Time    // when the checks of every second were last made
+	wall          time.Time    // the latest reading of the wall clock
+	instant       bars.Instant // the same, with the monotonic one
+	builder       *bars.Builder
+	tick          bars.Tick // the one that is being applied; a field, so that it is copied once
+	held          map[market.Symbol]*holding
+	sessions      sessions                     // of the held symbols
+	listings      map[market.Symbol][]listing  // of the symbols that were looked up, by account
+	pasts         map[market.Symbol]*bars.Past // of recorded symbols that were looked up and are not held yet
+	latest        latest
+	routing       routing
+	watches       map[*calendar.Schedule]*hoursWatch
+	overviewStale bool
 }
 
 // NewMarket returns the Source for a market's venues, given in order of preference.

@@ -11,15 +11,9 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-const (
-	// snapshotWait is how long a feeder that has yet to deliver a symbol keeps it
-	// from a standby that has.
-	snapshotWait = 5 * time.Second
-
-	// stalledAfter is how long a socket that has stalled on one symbol must have
-	// been silent for all its symbols to move.
-	stalledAfter = 2 * time.Second
-)
+// snapshotWait is how long a feeder that has yet to deliver a symbol keeps it
+// from a standby that has.
+const snapshotWait = 5 * time.Second
 
 // routing is what the routes were last worked out from.
 type routing struct {
@@ -160,28 +154,12 @@ func (m *Market) noteFailover(h *holding) {
 }
 
 // leaveStalled moves symbols whose standbys have trades that their feeders lack.
-func (m *Market) leaveStalled(symbols []market.Symbol) {
-	stalledAt := make([][]*holding, len(m.accounts))
-	for _, symbol := range symbols {
-		if h := m.held[symbol]; h != nil && h.route.Feeder != route.None {
-			stalledAt[h.route.Feeder] = append(stalledAt[h.route.Feeder], h)
-		}
-	}
-	for _, a := range m.accounts {
-		stalled := stalledAt[a.index]
-		if len(stalled) > 0 && a.socket.live() && time.Since(a.socket.conn.heard) >= stalledAfter {
-			stalled = slices.Concat(stalled, m.fedBy(a))
-			a.socket.silence = 0
-		}
-		moved := 0
-		for _, h := range stalled {
-			if h.route.Feeder == a.index && m.promote(h) {
-				moved++
-			}
-		}
-		if moved > 0 && m.instant.Mono >= m.stallsLoggedUntil {
-			m.stallsLoggedUntil = m.instant.Mono + time.Minute
-			a.log.Warn("the stream has stalled, so standbys take over", "symbols", moved, "first", stalled[0].symbol)
+func (m *Market) leaveStalled(stalls []bars.Stall) {
+	for _, stall := range stalls {
+		a := m.accounts[stall.Stream]
+		a.noteMissedTrade(time.Now())
+		if h := m.held[stall.Symbol]; h != nil && h.route.Feeder == a.index {
+			m.promote(h)
 		}
 	}
 }

@@ -18,7 +18,14 @@ const (
 
 	silenceMin = 30 * time.Second
 	silenceMax = 10 * time.Minute
+
+	// A socket that has missed a trade which another showed has stalled if it has
+	// been silent for stalledAfter. It is given up after stallMax.
+	stalledAfter = 2 * time.Second
+	stallMax     = 10 * time.Second
 )
+
+var errStalled = errors.New("no data came, while another venue showed trades")
 
 var ladder = []time.Duration{time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second}
 
@@ -39,6 +46,7 @@ type connection struct {
 	changed chan struct{} // the wanted set has changed
 	expires time.Time     // of its credential
 	cut     bool          // it was given up, and Stream has yet to return
+	stalled bool          // it has missed a trade, and sent nothing since
 
 	dialled   time.Time
 	liveSince time.Time // zero until data comes
@@ -48,6 +56,8 @@ type connection struct {
 }
 
 func (s *socket) live() bool { return s.conn != nil && !s.conn.cut && !s.conn.liveSince.IsZero() }
+
+func (s *socket) stalled() bool { return s.live() && s.conn.stalled }
 
 // failed reports whether to poll. A socket that keeps coming up and dropping
 // again has failed too, once the waits between grow long.
@@ -69,6 +79,7 @@ func (s *socket) hear(now time.Time) {
 		s.silence = 0
 	}
 	c.heard = now
+	c.stalled = false
 }
 
 // backOff sets the time of the next dial after the connection ended with err.
@@ -104,7 +115,7 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 		}
 		return
 	}
-	if !a.sessions.anyOpen(a.market.instant.Wall) {
+	if !a.sessions.anyOpen(a.market.instant.Wall) && !c.stalled {
 		c.heard = now
 	}
 	if len(a.subscriptions) > 0 {
@@ -119,6 +130,8 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 		a.hangUp()
 	case !s.live() && now.Sub(c.dialled) >= muteAfter:
 		a.fail(now, fmt.Errorf("no snapshot came within %v of connecting", muteAfter))
+	case s.stalled() && now.Sub(c.heard) >= stallMax:
+		a.fail(now, errStalled)
 	case s.live() && now.Sub(c.heard) >= limit:
 		// Doubled for now: the next snapshots take it back if anything traded.
 		s.silence = min(2*limit, silenceMax) - silenceMin
@@ -159,15 +172,26 @@ func (a *account) deliver(c *connection, u *Update) {
 		return
 	}
 	if len(u.Ticks)+len(u.Trades) > 0 { // books may come by another socket
-		wasLive := a.socket.live()
+		wasFlowing := a.socket.live() && !a.socket.stalled()
 		a.socket.hear(now)
-		if !wasLive {
+		if !wasFlowing {
 			a.endPolls()
 			a.market.streamBegan(now)
 		}
 	}
 	a.countTicks(u)
 	a.market.streamed(a, u, now)
+}
+
+// noteMissedTrade is told that another venue has shown a trade, and this socket has not.
+func (a *account) noteMissedTrade(now time.Time) {
+	s := &a.socket
+	if s.live() && !s.stalled() && now.Sub(s.conn.heard) >= stalledAfter {
+		s.conn.stalled = true
+		s.silence = 0
+		a.log.Warn("the socket has stalled, so other venues take over what they can")
+		signal(a.market.wake)
+	}
 }
 
 // fail gives up the connection, and waits before the next.

@@ -60,7 +60,7 @@ func (m *Market) updateOverview() {
 		polls[i] = a.restProblem() == "" && a.restStatus().State == Degraded
 	}
 	for _, h := range m.holdings() {
-		streamed := h.route.Feeder != route.None && m.accounts[h.route.Feeder].socket.live()
+		streamed := h.route.Feeder != route.None && m.accounts[h.route.Feeder].status.State == Live
 		polled := h.route.Poller != route.None && polls[h.route.Poller]
 		if !streamed && !polled {
 			all[0].Unfed++

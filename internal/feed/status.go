@@ -13,6 +13,8 @@ func (a *account) currentStatus() Status {
 		return Status{State: Idle, Detail: a.restProblem() + ": " + a.login.Remedy}
 	case len(a.subscriptions) == 0:
 		return Status{State: Idle}
+	case s.stalled():
+		return Status{State: Connecting, Detail: errStalled.Error()}
 	case s.live():
 		return Status{State: Live, Detail: a.expiryWarning()}
 	case a.loginProblem() != "":

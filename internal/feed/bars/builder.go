@@ -96,7 +96,7 @@ type Builder struct {
 	marks    []series.Mark
 	moved    []*symbol // those that owe a mark
 	ahead    []series.Wait
-	stalled  []market.Symbol
+	stalled  []Stall
 	misdated []market.Symbol
 }
 
@@ -226,9 +226,9 @@ type Output struct {
 	// Progress is set if Options.Progress asks for it, and there is any.
 	Progress series.Progress
 
-	// Stalled lists the symbols whose standby has trades that their feeder lacks.
-	// Their bars wait for Switch or EndStandby.
-	Stalled []market.Symbol
+	// Stalled lists what has just been found. If the stream is the symbol's feeder,
+	// its bars wait for Switch or EndStandby.
+	Stalled []Stall
 
 	// Misdated lists the symbols whose series have turned out to reach into the
 	// future. The Builder has forgotten them, and the promises that it made by

@@ -181,7 +181,7 @@ func (c *comparison) reviewAt() time.Duration {
 }
 
 // review decides what a difference means that has lasted, and reports whether it
-// is that the feeder has stalled. If heardSince, the feeder's stream has brought
+// is that the stream behind has stalled. If heardSince, the feeder's stream has brought
 // other ticks meanwhile.
 func (c *comparison) review(now time.Duration, heardSince bool) (stalled bool) {
 	ahead, behind := &c.latest[c.lead.by], &c.latest[c.lead.by.other()]
@@ -197,7 +197,7 @@ func (c *comparison) review(now time.Duration, heardSince bool) (stalled bool) {
 	default:
 		c.lead.judged = true
 		c.lagging = c.lead.by == feederSide
-		return c.lead.by == standbySide
+		return true
 	}
 	return false
 }

@@ -21,6 +21,12 @@ const (
 	disputeShown = 5 * time.Second
 )
 
+// Stall is a symbol that has traded on one of its streams, and not on this one.
+type Stall struct {
+	Symbol market.Symbol
+	Stream Stream
+}
+
 // Standby takes in a tick of a stream that stands by for the symbol's feeder. It
 // makes no bar, but it is kept for as long as the feeder has not got as far.
 func (b *Builder) Standby(now Instant, t *Tick) {
@@ -49,7 +55,7 @@ func (b *Builder) Standby(now Instant, t *Tick) {
 		c.backlog = append(c.backlog, *r)
 	}
 	if len(c.backlog) == backlogMax {
-		b.stalled = append(b.stalled, s.name)
+		b.stalled = append(b.stalled, Stall{Symbol: s.name, Stream: s.stream})
 	}
 	b.scheduleReview(c)
 }
@@ -145,8 +151,12 @@ func (b *Builder) reviewComparisons() {
 		}
 		if c.reviewAt() <= now {
 			heardSince := b.streams[s.stream].heard > b.clock.at(c.lead.arrived)+second
-			if c.review(now, heardSince) {
-				b.stalled = append(b.stalled, s.name)
+			switch stalled := c.review(now, heardSince); {
+			case stalled && c.leads(standbySide):
+				b.stalled = append(b.stalled, Stall{Symbol: s.name, Stream: s.stream})
+			case stalled && c.latest[feederSide].arrived >= c.latest[standbySide].arrived:
+				// Otherwise the standby has spoken since, and merely lacks an old trade.
+				b.stalled = append(b.stalled, Stall{Symbol: s.name, Stream: c.stream})
 			}
 		}
 		b.scheduleReview(c)
