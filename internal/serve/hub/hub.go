@@ -89,7 +89,7 @@ type Hub struct {
 	changes    uint64     // to absentees, and to the holds of clients that have left
 }
 
-// venue is the hub's side of one Upstream.
+// venue is the hub's side of one Upstream: a market, which several brokers may feed.
 type venue struct {
 	Upstream
 	feed.Info
