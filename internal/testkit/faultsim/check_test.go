@@ -3,7 +3,6 @@ package faultsim
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/store"
@@ -15,39 +14,55 @@ type recorded struct {
 	*day
 	symbol  market.Symbol
 	tf      market.Timeframe
+	trades  trades
 	entries []series.Entry
 
 	firstStoreGap market.Time // the start of the earliest in this timeframe or a shorter one
 }
 
-func (d *day) checkRecording() {
-	for symbol, recording := range d.gateway.recordings() {
-		r := recorded{day: d, symbol: symbol, firstStoreGap: store.Forever}
-		for tf := range series.Timeframes {
-			r.tf, r.entries = tf, nil
-			for e, err := range recording.Read(d.Context(), symbol, tf, 0, store.Forever) {
-				must(d.T, err)
-				if r.entries = append(r.entries, e); e.Reason == market.GapStore {
-					r.firstStoreGap = min(r.firstStoreGap, e.Start)
-				}
-			}
-			d.report("the recording", r.entries, checkOrder(r.entries))
-			d.report("the recording", r.entries, r.checkBars())
-			d.report("the recording", r.entries, r.checkTotal())
-			d.met.add(r.entries)
-			for _, t := range d.tapes {
-				if got := t.series[symbol]; got != nil && t.tf == tf {
-					d.met.add(got.entries[:got.past])
-					d.report(t.name, got.entries, checkOrder(got.entries))
-					f := r.checkTape(got, t.toTheEnd)
-					d.report(t.name, got.entries, f)
-					d.report("the same, in the recording", r.entries, f)
-				}
-			}
-			if d.Failed() {
-				return // the longer timeframes would only say the same
-			}
+// eachSeries checks what is on the disk of a symbol, from the shortest timeframe on.
+// It stops at a failure, which the longer ones would only repeat.
+func (d *day) eachSeries(symbol market.Symbol, check func(market.Timeframe, []series.Entry)) {
+	recording := d.gateway.recording()
+	for tf := market.Second1; tf < series.Timeframes && !d.Failed(); tf++ {
+		var entries []series.Entry
+		for e, err := range recording.Read(d.Context(), symbol, tf, 0, store.Forever) {
+			must(d.T, err)
+			entries = append(entries, e)
 		}
+		check(tf, entries)
+	}
+}
+
+func (d *day) checkRecording() {
+	for _, symbol := range symbols {
+		r := recorded{day: d, symbol: symbol, trades: d.traded[symbol], firstStoreGap: store.Forever}
+		d.eachSeries(symbol, func(tf market.Timeframe, entries []series.Entry) {
+			r.tf = tf
+			r.entries = entries
+			if i := slices.IndexFunc(entries, func(e series.Entry) bool { return e.Reason == market.GapStore }); i >= 0 {
+				r.firstStoreGap = min(r.firstStoreGap, entries[i].Start)
+			}
+			d.report("the recording", entries, checkOrder(entries))
+			d.report("the recording", entries, r.checkEntries())
+			d.report("the recording", entries, r.checkTotal())
+			d.met.add(entries)
+			r.checkTapes()
+		})
+	}
+}
+
+func (r recorded) checkTapes() {
+	for _, t := range r.tapes {
+		got := t.series[r.symbol]
+		if got == nil || t.tf != r.tf {
+			continue
+		}
+		r.met.add(got.entries[:got.past])
+		r.report(t.name, got.entries, checkOrder(got.entries))
+		f := r.checkTape(got, t.toTheEnd)
+		r.report(t.name, got.entries, f)
+		r.report("the same, in the recording", r.entries, f)
 	}
 }
 
@@ -88,6 +103,14 @@ func describe(e *series.Entry) string {
 	return fmt.Sprintf("bar %s of %v at %v [%v]", span, e.Volume, e.Close, e.Flags)
 }
 
+func describeWhole(e *series.Entry) string {
+	text := fmt.Sprintf("%s %v %s", e.Symbol, e.Timeframe, describe(e))
+	if e.IsGap() {
+		return text
+	}
+	return fmt.Sprintf("%s, from %v, between %v and %v", text, e.Open, e.Low, e.High)
+}
+
 func checkOrder(entries []series.Entry) *finding {
 	for i := range entries {
 		if e := &entries[i]; e.End <= e.Start || i > 0 && e.End <= entries[i-1].End {
@@ -102,34 +125,25 @@ func (d *day) checkSubscriptions() {
 	for _, s := range d.strategies {
 		for _, t := range s.open {
 			for _, symbol := range t.symbols {
-				if want = append(want, string(symbol)); t.books {
+				want = append(want, string(symbol))
+				if t.books {
 					want = append(want, string(symbol)+" depth")
 				}
 			}
 		}
 	}
-	slices.Sort(want)
-	if want, got := slices.Compact(want), d.venues.subscribed(); !slices.Equal(got, want) {
-		d.Errorf("the venues are streaming %q, but %q are wanted", got, want)
-	}
-}
-
-func (d *day) checkQuotas() {
-	if stats := d.venues.fyers.Stats(); stats.Breaches > 0 || stats.OverCap > 0 {
-		d.Errorf("FYERS refused %d calls over its rate limits, and %d symbols over its cap", stats.Breaches, stats.OverCap)
-	}
-	var calls []time.Time
-	for _, request := range d.venues.gemini.Requests() {
-		if request.Conn == nil {
-			calls = append(calls, request.Time)
-		}
-	}
-	for window, limit := range map[time.Duration]int{time.Second: 5, time.Minute: 120} {
-		for i := limit; i < len(calls); i++ {
-			if calls[i].Sub(calls[i-limit]) < window {
-				d.Errorf("Gemini got over %d calls in the %v to %s", limit, window, stamp(market.TimeOf(calls[i])))
-				break
+	var got []string
+	for _, v := range d.venues {
+		for _, name := range v.subscribed() {
+			got = append(got, name)
+			if book := name + " depth"; v.freeBooks && slices.Contains(want, book) {
+				got = append(got, book)
 			}
 		}
 	}
+	if !slices.Equal(distinct(got), distinct(want)) {
+		d.Errorf("the venues are streaming %q, but %q are wanted", distinct(got), distinct(want))
+	}
 }
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

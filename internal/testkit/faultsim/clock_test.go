@@ -31,6 +31,7 @@ const (
 
 var (
 	dayStart   = time.Date(2026, time.December, 23, 0, 0, 0, 0, calendar.IST()).Add(-midnight)
+	lastEnd    = market.TimeOf(dayStart.Add(dayEnd))            // of trading, on a day with no night
 	afterwards = dayStart.AddDate(0, 0, 5).Add(-12 * time.Hour) // noon on a Sunday
 )
 
@@ -54,7 +55,7 @@ func (c *clock) now() market.Time { return market.TimeOf(c.venue()) }
 // wall is what the gateway's machine believes.
 func (c *clock) wall() time.Time { return c.venue().Add(time.Duration(c.skew.Load())) }
 
-// sessions returns the open and the close of FYERS's two sessions.
+// sessions returns the open and the close of India's two sessions.
 func (s *script) sessions() [2][2]time.Time {
 	second := dayStart.Add(secondOpen + s.night)
 	return [2][2]time.Time{{dayStart.Add(firstOpen), dayStart.Add(firstClose)}, {second, second.Add(time.Hour)}}
@@ -69,7 +70,7 @@ func (s *script) inSession(t time.Time) bool {
 	return false
 }
 
-func (s *script) calendarFile() []byte {
+func (s *script) calendar() []byte {
 	text := []byte("[cash.days]\n")
 	for _, session := range s.sessions() {
 		text = fmt.Appendf(text, "%s-%s\"\n", session[0].Format(`2006-01-02 = "15:04`), session[1].Format("15:04"))

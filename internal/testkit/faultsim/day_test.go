@@ -1,126 +1,124 @@
 package faultsim
 
 import (
-	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"runtime"
-	"runtime/debug"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/market"
 )
 
-var (
-	firstSeed = flag.Uint64("seed", 0, "run the day of this seed; with -seeds, start from it")
-	seedCount = flag.Uint64("seeds", 0, "how many days to run")
-)
-
-const quickBatch = 30
-
-func TestSeededDays(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(400)) // the heap is small, so collecting would take a fifth of the time
-	first, count := max(*firstSeed, 1), *seedCount
-	if count == 0 {
-		if count = quickBatch; *firstSeed != 0 {
-			count = 1
-		}
-	}
-	days, met := uint64(0), tally{}
-	for seed := first; seed < first+count; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			days++
-			synctest.Test(t, func(t *testing.T) { runDay(t, newScript(seed), met, count == 1) })
-		})
-	}
-	t.Log(met)
-	for _, what := range []string{"upstream", "restart", "unsubscribed", "store", "too_slow", "backfill", "polled", "late", "set_aside"} {
-		if met[what] == 0 && days >= quickBatch {
-			t.Errorf("%q never came about in %d days, so the faults have lost their bite", what, days)
-		}
-	}
-}
-
-// tally counts the gaps, flags and cuts that came about, by their names in the protocol.
-type tally map[string]uint64
-
-func (met tally) add(entries []series.Entry) {
-	for _, e := range entries {
-		if e.IsGap() {
-			met[string(e.Reason)]++
-		}
-		for flag := range e.Flags.Names() {
-			met[flag]++
-		}
-	}
-}
-
-// day is one run. Only the test's own goroutine acts on it.
+// day is one run of a script. Only the test's own goroutine acts on it.
 type day struct {
 	*testing.T
 	*script
-	random  *rand.Rand // of the market
+	dir     string
+	random  dice // of the market and the pauses
 	clock   clock
 	network *memnet.Network
 	met     tally
 
-	venues     *venues
+	traded map[market.Symbol]trades
+	quotes int64 // how many there have been
+
+	venues     []*venue // one for each of the script's rows
 	gateway    *gateway
 	strategies [strategyCount]*strategy
 	tapes      []*tape // of every stream that there has been
-	bursts     []span
 }
 
-func runDay(t *testing.T, s *script, met tally, verbose bool) {
-	defer func() {
-		if t.Failed() || verbose {
-			t.Logf("go test ./internal/testkit/faultsim -seed %d -v\n%v", s.seed, s)
+// withDay sets up the venues and the gateway in fake time, calls live, and checks
+// that nothing is left behind.
+func withDay(t *testing.T, s *script, live func(*day)) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(dayStart))
+		d := &day{
+			T: t, script: s, dir: t.TempDir(), random: newDice(s.seed, "market"), network: memnet.NewSeeded(s.seed),
+			met: tally{}, traded: map[market.Symbol]trades{},
 		}
-	}()
-	time.Sleep(time.Until(dayStart))
-	d := &day{T: t, script: s, random: rand.New(rand.NewPCG(s.seed, 1)), network: memnet.New(), met: met}
-	goroutines, files := runtime.NumGoroutine(), openFiles(t)
+		goroutines := runtime.NumGoroutine()
+		files := openFiles(t)
+		for _, r := range s.rows {
+			d.venues = append(d.venues, d.openVenue(r))
+		}
+		for _, symbol := range symbols {
+			d.quote(symbol)
+		}
+		d.gateway = newGateway(d)
+		defer d.explain()
 
-	d.venues = newVenues(d)
-	d.gateway = newGateway(d, verbose)
-	for i := range d.strategies {
-		d.strategies[i] = &strategy{day: d, name: fmt.Sprint("strategy", i)}
-	}
-	d.live()
-	d.venues.close()
-	d.checkRecording()
-	d.checkQuotas()
+		live(d)
 
-	synctest.Wait()
-	if n := runtime.NumGoroutine() - goroutines; n > 0 {
-		t.Errorf("%d goroutines are left", n)
-	}
-	if n := d.network.Open(); n != 0 {
-		t.Errorf("%d ends of connections are left open", n)
-	}
-	if n := openFiles(t) - files; n > 0 {
-		t.Errorf("%d files are left open", n)
+		for _, v := range d.venues {
+			v.close()
+			if err := v.breach(); err != nil {
+				t.Errorf("at %s, %v", v.name, err)
+			}
+		}
+		d.pause()
+		if n := runtime.NumGoroutine() - goroutines; n > 0 {
+			t.Errorf("%d goroutines are left", n)
+		}
+		if n := d.network.Open(); n != 0 {
+			t.Errorf("%d ends of connections are left open", n)
+		}
+		if n := openFiles(t) - files; n > 0 {
+			t.Errorf("%d files are left open", n)
+		}
+	})
+}
+
+func (d *day) explain() {
+	if d.Failed() || oneDay() {
+		d.Logf("go test ./internal/testkit/faultsim -run '%s' -seed %d -v\n%v", d.Name(), d.seed, d.script)
 	}
 }
 
-func (d *day) live() {
+// happened adds to the script a step that was decided during the day.
+func (d *day) happened(format string, args ...any) {
+	d.add(d.clock.elapsed(), fmt.Sprintf(format, args...), func(*day) {})
+}
+
+// pause follows each act of the day. It lets the act's effects cross the network,
+// and ends at an odd nanosecond, where no timer of the gateway or a client is due.
+func (d *day) pause() {
+	time.Sleep(time.Millisecond + time.Duration(d.random.Int64N(int64(time.Millisecond))))
+}
+
+// playScript trades through the faults and the calm after them.
+func (d *day) playScript() {
+	for _, step := range slices.Clone(d.steps) {
+		d.tradeUntil(step.at)
+		step.do(d)
+		d.pause()
+	}
+	d.tradeUntil(faultsEnd)
+	// These two faults have no end of their own. The gateway must find its way out of the rest.
+	d.clock.skew.Store(0)
+	d.logIn()
+	d.pause()
+	d.tradeUntil(calmEnd)
+}
+
+// serveStrategies is a day in which strategies come and go, and which ends with
+// every bar closed.
+func (d *day) serveStrategies() {
+	for i := range d.strategies {
+		d.strategies[i] = d.newStrategy("strategy" + string(rune('0'+i)))
+	}
 	d.gateway.start()
 	// Every symbol is seen before its first trade, so that all its volume is owed.
-	auditor := &strategy{day: d, name: "auditor"}
+	auditor := d.newStrategy("auditor")
 	auditor.follow(everything)
 	d.quietFor(3 * time.Second)
 	auditor.quit()
 
-	for _, step := range d.steps {
-		d.tradeUntil(step.at)
-		step.do(d)
-	}
-	d.tradeUntil(calmEnd)
+	d.playScript()
 	d.checkSubscriptions()
 
 	// A gap is published when it ends, so every symbol is held once more.
@@ -130,7 +128,6 @@ func (d *day) live() {
 	d.closeEveryBar(auditor)
 
 	d.gateway.stop()
-	synctest.Wait()
 	for _, s := range append(d.strategies[:], auditor) {
 		for _, t := range s.open {
 			t.toTheEnd = true
@@ -139,29 +136,15 @@ func (d *day) live() {
 	}
 }
 
-func (d *day) tradeUntil(at time.Duration) {
-	for d.clock.elapsed() < at {
-		d.venues.move()
-		time.Sleep(min(at-d.clock.elapsed(), time.Duration(1+d.random.IntN(1500))*time.Millisecond))
-	}
-}
-
-func (d *day) quietFor(length time.Duration) {
-	for range length / time.Second {
-		time.Sleep(time.Second)
-		d.venues.heartbeat()
-	}
-}
-
 // closeEveryBar sleeps the machine into the next week, which ends even the daily bars.
 func (d *day) closeEveryBar(auditor *strategy) {
-	d.gateway.upstream.holdAll(time.Millisecond)
 	d.clock.skipped.Add(int64(afterwards.Sub(d.clock.venue())))
-	d.venues.logIn()
+	d.logIn()
 	// Only a trade tells Gemini's time, so there is one in a symbol that is not checked.
-	auditor.follow(interest{symbols: []market.Symbol{"GEMINI.SOLUSD"}})
+	const spare = "GEMINI.SOLUSD"
+	auditor.follow(interest{symbols: []market.Symbol{spare}})
 	d.quietFor(3 * time.Second)
-	d.venues.gemini.Trade("SOLUSD", market.Buy, market.Int(1), market.Int(1))
+	d.venue(geminiRow).trade(market.Trade{Symbol: spare, Price: market.Int(1), Size: market.Int(1)})
 	d.quietFor(2 * time.Second)
 }
 
@@ -175,16 +158,5 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-// These days once found a fault that the quick batch does not meet.
-func TestHardDays(t *testing.T) {
-	for name, seed := range map[string]uint64{
-		"a store gap inside a gap": 526, "yesterday's total from a poll": 1341, "a short sleep while idle": 1377, "polls after a delayed stream": 2285,
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { runDay(t, newScript(seed), tally{}, false) })
-		})
 	}
 }

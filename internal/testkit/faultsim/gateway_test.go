@@ -2,30 +2,29 @@ package faultsim
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync/atomic"
 	"syscall"
-	"time"
-
-	"github.com/tickmux/tickmux/internal/venue"
-	"github.com/tickmux/tickmux/internal/venue/drivers"
-	"github.com/tickmux/tickmux/internal/venue/fyers"
-	geminivenue "github.com/tickmux/tickmux/internal/venue/gemini"
 
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/daemon"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/store"
-	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/internal/venue/drivers"
 	"github.com/tickmux/tickmux/market"
 )
 
-const socket = "gateway.sock"
+const (
+	socket       = "gateway.sock"
+	calendarFile = "calendar.toml" // beside the settings
+)
 
 // gateway is the product, through all its restarts.
 type gateway struct {
@@ -41,23 +40,35 @@ type gateway struct {
 	losses map[market.Symbol][]series.Ends // where the disk stood at each end that lost data
 }
 
-func newGateway(d *day, verbose bool) *gateway {
-	dir := d.TempDir()
-	c := drivers.Default()
-	c.Socket, c.DataDir, c.HTTP.Listen = socket, config.Path(filepath.Join(dir, "data")), ""
-	c.Record = []market.Symbol{pinned}
-	c.Limits.QueueFrames, c.Limits.Linger.Duration = 30, 20*time.Second
-	c.Venues["gemini"] = &geminivenue.Settings{WSURL: "ws://gemini", RESTURL: "http://gemini"}
-	broker := &fyers.Settings{
-		AppID: fyersim.AppID, Plan: strings.ToLower(d.plan.Name), PublicURL: "http://fyers",
-		Broker: venue.Broker{
-			TokenFile: config.Path(d.venues.tokenFile), CalendarFile: config.Path(filepath.Join(dir, "calendar.toml")), MaxSymbols: d.plan.Symbols, PerMinute: d.plan.PerMinute, PerDay: d.plan.PerDay, FeedURL: "ws://fyers" + fyersim.FeedPath, APIURL: "http://fyers",
-		},
+func (d *day) settings() string {
+	text := `
+data_dir = "data"
+http.listen = ""
+limits = { queue_frames = 30, linger = "20s" }
+`
+	if d.taped {
+		text += "store.quotes = true\n"
+	} else {
+		text += fmt.Sprintf("record = [%q]\n", pinned)
 	}
-	c.Venues["fyers"] = broker
-	must(d.T, os.WriteFile(string(broker.CalendarFile), d.calendarFile(), 0o600))
+	for _, v := range d.venues {
+		text += fmt.Sprintf("[%s]\n%s", v.name, v.settings())
+	}
+	if !slices.Contains(d.rows, fyersRow) {
+		text += fmt.Sprintf("[fyers]\npublic_url = \"http://%s\"\n", d.rows[0].name)
+	}
+	return text
+}
+
+func newGateway(d *day) *gateway {
+	file := filepath.Join(d.dir, "config.toml")
+	must(d.T, os.WriteFile(file, []byte(d.settings()), 0o600))
+	must(d.T, os.WriteFile(filepath.Join(d.dir, calendarFile), d.calendar(), 0o600))
+	c, err := drivers.Load(file)
+	must(d.T, err)
 	g := &gateway{day: d, config: c, log: slog.New(slog.DiscardHandler), losses: map[market.Symbol][]series.Ends{}}
-	if verbose {
+	if oneDay() {
+		d.Log(d.settings())
 		g.log = slog.New(slog.NewTextHandler(d.Output(), &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			if a.Key == slog.TimeKey {
 				return slog.String(a.Key, stamp(d.clock.now()))
@@ -75,7 +86,8 @@ func (g *gateway) start() {
 	listener, err := g.network.Listen(socket)
 	must(g.T, err)
 	upstream := new(lines)
-	g.upstream, g.downstream = upstream, new(lines)
+	g.upstream = upstream
+	g.downstream = new(lines)
 	g.crashing.Store(false)
 	g.diskFailed.Store(false)
 	g.running, err = daemon.Start(g.config, daemon.Options{
@@ -84,12 +96,16 @@ func (g *gateway) start() {
 		Client: &http.Client{Transport: &http.Transport{
 			DisableKeepAlives: true,
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				time.Sleep(time.Millisecond) // as on a real network, the venue learns of an earlier close first
-				return upstream.add(g.network.Dial(ctx, network, address))
+				conn, err := upstream.add(g.network.Dial(ctx, network, address))
+				if err == nil {
+					conn.(*memnet.Conn).SpaceReads()
+				}
+				return conn, err
 			},
 		}},
 	})
 	must(g.T, err)
+	g.pause()
 }
 
 func (g *gateway) diskFault(op, _ string) error {
@@ -125,34 +141,26 @@ func (g *gateway) stop() {
 	}
 	err := g.running.Stop()
 	g.running = nil
+	g.pause()
 	if err == nil {
 		return
 	}
 	if !g.crashing.Load() && !g.diskFull.Load() {
 		g.Errorf("stopping with a sound disk: %v", err)
 	}
-	for symbol, recording := range g.recordings() {
+	recording := g.recording()
+	for _, symbol := range symbols {
 		_, ends := recording.State(symbol)
 		g.losses[symbol] = append(g.losses[symbol], ends)
 	}
 }
 
-// recordings opens what is on the disk.
-func (g *gateway) recordings() map[market.Symbol]*store.Reader {
-	open := func(provider string) *store.Reader {
-		r, err := store.OpenReadOnly(string(g.config.DataDir), provider)
-		must(g.T, err)
-		for _, damage := range r.Damage() {
-			g.Error(damage)
-		}
-		return r
+// recording opens what is on the disk of the live providers.
+func (g *gateway) recording() store.Merged {
+	all, err := store.OpenAll(string(g.config.DataDir))
+	must(g.T, err)
+	for _, damage := range all.Damage() {
+		g.Error(damage)
 	}
-	fyers, gemini := open(store.Live.Of("fyers")), open(store.Live.Of("gemini"))
-	readers := map[market.Symbol]*store.Reader{}
-	for _, symbol := range symbols {
-		if readers[symbol] = fyers; atGemini(symbol) {
-			readers[symbol] = gemini
-		}
-	}
-	return readers
+	return all.Only(store.Live)
 }

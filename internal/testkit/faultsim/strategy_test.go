@@ -37,28 +37,32 @@ func (in interest) String() string {
 // one that saves its state does.
 type strategy struct {
 	*day
-	name      string
-	client    *client.Client // nil while it is not running
-	open      []*tape
-	busyUntil atomic.Int64 // Unix nanoseconds; its loops take no event before
+	name   string
+	client *client.Client // nil while it is not running
+	open   []*tape
 }
+
+func (d *day) newStrategy(name string) *strategy { return &strategy{day: d, name: name} }
 
 // tape is all that one stream has delivered.
 type tape struct {
 	interest
-	name     string
-	series   map[market.Symbol]*received
-	askedAt  []market.Time // each time that its stream was opened
-	toTheEnd bool          // it was open when the gateway last stopped
-	stop     func()
+	name      string
+	series    map[market.Symbol]*received
+	busyUntil atomic.Int64 // Unix nanoseconds; its loop takes no event before
+	toTheEnd  bool         // it was open when the gateway last stopped
+	stop      func()
 }
 
 type received struct {
 	entries   []series.Entry
-	past      int         // how many of the first entries are history
-	liveAt    market.Time // when it was told that it was live, if no entry came before
-	historyAt market.Time // when the last of its history came
+	arrivals  []market.Time // of the entries, in true time
+	past      int           // how many of the first entries are history
+	liveAt    market.Time   // when it was told that it was live, if no entry came before
+	historyAt market.Time   // when the last of its history came
 	rejected  bool
+
+	resumedAfter market.Time // where the history of its latest run ends
 }
 
 // follow opens a stream, in place of the oldest if there are enough.
@@ -71,7 +75,8 @@ func (s *strategy) follow(in interest) {
 	for _, symbol := range in.symbols {
 		t.series[symbol] = new(received)
 	}
-	s.open, s.tapes = append(s.open, t), append(s.tapes, t)
+	s.open = append(s.open, t)
+	s.tapes = append(s.tapes, t)
 	s.play(t)
 }
 
@@ -79,12 +84,21 @@ func (s *strategy) unfollow() {
 	if len(s.open) > 0 {
 		s.open[0].stop()
 		s.open = slices.Delete(s.open, 0, 1)
+		s.pause()
+	}
+}
+
+func (s *strategy) compute(length time.Duration) {
+	for _, t := range s.open {
+		t.busyUntil.Store(time.Now().Add(length).UnixNano())
+		s.pause()
 	}
 }
 
 func (s *strategy) start() {
 	if s.client == nil {
 		s.client = client.Open(client.Options{Socket: socket, Name: s.name, Dial: s.network.Dial})
+		s.pause()
 		for _, t := range s.open {
 			s.play(t)
 		}
@@ -100,6 +114,7 @@ func (s *strategy) crash() {
 	for _, t := range s.open {
 		t.stop()
 	}
+	s.pause()
 }
 
 func (s *strategy) quit() {
@@ -115,26 +130,35 @@ func (s *strategy) play(t *tape) {
 	}
 	for _, symbol := range t.symbols {
 		r := t.series[symbol]
-		sub.Symbols, r.liveAt = append(sub.Symbols, string(symbol)), 0
+		r.liveAt = 0
+		sub.Symbols = append(sub.Symbols, string(symbol))
 		if n := len(r.entries); n > 0 {
-			sub.After[symbol] = r.entries[n-1].End
+			r.resumedAfter = r.entries[n-1].End
+			sub.After[symbol] = r.resumedAfter
 		}
 	}
-	t.askedAt = append(t.askedAt, s.clock.now())
 	ctx, cancel := context.WithCancel(context.Background())
 	events := s.client.Stream(ctx, sub)
 	var loop sync.WaitGroup
-	t.stop = func() { cancel(); loop.Wait() }
+	t.stop = func() {
+		cancel()
+		loop.Wait()
+	}
 	loop.Go(func() {
 		for e, err := range events {
-			if rejected, ok := errors.AsType[*client.RejectedError](err); ok && rejected.Retrying() {
-				t.series[market.Symbol(rejected.Symbol)].rejected = true
-			} else if err != nil && ctx.Err() == nil && !errors.Is(err, client.ErrClosed) {
-				s.Errorf("%s: %v", t.name, err)
-			} else if err == nil {
-				t.note(&e, s.clock.now())
+			if ctx.Err() != nil || errors.Is(err, client.ErrClosed) {
+				return
 			}
-			if busy := time.Until(time.Unix(0, s.busyUntil.Load())); busy > 0 {
+			rejected, _ := errors.AsType[*client.RejectedError](err)
+			switch {
+			case err == nil:
+				t.note(&e, s.clock.now())
+			case rejected != nil && rejected.Retrying():
+				t.series[market.Symbol(rejected.Symbol)].rejected = true
+			default:
+				s.Errorf("%s: %v", t.name, err)
+			}
+			if busy := time.Until(time.Unix(0, t.busyUntil.Load())); busy > 0 {
 				select {
 				case <-time.After(busy):
 				case <-ctx.Done():
@@ -142,6 +166,7 @@ func (s *strategy) play(t *tape) {
 			}
 		}
 	})
+	s.pause()
 }
 
 func (t *tape) note(e *client.Event, now market.Time) {
@@ -158,9 +183,14 @@ func (t *tape) note(e *client.Event, now market.Time) {
 		fallthrough
 	case client.KindBar:
 		r := t.series[entry.Symbol]
+		if t.history > 0 && e.Past && entry.End <= r.resumedAfter {
+			return // a restarted strategy is warmed up again
+		}
 		if t.history > 0 && e.Past && r.past == len(r.entries) {
-			r.past, r.historyAt = r.past+1, now
+			r.past++
+			r.historyAt = now
 		}
 		r.entries = append(r.entries, entry)
+		r.arrivals = append(r.arrivals, now)
 	}
 }

@@ -14,13 +14,15 @@ import (
 func (r recorded) checkTape(got *received, toTheEnd bool) *finding {
 	from, until := store.Forever, market.Time(0)
 	if n := len(got.entries); n > 0 {
-		from, until = got.entries[0].End, got.entries[n-1].End
+		from = got.entries[0].End
+		until = got.entries[n-1].End
 	}
 	if got.liveAt != 0 {
-		from = min(from, got.liveAt.Add(r.clockError))
+		from = min(from, got.liveAt.Add(r.skew)+1)
 	}
 	if toTheEnd {
-		from, until = min(from, market.TimeOf(dayStart.Add(calmEnd+r.night))), store.Forever
+		from = min(from, market.TimeOf(dayStart.Add(calmEnd+r.night)))
+		until = store.Forever
 	}
 	lost := r.lostSpans()
 
@@ -31,7 +33,7 @@ func (r recorded) checkTape(got *received, toTheEnd bool) *finding {
 		case want != nil && *want == *e:
 		case e.Flags.Has(market.Backfill) && i < got.past:
 			backfilled = e.End
-			if traded := r.venues.traded(r.symbol, e.Start, e.End); e.Start > market.TimeOf(dayStart) && traded != e.Volume && r.clockError == 0 {
+			if traded := r.trades.in(spanOf(e)).volume(); e.Start > market.TimeOf(dayStart) && traded != e.Volume && r.skew == 0 {
 				return found(e, "%v traded then", traded)
 			}
 		case e.IsGap() && (i < got.past || e.Start == backfilled): // what candles left of a gap
@@ -47,7 +49,7 @@ func (r recorded) checkTape(got *received, toTheEnd bool) *finding {
 			continue
 		}
 		mended := e.IsGap() && e.Start < got.historyAt // history leaves out what candles cover
-		if !mended && !r.shadowed(got.entries, e, lost) && !r.forestalled(got, e) {
+		if !mended && !r.shadowed(got.entries, e, lost) {
 			return found(e, "it was recorded and never delivered")
 		}
 	}
@@ -67,7 +69,7 @@ func (r recorded) lostSpans() (lost []span) {
 	}
 	for _, ends := range r.gateway.losses[r.symbol] {
 		if i := slices.IndexFunc(r.entries, func(e series.Entry) bool { return e.End > ends[r.tf] && e.IsGap() }); i >= 0 {
-			lost = append(lost, span{r.entries[i].Start, r.entries[i].End.Add(r.clockError)})
+			lost = append(lost, span{r.entries[i].Start, r.entries[i].End.Add(r.skew)})
 		}
 	}
 	return lost
@@ -79,17 +81,6 @@ func (r recorded) shadowed(got []series.Entry, e *series.Entry, lost []span) boo
 	return spanOf(e).overlapsAny(lost) && slices.ContainsFunc(got, func(had series.Entry) bool {
 		want := endingAt(r.entries, had.End)
 		return had.End > e.End && (want == nil || *want != had)
-	})
-}
-
-// forestalled reports whether e is a gap that another stream may have ended, by
-// asking for the symbol just before this one went live. Fake time stands still
-// between the two, so the stamps cannot say which came first. If the other is of
-// the same timeframe, it must have been sent the gap.
-func (r recorded) forestalled(got *received, e *series.Entry) bool {
-	return e.IsGap() && e.End == got.liveAt && slices.ContainsFunc(r.tapes, func(t *tape) bool {
-		other := t.series[r.symbol]
-		return other != nil && slices.Contains(t.askedAt, e.End) && (t.tf != r.tf || endingAt(other.entries, e.End) != nil)
 	})
 }
 

@@ -2,161 +2,113 @@ package faultsim
 
 import (
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/tickmux/tickmux/gemini/geminitest"
-	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/market"
 )
 
+// row is how a venue takes part in a day.
+type row struct {
+	name    string // of its table in the settings, and of its host on the network
+	symbols []market.Symbol
+	open    func(*day) simulator
+	faults  []venueFault // besides those that every venue has
+
+	freeBooks bool // a symbol's book comes with it
+}
+
+// simulator is a venue's own, as a day drives it.
+type simulator interface {
+	http.Handler
+
+	// settings returns the keys of the venue's table, in TOML.
+	settings() string
+
+	trade(market.Trade)
+
+	// quote moves the bid. lastTrade is the time of the symbol's last, or 0.
+	quote(symbol market.Symbol, bid market.Level, lastTrade market.Time)
+
+	// logIn gives the gateway a fresh token, where one is needed.
+	logIn()
+
+	// drop cuts the open sockets, and hang leaves them open and dead.
+	drop()
+	hang()
+
+	// suffer replaces the lasting troubles.
+	suffer(troubles)
+
+	// subscribed lists the symbols that it streams, and books as "SYMBOL depth".
+	subscribed() []string
+
+	// breach says how the gateway broke the venue's limits, if it did.
+	breach() error
+
+	Close()
+}
+
+// troubles are the faults of a venue that last until they are switched off.
+type troubles map[trouble]bool
+
+type trouble string
+
 const (
-	pinned market.Symbol = "NSE.SBIN-EQ" // recorded with no client attached
-	thin   market.Symbol = "NSE.M&M-EQ"
+	refusing  trouble = "drops and refuses sockets"
+	mute      trouble = "says nothing on new sockets"
+	restDown  trouble = "fails REST calls"
+	throttled trouble = "answers REST calls with its rate limit"
 )
 
-var (
-	fyersSymbols = []market.Symbol{pinned, "NSE.TCS-EQ", thin}
-	symbols      = append([]market.Symbol{"GEMINI.BTCUSD", "GEMINI.ETHUSD"}, fyersSymbols...)
-)
+// venue is a row in one day.
+type venue struct {
+	*row
+	simulator
+	troubles  troubles
+	breakdown breakdown
+	distort   func(*market.Trade) // nil while it reports the truth
+	told      map[market.Symbol]trades
 
-func atGemini(symbol market.Symbol) bool { return !slices.Contains(fyersSymbols, symbol) }
-
-// basePrice is different for each symbol, so that a price under the wrong one shows.
-func basePrice(symbol market.Symbol) int64 { return 1000 * int64(1+slices.Index(symbols, symbol)) }
-
-const priceRange = 10
-
-// venues are the two simulators, and the truth about what traded at them.
-type venues struct {
-	*day
-	fyers     *fyersim.Venue
-	gemini    *geminitest.Exchange
-	tokenFile string
-	trades    map[market.Symbol][]market.Trade
-	quotes    int64
-
-	fyersFaults  fyersim.Faults
-	geminiFaults geminitest.Faults
-
-	servers []*http.Server
+	server  *http.Server
 	serving sync.WaitGroup
 }
 
-func newVenues(d *day) *venues {
-	v := &venues{
-		day:       d,
-		fyers:     fyersim.New(fyersim.Options{Plan: d.plan, Seed: d.seed, TokenLife: d.tokenLife, Now: d.clock.venue}),
-		gemini:    geminitest.New(geminitest.Options{Seed: d.seed, Now: d.clock.venue}),
-		tokenFile: filepath.Join(d.TempDir(), "token"),
-		trades:    map[market.Symbol][]market.Trade{},
-
-		fyersFaults: fyersim.Faults{Shuffle: true, Manner: d.manner},
-	}
-	for _, symbol := range fyersSymbols {
-		v.fyers.List(fyersim.Instrument{Symbol: symbol, Price: market.Int(basePrice(symbol))})
-	}
-	for _, symbol := range symbols {
-		v.quote(symbol)
-	}
-	v.applyFaults()
+func (d *day) openVenue(r *row) *venue {
+	v := &venue{row: r, simulator: r.open(d), troubles: troubles{}, told: map[market.Symbol]trades{}}
+	v.suffer(v.troubles)
 	v.logIn()
-	v.serve("fyers:80", v.fyers)
-	v.serve("gemini:80", v.gemini)
+	listener, err := d.network.Listen(r.name + ":80")
+	must(d.T, err)
+	v.server = &http.Server{Handler: v.simulator}
+	v.serving.Go(func() { _ = v.server.Serve(listener) })
 	return v
 }
 
-func (v *venues) serve(address string, h http.Handler) {
-	listener, err := v.network.Listen(address)
-	must(v.T, err)
-	server := &http.Server{Handler: h}
-	v.servers = append(v.servers, server)
-	v.serving.Go(func() { _ = server.Serve(listener) })
+// report passes a trade on, as this venue has it.
+func (v *venue) report(t market.Trade) {
+	if v.distort != nil {
+		v.distort(&t)
+	}
+	v.told[t.Symbol] = append(v.told[t.Symbol], t)
+	v.trade(t)
 }
 
-func (v *venues) close() {
-	for _, server := range v.servers {
-		server.Close()
-	}
-	v.fyers.Close()
-	v.gemini.Close()
+func (v *venue) close() {
+	v.server.Close()
+	v.simulator.Close()
 	v.serving.Wait()
 }
 
-func (v *venues) applyFaults() {
-	v.fyers.SetFaults(v.fyersFaults)
-	v.gemini.SetFaults(v.geminiFaults)
+func (d *day) venue(r *row) *venue { return d.venues[slices.Index(d.rows, r)] }
+
+// venuesOf returns those that list a symbol.
+func (d *day) venuesOf(symbol market.Symbol) []*venue {
+	return slices.DeleteFunc(slices.Clone(d.venues), func(v *venue) bool { return !slices.Contains(v.symbols, symbol) })
 }
 
-func (v *venues) logIn() { must(v.T, os.WriteFile(v.tokenFile, []byte(v.fyers.NewToken()), 0o600)) }
-
-// move makes one symbol trade, or changes its quote.
-func (v *venues) move() {
-	symbol := symbols[v.random.IntN(len(symbols))]
-	t := market.Trade{
-		Time:  v.clock.now(),
-		Price: market.Int(basePrice(symbol) + v.random.Int64N(priceRange)),
+func (d *day) logIn() {
+	for _, v := range d.venues {
+		v.logIn()
 	}
-	size := 1 + v.random.Int64N(999)
-	switch t.Size = market.Int(size); {
-	case symbol == thin && v.random.IntN(10) > 0, !atGemini(symbol) && !v.inSession(t.Time.UTC()):
-		v.quote(symbol)
-		return
-	case atGemini(symbol):
-		v.gemini.Trade(symbol.Name(), market.Buy, t.Price, t.Size)
-	default:
-		v.fyers.Trade(symbol, t.Price, size)
-	}
-	v.trades[symbol] = append(v.trades[symbol], t)
-}
-
-func (v *venues) quote(symbol market.Symbol) {
-	v.quotes++
-	bid := market.Level{Price: market.Int(basePrice(symbol) - 1), Size: market.Int(v.quotes)}
-	if atGemini(symbol) {
-		v.gemini.SetLevels(symbol.Name(), []market.Level{bid}, nil)
-		return
-	}
-	var lastTrade market.Time // keeps yesterday's total from being dated today
-	if trades := v.trades[symbol]; len(trades) > 0 {
-		lastTrade = trades[len(trades)-1].Time
-	}
-	v.fyers.Push(market.Quote{Symbol: symbol, Bid: market.Some(bid.Price), BidSize: market.Some(bid.Size)}, lastTrade)
-}
-
-// heartbeat shows life in every symbol, with no trade.
-func (v *venues) heartbeat() {
-	for _, symbol := range symbols {
-		v.quote(symbol)
-	}
-}
-
-// traded returns a symbol's volume in [from, to).
-func (v *venues) traded(symbol market.Symbol, from, to market.Time) (volume market.Decimal) {
-	for _, t := range v.trades[symbol] {
-		if from <= t.Time && t.Time < to {
-			volume = volume.Add(t.Size)
-		}
-	}
-	return volume
-}
-
-// subscribed lists what both venues are streaming, as fyersim names it.
-func (v *venues) subscribed() []string {
-	names := v.fyers.Subscribed()
-	for _, conn := range v.gemini.Conns() {
-		for _, stream := range conn.Subscriptions() {
-			name, kind, _ := strings.Cut(stream, "@")
-			if name = "GEMINI." + strings.ToUpper(name); kind == "trade" {
-				names = append(names, name)
-			} else if strings.HasPrefix(kind, "depth") {
-				names = append(names, name+" depth")
-			}
-		}
-	}
-	slices.Sort(names)
-	return names
 }

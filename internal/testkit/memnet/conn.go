@@ -4,136 +4,84 @@ import (
 	"bytes"
 	"io"
 	"net"
-	"os"
+	"strconv"
 	"sync"
-	"syscall"
 	"time"
 )
 
-// A signal is a condition variable whose wait can also end on a timer or a
-// context. The caller's mutex guards it.
-type signal struct{ c chan struct{} }
-
-func (s *signal) broadcast() {
-	if s.c != nil {
-		close(s.c)
-		s.c = nil
-	}
-}
-
-func (s *signal) wait(mu *sync.Mutex, done <-chan struct{}, expired <-chan time.Time) {
-	if s.c == nil {
-		s.c = make(chan struct{})
-	}
-	c := s.c
-	mu.Unlock()
-	defer mu.Lock()
-	select {
-	case <-c:
-	case <-done:
-	case <-expired:
-	}
-}
-
-// A pipe is one direction of a connection.
-type pipe struct {
-	mu                          sync.Mutex
-	buf                         bytes.Buffer
-	readClosed, writeClosed     bool
-	readDeadline, writeDeadline time.Time
-	writing                     bool // a Write is under way, and others must not interleave with it
-	changed                     signal
-}
-
-func (p *pipe) update(change func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	change()
-	p.changed.broadcast()
-}
-
-func (p *pipe) wait(deadline time.Time) {
-	var expired <-chan time.Time
-	if !deadline.IsZero() {
-		timer := time.NewTimer(time.Until(deadline))
-		defer timer.Stop()
-		expired = timer.C
-	}
-	p.changed.wait(&p.mu, nil, expired)
-}
-
-func passed(deadline time.Time) bool {
-	return !deadline.IsZero() && !time.Now().Before(deadline)
-}
-
-type conn struct {
+// Conn is one end of a connection.
+type Conn struct {
 	network       *Network
 	in, out       *pipe
 	local, remote address
+	firstWrite    *sync.Once // of either end
 }
 
-func newPair(n *Network, from, to address) (client, server *conn) {
-	up, down := new(pipe), new(pipe)
-	return &conn{n, down, up, from, to}, &conn{n, up, down, to, from}
+func newPair(n *Network, from, to address) (client, server *Conn) {
+	route := n.route.by(string(to)).by(strconv.FormatInt(time.Now().UnixNano(), 10))
+	up := &pipe{route: route.by("up")}
+	down := &pipe{route: route.by("down")}
+	firstWrite := new(sync.Once)
+	client = &Conn{network: n, in: down, out: up, local: from, remote: to, firstWrite: firstWrite}
+	server = &Conn{network: n, in: up, out: down, local: to, remote: from, firstWrite: firstWrite}
+	return client, server
 }
 
-func (c *conn) Read(b []byte) (int, error) {
-	p := c.in
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for {
-		switch {
-		case p.readClosed:
-			return 0, opError("read", c.remote, net.ErrClosed)
-		case passed(p.readDeadline):
-			return 0, opError("read", c.remote, os.ErrDeadlineExceeded)
-		case p.buf.Len() > 0 || len(b) == 0:
-			p.changed.broadcast()
-			return p.buf.Read(b)
-		case p.writeClosed:
-			return 0, io.EOF
-		}
-		p.wait(p.readDeadline)
+func (c *Conn) Read(b []byte) (int, error) {
+	n, err := c.in.read(b)
+	if err != nil && err != io.EOF {
+		return n, opError("read", c.remote, err)
+	}
+	return n, err
+}
+
+func (c *Conn) Write(b []byte) (int, error) {
+	c.firstWrite.Do(func() { c.routeByFirstLine(b) })
+	n, err := c.out.write(b)
+	if err != nil {
+		return n, opError("write", c.remote, err)
+	}
+	return n, nil
+}
+
+// routeByFirstLine parts connections that were dialled in one instant, such as
+// two HTTP requests. Later lines may hold random keys.
+func (c *Conn) routeByFirstLine(b []byte) {
+	line, _, _ := bytes.Cut(b, []byte("\n"))
+	for _, p := range []*pipe{c.in, c.out} {
+		p.update(func() { p.route = p.route.by(string(line)) })
 	}
 }
 
-func (c *conn) Write(b []byte) (written int, err error) {
-	p := c.out
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	mine := false
-	defer func() {
-		if mine {
-			p.writing = false
-			p.changed.broadcast()
-		}
-	}()
-	for {
-		switch {
-		case p.writeClosed:
-			return written, opError("write", c.remote, net.ErrClosed)
-		case p.readClosed:
-			return written, opError("write", c.remote, syscall.EPIPE)
-		case passed(p.writeDeadline):
-			return written, opError("write", c.remote, os.ErrDeadlineExceeded)
-		case (mine || !p.writing) && p.buf.Len() < BufferSize:
-			mine, p.writing = true, true
-			n := min(len(b)-written, BufferSize-p.buf.Len())
-			p.buf.Write(b[written : written+n])
-			if written += n; written == len(b) {
-				return written, nil
-			}
-			p.changed.broadcast()
-		}
-		p.wait(p.writeDeadline)
-	}
+// SpaceReads gives each Write of the peer an instant of its own to be read in,
+// so that all which one message sets off has settled before the next comes.
+func (c *Conn) SpaceReads() {
+	c.in.update(func() { c.in.spacing = time.Microsecond })
+}
+
+// HoldReads delays what arrives for a while. It then comes in a burst.
+func (c *Conn) HoldReads(length time.Duration) {
+	c.in.update(func() { c.in.reader.heldUntil = c.in.route.arrival(time.Now().Add(length)) })
+}
+
+// HoldWrites blocks Write for a while, as a peer that has stopped reading does.
+func (c *Conn) HoldWrites(length time.Duration) {
+	c.out.update(func() { c.out.writer.heldUntil = c.out.route.arrival(time.Now().Add(length)) })
+}
+
+// Closed reports whether this end has been closed.
+func (c *Conn) Closed() bool {
+	c.in.mu.Lock()
+	defer c.in.mu.Unlock()
+	return c.in.reader.closed
 }
 
 // Close lets the peer read what was already written, and then io.EOF.
-func (c *conn) Close() error {
+func (c *Conn) Close() error {
 	var again bool
 	c.in.update(func() {
-		again, c.in.readClosed = c.in.readClosed, true
+		again = c.in.reader.closed
+		c.in.reader.closed = true
 		c.in.buf = bytes.Buffer{}
 	})
 	if again {
@@ -146,25 +94,36 @@ func (c *conn) Close() error {
 }
 
 // CloseWrite ends this side's writing and leaves its reading open.
-func (c *conn) CloseWrite() error {
-	c.out.update(func() { c.out.writeClosed = true })
+func (c *Conn) CloseWrite() error {
+	c.out.update(func() {
+		if !c.out.writer.closed {
+			c.out.writer.closed = true
+			c.out.eofAt = c.out.route.arrival(time.Now())
+		}
+	})
 	return nil
 }
 
-func (c *conn) SetDeadline(t time.Time) error {
+// SetDeadline implements net.Conn.
+func (c *Conn) SetDeadline(t time.Time) error {
 	_ = c.SetReadDeadline(t)
 	return c.SetWriteDeadline(t)
 }
 
-func (c *conn) SetReadDeadline(t time.Time) error {
-	c.in.update(func() { c.in.readDeadline = t })
+// SetReadDeadline implements net.Conn.
+func (c *Conn) SetReadDeadline(t time.Time) error {
+	c.in.update(func() { c.in.reader.deadline = t })
 	return nil
 }
 
-func (c *conn) SetWriteDeadline(t time.Time) error {
-	c.out.update(func() { c.out.writeDeadline = t })
+// SetWriteDeadline implements net.Conn.
+func (c *Conn) SetWriteDeadline(t time.Time) error {
+	c.out.update(func() { c.out.writer.deadline = t })
 	return nil
 }
 
-func (c *conn) LocalAddr() net.Addr  { return c.local }
-func (c *conn) RemoteAddr() net.Addr { return c.remote }
+// LocalAddr implements net.Conn.
+func (c *Conn) LocalAddr() net.Addr { return c.local }
+
+// RemoteAddr implements net.Conn.
+func (c *Conn) RemoteAddr() net.Addr { return c.remote }

@@ -24,6 +24,8 @@ const (
 // Network joins listeners and dialers by address. An address is any string,
 // such as "127.0.0.1:80" or a socket path, and matches only itself.
 type Network struct {
+	route route // that those of its connections derive from
+
 	mu        sync.Mutex
 	listeners map[address]*listener
 	ports     int
@@ -33,6 +35,15 @@ type Network struct {
 // New returns an empty network. Call it inside the bubble that uses it.
 func New() *Network {
 	return &Network{listeners: map[address]*listener{}}
+}
+
+// NewSeeded returns a network on which all that is sent takes a fraction of a
+// millisecond to arrive, to the nanosecond as the seed decides. So in fake time
+// no two deliveries share an instant, and the scheduler cannot choose their order.
+func NewSeeded(seed uint64) *Network {
+	n := New()
+	n.route = seededRoute(seed)
+	return n
 }
 
 // Listen starts accepting connections at addr. Port 0 picks a free port.
@@ -52,7 +63,7 @@ func (n *Network) Listen(addr string) (net.Listener, error) {
 }
 
 // Dial connects to the listener at addr, or fails with syscall.ECONNREFUSED.
-// The network's name is ignored.
+// The network's name is ignored. Both ends are a *Conn.
 func (n *Network) Dial(ctx context.Context, _, addr string) (net.Conn, error) {
 	at := address(addr)
 	n.mu.Lock()
@@ -97,7 +108,7 @@ func (n *Network) nextAddress(host string) address {
 type listener struct {
 	network *Network
 	addr    address
-	pending []*conn
+	pending []*Conn
 	closed  bool
 	changed signal
 }

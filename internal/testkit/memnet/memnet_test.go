@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -108,6 +109,54 @@ func TestWebSocketWaitsInFakeTime(t *testing.T) {
 		synctest.Wait()
 		if n.Open() != 0 {
 			t.Errorf("%d ends left open", n.Open())
+		}
+	})
+}
+
+func TestSeedGivesEachDeliveryItsOwnInstant(t *testing.T) {
+	// arrivals sends each line on a connection of its own, all in one instant.
+	arrivals := func(seed uint64, lines ...string) map[string]time.Duration {
+		took := map[string]time.Duration{}
+		synctest.Test(t, func(t *testing.T) {
+			n, start := NewSeeded(seed), time.Now()
+			l := must(n.Listen("host:1"))
+			arrived := make(chan string)
+			for _, line := range lines {
+				client, server := must(n.Dial(t.Context(), "tcp", "host:1")), must(l.Accept())
+				must(client.Write([]byte(line)))
+				client.Close()
+				go func() { arrived <- string(must(io.ReadAll(server))) }()
+			}
+			for range lines {
+				line := <-arrived
+				took[line] = time.Since(start)
+			}
+		})
+		return took
+	}
+	first := arrivals(1, "a", "b")
+	if first["a"] == first["b"] || min(first["a"], first["b"]) < latencyMin {
+		t.Errorf("they arrived after %v", first)
+	}
+	if again := arrivals(1, "b", "a"); !maps.Equal(first, again) {
+		t.Errorf("they arrived after %v and, dialled in the other order, after %v", first, again)
+	}
+	if other := arrivals(2, "a", "b"); maps.Equal(first, other) {
+		t.Errorf("two seeds gave %v", first)
+	}
+}
+
+func TestHoldsDelayReadsAndWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, server := pair(t, New())
+		start := time.Now()
+		client.(*Conn).HoldWrites(time.Minute)
+		server.(*Conn).HoldReads(time.Hour)
+		must(client.Write([]byte{0}))
+		wrote := time.Since(start)
+		must(server.Read(make([]byte, 1)))
+		if read := time.Since(start); wrote != time.Minute || read != time.Hour {
+			t.Errorf("wrote after %v, and read after %v", wrote, read)
 		}
 	})
 }
