@@ -18,6 +18,7 @@ type cursor struct {
 	sealed       int64
 	partitions   []partition
 	recent       []series.Entry               // from memory
+	spare        []series.Entry               // what the last step returned
 	mended       map[string]bool              // the files that have had their chance to be repaired
 	lost         map[lostBlock][]series.Entry // the series' gap in each, if it has one
 	damage       error
@@ -62,7 +63,7 @@ func (r *Reader) newCursor(id seriesID, after, until market.Time) (c *cursor, er
 	return c, err
 }
 
-// step returns the next few entries, or none, and moves past them.
+// step returns the next few entries, or none, and moves past them. They last until the next step.
 func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -87,6 +88,9 @@ func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
 		c.recent = c.recent[1:]
 	}
 	c.after = horizon
+	if entries != nil {
+		c.spare = entries
+	}
 	return inOrder(slices.DeleteFunc(entries, func(e series.Entry) bool { return e.End > horizon })), nil
 }
 
@@ -121,7 +125,10 @@ func (c *cursor) readFile(path string, horizon market.Time) (found []series.Entr
 		if file.LastEnd <= c.after || file.FirstEnd > horizon {
 			return nil, nil
 		}
-		found, err = c.reader.scans.next(file, c.id, c.after, horizon)
+		found, err = c.reader.scans.next(file, c.id, c.after, horizon, c.spare)
+		if len(found) > 0 {
+			c.spare = nil
+		}
 	}
 	if err == nil && !c.mended[path] {
 		err = file.flaw()

@@ -3,8 +3,8 @@ package store
 import (
 	"errors"
 	"io/fs"
-	"slices"
 	"sort"
+	"sync"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -25,8 +25,10 @@ const scanDates = 6
 // decodes only the rows that it needs.
 type scanCache struct {
 	running atomic.Int32
-	decoded *lru.Cache[blockID, []series.Entry]
 	listed  *lru.Cache[listingID, []string]
+
+	mu      sync.Mutex // held while a block is in use, since its memory goes to the next
+	decoded *lru.Cache[blockID, []series.Entry]
 }
 
 type listingID struct {
@@ -77,15 +79,20 @@ func (c *scanCache) withFiles(f folder, p partition, sealed int64, read func(pat
 	})
 }
 
-// next is sealedFile.next.
-func (c *scanCache) next(file *sealedFile, id seriesID, after, until market.Time) (entries []series.Entry, err error) {
+// next is sealedFile.next, and may use the memory of buffer.
+func (c *scanCache) next(file *sealedFile, id seriesID, after, until market.Time, buffer []series.Entry) (entries []series.Entry, err error) {
 	key := blockID{file: file, block: file.blockAfter(id, after)}
 	if c.running.Load() == 0 || key.block == len(file.Blocks) {
 		return file.next(id, after, until)
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	entries, known := c.decoded.Get(key)
 	if !known {
-		entries, err = file.readBlock(key.block, nil)
+		if c.decoded.Len() == scanBlocks {
+			_, entries, _ = c.decoded.RemoveOldest()
+		}
+		entries, err = file.readBlock(key.block, entries)
 		if err != nil {
 			return file.next(id, after, until) // the damage may spare this series
 		}
@@ -94,5 +101,5 @@ func (c *scanCache) next(file *sealedFile, id seriesID, after, until market.Time
 	firstAfter := func(t market.Time) int {
 		return sort.Search(len(entries), func(i int) bool { return keyOf(&entries[i]).compare(rowKey{seriesID: id, End: t}) > 0 })
 	}
-	return slices.Clone(entries[firstAfter(after):firstAfter(until)]), nil
+	return append(buffer[:0], entries[firstAfter(after):firstAfter(until)]...), nil
 }

@@ -33,13 +33,9 @@ func (t *track) due(end market.Time) market.Time {
 type backlog struct {
 	tracks  map[market.Symbol]*track
 	scans   []*scan // the shortest timeframe first
-	waiting []dueEntry
+	waiting []series.Entry
+	due     []market.Time // of each of those
 	err     error
-}
-
-type dueEntry struct {
-	series.Entry
-	due market.Time
 }
 
 // scan reads one timeframe, an end at a time.
@@ -49,8 +45,9 @@ type scan struct {
 	stop    func()
 }
 
-func (b *backlog) add(e *series.Entry) {
-	b.waiting = append(b.waiting, dueEntry{Entry: *e, due: b.tracks[e.Symbol].due(e.End)})
+func (b *backlog) add(e *series.Entry, t *track) {
+	b.waiting = append(b.waiting, *e)
+	b.due = append(b.due, t.due(e.End))
 }
 
 // addScan reads one more timeframe, which is longer than those before it.
@@ -77,7 +74,7 @@ func (b *backlog) addScan(ctx context.Context, r *Recording, tf market.Timeframe
 				return
 			}
 			end = e.End
-			b.waiting = append(b.waiting, dueEntry{Entry: *e, due: t.due(end)})
+			b.add(e, t)
 		}
 	})
 	s.read()
@@ -121,8 +118,8 @@ func (b *backlog) readThrough(t market.Time) {
 func (b *backlog) nextDue() market.Time {
 	for {
 		due := store.Forever
-		for i := range b.waiting {
-			due = min(due, b.waiting[i].due)
+		if len(b.due) > 0 {
+			due = slices.Min(b.due)
 		}
 		unread := b.unreadEnd()
 		if due < unread || unread == store.Forever {
@@ -133,15 +130,30 @@ func (b *backlog) nextDue() market.Time {
 }
 
 // take appends to taken the entries that have been read and are ready, in order.
-func (b *backlog) take(taken []series.Entry, ready func(*dueEntry) bool) []series.Entry {
-	left := b.waiting[:0]
+func (b *backlog) take(taken []series.Entry, ready func(e *series.Entry, due market.Time) bool) []series.Entry {
+	left := 0
 	for i := range b.waiting {
-		if e := &b.waiting[i]; ready(e) {
-			taken = append(taken, e.Entry)
-		} else {
-			left = append(left, *e)
+		if ready(&b.waiting[i], b.due[i]) {
+			taken = append(taken, b.waiting[i])
+			continue
 		}
+		b.waiting[left] = b.waiting[i]
+		b.due[left] = b.due[i]
+		left++
 	}
-	b.waiting = left
+	b.waiting = b.waiting[:left]
+	b.due = b.due[:left]
+	return taken
+}
+
+// takeDue returns the entries that are due next, in exchange for an empty slice.
+// They are nearly always all that have been read, and then need no copying.
+func (b *backlog) takeDue(empty []series.Entry, next market.Time) []series.Entry {
+	if slices.Max(b.due) > next {
+		return b.take(empty, func(_ *series.Entry, due market.Time) bool { return due == next })
+	}
+	taken := b.waiting
+	b.waiting = empty
+	b.due = b.due[:0]
 	return taken
 }

@@ -125,7 +125,7 @@ func (p *player) replan() (err error) {
 	for _, m := range p.made {
 		late = append(late, m.Entries...)
 	}
-	late = old.bars.take(late, func(*dueEntry) bool { return true })
+	late = append(late, old.bars.waiting...)
 	old.close()
 	p.spare = append(p.spare, p.made...)
 	p.made = p.made[:0]

@@ -94,7 +94,7 @@ func newTimeline(s *source, p plan, late []series.Entry) (*timeline, error) {
 
 	for i := range late {
 		if e := &late[i]; p.holds(seriesOf(e)) && e.End <= s.played(e.Symbol) {
-			t.bars.add(e)
+			t.bars.add(e, t.bars.tracks[e.Symbol])
 		}
 	}
 	for tf, symbols := range symbolsOf {
@@ -164,7 +164,7 @@ func (t *timeline) err() error {
 
 // byEnd makes the moment of the entries that are due at one time.
 func (t *timeline) byEnd(m *moment, due market.Time) {
-	m.Entries = t.bars.take(m.Entries, func(e *dueEntry) bool { return e.due == due })
+	m.Entries = t.bars.takeDue(m.Entries, due)
 	first := &m.Entries[0]
 	if t.tape != nil && !first.IsGap() && due > max(t.marked, t.taped.Add(tapeSilence)) {
 		m.lost = store.Loss{Start: t.now, End: max(due, min(t.tape.nextAt(), t.closing))}
@@ -237,12 +237,12 @@ func (t *timeline) placed(entries []series.Entry, places []store.Place, progress
 		if !isWaiting {
 			complete = progress.Horizon
 		}
-		if id := seriesOf(&e.Entry); !e.IsGap() && e.due <= complete {
+		if id := seriesOf(e); !e.IsGap() && t.bars.due[i] <= complete {
 			through[id] = max(through[id], e.End)
 		}
 	}
 
-	entries = t.bars.take(entries, func(e *dueEntry) bool { return e.End <= through[seriesOf(&e.Entry)] })
+	entries = t.bars.take(entries, func(e *series.Entry, _ market.Time) bool { return e.End <= through[seriesOf(e)] })
 	inSentOrder(entries, order)
 	return entries
 }

@@ -21,7 +21,7 @@ type Playback struct {
 	venue  *venue
 	client *client
 	now    market.Time
-	saved  []func() // each restores a part of what Save noted
+	saved  savedState
 }
 
 // NewPlayback returns a Playback whose series are complete through start.

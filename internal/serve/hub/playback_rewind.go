@@ -9,36 +9,47 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// Save notes all that playing can change, for a Rewind. No request may be answered
-// between the two.
-func (p *Playback) Save() {
-	h := p.hub
-	v := p.venue
-	p.saved = p.saved[:0]
-	p.save(&p.now, &v.through, &v.horizon)
-	waiting := maps.Clone(v.waiting)
-	changed := slices.Clone(h.changed)
-	p.saved = append(p.saved, func() {
-		v.waiting = waiting
-		h.changed = changed
-	})
-	for _, m := range h.marked {
-		saved := m.clone()
-		p.saved = append(p.saved, func() { *m = saved })
-	}
-	for s := range p.client.holds {
-		saved := s.clone()
-		p.saved = append(p.saved, func() { *s = saved })
-		for _, j := range s.seams {
-			p.save(&j.sent, &j.backfilled)
-		}
+// savedState is all that playing can change. Its memory is used again by each Save.
+type savedState struct {
+	now, through, horizon market.Time
+	waiting               map[market.Symbol]market.Time
+	changed               []*symbol
+
+	markers []saved[markers]
+	symbols []saved[symbol]
+	times   []saved[market.Time] // of the seams
+}
+
+// saved is a value, and where to put it back.
+type saved[T any] struct {
+	place *T
+	value T
+}
+
+func restore[T any](all []saved[T]) {
+	for i := range all {
+		*all[i].place = all[i].value
 	}
 }
 
-func (p *Playback) save(times ...*market.Time) {
-	for _, t := range times {
-		saved := *t
-		p.saved = append(p.saved, func() { *t = saved })
+// Save notes the state for a Rewind. No request may be answered between the two.
+func (p *Playback) Save() {
+	v := p.venue
+	state := &p.saved
+	*state = savedState{
+		now: p.now, through: v.through, horizon: v.horizon, waiting: maps.Clone(v.waiting), changed: slices.Clone(p.hub.changed),
+		markers: state.markers[:0], symbols: state.symbols[:0], times: state.times[:0],
+	}
+	for _, m := range p.hub.marked {
+		state.markers = append(state.markers, saved[markers]{place: m, value: m.clone()})
+	}
+	for s := range p.client.holds {
+		state.symbols = append(state.symbols, saved[symbol]{place: s, value: s.clone()})
+		for _, j := range s.seams {
+			for _, t := range []*market.Time{&j.sent, &j.backfilled} {
+				state.times = append(state.times, saved[market.Time]{place: t, value: *t})
+			}
+		}
 	}
 }
 
@@ -47,11 +58,16 @@ func (p *Playback) save(times ...*market.Time) {
 // those must come to less than batchBytes, or part of it would be sent again.
 func (p *Playback) Rewind(kept []*feed.Batch) {
 	p.Flush()
-	for _, restore := range p.saved {
-		restore()
-	}
-	p.saved = p.saved[:0]
 	h := p.hub
+	state := &p.saved
+	p.now = state.now
+	p.venue.through = state.through
+	p.venue.horizon = state.horizon
+	p.venue.waiting = state.waiting
+	h.changed = state.changed
+	restore(state.markers)
+	restore(state.symbols)
+	restore(state.times)
 	for _, b := range kept {
 		p.route(b)
 		p.client.share = server.Share{}
@@ -62,25 +78,25 @@ func (p *Playback) Rewind(kept []*feed.Batch) {
 
 // clone returns a copy that routing does not change.
 func (s *symbol) clone() symbol {
-	saved := *s
-	saved.seams = slices.Clone(s.seams)
-	saved.absences = slices.Clone(s.absences)
-	for t := range saved.holders {
-		saved.holders[t] = slices.Clone(s.holders[t])
+	copied := *s
+	copied.seams = slices.Clone(s.seams)
+	copied.absences = slices.Clone(s.absences)
+	for t := range copied.holders {
+		copied.holders[t] = slices.Clone(s.holders[t])
 	}
 	for tf, bar := range s.lastBars {
 		if bar != nil {
-			saved.lastBars[tf] = new(*bar)
+			copied.lastBars[tf] = new(*bar)
 		}
 	}
-	return saved
+	return copied
 }
 
 // clone returns a copy that routing does not change.
 func (m *markers) clone() markers {
-	saved := *m
-	for tf := range saved.timeframes {
-		saved.timeframes[tf].barEnds = slices.Clone(m.timeframes[tf].barEnds)
+	copied := *m
+	for tf := range copied.timeframes {
+		copied.timeframes[tf].barEnds = slices.Clone(m.timeframes[tf].barEnds)
 	}
-	return saved
+	return copied
 }
