@@ -105,7 +105,7 @@ func (d *dayRanges) take(carried *dayRange, with lastTrade) (change rangeChange,
 	today := &d.today.dayRange
 	switch price := with.price.OrZero(); {
 	case *carried == *today:
-	case !today.known():
+	case !today.known() && !tenfold(carried.high, carried.low):
 		change.began = true
 	case today.widens(carried, price):
 		if carried.high != today.high {

@@ -279,6 +279,15 @@ func TestTheDayHasTheExchangesOpenHighAndLow(t *testing.T) {
 	r.want(market.Day1, "09:15:11-09:20:00 gap upstream v=7800", "00:00:00-00:00:00 100 102 96 98 v=1300 partial")
 }
 
+func TestAFirstRangeThatIsTenfoldNeedsAnotherTrade(t *testing.T) {
+	r := feedRows(t, `
+		15:29:00 15:29:00 99 9000
+		15:29:10 15:29:10 98 9100
+		15:31:00 15:29:10 98 9100 100 102 0.01`)
+	r.waitUntil("2026-12-24 00:00:03")
+	r.want(market.Day1, "00:00:00-00:00:00 98 98 98 98 v=100 partial")
+}
+
 func TestAnIndexsDayLeavesOutItsPreOpen(t *testing.T) {
 	r := feedRows(t, `
 		09:00:00 - 4900 - 4950 4990 4890

@@ -218,7 +218,7 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 	}
 	slices.SortStableFunc(b.entries[first:], func(a, b series.Entry) int { return cmp.Compare(a.End, b.End) })
 	s.gapEnd = s.ends[market.Second1]
-	s.settled = s.gapEnd
+	s.settled = b.entries[len(b.entries)-1].End // so that the next gap overlaps this one in no timeframe
 	s.flatUntil = 0
 	s.see(o.lostAt, s.closed+1)
 }

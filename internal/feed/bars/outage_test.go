@@ -69,7 +69,7 @@ func TestIndexGapHasNoVolume(t *testing.T) {
 	index("10:00:30", 105)
 	r.Down(r.now())
 	index("10:10:00", 105) // the same price proves nothing
-	r.want(market.Second1, "10:00:01-10:00:02 101 101 101 101 v=0 partial", "10:00:02-10:00:30 gap upstream v=", "10:00:30-10:10:00 gap upstream v=")
+	r.want(market.Second1, "10:00:01-10:00:02 101 101 101 101 v=0 partial", "10:00:02-10:00:30 gap upstream v=", "10:00:30.001-10:10:00 gap upstream v=")
 }
 
 func TestFailoverToPollingAndBack(t *testing.T) {

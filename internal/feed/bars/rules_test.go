@@ -225,6 +225,30 @@ func TestJumpAcrossAReconnectIsAGap(t *testing.T) {
 		"10:00:00-11:00:00 gap upstream v=50", "11:00:01-11:00:02 102 102 102 102 v=1", "11:00:02-11:00:03 103 103 103 103 v=2")
 }
 
+// unstamped sends a tick of a venue that has only last-trade times.
+func (r *rig) unstamped(tradeTime string, price, total int64) {
+	r.send(&bars.Tick{Quote: market.Quote{Symbol: sbin, Last: some(price), Volume: some(total)}, TradeTime: at(tradeTime)})
+}
+
+func TestADelayedTradeWithNoStampIsLate(t *testing.T) {
+	r := newRig(t, "10:00:00").watch(0)
+	r.to("10:00:01").unstamped("10:00:01", 101, 5)
+	r.waitUntil("10:00:06")
+	r.unstamped("10:00:01", 102, 7)
+	r.wait(5 * time.Second)
+	r.want(market.Second1, "10:00:01-10:00:02 101 101 101 101 v=5", "10:00:04-10:00:05 102 102 102 102 v=2 late")
+}
+
+func TestALoneTradeOutweighsALocalClockThatIsALittleSlow(t *testing.T) {
+	r := newRig(t, "10:00:00")
+	r.skew = -27 * time.Second
+	r.unstamped("09:50:00", 100, 1000)
+	r.waitUntil("10:00:30")
+	r.unstamped("10:00:30", 101, 1005)
+	r.wait(10 * time.Second)
+	r.want(market.Second1, "10:00:30-10:00:31 101 101 101 101 v=5")
+}
+
 func TestLocalClockPlacesByArrival(t *testing.T) {
 	r := newRig(t, "10:00:00", func(o *bars.Options) { o.LocalClock = true }).watch(0)
 	r.skew = 7 * time.Second

@@ -175,6 +175,12 @@ func (b *Builder) endStampWait() {
 	if now := b.clock.present; !b.clock.known() {
 		b.clock.set(b.stamps.guess(now), now.Mono, borrowed)
 	}
+	if g := &b.stamps; g.rival.stamps > 0 && !b.ClockIsSure() {
+		// A local clock that is a little slow is likelier than a stamp that is a little wild.
+		if lead := g.rival.first.at(b.clock.present.Mono).Sub(b.clock.now()); 0 < lead && lead <= behindMax {
+			b.clock.set(g.rival.first.stamp, g.rival.first.mono, borrowed)
+		}
+	}
 	b.replayWaiting(func(r *reading) {
 		b.sweep()
 		if b.clock.fits(r.stamp) {

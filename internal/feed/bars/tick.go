@@ -97,7 +97,7 @@ func (b *Builder) takeTick(r *reading) Outcome {
 			r.stamp = r.tradeTime // a state is no older than its last trade
 		}
 	case update:
-		if r.stamp == 0 && b.hasNewTradeTime(r) {
+		if r.stamp == 0 && b.isNewTrade(r) {
 			r.stamp = r.tradeTime // some venues have no other stamp
 		}
 		return b.judgeStamp(r)
@@ -105,9 +105,13 @@ func (b *Builder) takeTick(r *reading) Outcome {
 	return b.judgeJump(r)
 }
 
-func (b *Builder) hasNewTradeTime(r *reading) bool {
+func (b *Builder) isNewTrade(r *reading) bool {
 	s := b.held(r.symbol)
-	return s != nil && r.tradeTime != s.totals().last.time
+	if s == nil || !s.totals().seen {
+		return false
+	}
+	last := &s.totals().last
+	return r.tradeTime != last.time || r.total != last.total
 }
 
 func (s *symbol) totals() *runningTotal { return s.front.(*runningTotal) }
