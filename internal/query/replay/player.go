@@ -190,13 +190,19 @@ func (p *player) markerBefore(m *moment) *moment {
 	if !p.markers {
 		return nil
 	}
-	limit := min(m.At-1, m.horizon)
-	if m.onTape { // the tape has the progress of its own time
-		limit = min(limit, m.At.Add(-tapeSilence))
-	}
+	limit := min(m.At, m.horizon) - 1
 	before := p.playhead
 	if p.playedMoments > 0 {
 		before = p.made[p.playedMoments-1].playhead
+	}
+	if m.onTape { // the tape has the progress of its own time, however far behind that is
+		if m.At.Sub(before.taped) <= tapeSilence {
+			return nil
+		}
+		limit = min(limit, m.At.Add(-tapeSilence))
+	}
+	for _, w := range m.Progress.Waiting {
+		limit = min(limit, w.Through)
 	}
 	end, due := p.hub.NextMarker(limit)
 	if !due || end <= before.horizon {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -189,6 +190,43 @@ func TestAMarkerThatCameEarlyComesEarlyAgain(t *testing.T) {
 		c.expect(c.ask("sub", `"symbols":[%q],"ch":["bar"],"history":5`, a), "snapshot[quoteA=10] A@1 live")
 		c.expectSteps("A@2 tickA=11", "closed1s@2", end)
 	})
+}
+
+func TestAMarkerWaitsForItsBarsAsItDidLive(t *testing.T) {
+	waitingForA := func(horizon, complete float64) series.Progress {
+		return series.Progress{Horizon: at(horizon), Waiting: []series.Wait{{Symbol: a, Through: at(complete)}}}
+	}
+	tapes := map[string]func(*rig){
+		"the venue's clock lags": func(r *rig) {
+			r.send(5, feed.Batch{Quotes: quote(a, 11)})
+			r.send(9, feed.Batch{Entries: bars(a, s1, 2), Progress: through(2)})
+		},
+		"a long restart": func(r *rig) {
+			r.send(2.5, feed.Batch{Quotes: quote(a, 11)})
+			r.send(30, feed.Batch{Progress: waitingForA(2, 1)})
+			r.send(31, feed.Batch{Entries: bars(a, s1, 2), Progress: through(2)})
+		},
+		"a short restart": func(r *rig) {
+			r.send(2.5, feed.Batch{Quotes: quote(a, 11), Progress: waitingForA(2, 1)})
+			r.send(4, feed.Batch{Progress: through(1)})
+			r.send(5, feed.Batch{Entries: bars(a, s1, 2), Progress: through(2)})
+		},
+	}
+	for name, record := range tapes {
+		t.Run(name, func(t *testing.T) {
+			run(t, taping, func(r *rig) {
+				r.send(1.5, feed.Batch{Entries: bars(a, s1, 1), Quotes: quote(a, 10), Progress: through(1)})
+				record(r)
+				c := r.connect(true)
+				c.ask("sub", `"symbols":[%q],"ch":["bar","tick"],"closed":true`, a)
+				var steps []string
+				for step := c.step(); step != end; step = c.step() {
+					steps = append(steps, step)
+				}
+				c.expect(strings.Join(steps, " "), "A@1 tickA=10 closed1s@1 tickA=11 A@2 closed1s@2")
+			})
+		})
+	}
 }
 
 func TestATimeWithoutTheTapeIsMarkedAndItsBarsStillCome(t *testing.T) {

@@ -109,7 +109,10 @@ func (r *tapeReader) copyTo(b *feed.Batch) {
 // progress adds the next batch's to that of the other held markets. The symbols
 // of a market that is behind another are waiting.
 func (r *tapeReader) progress() (all series.Progress) {
-	r.markets[r.next.Market] = series.Progress{Horizon: r.next.Progress.Horizon, Waiting: slices.Clone(r.next.Progress.Waiting)}
+	// A gateway that has restarted begins with an earlier horizon, at which nobody is waited for.
+	if next := r.next.Progress; next.Horizon >= r.markets[r.next.Market].Horizon {
+		r.markets[r.next.Market] = series.Progress{Horizon: next.Horizon, Waiting: slices.Clone(next.Waiting)}
+	}
 	for _, p := range r.markets {
 		all.Horizon = max(all.Horizon, p.Horizon)
 	}

@@ -143,7 +143,7 @@ func (t *timeline) takeAbsences(p series.Progress) (known []series.Absence) {
 	for len(t.absences) > 0 && t.absences[0].From < p.Horizon {
 		a := t.absences[0]
 		t.absences = t.absences[1:]
-		if slices.ContainsFunc(p.Waiting, func(w series.Wait) bool { return w.Symbol == a.Symbol }) {
+		if slices.ContainsFunc(p.Waiting, func(w series.Wait) bool { return w.Symbol == a.Symbol && w.Through <= a.From }) {
 			later = append(later, a)
 		} else {
 			known = append(known, a)
