@@ -3,7 +3,6 @@ package faultsim
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -33,7 +32,7 @@ type day struct {
 }
 
 // withDay sets up the venues and the gateway in fake time, calls live, and checks
-// that nothing is left behind.
+// that nothing is left open. The bubble itself fails if a goroutine is left.
 func withDay(t *testing.T, s *script, live func(*day)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(dayStart))
@@ -41,7 +40,6 @@ func withDay(t *testing.T, s *script, live func(*day)) {
 			T: t, script: s, dir: t.TempDir(), random: newDice(s.seed, "market"), network: memnet.NewSeeded(s.seed),
 			met: tally{}, traded: map[market.Symbol]trades{},
 		}
-		goroutines := runtime.NumGoroutine()
 		files := openFiles(t)
 		for _, r := range s.rows {
 			d.venues = append(d.venues, d.openVenue(r))
@@ -61,9 +59,6 @@ func withDay(t *testing.T, s *script, live func(*day)) {
 			}
 		}
 		d.pause()
-		if n := runtime.NumGoroutine() - goroutines; n > 0 {
-			t.Errorf("%d goroutines are left", n)
-		}
 		if n := d.network.Open(); n != 0 {
 			t.Errorf("%d ends of connections are left open", n)
 		}
