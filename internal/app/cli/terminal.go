@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"golang.org/x/term"
 
@@ -62,13 +61,6 @@ func printTable(out io.Writer, rows [][]any) error {
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
 	return w.Flush()
-}
-
-func localTime(t market.Time) string {
-	if t == 0 {
-		return "-"
-	}
-	return t.UTC().Local().Format(time.DateTime)
 }
 
 // someSymbols names the first few of a list that has total in all.

@@ -17,10 +17,14 @@ import (
 func init() { commands = append(commands, watchCommand) }
 
 type watchFlags struct {
-	channels              []string
-	timeframe             string
-	history, depth, count int
-	session, json         bool
+	channels   []string
+	timeframes []string
+	history    int
+	depth      int
+	count      int
+	session    bool
+	closed     bool
+	json       bool
 }
 
 func watchCommand() *cobra.Command {
@@ -28,16 +32,19 @@ func watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch SYMBOL...",
 		Short: "Print a live stream",
-		Long:  "Print a live stream. If the gateway is down or restarts, watch waits for it and misses no bar.",
+		Long: "Print a live stream. Times are the exchange's, and a bar is shown at its start.\n" +
+			"If the gateway is down or restarts, watch waits for it and misses no bar.",
 		Example: "  tickmux watch NSE.SBIN-EQ NSE.NIFTY50-INDEX\n" +
-			"  tickmux watch NSE.SBIN-EQ --ch bar --tf 1m --history 20",
+			"  tickmux watch NSE.SBIN-EQ --ch bar --tf 1m --history 20\n" +
+			"  tickmux watch NSE.SBIN-EQ NSE.TCS-EQ --ch bar --tf 1m,5m --closed",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, symbols []string) error { return watch(cmd, symbols, f) },
 	}
 	cmd.Flags().StringSliceVar(&f.channels, "ch", []string{"bar", "quote"}, "`channels`: any of bar, quote, tick, trade and book")
-	cmd.Flags().StringVar(&f.timeframe, "tf", "1s", "`timeframe` of the bars, such as 1m")
-	cmd.Flags().IntVar(&f.history, "history", 0, "first print the last `N` bars of each symbol")
+	cmd.Flags().StringSliceVar(&f.timeframes, "tf", []string{"1s"}, "`timeframes` of the bars, such as 1m or 1m,5m")
+	cmd.Flags().IntVar(&f.history, "history", 0, "first print the last `N` bars of each symbol and timeframe")
 	cmd.Flags().BoolVar(&f.session, "session", false, "leave out the bars from outside trading hours")
+	cmd.Flags().BoolVar(&f.closed, "closed", false, "print a line as each interval is complete, with the symbols that it misses")
 	cmd.Flags().IntVar(&f.depth, "depth", 5, "`levels` on each side of a book")
 	cmd.Flags().IntVar(&f.count, "count", 0, "stop after `N` lines")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the protocol's objects, one on each line")
@@ -45,27 +52,38 @@ func watchCommand() *cobra.Command {
 	return cmd
 }
 
-func (f watchFlags) subscription(symbols []string) (sub client.Subscription, err error) {
-	sub = client.Subscription{Symbols: symbols, History: f.history, Session: f.session, Depth: f.depth}
-	named := map[string]client.Channels{
-		wire.ChannelBar: client.Bars, wire.ChannelQuote: client.Quotes, wire.ChannelTick: client.Ticks,
-		wire.ChannelTrade: client.Trades, wire.ChannelBook: client.Books,
-	}
+var channelsByName = map[string]client.Channels{
+	wire.ChannelBar: client.Bars, wire.ChannelQuote: client.Quotes, wire.ChannelTick: client.Ticks,
+	wire.ChannelTrade: client.Trades, wire.ChannelBook: client.Books,
+}
+
+func (f watchFlags) subscription(symbols []string) (client.Subscription, error) {
+	sub := client.Subscription{Symbols: symbols, History: f.history, Session: f.session, Closed: f.closed, Depth: f.depth}
 	for _, name := range f.channels {
-		channel, ok := named[strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), "s")]
+		singular := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), "s")
+		channel, ok := channelsByName[singular]
 		if !ok {
 			return sub, usagef("unknown channel %q: use bar, quote, tick, trade or book", name)
 		}
 		sub.Channels |= channel
 	}
-	sub.Timeframe, err = market.ParseTimeframe(f.timeframe)
+	for _, name := range f.timeframes {
+		tf, err := market.ParseTimeframe(strings.TrimSpace(name))
+		if err != nil {
+			return sub, usagef("%w", err)
+		}
+		sub.Timeframes = append(sub.Timeframes, tf)
+	}
+	hasBars := sub.Channels&client.Bars != 0
 	switch {
-	case err != nil:
-		return sub, usagef("%w", err)
+	case len(sub.Timeframes) == 0:
+		return sub, usagef("--tf is empty: give one or more, such as 1m or 1m,5m")
 	case f.history < 0 || f.history > wire.MaxHistory:
 		return sub, usagef("--history takes up to %d bars", wire.MaxHistory)
-	case f.history > 0 && sub.Channels&client.Bars == 0:
+	case f.history > 0 && !hasBars:
 		return sub, usagef("--history needs bar in --ch")
+	case f.closed && !hasBars:
+		return sub, usagef("--closed needs bar in --ch")
 	case f.depth < 1 || f.depth > feed.MaxDepth:
 		return sub, usagef("--depth takes 1 to %d levels", feed.MaxDepth)
 	case f.count < 0:
@@ -87,36 +105,31 @@ func watch(cmd *cobra.Command, symbols []string, f watchFlags) error {
 	c := client.Open(client.Options{Socket: string(conf.Socket), Name: cmd.CommandPath(), Log: quiet})
 	defer c.Close()
 
-	width := 0
-	for _, symbol := range symbols {
-		width = max(width, len(symbol))
+	format := newEventText(symbols).line
+	if f.json {
+		format = eventJSON
 	}
 	var failed error
 	printed := 0
 	for e, err := range c.Stream(cmd.Context(), sub) {
-		if rejected, ok := errors.AsType[*client.RejectedError](err); ok {
-			if rejected.Retrying() {
-				cmd.PrintErrln(printable(err.Error()) + "; trying again every minute")
-				continue
-			}
+		rejection, isRejection := errors.AsType[*client.RejectedError](err)
+		switch {
+		case isRejection && rejection.Retrying():
+			cmd.PrintErrln(printable(err.Error()) + "; trying again every minute")
+			continue
+		case isRejection:
 			cmd.PrintErrln(printable(err.Error()))
 			failed = errors.New("not all that was asked for could be watched")
 			continue
-		}
-		if cmd.Context().Err() != nil {
-			break
-		} else if err != nil {
+		case cmd.Context().Err() != nil:
+			return failed
+		case err != nil:
 			return err
 		}
 		if note := eventNote(e); note != "" {
 			cmd.PrintErrln(printable(note))
 		}
-		line := ""
-		if f.json {
-			line = eventJSON(e)
-		} else {
-			line = eventText(e, width)
-		}
+		line := format(e)
 		if line == "" {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,7 +46,8 @@ func runClientCommand(t *testing.T, command func() *cobra.Command, args ...strin
 	var out, errOut strings.Builder
 	cmd := command()
 	cmd.Flags().String("config", "", "")
-	cmd.SilenceErrors, cmd.SilenceUsage = true, true
+	cmd.SilenceErrors = true
+	cmd.SilenceUsage = true
 	cmd.SetArgs(append([]string{}, args...))
 	cmd.SetOut(&out)
 	cmd.SetErr(&errOut)
@@ -69,29 +71,73 @@ func TestWatchPrintsHistoryAndFailsOnARejection(t *testing.T) {
 	}
 }
 
-func TestWatchLines(t *testing.T) {
+func TestWatchTakesSeveralTimeframesAndPrintsMarkers(t *testing.T) {
 	const symbol = "NSE.SBIN-EQ"
-	one, two := market.Int(1), market.Int(2)
+	var source hubtest.Source
+	long := hubtest.Bar(symbol, 5)
+	long.Timeframe = market.Second5
+	long.Start = 0
+	source.Bars(symbol, 5, 5)
+	source.Publish(&feed.Batch{Entries: []series.Entry{long}})
+	scriptedGateway(t, &source)
+	var reporter sync.WaitGroup
+	t.Cleanup(reporter.Wait)
+	reporter.Go(func() { // markers wait for a report that follows the subscription
+		for t.Context().Err() == nil {
+			source.Progress(5)
+			time.Sleep(10 * time.Millisecond)
+		}
+	})
+	stdout, _, err := runClientCommand(t, watchCommand, symbol, "--ch=bar", "--tf=5s, 1s", "--history=1", "--closed", "--count=4", "--json")
+	const want = `{"t":"bar","s":"NSE.SBIN-EQ","start":4000,"end":5000,"o":812.55,"h":812.55,"l":812.55,"c":812.55,"v":5,"past":true}
+{"t":"bar","s":"NSE.SBIN-EQ","tf":"5s","start":0,"end":5000,"o":812.55,"h":812.55,"l":812.55,"c":812.55,"v":5,"past":true}
+{"t":"closed","tf":"1s","end":5000,"past":true}
+{"t":"closed","tf":"5s","end":5000,"past":true}
+`
+	if stdout != want || err != nil {
+		t.Errorf("got %v and\n%s", err, stdout)
+	}
+}
+
+func TestWatchLinesAreInTheExchangesTime(t *testing.T) {
+	const symbol = "NSE.SBIN-EQ"
+	one := market.Int(1)
+	two := market.Int(2)
 	bar := hubtest.Bar(symbol, 2).Bar
 	bar.Flags = market.Flat | market.Late
 	gap := series.Entry{Bar: bar, Reason: market.GapRestart}
-	for want, e := range map[string]client.Event{
-		"bar 1s   o 812.52  h 812.52  l 812.52  c 812.52  v 2  flat|late  (past)": {Kind: client.KindBar, Past: true, Bar: bar},
-		"gap      until " + localTime(2000) + "  v 2  restart":                    {Kind: client.KindGap, Gap: new(gap.Gap())},
-
-		"tick     last 1  bid 2 x 1": {Kind: client.KindTick, Quote: &market.Quote{
-			Symbol: symbol, Time: 1000, Last: market.Some(one), Bid: market.Some(two), BidSize: market.Some(one),
-		}},
-		"trade    2 x 1  buy":            {Kind: client.KindTrade, Trade: &market.Trade{Symbol: symbol, Time: 1000, Price: two, Size: one, Side: market.Buy}},
-		"book     bids 2 x 1  asks none": {Kind: client.KindBook, Book: &market.Book{Symbol: symbol, Time: 1000, Bids: []market.Level{{Price: two, Size: one}}}},
-		"book     stale":                 {Kind: client.KindBook, Book: &market.Book{Symbol: symbol, Time: 1000, Stale: true}},
-	} {
-		if got := eventText(e, 12); got != localTime(1000)+"  NSE.SBIN-EQ   "+want {
-			t.Errorf("got  %s\nwant %s", got, want)
-		}
-		if kind, err := wire.TypeOf([]byte(eventJSON(e))); err != nil || !strings.HasPrefix(want, kind+" ") {
+	tick := market.Quote{Symbol: symbol, Time: 1000, Last: market.Some(one), Bid: market.Some(two), BidSize: market.Some(one)}
+	events := []client.Event{
+		{Kind: client.KindBar, Past: true, Bar: bar},
+		{Kind: client.KindGap, Gap: new(gap.Gap())},
+		{Kind: client.KindTick, Quote: &tick},
+		{Kind: client.KindTrade, Trade: &market.Trade{Symbol: "GEMINI.BTCUSD", Time: 1000, Price: two, Size: one, Side: market.Buy}},
+		{Kind: client.KindBook, Book: &market.Book{Symbol: symbol, Time: 1000, Bids: []market.Level{{Price: two, Size: one}}}},
+		{Kind: client.KindBook, Book: &market.Book{Symbol: symbol, Stale: true}},
+		{Kind: client.KindClosed, Closed: &client.Closed{Timeframe: market.Minute1, End: 60_000, Missing: []market.Symbol{symbol}}},
+		{Kind: client.KindUnrecorded, Unrecorded: &client.Span{Start: 1000, End: 9000}},
+	}
+	const want = `
+1970-01-01 05:30:01 IST  NSE.SBIN-EQ    bar 1s   o 812.52  h 812.52  l 812.52  c 812.52  v 2  flat|late  (past)
+1970-01-01 05:30:01 IST  NSE.SBIN-EQ    gap 1s   until 1970-01-01 05:30:02 IST  v 2  restart
+1970-01-01 05:30:01 IST  NSE.SBIN-EQ    tick     last 1  bid 2 x 1
+1970-01-01 00:00:01 UTC  GEMINI.BTCUSD  trade    2 x 1  buy
+1970-01-01 05:30:01 IST  NSE.SBIN-EQ    book     bids 2 x 1  asks none
+-                        NSE.SBIN-EQ    book     stale
+1970-01-01 05:31:00 IST                 closed 1m  missing NSE.SBIN-EQ
+1970-01-01 05:30:01 IST                 unrecorded  until 1970-01-01 05:30:09 IST  the recording has only bars`
+	text := newEventText([]string{"nse:sbin-eq", "GEMINI.BTCUSD"})
+	var got strings.Builder
+	for _, e := range events {
+		line := text.line(e)
+		got.WriteString("\n" + line)
+		kind, err := wire.TypeOf([]byte(eventJSON(e)))
+		if err != nil || !strings.Contains(line, "  "+kind+" ") {
 			t.Errorf("%s: %v", eventJSON(e), err)
 		}
+	}
+	if got.String() != want {
+		t.Errorf("got%s\nwant%s", &got, want)
 	}
 }
 
