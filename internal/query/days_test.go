@@ -13,6 +13,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/query"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -119,6 +120,10 @@ func (r *rig) expectCloses(want series.Recent, text string) {
 	if short {
 		words = append(words, "short")
 	}
+	if errors.Is(err, query.ErrIncomplete) {
+		words = append(words, "incomplete")
+		err = nil
+	}
 	if got := strings.Join(words, ", "); got != text || err != nil {
 		r.Errorf("got  %s, %v\nwant %s", got, err, text)
 	}
@@ -145,7 +150,7 @@ func TestADayWithoutItsOfficialCloseTakesTheCandle(t *testing.T) {
 		r.recorded(days(1000, 0, "17", "18"), closingTrades("18"))
 		r.venueIsDown()
 		r.expectCloses(daily(1), "18=1000")
-		r.expectCloses(daily(2), "17=1000, 18=1000, short")
+		r.expectCloses(daily(2), "17=1000, 18=1000, short, incomplete")
 	})
 }
 
@@ -200,7 +205,7 @@ func TestASplitVoidsTheCacheOfEveryTimeframeForGood(t *testing.T) {
 		r.expectCloses(daily(1), "18=200*")
 		r.reopen()
 		r.venueIsDown()
-		r.expectCloses(series.Recent{Timeframe: market.Hour1, Bars: 5}, "short")
+		r.expectCloses(series.Recent{Timeframe: market.Hour1, Bars: 5}, "short, incomplete")
 	})
 }
 
@@ -213,7 +218,7 @@ func TestBadCandlesInTheCacheAreNotServed(t *testing.T) {
 	run(t, func(r *rig) {
 		spoil(r)
 		r.venueIsDown()
-		r.expectCloses(daily(4), "16=200*, 17 gap, 18=200*, short")
+		r.expectCloses(daily(4), "16=200*, 17 gap, 18=200*, short, incomplete")
 	})
 	run(t, func(r *rig) {
 		spoil(r)
@@ -229,7 +234,7 @@ func TestEveryStoredDayIsFoundOnce(t *testing.T) {
 		r.recorded(bars(market.Minute1, 100, 0, "01 15:27", "01 15:28", "01 15:29"))
 		r.imported(bars(market.Minute1, 101, 0, "01 15:29", "03 09:15"), bars(market.Minute1, 101, market.Partial, "03 09:16"))
 		r.venueIsDown()
-		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 3}, "01 15:29=100, 01 15:30 gap, 03 09:15=101*, 03 09:16=101*, short")
+		r.expectCloses(series.Recent{Timeframe: market.Minute1, Bars: 3}, "01 15:29=100, 01 15:30 gap, 03 09:15=101*, 03 09:16=101*, short, incomplete")
 	})
 }
 

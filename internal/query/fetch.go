@@ -15,8 +15,8 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// ErrIncomplete ends a Fetch that needed a venue which could not be asked. All
-// else has been yielded, with gaps for what is missing.
+// ErrIncomplete ends a Fetch or Last that needed a venue which could not be asked.
+// All else has been given, with gaps for what is missing.
 var ErrIncomplete = errors.New("some bars could not be fetched")
 
 // Fetch yields a period's entries, oldest first: those that are stored, and the

@@ -139,6 +139,10 @@ func (r *rig) expect(n int, want string, calls int32) {
 	if short {
 		got += ", short"
 	}
+	if errors.Is(err, query.ErrIncomplete) {
+		got += ", incomplete"
+		err = nil
+	}
 	if got != want || err != nil || r.calls.Load() != calls {
 		r.Errorf("got  %s after %d calls, %v\nwant %s after %d", got, r.calls.Load(), err, want, calls)
 	}
@@ -173,7 +177,7 @@ func TestReachesBackOverTheWeekendAndCaches(t *testing.T) {
 		r.expect(200, want, 2) // the cache is checked
 		r.restart()
 		r.err = errors.New("down")
-		r.expect(200, want+", short", 3)
+		r.expect(200, want+", short, incomplete", 3)
 	})
 }
 
@@ -183,7 +187,7 @@ func TestImportedBarsSpareTheVenue(t *testing.T) {
 		r.record("21 11:22", "21 11:32", 0)
 		r.importBars("21 10:00", "21 11:10", 0)
 		r.importBars("21 11:10", "21 11:11", market.Partial)
-		r.expect(20, "21 11:01 x9 backfill, 21 11:10 x1 partial|backfill, 21 11:11 x1 unsubscribed, 21 11:22 x10, short", 1)
+		r.expect(20, "21 11:01 x9 backfill, 21 11:10 x1 partial|backfill, 21 11:11 x1 unsubscribed, 21 11:22 x10, short, incomplete", 1)
 	})
 	run(t, func(r *rig) {
 		r.importBars("21 11:00", "21 11:20", 0)
@@ -212,7 +216,7 @@ func TestCandlesStandInForGapsAndPartialBars(t *testing.T) {
 	}{
 		{nil, "21 11:12 x8, 21 11:20 x6 backfill, 21 11:26 x6"},
 		{feed.ErrNoCandles, "21 11:08 x12, 21 11:20 x1 partial, 21 11:20 x1 restart, 21 11:25 x1 partial, 21 11:26 x6"},
-		{errors.New("down"), "21 11:08 x12, 21 11:20 x1 partial, 21 11:20 x1 restart, 21 11:25 x1 partial, 21 11:26 x6, short"},
+		{errors.New("down"), "21 11:08 x12, 21 11:20 x1 partial, 21 11:20 x1 restart, 21 11:25 x1 partial, 21 11:26 x6, short, incomplete"},
 	} {
 		run(t, func(r *rig) {
 			r.err = c.err

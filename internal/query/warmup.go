@@ -1,8 +1,10 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -38,7 +40,7 @@ type warmUp struct {
 	// The daily bars that lack the official close.
 	unofficial map[market.Bar]bool
 
-	unanswered bool // the venue was needed, and could not be asked
+	unanswered error // why the venue, which was needed, could not be asked
 }
 
 // run returns the last bars, and whether they are fewer than there should be.
@@ -53,10 +55,10 @@ func (w *warmUp) run(ctx context.Context) (entries []series.Entry, short bool, e
 		w.dropStored(adjusted)
 		entries, known = w.assemble(ctx)
 	}
-	if w.unanswered || len(w.caches) > 0 {
+	if w.unanswered != nil || len(w.caches) > 0 {
 		entries = w.sinceLeap(entries, known)
 	}
-	return entries, w.unanswered || countBars(entries) < w.Bars, ctx.Err()
+	return entries, w.unanswered != nil || countBars(entries) < w.Bars, cmp.Or(ctx.Err(), w.unanswered)
 }
 
 // assemble returns the last bars, and the candles that it had to choose from.
@@ -103,7 +105,7 @@ func (w *warmUp) ask(ctx context.Context, tf market.Timeframe, from market.Time,
 	}
 	known, err := w.service.findCandles(ctx, r, w.caches)
 	if err != nil && !errors.Is(err, feed.ErrNoCandles) {
-		w.unanswered = true
+		w.unanswered = fmt.Errorf("%w: %w", ErrIncomplete, err)
 	}
 	return known, err == nil
 }

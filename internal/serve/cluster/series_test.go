@@ -150,6 +150,18 @@ func TestPastComesInPages(t *testing.T) {
 	})
 }
 
+func TestHistoryThatFailsInPartStillBringsTheRest(t *testing.T) {
+	bubble(t, func(r *rig) {
+		const last = 2 * entriesPerReply
+		r.venue.Bars(sbin, 1, last)
+		r.venue.OnLast = func() error { return errors.New("no candles") }
+		r.startSource()
+		p := r.sub(`"symbols":[%q],"history":%d`, sbin, last)
+		equal(r, "past bars", p.bars(1, last), last)
+		p.Expect(`{"t":"live","id":1,"short":["NSE.SBIN-EQ"],"failed":{"NSE.SBIN-EQ":"no candles"}}`)
+	})
+}
+
 func TestWhileTheSourceIsAway(t *testing.T) {
 	bubble(t, func(r *rig) {
 		p := r.follow()

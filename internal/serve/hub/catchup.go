@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -28,6 +29,8 @@ const (
 
 	handOverMax = 16       // held entries that may be sent unpaced, with the live message
 	chunkBytes  = 32 << 10 // sent at a time
+
+	failureChars = 300 // of each reason in the live message, so that thousands fit in a frame
 )
 
 // catchUp sends one Sub its past, at the pace that the client reads.
@@ -94,6 +97,7 @@ func (u *catchUp) run() {
 		return
 	}
 	defer u.client.reading.Release(memory)
+	defer u.logFailures()
 
 	if u.markers != nil {
 		u.markers.awaitProgress(ctx)
@@ -111,6 +115,14 @@ func (u *catchUp) run() {
 			u.markers.readAbsences(ctx)
 		}
 		u.send(ctx, u.tracks, limit)
+	}
+}
+
+// logFailures writes one line, since a venue that is down fails every series alike.
+func (u *catchUp) logFailures() {
+	failed := slices.DeleteFunc(slices.Clone(u.tracks), func(t *track) bool { return t.failure == nil })
+	if len(failed) > 0 {
+		u.hub.opts.Log.Warn("cannot read the past", "series", len(failed), "first", failed[0].symbol.name, "err", failed[0].failure)
 	}
 }
 
@@ -256,14 +268,18 @@ func (u *catchUp) handOver() {
 		u.encode(u.held[i].track, &u.held[i].Entry)
 	}
 	var short []market.Symbol
+	failed := map[market.Symbol]string{}
 	for _, t := range u.tracks {
+		if t.failure != nil {
+			failed[t.symbol.name] = fmt.Sprintf("%.*s", failureChars, t.failure)
+		}
 		if t.short {
 			short = append(short, t.symbol.name)
 		}
 		t.goLive()
 	}
 	slices.Sort(short)
-	live := wire.Frame(wire.Live{ID: u.id, Short: slices.Compact(short)})
+	live := wire.Frame(wire.Live{ID: u.id, Short: slices.Compact(short), Failed: failed})
 	u.client.conn.SendFrames(append(u.chunk, live...), 1)
 	u.client.catching--
 	if u.markers != nil {

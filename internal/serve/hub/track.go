@@ -22,7 +22,8 @@ type track struct {
 	ahead     []series.Entry
 	recording readState
 	held      []series.Entry
-	short     bool // it has less of a past than was asked for
+	short     bool  // it has less of a past than was asked for
+	failure   error // if that is why
 }
 
 // readState is how much of the recording a track has read.
@@ -55,8 +56,8 @@ func (t *track) fill(ctx context.Context) bool {
 
 func (t *track) noteFailure(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
-		t.catchUp.hub.opts.Log.Warn("cannot read the past", "symbol", t.symbol.name, "err", err)
 		t.short = true
+		t.failure = err
 	}
 }
 

@@ -79,6 +79,9 @@ type Snapshot struct {
 type Live struct {
 	ID    int64           `json:"id"`
 	Short []market.Symbol `json:"short,omitempty"`
+
+	// Failed says why, for those of Short whose past could not be read or fetched.
+	Failed map[market.Symbol]string `json:"failed,omitempty"`
 }
 
 // Closed says that a subscription has been sent all its bars of one interval,

@@ -27,6 +27,8 @@ type Source struct {
 	Capacity  int
 	OnLookup  func(context.Context, market.Symbol) error // an error fails the look-up
 	Candles   []series.Entry                             // history from before the recording
+	OnLast    func() error                               // an error leaves out the Candles, as when a venue cannot be asked
+	OnSearch  func() error                               // an error fails the search
 	OnRecord  func(*feed.Batch)
 	Hours     hub.Hours // if not always open
 
@@ -159,6 +161,9 @@ func (s *Source) Lookup(ctx context.Context, symbol market.Symbol) (feed.Instrum
 
 // Search implements feed.Source. It finds the stock that is named.
 func (s *Source) Search(_ context.Context, query string, _ int) ([]feed.Instrument, error) {
+	if err := failure(s.OnSearch); err != nil {
+		return nil, err
+	}
 	symbol, err := market.ParseSymbol("NSE." + query + "-EQ")
 	if err != nil {
 		return nil, err
@@ -233,7 +238,12 @@ func (s *Source) After(_ context.Context, symbol market.Symbol, tf market.Timefr
 // Last implements hub.Past.
 func (s *Source) Last(_ context.Context, want series.Recent) (last []series.Entry, short bool, err error) {
 	symbol, tf, n := want.Symbol, want.Timeframe, want.Bars
-	for _, e := range slices.Backward(slices.Concat(s.Candles, s.entries(symbol))) {
+	entries := s.entries(symbol)
+	err = failure(s.OnLast)
+	if err == nil {
+		entries = slices.Concat(s.Candles, entries)
+	}
+	for _, e := range slices.Backward(entries) {
 		if e.Timeframe != tf || n == 0 || want.Until != 0 && e.End > want.Until || want.SessionOnly && !e.InSession() {
 			continue
 		}
@@ -243,7 +253,14 @@ func (s *Source) Last(_ context.Context, want series.Recent) (last []series.Entr
 		}
 	}
 	slices.Reverse(last)
-	return last, n > 0, nil
+	return last, n > 0, err
+}
+
+func failure(hook func() error) error {
+	if hook == nil {
+		return nil
+	}
+	return hook()
 }
 
 // Absences implements hub.Past.
