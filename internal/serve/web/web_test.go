@@ -103,10 +103,11 @@ func (fixedStats) Serve(c *server.Conn) {
 func (f fixedStats) Describe(stats *wire.Stats) {
 	stats.Venues = f.Venues
 	stats.Recorder = f.Recorder
+	stats.Disconnects = f.Disconnects
 }
 
 // serveStats serves a simulated gateway that is in the given state.
-func serveStats(t *testing.T, stats fixedStats) *site {
+func serveStats(t *testing.T, stats server.Handler) *site {
 	s, err := web.New(config.HTTP{Listen: "127.0.0.1:0"}, quiet)
 	if err != nil {
 		t.Fatal(err)

@@ -1,34 +1,40 @@
 // Candles and volume as SVG. Each bar or gap has one slot, so nights take no room.
 
-import { $, clock, day, el, number, placesOf, shape } from "./dom.js";
+import { DIGIT_WIDTH, footLabel, level, roundValues } from "./axes.js";
+import { $, shape } from "./dom.js";
+import { fixed, number, placesOf, zoneOf } from "./format.js";
 
 const SLOT = 8; // pixels
 const TIME_AXIS = 18;
+const LABEL_EVERY = 15; // slots
+const LABEL_MARGIN = 45; // pixels to the left of a time label's middle
 const VOLUME_SHARE = 0.18;
 const UNMARKED = ["flat", "backfill"]; // flags that have a look of their own
 
+const svg = $("#market svg");
 let shown = [];
-let pointed; // the slot under the pointer, counted from the right
+let right = 0; // of the newest slot
+let pointedEnd; // of the entry that was last pointed at or tapped
 
-export function drawChart(series, note) {
-  const svg = $("#market svg");
+const isBar = (entry) => entry.t === "bar";
+const pricesOf = (entries) => entries.filter(isBar).flatMap((bar) => [bar.l, bar.h]);
+
+export function drawChart(series) {
   const { width, height } = svg.getBoundingClientRect();
-  const prices = (entries) => entries.filter(isBar).flatMap((bar) => [bar.l, bar.h]);
-  const places = Math.max(2, ...prices(series).map(placesOf));
-  const right = width - 14 - 7 * number(Math.max(0, ...prices(series)), places).length;
-  shown = series.slice(-Math.floor(right / SLOT));
-  svg.onpointermove = ({ clientX }) => describe(Math.floor((right - clientX + svg.getBoundingClientRect().left) / SLOT));
-  svg.onpointerleave = () => describe(undefined);
-  describe(pointed);
-  if (!shown.some(isBar)) {
-    svg.replaceChildren(shape("foreignObject", { y: height / 2 - 20, width, height: height / 2 }, el("p", { class: "dim" }, note)));
-    return;
-  }
+  const places = Math.max(2, ...pricesOf(series).map(placesOf));
+  right = width - 14 - DIGIT_WIDTH * number(Math.max(0, ...pricesOf(series)), places).length;
+  shown = right < SLOT ? [] : series.slice(-Math.floor(right / SLOT));
+  svg.replaceChildren(...(shown.some(isBar) ? plot(width, height, places) : []));
+  describe();
+}
 
+function plot(width, height, places) {
   const floor = height - TIME_AXIS;
-  const [least, most] = [Math.min(...prices(shown)), Math.max(...prices(shown))];
+  const least = Math.min(...pricesOf(shown));
+  const most = Math.max(...pricesOf(shown));
   const margin = Math.max((most - least) / 16, 10 ** -places);
-  const [low, high] = [least - margin, most + margin];
+  const low = least - margin;
+  const high = most + margin;
   const busiest = Math.max(...shown.filter(isBar).map((bar) => bar.v)) || 1;
   const scale = {
     floor,
@@ -36,38 +42,30 @@ export function drawChart(series, note) {
     y: (price) => (floor * (1 - VOLUME_SHARE) * (high - price)) / (high - low),
     tall: (volume) => (floor * VOLUME_SHARE * volume) / busiest,
   };
-  const level = (price, kind, ...under) => {
-    const y = scale.y(price);
-    const label = shape("text", { x: right + 7, y: y + 4 }, number(Number(price.toFixed(places)), places));
-    return shape("g", { class: kind }, shape("line", { x1: 0, x2: right, y1: y, y2: y }), ...under, label);
-  };
   const last = shown.findLast(isBar).c;
-  svg.replaceChildren(
-    ...gridPrices(low, high, places).filter((price) => scale.y(price) > 6 && Math.abs(scale.y(price) - scale.y(last)) > 14).map((price) => level(price, "grid")),
+  const lastY = scale.y(last);
+  const hasRoom = (price) => scale.y(price) > 6 && Math.abs(scale.y(price) - lastY) > 14;
+  const grid = roundValues(low, high, 7, 10 ** -places).filter(hasRoom);
+  const tag = shape("rect", { x: right + 2, y: lastY - 9, width: width - right - 2, height: 18, rx: 3 });
+  return [
+    ...grid.map((price) => level({ kind: "grid", y: scale.y(price), right, label: fixed(price, places) })),
     ...timeLabels(scale),
     ...shown.map((entry, i) => slot(entry, scale.x(i), scale)),
-    level(last, "last", shape("rect", { x: right + 2, y: scale.y(last) - 9, width: width - right - 2, height: 18, rx: 3 })));
-}
-
-const isBar = (entry) => entry.t === "bar";
-
-function gridPrices(low, high, places) {
-  const rough = Math.max((high - low) / 7, 10 ** -places);
-  const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
-  const first = Math.ceil(low / step);
-  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+    level({ kind: "last", y: lastY, right, label: fixed(last, places), behindLabel: tag }),
+  ];
 }
 
 function timeLabels({ x, floor }) {
   const labels = [];
   let labelledDay;
-  for (let i = (shown.length + 10) % 15; i < shown.length; i += 15) {
-    const { start, tf } = shown[i];
-    const time = tf === "1d" ? "" : clock(start).slice(0, /m|h/.test(tf) ? 5 : 8);
-    const text = day(start) === labelledDay ? time : `${day(start)} ${time}`;
-    if (x(i) < 45) continue;
-    labelledDay = day(start);
-    labels.push(shape("text", { x: x(i) + SLOT / 2, y: floor + 14, "text-anchor": "middle" }, text));
+  for (let i = (shown.length + 10) % LABEL_EVERY; i < shown.length; i += LABEL_EVERY) {
+    if (x(i) < LABEL_MARGIN) continue;
+    const { s, start, tf = "1s" } = shown[i];
+    const zone = zoneOf(s);
+    const day = zone.day(start);
+    const time = tf === "1d" ? "" : zone.clock(start).slice(0, tf.endsWith("s") ? 8 : 5);
+    labels.push(footLabel(x(i) + SLOT / 2, floor, day === labelledDay ? time : `${day} ${time}`));
+    labelledDay = day;
   }
   return labels;
 }
@@ -86,12 +84,36 @@ function slot(entry, x, { y, tall, floor }) {
     f.some((flag) => !UNMARKED.includes(flag)) && shape("circle", { cx: middle, cy: y(h) - 7, r: 2.5 }));
 }
 
-// describe spells out the entry under the pointer, or else the latest.
-function describe(fromRight) {
-  pointed = fromRight;
-  const entry = shown[shown.length - 1 - pointed] ?? shown.at(-1);
-  const parts = !entry ? [] : isBar(entry)
-    ? [..."ohlcv"].map((key) => `${key.toUpperCase()}\u00a0${number(entry[key])}`).concat(entry.f ?? [])
-    : [`to ${clock(entry.end)}`, `gap (${entry.reason})`, entry.v === undefined ? "volume unknown" : `${number(entry.v)} traded unseen`];
-  $("#market figcaption").textContent = entry ? [`${day(entry.start)} ${clock(entry.start)}`, ...parts].join("\u2003") : "";
+// describe spells out the entry that was pointed at, or else the latest.
+function describe() {
+  const pointed = shown.findIndex(({ end }) => end === pointedEnd);
+  svg.querySelectorAll(".slot").forEach((area, i) => area.classList.toggle("pointed", i === pointed));
+  const entry = shown.at(pointed);
+  $("#market figcaption").textContent = entry ? partsOf(entry).filter(Boolean).join("\u2003") : "";
 }
+
+function partsOf(entry) {
+  const zone = zoneOf(entry.s);
+  if (!isBar(entry)) {
+    const volume = entry.v === undefined ? "volume unknown" : `${number(entry.v)} traded unseen`;
+    return [`${zone.moment(entry.start)} to ${zone.moment(entry.end)}`, `gap (${entry.reason})`, volume];
+  }
+  const when = entry.tf === "1d" ? zone.date(entry.start) : zone.moment(entry.start);
+  const keys = ["o", "h", "l", "c", "v", "oi"].filter((key) => key in entry);
+  const figures = keys.map((key) => `${key.toUpperCase()}\u00a0${number(entry[key])}`);
+  return [when, ...figures, ...(entry.f ?? []), entry.contract];
+}
+
+function pointAt({ clientX }) {
+  const fromRight = Math.floor((right - clientX + svg.getBoundingClientRect().left) / SLOT);
+  pointedEnd = shown[shown.length - 1 - fromRight]?.end;
+  describe();
+}
+
+svg.addEventListener("pointerdown", pointAt);
+svg.addEventListener("pointermove", pointAt);
+svg.addEventListener("pointerleave", ({ pointerType }) => {
+  if (pointerType === "touch") return; // a finger leaves as soon as it has tapped
+  pointedEnd = undefined;
+  describe();
+});

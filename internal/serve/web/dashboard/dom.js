@@ -1,4 +1,4 @@
-// Building and formatting. Strings only ever become text nodes, never markup.
+// Building and updating elements. Strings only ever become text nodes, never markup.
 
 export const $ = (selector) => document.querySelector(selector);
 
@@ -8,10 +8,22 @@ function fill(node, attributes, children) {
   return node;
 }
 
+// el and shape make HTML and SVG elements. They skip a child that is false, empty or undefined.
 export const el = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 
 export const shape = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+// symbolName breaks after the exchange if it must, so that a strike stays in one piece.
+export function symbolName(symbol) {
+  const nameAt = symbol.indexOf(".") + 1;
+  return el("span", {}, symbol.slice(0, nameAt), el("wbr"), symbol.slice(nameAt));
+}
+
+export const noteRow = (text, tone = "dim") => el("tr", {}, el("td", { class: `note ${tone}`, colspan: 5 }, text));
+
+// figure is one entry of a description list.
+export const figure = (label, ...value) => el("div", {}, el("dt", {}, label), el("dd", {}, ...value));
 
 // withShare gives the style sheet a fraction to draw.
 export function withShare(node, share) {
@@ -19,41 +31,54 @@ export function withShare(node, share) {
   return node;
 }
 
-// show makes nodes the children of parent. Those that stay are changed in place,
-// so that focus, selection and a click in progress survive each refresh.
+// say fills a note. It leaves an unchanged one alone, which a screen reader would read again.
+export function say(node, text, tone) {
+  show(node, text ? [el("span", { class: tone }, text)] : []);
+}
+
+// show makes nodes the children of parent. An old child of the same kind and data-key is
+// changed in place, so that focus, selection and a click in progress survive each refresh.
 export function show(parent, nodes) {
-  nodes.forEach((node, i) => {
-    const old = parent.childNodes[i];
-    if (!old) parent.append(node);
-    else if (old.isEqualNode(node)) return;
-    else if (old.cloneNode().isEqualNode(node.cloneNode())) show(old, [...node.childNodes]);
-    else old.replaceWith(node);
+  const focused = document.activeElement;
+  reconcile(parent, nodes);
+  if (document.activeElement !== focused) focused.focus({ preventScroll: true }); // moving an element blurs it
+}
+
+const identityOf = (node) => `${node.nodeName} ${node.dataset?.key}`;
+
+function reconcile(parent, nodes) {
+  const spare = Map.groupBy(parent.childNodes, identityOf);
+  const children = nodes.map((node) => update(spare.get(identityOf(node))?.shift(), node));
+  for (const unused of [...spare.values()].flat()) unused.remove();
+  children.forEach((child, i) => {
+    if (parent.childNodes[i] !== child) parent.insertBefore(child, parent.childNodes[i] ?? null);
   });
-  while (parent.childNodes.length > nodes.length) parent.lastChild.remove();
 }
 
-export const noteRow = (text) => el("tr", {}, el("td", { class: "note", colspan: 4 }, text));
-
-const formats = [];
-
-// number writes n with at least the given decimal places, and all that it has.
-export function number(n, places = 0) {
-  if (n === undefined) return "";
-  places = Math.max(places, placesOf(n));
-  formats[places] ??= new Intl.NumberFormat("en-US", { minimumFractionDigits: places, maximumFractionDigits: places });
-  return formats[places].format(n);
+// update makes old look like node, and returns whichever is to be on the page.
+function update(old, node) {
+  if (!old) return node;
+  if (old.isEqualNode(node)) return old;
+  if (node.nodeType === Node.TEXT_NODE) {
+    old.data = node.data;
+    return old;
+  }
+  for (const name of old.getAttributeNames()) {
+    if (!node.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of node.attributes) {
+    if (name === "style") old.style.cssText = value; // the page's content policy forbids setting it as an attribute
+    else old.setAttribute(name, value);
+  }
+  reconcile(old, [...node.childNodes]);
+  return old;
 }
 
-export function placesOf(n) {
-  const [digits, exponent] = n.toExponential().split("e");
-  return Math.min(20, Math.max(0, (digits.split(".")[1] ?? "").length - exponent));
-}
-
-export const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
-export const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" }).format;
-export const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" }).format;
-
-export function duration(ms) {
-  const [size, unit] = [[864e5, "d"], [36e5, "h"], [6e4, "min"]].find(([size]) => ms >= 2 * size) ?? [1e3, "s"];
-  return `${Math.max(0, Math.floor(ms / size))} ${unit}`;
+// oncePerFrame returns a function that has draw called before the next frame, however often it is asked.
+export function oncePerFrame(draw) {
+  let frame;
+  return () => {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(draw);
+  };
 }

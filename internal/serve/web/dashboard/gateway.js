@@ -1,23 +1,43 @@
-// The public protocol over /ws, with reconnecting.
+// One connection of the public protocol over /ws, with reconnecting.
 
+import { Retry } from "./retry.js";
+
+export const CLIENT_NAME = "dashboard";
 const SILENCE_MS = 20_000;
-const RETRY_MS = { first: 500, last: 5_000 };
+
+// mayPass reports whether a refusal is worth asking about again.
+export const mayPass = ({ code }) => code === "capacity" || code === "unavailable";
 
 export class Gateway {
+  #hello;
+  #state = "closed"; // then "opening", then "ready"
   #socket;
-  #timer;
-  #retry = RETRY_MS.first;
+  #silence;
+  #lastWord; // the refusal or bye that explains the end of the connection
+  #redial = new Retry(() => this.connect());
   #listeners = {};
   #replies = new Map();
   #lastID = 0;
-  ready = false;
+
+  // trouble says why there is no connection.
+  trouble = "not connected yet";
+
+  constructor(hello) {
+    this.#hello = { t: "hello", v: 1, name: CLIENT_NAME, ...hello };
+  }
+
+  get ready() {
+    return this.#state === "ready";
+  }
 
   // on listens for a type of message, or for "down", which brings the last word of a connection.
   on(type, listener) {
-    (this.#listeners[type] ??= []).push(listener);
+    this.#listeners[type] ??= [];
+    this.#listeners[type].push(listener);
   }
 
-  // send returns the request's id. onReply gets the first answer, unless the connection ends first.
+  // send returns the request's id, or nothing while there is no connection.
+  // onReply gets the first answer, unless the connection ends first.
   send(request, onReply) {
     if (!this.ready) return undefined;
     const id = ++this.#lastID;
@@ -26,43 +46,56 @@ export class Gateway {
     return id;
   }
 
-  connect(token) {
+  connect() {
+    if (this.#state !== "closed") return;
+    this.#state = "opening";
+    this.#lastWord = {};
+    this.#redial.cancel();
     const url = new URL("ws", location.href);
     url.protocol = url.protocol.replace("http", "ws");
-    const socket = new WebSocket(url);
-    this.#socket = socket;
-    let lastWord = {};
-    const end = () => {
-      socket.onmessage = socket.onclose = null;
-      socket.close();
-      this.ready = false;
-      this.#replies.clear();
-      this.#emit("down", lastWord);
-      this.#after(this.#retry, () => lastWord.code === "auth" || this.connect(token));
-      this.#retry = Math.min(2 * this.#retry, RETRY_MS.last);
-    };
-    socket.onopen = () => socket.send(JSON.stringify({ t: "hello", v: 1, name: "dashboard", transient: true, token }));
-    socket.onclose = end;
-    socket.onmessage = ({ data }) => {
-      this.#after(SILENCE_MS, end);
-      const message = JSON.parse(data);
-      if (message.t === "ping") socket.send('{"t":"pong"}');
-      if (message.t === "refused" || message.t === "bye") lastWord = message;
-      if (message.t === "welcome") {
-        this.ready = true;
-        this.#retry = RETRY_MS.first;
-      }
-      const onReply = this.#replies.get(message.id);
-      this.#replies.delete(message.id);
-      if (onReply) onReply(message);
-      else this.#emit(message.t, message);
-    };
-    this.#after(SILENCE_MS, end);
+    this.#socket = new WebSocket(url);
+    this.#socket.onopen = () => this.#socket.send(JSON.stringify({ ...this.#hello, token: sessionStorage.token }));
+    this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    this.#socket.onclose = () => this.#end();
+    this.#awaitMessage();
   }
 
-  #after(ms, action) {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(action, ms);
+  #awaitMessage() {
+    clearTimeout(this.#silence);
+    this.#silence = setTimeout(() => this.#end(), SILENCE_MS);
+  }
+
+  #receive(message) {
+    this.#awaitMessage();
+    switch (message.t) {
+      case "ping":
+        this.#socket.send('{"t":"pong"}');
+        break;
+      case "welcome":
+        this.#state = "ready";
+        this.#redial.reset();
+        break;
+      case "refused":
+      case "bye":
+        this.#lastWord = message;
+        break;
+    }
+    const onReply = this.#replies.get(message.id);
+    this.#replies.delete(message.id);
+    if (onReply) onReply(message);
+    else this.#emit(message.t, message);
+  }
+
+  #end() {
+    clearTimeout(this.#silence);
+    this.#socket.onmessage = null;
+    this.#socket.onclose = null;
+    this.#socket.close();
+    this.#state = "closed";
+    this.#replies.clear();
+    this.trouble = this.#lastWord.reason ?? "no connection to the gateway";
+    if (this.#lastWord.code !== "auth") this.#redial.later(); // only a person can mend a token
+    this.#emit("down", this.#lastWord);
   }
 
   #emit(type, message) {

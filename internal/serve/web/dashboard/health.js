@@ -1,49 +1,35 @@
 // The venues, the recorder and the clients, from one stats reply.
 
-import { $, clock, duration, el, noteRow, number, show, withShare } from "./dom.js";
+import { $, el, figure, noteRow, show, symbolName, withShare } from "./dom.js";
+import { duration, IST, number, UTC } from "./format.js";
 
-const TONES = { live: "good", idle: "dim", connecting: "warn", degraded: "warn", down: "bad", login_needed: "bad" };
-const CUTS = { too_slow: "was cut as too slow", silent: "stopped responding, and was cut" };
-const CUT_NEWS_MS = 5 * 60_000; // a client that was cut has no backlog to show for it
+const SYMBOLS_NAMED = 3; // in a client's row
 
-// showHealth returns the one thing that most needs saying, and its tone.
+export const TONES = { live: "good", idle: "dim", connecting: "warn", degraded: "warn", down: "bad", login_needed: "bad" };
+
+export const marketOf = (venue, stats) => stats.venues.filter(({ market }) => market === venue.market);
+export const stateName = (venue) => venue.state.replace("_", " ");
+export const nameOf = (client) => client.name || "unnamed";
+
+const backlogOf = (client) => client.backlog + (client.unread ?? 0);
+
+export const worstFirst = (clients) =>
+  clients.toSorted((a, b) => Boolean(b.behind) - Boolean(a.behind) || backlogOf(b) - backlogOf(a) || a.id - b.id);
+
 export function showHealth(stats) {
-  const clients = stats.clients.toSorted((a, b) => Boolean(b.behind) - Boolean(a.behind) || backlogOf(b) - backlogOf(a) || a.id - b.id);
   const cards = stats.venues.map((venue) => venueCard(venue, stats));
   show($("#venues"), stats.recorder ? [...cards, recorderCard(stats.recorder)] : cards);
-  $("#clients h2 span").textContent = clients.length;
-  show($("#clients tbody"), clients.map((client) => clientRow(client, stats)));
-  show($("#disconnects tbody"), stats.disconnects.length ? stats.disconnects.map(disconnectRow) : [noteRow("None since the gateway started.")]);
 
-  const cut = stats.disconnects.find(({ name, code, at }) => CUTS[code] && (name || code === "too_slow") && stats.now - at < CUT_NEWS_MS);
-  const worries = [
-    ...stats.venues.map((venue) => stateWorry(venue, stats)),
-    ...stats.venues.map((venue) => venue.login_due && [`${venue.venue} needs a login`, "warn"]),
-    stats.recorder?.error && ["the recording is failing", "bad"],
-    stats.recorder?.warning && ["the recording needs attention", "warn"],
-    clients[0]?.behind && [`${nameOf(clients[0]).slice(0, 30)} ${clients[0].behind}`, "warn"],
-    cut && [`${nameOf(cut).slice(0, 30)} ${CUTS[cut.code]}`, "warn"],
-    ...stats.venues.map((venue) => venue.disagree && [`${venue.venue} and its standby disagree`, "warn"]),
-    ...stats.venues.map((venue) => venue.warnings?.length && [`${venue.venue} has a warning`, "warn"]),
-  ];
-  const first = (tone) => worries.find((worry) => worry?.[1] === tone);
-  return first("bad") ?? first("warn") ?? ["all is well", "good"];
+  $("#clients h2 span").textContent = stats.clients.length;
+  show($("#clients tbody"), worstFirst(stats.clients).map((client) => clientRow(client, stats)));
+
+  const zone = stats.venues.some(({ market }) => market === "india") ? IST : UTC;
+  const rows = stats.disconnects.map((gone) => disconnectRow(gone, zone, stats.now));
+  $("#disconnects th").textContent = `When (${zone.name})`;
+  show($("#disconnects tbody"), rows.length ? rows : [noteRow("None since the gateway started.")]);
 }
 
-// stateWorry is milder for a venue that others stand in for.
-function stateWorry(venue, stats) {
-  const text = `${venue.venue}: ${stateName(venue)}`;
-  const market = marketOf(venue, stats);
-  const covered = market.length > 1 && !market[0].unfed && market.some(({ state }) => state === "live" || state === "degraded");
-  return TONES[venue.state] === "bad" && covered ? [`${text}, but every symbol is fed`, "warn"] : [text, TONES[venue.state]];
-}
-
-const marketOf = (venue, stats) => stats.venues.filter(({ market }) => market === venue.market);
-const backlogOf = (client) => client.backlog + (client.unread ?? 0);
-const stateName = (venue) => venue.state.replace("_", " ");
-const nameOf = (client) => client.name || "unnamed";
 const meter = (share, tone) => withShare(el("span", { class: `meter ${tone}` }), share);
-const figure = (label, ...value) => el("div", {}, el("dt", {}, label), el("dd", {}, ...value));
 
 function limited(label, count, limit, used) {
   return figure(label, number(count), el("span", { class: "dim" }, ` / ${number(limit)}`), meter(count / limit, used > 0.9 * limit ? "warn" : "dim"));
@@ -84,18 +70,27 @@ function recorderCard({ error, warning, lag_ms, dropped, damaged }) {
 
 function clientRow(client, stats) {
   const share = backlogOf(client) / stats.queue_frames;
-  const tone = share > 0.5 ? "bad" : client.behind ? "warn" : "dim";
-  const symbols = client.symbols.slice(0, 20).join(", ");
-  return el("tr", {},
-    el("td", { title: client.name }, nameOf(client)),
-    el("td", { class: "fill", title: client.behind ?? symbols }, `${number(client.symbol_count)}\u2002`, el("span", { class: client.behind ? "warn" : "dim" }, client.behind ?? symbols)),
+  let tone = client.behind ? "warn" : "dim";
+  if (share > 0.5) tone = "bad";
+  const where = `${number(client.backlog)} in the gateway, ${number(client.unread ?? 0)} in its library`;
+  const who = el("span", { class: "who" }, el("bdi", {}, nameOf(client)), client.behind && el("span", { class: "warn" }, ` ${client.behind}`));
+  return el("tr", { "data-key": client.id },
+    el("td", { class: "text fill" }, who, someSymbols(client)),
     el("td", { class: "wide dim" }, duration(stats.now - client.since)),
-    el("td", { class: `number ${tone}`, title: `${number(client.backlog)} in the gateway, ${number(client.unread ?? 0)} in its library` }, number(backlogOf(client)), meter(share, tone)));
+    el("td", { class: `number ${tone}`, title: where }, number(backlogOf(client)), meter(share, tone)));
 }
 
-function disconnectRow(gone) {
+function someSymbols({ symbols, symbol_count }) {
+  const named = symbols.slice(0, SYMBOLS_NAMED);
+  const others = symbol_count - named.length;
+  const parts = [...named.map(symbolName), others > 0 && el("span", {}, `and ${number(others)} more`)];
+  return el("span", { class: "symbols dim" }, ...parts);
+}
+
+function disconnectRow(gone, zone, now) {
+  const left = gone.code === "closed";
+  const today = zone.date(gone.at) === zone.date(now);
   return el("tr", {},
-    el("td", { class: "dim" }, clock(gone.at)),
-    el("td", { title: gone.name }, nameOf(gone)),
-    el("td", { class: `fill ${gone.code === "closed" ? "dim" : "bad"}`, title: gone.reason }, gone.code === "closed" ? "left" : gone.reason));
+    el("td", { class: "dim" }, zone.clock(gone.at), !today && el("small", {}, zone.day(gone.at))),
+    el("td", { class: "text fill" }, el("bdi", { class: "who" }, nameOf(gone)), el("span", { class: left ? "dim" : "bad" }, left ? "left" : gone.reason)));
 }

@@ -1,95 +1,132 @@
-// The chosen symbol: its subscription, its series and its book. The choice
-// lives in the address, so it survives a reload and can be bookmarked.
+// The chosen symbol's candles and book.
 
 import { drawChart } from "./chart.js";
-import { $, el, noteRow, number, placesOf, show, withShare } from "./dom.js";
+import { linkTo, TIMEFRAMES } from "./choice.js";
+import { $, el, noteRow, oncePerFrame, say, show, withShare } from "./dom.js";
+import { number, placesOf } from "./format.js";
+import { Subscription } from "./subscription.js";
 
-const TIMEFRAMES = ["1s", "5s", "15s", "30s", "1m", "3m", "5m", "10m", "15m", "30m", "1h", "1d"];
 const BARS = 150;
-const RETRY_MS = 5_000; // for a symbol that is unavailable
+const HISTORY_RETRY_MS = 30_000; // at the longest: each attempt may spend a REST call
 
-export function chosen() {
-  const params = new URLSearchParams(location.hash.slice(1));
-  return { symbol: params.get("symbol") ?? "", tf: TIMEFRAMES.find((tf) => tf === params.get("tf")) ?? "1m" };
-}
+export class MarketPanel {
+  #bars;
+  #books;
+  #choice;
+  #series = [];
+  #past = []; // of the latest request; it replaces the series once it is whole
+  #liveID; // the subscription whose past has ended
+  #historyFailure;
+  #book;
+  #redraw = oncePerFrame(() => this.#draw());
 
-export const linkTo = (change) => `#${new URLSearchParams({ ...chosen(), ...change })}`;
-
-export function followMarket(gateway) {
-  let view = {};
-  let drawing = false;
-
-  function draw() {
-    if (drawing) return;
-    drawing = true;
-    requestAnimationFrame(() => {
-      drawing = false;
-      drawChart(view.series, view.note);
-      show($("#book tbody"), view.book ? bookRows(view.book) : [noteRow(view.bookNote)]);
+  constructor(gateway) {
+    this.#bars = new Subscription(gateway, "bar", () => {
+      this.#past = [];
+      this.#redraw();
     });
+    this.#books = new Subscription(gateway, "book", () => {
+      this.#book = undefined;
+      this.#redraw();
+    });
+    gateway.on("bar", (bar) => this.#add(bar));
+    gateway.on("gap", (gap) => this.#add(gap));
+    gateway.on("live", (live) => this.#goLive(live));
+    gateway.on("book", (book) => {
+      if (book.s === this.#books.symbol) this.#book = book;
+      this.#redraw();
+    });
+    gateway.on("status", ({ state }) => {
+      if (state === "live" && this.#historyFailure) this.#bars.renewNow(); // as after a login
+    });
+    for (const tf of TIMEFRAMES) {
+      const button = el("button", {}, tf);
+      button.addEventListener("click", () => location.assign(linkTo({ tf })));
+      $("#market nav").append(button);
+    }
+    new ResizeObserver(this.#redraw).observe($("#market svg"));
   }
 
-  function refuse({ ch, code, reason }) {
-    const refused = view;
-    if (code === "unavailable" && !ch) setTimeout(() => view === refused && subscribe(), RETRY_MS);
-    Object.assign(view, { book: undefined, bookNote: ch === "book" ? reason : "" }, ch !== "book" && { note: reason, series: [] });
-    draw();
-  }
-
-  function subscribe() {
-    const { symbol, tf } = chosen();
-    const old = view;
-    const mine = (view = { asked: symbol, tf, series: [], note: symbol ? "Loading…" : "Choose a symbol from the quotes." });
+  follow({ symbol, tf }) {
+    this.#choice = { symbol, tf };
     $("#market h2").textContent = symbol || "Chart";
     for (const button of $("#market nav").children) button.ariaPressed = button.textContent === tf;
-    // A change of timeframe takes the new one before it drops the old, so the recording stays whole.
-    if (old.asked && old.asked !== symbol) gateway.send({ t: "unsub", symbols: [old.asked] });
-    if (symbol) {
-      gateway.send({ t: "sub", symbols: [symbol], ch: ["bar", "book"], tf, history: BARS }, (ack) => {
-        if (view !== mine) return;
-        view.symbol = ack.symbols?.[0];
-        (ack.t === "error" ? [ack] : ack.rejected)?.forEach(refuse);
-      });
+    this.#books.follow(symbol ? { symbol } : undefined);
+    const changed = this.#bars.follow(symbol ? { symbol, tf, history: BARS } : undefined);
+    if (changed) {
+      this.#series = [];
+      this.#historyFailure = undefined;
     }
-    if (old.asked === symbol && symbol && old.tf !== tf) gateway.send({ t: "unsub", symbols: [symbol], tf: old.tf });
-    draw();
+    this.#redraw();
   }
 
-  function add(entry) {
-    if (entry.s !== view.symbol || (entry.tf ?? "1s") !== view.tf || entry.end <= view.series.at(-1)?.end) return;
-    const kept = entry.t === "gap" ? view.series.filter((older) => older.start < entry.start) : view.series;
-    view.series = [...kept, entry].slice(-BARS);
-    draw();
+  askAgain() {
+    if (this.#bars.trouble || this.#historyFailure) this.#bars.renewNow();
+    if (this.#books.trouble) this.#books.renewNow();
   }
 
-  for (const tf of TIMEFRAMES) {
-    const button = el("button", {}, tf);
-    button.addEventListener("click", () => (location.hash = linkTo({ tf })));
-    $("#market nav").append(button);
+  get #isLive() {
+    return this.#bars.symbol !== undefined && this.#liveID === this.#bars.id;
   }
-  gateway.on("welcome", subscribe);
-  gateway.on("bar", add);
-  gateway.on("gap", add);
-  gateway.on("dropped", (dropped) => dropped.s === view.symbol && refuse(dropped));
-  gateway.on("live", () => {
-    if (view.symbol) view.note = "No bar has closed yet.";
-    draw();
-  });
-  gateway.on("book", (book) => {
-    if (book.s === view.symbol) view.book = book;
-    draw();
-  });
-  addEventListener("hashchange", subscribe);
-  addEventListener("resize", draw);
-  subscribe();
+
+  #add(entry) {
+    if (entry.s !== this.#bars.symbol || (entry.tf ?? "1s") !== this.#choice.tf) return;
+    if (entry.id === this.#bars.id) {
+      this.#past = appended(this.#past, entry);
+    } else if (this.#isLive) {
+      this.#series = appended(this.#series, entry);
+      this.#redraw();
+    }
+  }
+
+  #goLive({ id, failed }) {
+    if (id !== this.#bars.id || !this.#bars.symbol) return;
+    this.#liveID = id;
+    this.#series = this.#past;
+    this.#historyFailure = failed?.[this.#bars.symbol];
+    if (this.#historyFailure) this.#bars.renewLater(HISTORY_RETRY_MS);
+    this.#redraw();
+  }
+
+  #draw() {
+    say($("#market .notice"), ...this.#notice());
+    drawChart(this.#series);
+    show($("#book tbody"), this.#bookRows());
+  }
+
+  #notice() {
+    if (!this.#choice.symbol) return ["Choose a symbol from the quotes.", "dim"];
+    if (this.#bars.trouble) return [this.#bars.trouble, "warn"];
+    if (this.#historyFailure) return [`History failed: ${this.#historyFailure}. Trying again.`, "warn"];
+    if (this.#series.some(({ t }) => t === "bar")) return [];
+    return [this.#isLive ? "No bar has closed yet." : "Loading…", "dim"];
+  }
+
+  #bookRows() {
+    if (!this.#choice.symbol || this.#bars.trouble) return []; // the notice says why
+    if (this.#books.trouble) return [noteRow(this.#books.trouble)];
+    if (!this.#book) return [noteRow("No book has come yet.")];
+    if (this.#book.stale) return [noteRow("The book is out of date. Waiting for the venue.", "warn")];
+    return levelRows(this.#book);
+  }
 }
 
-function bookRows({ bids, asks, stale }) {
-  if (stale) return [noteRow("Resynchronising…")];
+// appended returns the series with one more entry. A gap supersedes the bars inside it.
+function appended(series, entry) {
+  if (entry.end <= series.at(-1)?.end) return series;
+  const kept = entry.t === "gap" ? series.filter((older) => older.start < entry.start) : series;
+  return [...kept, entry].slice(-BARS);
+}
+
+function levelRows({ bids, asks }) {
   const levels = [...bids, ...asks];
+  if (!levels.length) return [noteRow("The book is empty.")];
   const largest = Math.max(...levels.map(([, size]) => size));
-  const places = [0, 1].map((column) => Math.max(...levels.map((level) => placesOf(level[column]))));
-  const side = (tone) => ([price, size]) =>
-    withShare(el("tr", { class: `level ${tone}` }, el("td", {}, number(price, places[0])), el("td", { class: "number" }, number(size, places[1]))), size / largest);
-  return [...asks.toReversed().map(side("bad")), ...bids.map(side("good"))];
+  const pricePlaces = Math.max(...levels.map(([price]) => placesOf(price)));
+  const sizePlaces = Math.max(...levels.map(([, size]) => placesOf(size)));
+  const row = ([price, size], tone) => {
+    const cells = [el("td", {}, number(price, pricePlaces)), el("td", { class: "number" }, number(size, sizePlaces))];
+    return withShare(el("tr", { class: `level ${tone}` }, ...cells), size / largest);
+  };
+  return [...asks.toReversed().map((ask) => row(ask, "bad")), ...bids.map((bid) => row(bid, "good"))];
 }

@@ -1,27 +1,30 @@
 // The table of quotes. It peeks at what others hold, so that it never keeps a
 // symbol subscribed or takes capacity from a strategy.
 
-import { $, compact, el, noteRow, number, show } from "./dom.js";
-import { chosen, linkTo } from "./market.js";
+import { canonical, chosen, linkTo } from "./choice.js";
+import { $, el, noteRow, say, show, symbolName } from "./dom.js";
+import { compact, duration, fixed, number } from "./format.js";
+import { Search } from "./search.js";
 
 const ROWS = 200;
-const TYPING_MS = 300;
+const OLD_MS = 60_000; // a price of this age is shown with it
+
+const query = () => canonical($("#quotes input").value);
 
 export class QuoteTable {
-  #gateway;
+  #monitor;
+  #search;
   #held = [];
   #feeders = new Map(); // by symbol, where a market has several venues
-  #found = []; // instruments that match the search, held or not
-  #typing;
+  #quotes = new Map();
 
-  constructor(gateway) {
-    this.#gateway = gateway;
-    addEventListener("hashchange", () => this.refresh());
+  constructor(monitor, feed) {
+    this.#monitor = monitor;
+    this.#search = new Search(feed, () => this.draw());
     $("#quotes input").addEventListener("input", () => {
-      this.#found = [];
-      this.refresh();
-      clearTimeout(this.#typing);
-      this.#typing = setTimeout(() => this.#search(query()), TYPING_MS);
+      this.#search.follow(query());
+      this.draw();
+      this.#peek();
     });
   }
 
@@ -29,48 +32,68 @@ export class QuoteTable {
     const shared = venues.filter((venue) => venues.some((other) => other !== venue && other.market === venue.market));
     this.#feeders = new Map(shared.flatMap(({ venue, symbols }) => symbols.map((symbol) => [symbol, venue])));
     this.#held = venues.flatMap((venue) => venue.symbols).sort(); // so that a failover moves no row
-    this.refresh();
+    this.#peek();
   }
 
-  refresh() {
-    const held = this.#held;
-    const matching = held.filter((symbol) => symbol.includes(query()));
-    const symbols = matching.slice(0, ROWS);
-    this.#gateway.send({ t: "peek", symbols }, ({ quotes = [] }) => {
-      const bySymbol = new Map(quotes.map((quote) => [quote.s, quote]));
-      const rows = [
-        ...symbols.map((symbol) => quoteRow(symbol, bySymbol.get(symbol) ?? {}, this.#feeders.get(symbol))),
-        ...this.#found.filter(({ symbol }) => !symbols.includes(symbol)).map(foundRow),
-      ];
-      if (matching.length > ROWS) rows.push(noteRow(`${number(matching.length - ROWS)} more: search to narrow the list.`));
-      if (!rows.length) rows.push(noteRow(query() ? "Nothing matches." : "No symbol is held. Start a strategy, or search for one."));
-      $("#quotes h2 span").textContent = number(held.length);
-      show($("#quotes tbody"), rows);
-    });
+  draw() {
+    const matching = this.#matching();
+    const listed = matching.slice(0, ROWS);
+    const rows = [
+      ...listed.map((symbol) => quoteRow(symbol, this.#quotes.get(symbol) ?? {}, this.#feeders.get(symbol))),
+      ...this.#search.results.filter(({ symbol }) => !listed.includes(symbol)).map(foundRow),
+    ];
+    if (matching.length > ROWS || this.#search.more) rows.push(noteRow("There are more: narrow the search."));
+    $("#quotes h2 span").textContent = number(this.#held.length);
+    say($("#quotes .notice"), ...this.#notice(rows));
+    show($("#quotes tbody"), rows);
   }
 
-  #search(text) {
-    if (!text) return;
-    this.#gateway.send({ t: "search", query: text }, ({ results = [] }) => {
-      if (text !== query()) return;
-      this.#found = results;
-      this.refresh();
+  #notice(rows) {
+    const { state, failure } = this.#search;
+    if (state === "failed") return [`Could not search: ${failure}. Trying again.`, "warn"];
+    if (rows.length) return [];
+    if (state === "idle") return ["No symbol is held. Start a strategy, or search for one.", "dim"];
+    return [state === "asking" ? "Searching…" : "Nothing matches.", "dim"];
+  }
+
+  #matching() {
+    const text = query();
+    return this.#held.filter((symbol) => symbol.includes(text));
+  }
+
+  #peek() {
+    this.#monitor.send({ t: "peek", symbols: this.#matching().slice(0, ROWS) }, ({ quotes = [] }) => {
+      this.#quotes = new Map(quotes.map((quote) => [quote.s, quote]));
+      this.draw();
     });
   }
 }
 
-const query = () => $("#quotes input").value.trim().toUpperCase().replace(":", ".");
+// Choosing another symbol closes the chain, which would otherwise take dozens more unasked.
+function link(symbol) {
+  const href = linkTo(symbol === chosen().symbol ? {} : { symbol, expiry: "" });
+  return el("a", { href }, symbolName(symbol));
+}
 
-const row = (symbol, ...cells) =>
-  el("tr", { class: symbol === chosen().symbol ? "chosen" : "" }, el("td", { title: symbol }, el("a", { href: linkTo({ symbol }) }, symbol)), ...cells);
+const row = (symbol, ...cells) => el("tr", { "data-key": symbol, class: symbol === chosen().symbol ? "chosen" : "" }, ...cells);
 
-const foundRow = ({ symbol, description = "" }) => row(symbol, el("td", { class: "fill dim", colspan: 3, title: description }, description));
+function foundRow({ symbol, description }) {
+  return row(symbol, el("td", { class: "text", colspan: 5 }, link(symbol), el("small", { class: "dim" }, description)));
+}
 
-function quoteRow(symbol, { last, prev_close, volume }, feeder) {
-  const change = last && prev_close ? 100 * (last / prev_close - 1) : undefined;
+function quoteRow(symbol, { last, prev_close, volume, age }, feeder) {
   return row(symbol,
-    el("td", { class: "number" }, number(last, 2)),
-    el("td", { class: `number ${change < 0 ? "bad" : "good"}` }, change !== undefined && `${change < 0 ? "" : "+"}${change.toFixed(2)}%`),
-    el("td", { class: "number wide dim" }, volume !== undefined && compact(volume)),
+    el("td", { class: "text fill" }, link(symbol)),
+    el("td", { class: "number" }, number(last, 2), age >= OLD_MS && el("small", { class: "dim" }, `${duration(age)} ago`)),
+    changeCell(last, prev_close),
+    el("td", { class: "number wide dim" }, compact(volume)),
     feeder && el("td", { class: "wide dim", title: "The broker that feeds it" }, feeder));
+}
+
+// changeCell takes its sign and colour from the rounded figure, since that is all that a reader sees.
+function changeCell(last, previous) {
+  if (!last || !previous) return el("td");
+  const percent = Number((100 * (last / previous - 1)).toFixed(2));
+  if (percent > 0) return el("td", { class: "number good" }, `+${fixed(percent, 2)}%`);
+  return el("td", { class: `number ${percent < 0 ? "bad" : "dim"}` }, `${fixed(percent, 2)}%`);
 }
