@@ -41,7 +41,7 @@ func historyCommand() *cobra.Command {
 		Short: "Print recorded bars, with or without a running gateway",
 		Example: `  tickmux history NSE.SBIN-EQ --tf 1m --from 2026-12-23 --to "2026-12-23 11:30"
   tickmux history NSE.SBIN-EQ --gaps
-  tickmux history GEMINI.BTCUSD GEMINI.ETHUSD --format parquet > crypto.parquet`,
+  tickmux history NSE.SBIN-EQ NSE.TCS-EQ --format parquet > shares.parquet`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: h.run,
 	}

@@ -32,6 +32,7 @@ func subscription(channels client.Channels, tf market.Timeframe, symbols ...mark
 func (b *bubble) failOver() {
 	b.SetFaults(fyersim.Faults{Refuse: true})
 	b.Drop()
+	synctest.Wait()
 }
 
 func TestOptionChainsRotateUnderTheVenuesCap(t *testing.T) {
