@@ -17,29 +17,24 @@ import (
 // closeWait is how long a client has to answer the WebSocket's close frame.
 const closeWait = time.Second
 
-type connKey struct{}
-
-func withConn(ctx context.Context, c net.Conn) context.Context {
-	return context.WithValue(ctx, connKey{}, c)
-}
-
 // socket is the server.Transport of a WebSocket: a text message for each frame.
 // The server ends its calls with Close, so they take no context.
 type socket struct {
 	ws      *websocket.Conn
-	conn    net.Conn
+	out     *outlet
 	message bytes.Buffer
 	unread  io.Reader // the rest of a message that was too large
 }
 
 // upgrade has answered the request if it fails.
 func upgrade(w http.ResponseWriter, r *http.Request) (*socket, error) {
-	ws, err := websocket.Accept(w, r, nil)
+	out := &outlet{}
+	ws, err := websocket.Accept(hijacker{ResponseWriter: w, out: out}, r, nil)
 	if err != nil {
 		return nil, err
 	}
 	ws.SetReadLimit(-1) // its own limit would close the connection before our bye
-	return &socket{ws: ws, conn: r.Context().Value(connKey{}).(net.Conn)}, nil
+	return &socket{ws: ws, out: out}, nil
 }
 
 func (s *socket) ReadFrame() ([]byte, error) {
@@ -69,26 +64,17 @@ func (s *socket) Discard() {
 	}
 }
 
-func (s *socket) Write(buffers net.Buffers) error {
-	for _, frames := range buffers {
-		for message := range wire.Messages(frames) {
-			if err := s.ws.Write(context.Background(), websocket.MessageText, message); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
+func (s *socket) Write(buffers net.Buffers) error { return s.out.writeMessages(buffers) }
 
 func (s *socket) TryWrite([]byte) int { return 0 }
 
 func (s *socket) CloseWrite() bool {
-	_ = s.conn.SetDeadline(time.Now().Add(closeWait))
+	_ = s.out.conn.SetDeadline(time.Now().Add(closeWait))
 	_ = s.ws.Close(websocket.StatusNormalClosure, "") // the bye has said why
 	return false
 }
 
 func (s *socket) Close() error {
-	sever(s.conn)
+	sever(s.out.conn)
 	return s.ws.CloseNow()
 }

@@ -101,7 +101,7 @@ func (s *Site) Serve(ctx context.Context, l net.Listener, gateway *server.Server
 		}
 	})
 	web := &http.Server{
-		Handler: s.guard(routes), ConnState: conns.track, ConnContext: withConn,
+		Handler: s.guard(routes), ConnState: conns.track,
 		ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: headerBytes,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
