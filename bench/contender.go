@@ -15,6 +15,8 @@ import (
 const (
 	ours      = "tickmux"
 	recording = "tickmux-recording"
+	oursWS    = "tickmux-ws"
+	pythonWS  = "websockets"
 	nats      = "nats"
 	redis     = "redis"
 	relayUnix = "relay-unix"
@@ -27,6 +29,8 @@ var contenders = map[string]struct {
 }{
 	ours:      {"unix", framed{}},
 	recording: {"unix", framed{}},
+	oursWS:    {"tcp", webSocket{}},
+	pythonWS:  {"tcp", webSocket{}},
 	nats:      {"tcp", natsText{}},
 	redis:     {"unix", resp{}},
 	relayUnix: {"unix", framed{}},
@@ -44,6 +48,9 @@ func (e endpoint) dial(ctx context.Context) (conn net.Conn, err error) {
 		conn, err = net.Dial(e.network, e.address)
 		return err
 	})
+	if err == nil && e.dialect == (webSocket{}) {
+		err = upgrade(conn)
+	}
 	return conn, err
 }
 
@@ -56,15 +63,22 @@ type contender struct {
 func startContender(ctx context.Context, name, dir, profile string) (c contender, err error) {
 	c.readers = endpoint{dialect: contenders[name].dialect, network: contenders[name].network}
 	c.publisher = c.readers
-	if name == redis {
+	if c.readers.dialect == (webSocket{}) {
+		c.publisher = endpoint{dialect: framed{}, network: "unix"}
+	}
+	switch name {
+	case redis:
 		socket := filepath.Join(dir, "redis")
 		c.readers.address = socket
 		c.publisher.address = socket
 		c.process, err = start(ctx, nil, "redis-server", "--port", "0", "--unixsocket", socket, "--dir", dir, "--save", "",
 			"--client-output-buffer-limit", "pubsub 0 0 0")
 		return c, err
+	case pythonWS:
+		c.process, err = start(ctx, nil, python(), "websockets_relay.py", dir)
+	default:
+		c.process, err = startRole(ctx, name, dir, profile)
 	}
-	c.process, err = startRole(ctx, name, dir, profile)
 	if err != nil {
 		return c, err
 	}

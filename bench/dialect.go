@@ -60,20 +60,24 @@ func (framed) next(buf []byte) (kind, []byte, int) {
 		return other, nil, 0
 	}
 	body := buf[wire.HeaderSize:size]
-	switch string(body[len(`{"t":"`):][:4]) {
+	return kindOf(body), body, size
+}
+
+func kindOf(message []byte) kind {
+	switch string(message[len(`{"t":"`):][:4]) {
 	case `bar"`, `tick`:
-		return data, body, size
+		return data
 	case `ack"`:
-		if bytes.Contains(body, []byte(`"rejected"`)) {
-			return farewell, body, size
+		if bytes.Contains(message, []byte(`"rejected"`)) {
+			return farewell
 		}
-		return subscribed, body, size
+		return subscribed
 	case `ping`:
-		return ping, body, size
+		return ping
 	case `bye"`, `refu`, `erro`:
-		return farewell, body, size
+		return farewell
 	}
-	return other, body, size
+	return other
 }
 
 // natsText is the NATS client protocol. A symbol is a subject.

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,7 @@ type fanout struct {
 	contenders  []string
 
 	readers int
+	symbols int  // if fewer than maxSymbols
 	fifth   bool // each reader holds a random fifth of the symbols
 	stalled bool // one more reader never reads
 
@@ -33,9 +35,10 @@ type fanout struct {
 }
 
 var (
-	routers   = []string{ours, nats, redis}
-	everybody = []string{ours, nats, redis, relayUnix, relayTCP}
-	onAndOff  = []string{ours, recording}
+	routers    = []string{ours, nats, redis}
+	everybody  = []string{ours, nats, redis, relayUnix, relayTCP}
+	transports = []string{oursWS, ours, pythonWS, relayUnix, relayTCP}
+	onAndOff   = []string{ours, recording}
 )
 
 var fanouts = []fanout{
@@ -44,7 +47,8 @@ var fanouts = []fanout{
 	{name: "burst", title: "5,000 bars at once to 64 clients, until the last has all", contenders: everybody, readers: 64, pause: 20 * time.Millisecond},
 	{name: "latency", title: "10,000 bars a second to 10 clients", contenders: everybody, readers: 10, rate: 10_000},
 	{name: "stalled", title: "The same, with one more client that never reads", contenders: routers, readers: 10, rate: 10_000, stalled: true},
-	{name: "record-steady", title: "5,000 bars a second, evenly, to 10 clients", contenders: onAndOff, readers: 10, rate: 5000},
+	{name: "ws-few", title: "10 clients on 100 symbols", contenders: transports, readers: 10, symbols: 100},
+	{name: "ws-many", title: "64 clients on 1,000 symbols", contenders: transports, readers: 64, symbols: 1000},
 	{name: "record-burst", title: "5,000 bars at once to 64 clients, once a second", contenders: onAndOff, readers: 64, pause: time.Second, longer: 10},
 }
 
@@ -58,7 +62,6 @@ type trial struct {
 	*audience
 	publisher net.Conn
 	pass      []byte // the publisher's bytes; each bar takes an equal part
-	symbols   int
 
 	members  []*member
 	finished [passesAhead]atomic.Int64 // how many times a reader has finished a pass, by its number
@@ -76,14 +79,15 @@ type member struct {
 // run measures the workload on a new process of the named contender.
 func (f fanout) run(ctx context.Context, name string, o options, dir string) (figures, error) {
 	profile := ""
-	if slices.Contains(onAndOff, name) {
+	if strings.HasPrefix(name, ours) {
 		profile = o.profilePrefix(f.name + "." + name)
 	}
 	c, err := startContender(ctx, name, dir, profile)
 	if err != nil {
 		return nil, err
 	}
-	t := &trial{fanout: f, audience: newAudience(ctx), symbols: o.symbols, passed: make(chan struct{}, passesAhead)}
+	f.symbols = min(cmp.Or(f.symbols, maxSymbols), o.symbols)
+	t := &trial{fanout: f, audience: newAudience(ctx), passed: make(chan struct{}, passesAhead)}
 	found, err := t.measure(c, o.trial*time.Duration(max(f.longer, 1)))
 	if err == nil {
 		err = c.askForHeapProfile(ctx, profile)

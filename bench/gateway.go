@@ -13,46 +13,64 @@ import (
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/serve/server"
+	"github.com/tickmux/tickmux/internal/serve/web"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
 
-// serveGateway runs the hub and the server at their default limits, with the
-// publisher for a venue.
-func serveGateway(ctx context.Context, dir string, record bool) error {
-	daemon.TuneGC()
-	readers, publisher, err := listenTwice("unix", dir)
+func serveGateway(ctx context.Context, dir string) error {
+	readers, publisher, err := listenTwice("unix", "unix", dir)
 	if err != nil {
 		return err
 	}
-	upstream := hub.Upstream{Source: source{publisher}}
-	if !record {
-		runGateway(ctx, upstream, readers)
-		return nil
-	}
-	recorded, err := store.Open(dir, store.Options{})
+	runGateway(ctx, hub.Upstream{Source: source{publisher}}, func(s *server.Server) { s.Serve(ctx, readers) })
+	return nil
+}
+
+func serveRecordingGateway(ctx context.Context, dir string) error {
+	readers, publisher, err := listenTwice("unix", "unix", dir)
 	if err != nil {
 		return err
 	}
-	live := recorded.Provider(store.Live.Of("fyers"))
-	upstream.Record = func(b *feed.Batch) { live.Append(b.Entries, b.Marks, b.Quotes) }
+	recorded, err := store.Open(dir, store.Options{Quotes: true})
+	if err != nil {
+		return err
+	}
+	venue := source{publisher}
+	live := recorded.Recording(venue.Info())
+	upstream := hub.Upstream{Source: venue, Record: live.Append}
 	upstream.Recorded = func(symbol market.Symbol) series.Ends {
 		_, ends := live.State(symbol)
 		return ends
 	}
-	runGateway(ctx, upstream, readers)
+	runGateway(ctx, upstream, func(s *server.Server) { s.Serve(ctx, readers) })
 	return errors.Join(checkRecorder(recorded.Health()), recorded.Close())
 }
 
-func runGateway(ctx context.Context, upstream hub.Upstream, readers net.Listener) {
+func serveWebGateway(ctx context.Context, dir string) error {
+	readers, publisher, err := listenTwice("tcp", "unix", dir)
+	if err != nil {
+		return err
+	}
+	site, err := web.New(config.HTTP{Listen: readers.Addr().String()}, slog.Default())
+	if err != nil {
+		return err
+	}
+	runGateway(ctx, hub.Upstream{Source: source{publisher}}, func(s *server.Server) { site.Serve(ctx, readers, s) })
+	return nil
+}
+
+// runGateway runs the hub and the server at their default limits until ctx ends.
+func runGateway(ctx context.Context, upstream hub.Upstream, serve func(*server.Server)) {
+	daemon.TuneGC()
 	limits := config.Default().Limits
 	h := hub.New([]hub.Upstream{upstream}, hub.Options{
 		InboxBars: limits.InboxBars, QuoteInterval: limits.QuoteInterval.Duration, Linger: limits.Linger.Duration, Log: slog.Default(),
 	})
 	var running sync.WaitGroup
 	running.Go(func() { h.Run(ctx) })
-	server.New(h, server.Options{MaxClients: limits.MaxClients, QueueFrames: limits.QueueFrames, Log: slog.Default()}).Serve(ctx, readers)
+	serve(server.New(h, server.Options{MaxClients: limits.MaxClients, QueueFrames: limits.QueueFrames, Log: slog.Default()}))
 	running.Wait()
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,9 @@ import (
 
 // patience is how long anything may take to start, deliver or stop.
 const patience = time.Minute
+
+// python names the interpreter that runs the benchmarks in Python.
+func python() string { return cmp.Or(os.Getenv("TICKMUX_PYTHON"), "python3") }
 
 // process is a server under measurement.
 type process struct {

@@ -17,7 +17,7 @@ const inTurnBytes = 4 << 10
 // sockets cost: it has no subscriptions, encoder or queues, and waits for the
 // slowest reader. A reader that it fails to write to finds bars missing.
 func serveRelay(ctx context.Context, network, dir string) error {
-	listener, publisher, err := listenTwice(network, dir)
+	listener, publisher, err := listenTwice(network, network, dir)
 	if err != nil {
 		return err
 	}

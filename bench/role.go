@@ -25,8 +25,9 @@ const (
 // roles serve until ctx ends. Those of the fan-out first print two addresses,
 // for the readers and for the publisher.
 var roles = map[string]func(ctx context.Context, dir string) error{
-	ours:      func(ctx context.Context, dir string) error { return serveGateway(ctx, dir, false) },
-	recording: func(ctx context.Context, dir string) error { return serveGateway(ctx, dir, true) },
+	ours:      serveGateway,
+	recording: serveRecordingGateway,
+	oursWS:    serveWebGateway,
 	nats:      serveNATS,
 	relayUnix: func(ctx context.Context, dir string) error { return serveRelay(ctx, "unix", dir) },
 	relayTCP:  func(ctx context.Context, dir string) error { return serveRelay(ctx, "tcp", dir) },
@@ -114,18 +115,18 @@ func (p *process) askForHeapProfile(ctx context.Context, prefix string) error {
 }
 
 // listenTwice opens and announces the listeners for readers and for the publisher.
-func listenTwice(network, dir string) (readers, publisher net.Listener, err error) {
-	listen := func(name string) (net.Listener, error) {
+func listenTwice(readersNetwork, publisherNetwork, dir string) (readers, publisher net.Listener, err error) {
+	listen := func(network, name string) (net.Listener, error) {
 		if network == "tcp" {
 			return net.Listen(network, "127.0.0.1:0")
 		}
 		return net.Listen(network, filepath.Join(dir, name))
 	}
-	readers, err = listen("readers")
+	readers, err = listen(readersNetwork, "readers")
 	if err != nil {
 		return nil, nil, err
 	}
-	publisher, err = listen("publisher")
+	publisher, err = listen(publisherNetwork, "publisher")
 	if err != nil {
 		return nil, nil, err
 	}
