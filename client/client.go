@@ -32,8 +32,8 @@ type Options struct {
 	// Name is how `tickmux status` shows this client. The default is the program's.
 	Name string
 
-	// Monitor is for a client that only calls Stats and Search. It gets in when
-	// the gateway has all the clients that it allows, and its streams fail.
+	// Monitor is for a client that only asks questions. It gets in when the gateway
+	// has all the clients that it allows, and never waits for one that is away. Its streams fail.
 	Monitor bool
 
 	// Log is warned of what no error reports, such as simulated prices. The default is slog's.

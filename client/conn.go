@@ -47,7 +47,7 @@ func (c *Client) disconnected(why error) {
 		return
 	}
 	c.replayed.Store(0)
-	c.failCalls(why)
+	c.interruptCalls(why)
 	status := Status{State: Connecting, Detail: why.Error()}
 	if failure, ok := errors.AsType[*Error](why); ok {
 		status.Code = failure.Code

@@ -26,7 +26,7 @@ const (
 	CodeBadRequest   = wire.CodeBadRequest // the subscription cannot be right
 	CodeEnd          = wire.CodeEnd        // the replay is over
 	CodeLagged       = "lagged"            // the replay ended while the stream was too far behind
-	CodeTimeout      = "timeout"           // a loop over slices had no data for its Timeout
+	CodeTimeout      = "timeout"           // a loop over slices or chains had no data for its Timeout
 	CodeClosed       = "closed"            // see ErrClosed
 )
 

@@ -25,6 +25,8 @@ const (
 	KindSlice                      // Slice: the bars of an interval that is complete
 	KindUnrecorded                 // Unrecorded: a replay lacks the quotes, ticks, trades and books of this span
 	KindStarved                    // no market data has come for the subscription's Timeout
+	KindChain                      // Chain
+	KindRoll                       // Roll: a rolling symbol has moved on to another contract
 )
 
 // Event is one element of a stream. It stays valid for as long as you keep it,
@@ -32,7 +34,7 @@ const (
 type Event struct {
 	Kind Kind
 
-	// Past marks a bar, gap, marker or slice of the history or of a catch-up, one that reached
+	// Past marks a bar, gap, roll, marker or slice of the history or of a catch-up, one that reached
 	// an edge gateway late, and the quote of a snapshot. Update your state with
 	// it, but do not trade on it.
 	Past bool
@@ -46,13 +48,15 @@ type Event struct {
 	Closed     *Closed
 	Slice      *Slice
 	Unrecorded *Span
+	Chain      *Chain
+	Roll       *Roll
 
-	// Age is how old Quote is as the loop gets it, by the replayed time in a
+	// Age is how old Quote or Chain is as the loop gets it, by the replayed time in a
 	// replay. A quote with no time has UnknownAge.
 	Age time.Duration
 
 	Short   []market.Symbol // those that got less of the past than was asked for
-	Dropped int             // quotes, ticks, trades, books and statuses lost; never bars or gaps
+	Dropped int             // quotes, ticks, trades, books, chains and statuses lost; never bars, gaps or rolls
 
 	err  error   // yielded in place of the event
 	from *member // whose data it is, until the loop gets it
@@ -61,11 +65,11 @@ type Event struct {
 // UnknownAge is older than any limit, so a quote with no time never looks fresh.
 const UnknownAge time.Duration = math.MaxInt64
 
-func ageOf(quote *market.Quote, now market.Time) time.Duration {
-	if quote.Time == 0 {
+func ageOf(stamp, now market.Time) time.Duration {
+	if stamp == 0 {
 		return UnknownAge
 	}
-	return max(now.Sub(quote.Time), 0)
+	return max(now.Sub(stamp), 0)
 }
 
 // Closed says that the loop has had every bar of a Timeframe that ends by End,
@@ -74,6 +78,13 @@ type Closed struct {
 	Timeframe market.Timeframe
 	End       market.Time
 	Missing   []market.Symbol
+}
+
+// Roll says that a rolling Symbol, such as NSE.NIFTY-FUT1, means the contract To from At on.
+type Roll struct {
+	Symbol   market.Symbol
+	At       market.Time
+	From, To market.Symbol
 }
 
 // Span is the time from Start up to End.

@@ -158,6 +158,10 @@ func (c *Client) request(s *Stream, members []*member) wire.Sub {
 	if r.channels&Books != 0 {
 		sub.Depth = s.sub.Depth
 	}
+	if r.channels&Chains != 0 {
+		sub.Expiry = wire.Expiry(s.sub.Expiry)
+		sub.Strikes = s.sub.Strikes
+	}
 	if r.channels&Bars != 0 {
 		sub.Session = s.sub.Session
 		askForPast(&sub, members)

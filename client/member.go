@@ -27,6 +27,7 @@ type member struct {
 	warming    bool        // some of the history is still to come
 	askedAfter market.Time // in the latest sub
 	last       market.Time // the latest end delivered, of any timeframe
+	rolledAt   market.Time // of the last roll delivered
 	series     [market.Day1 + 1]position
 }
 

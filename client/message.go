@@ -40,6 +40,14 @@ type snapshotMessage struct {
 	Quotes []quoteMessage `json:"quotes"`
 }
 
+type quotesMessage struct {
+	Quotes []struct {
+		Quote quoteMessage `json:",inline"`
+		Age   int64        `json:"age"` // milliseconds
+	} `json:"quotes"`
+	Rejected []wire.Rejection `json:"rejected"`
+}
+
 // entryMessage is a bar or a gap.
 type entryMessage struct {
 	ID           int64            `json:"id"`
@@ -53,6 +61,7 @@ type entryMessage struct {
 	Close        market.Decimal   `json:"c"`
 	Volume       market.Optional  `json:"v"`
 	OpenInterest market.Optional  `json:"oi"`
+	Contract     market.Symbol    `json:"contract"`
 	Flags        []string         `json:"f"`
 	Reason       market.GapReason `json:"reason"`
 	Past         bool             `json:"past"`
@@ -62,6 +71,7 @@ func (m *entryMessage) event(kind string) Event {
 	e := Event{Kind: KindBar, Past: m.Past, Bar: market.Bar{
 		Symbol: m.Symbol, Timeframe: m.Timeframe, Start: m.Start, End: m.End,
 		Open: m.Open, High: m.High, Low: m.Low, Close: m.Close, Volume: m.Volume.OrZero(), OpenInterest: m.OpenInterest,
+		Contract: m.Contract,
 	}}
 	for _, name := range m.Flags {
 		e.Bar.Flags |= market.FlagNamed(name)

@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
@@ -28,8 +30,8 @@ type (
 	// RecorderStats is the recording's Error, if it is failing, its lag and its losses.
 	RecorderStats = wire.RecorderStats
 
-	// SearchResults holds Results, best first, and Warnings about venues that
-	// could not be searched.
+	// SearchResults holds Results, best first, More if they were cut short, and
+	// Warnings about venues that could not be searched.
 	SearchResults = wire.SearchResults
 
 	// Match is a Symbol that was found, with its Description.
@@ -39,111 +41,39 @@ type (
 // Stats returns what `tickmux status` shows. Unlike a stream, it fails if the
 // next attempt to connect does, or if the connection ends before the answer.
 func (c *Client) Stats(ctx context.Context) (Stats, error) {
-	return query[Stats](ctx, c, func(id int64) wire.Message { return wire.StatsRequest{ID: id} })
+	return query[Stats](ctx, c, &call{}, func(id int64) wire.Message { return wire.StatsRequest{ID: id} })
 }
 
 // Search finds instruments by part of their symbol or name. It fails as Stats does.
 func (c *Client) Search(ctx context.Context, text string) (SearchResults, error) {
-	return query[SearchResults](ctx, c, func(id int64) wire.Message { return wire.SearchRequest{ID: id, Query: text} })
+	return query[SearchResults](ctx, c, &call{}, func(id int64) wire.Message { return wire.SearchRequest{ID: id, Query: text} })
 }
 
-// History returns the last sub.History closed bars of each symbol and timeframe,
-// series by series and oldest first. Only sub's Symbols, timeframes and Session
-// matter besides. It waits for the gateway until ctx ends, and any rejection fails it.
-// In a replay it answers as of the replayed moment.
-func (c *Client) History(ctx context.Context, sub Subscription) ([]market.Bar, error) {
-	if sub.History == 0 {
-		return nil, errorf(CodeBadRequest, "set History to the number of bars")
+// Quote is a price that was asked for, with its Age as in Event.
+type Quote struct {
+	market.Quote
+	Age time.Duration
+}
+
+// Quote returns the present quote of each symbol in the order asked, whether or not anyone
+// holds it. For those that are refused it joins a *RejectedError each, and still returns the
+// others. It fails as Stats does. In a replay it answers as of the replayed moment.
+func (c *Client) Quote(ctx context.Context, symbols ...string) ([]Quote, error) {
+	answer, err := query[quotesMessage](ctx, c, &call{}, func(id int64) wire.Message { return wire.QuotesRequest{ID: id, Symbols: symbols} })
+	if err != nil {
+		return nil, err
 	}
-	type name struct {
-		symbol    market.Symbol
-		timeframe market.Timeframe
-	}
-	series := map[name][]market.Bar{}
-	for e, err := range c.Stream(ctx, Subscription{
-		Symbols: sub.Symbols, Channels: Bars, Timeframe: sub.Timeframe, Timeframes: sub.Timeframes, History: sub.History, Session: sub.Session,
-	}) {
-		if err != nil {
-			return nil, err
+	var quotes []Quote
+	for _, m := range answer.Quotes {
+		quote := Quote{Quote: market.Quote(m.Quote), Age: time.Duration(m.Age) * time.Millisecond}
+		if quote.Time == 0 {
+			quote.Age = UnknownAge
 		}
-		if e.Kind == KindLive {
-			break
-		}
-		if e.Kind == KindBar {
-			key := name{symbol: e.Bar.Symbol, timeframe: e.Bar.Timeframe}
-			series[key] = append(series[key], e.Bar)
-		}
+		quotes = append(quotes, quote)
 	}
-	var bars []market.Bar
-	timeframes := sub.withDefaults().Timeframes
-	for _, text := range sub.Symbols {
-		symbol, _ := market.ParseSymbol(text) // the stream has checked it
-		for _, tf := range timeframes {
-			key := name{symbol: symbol, timeframe: tf}
-			surplus := max(len(series[key])-sub.History, 0) // closed while the rest were being sent
-			bars = append(bars, series[key][surplus:]...)
-			delete(series, key)
-		}
+	var rejections []error
+	for _, no := range answer.Rejected {
+		rejections = append(rejections, (*RejectedError)(&no))
 	}
-	return bars, nil
-}
-
-// call is a request with one answer.
-type call struct {
-	unsent []byte
-	answer chan answer // has room for it
-}
-
-type answer struct {
-	frame []byte
-	err   error
-}
-
-func query[T any](ctx context.Context, c *Client, request func(id int64) wire.Message) (result T, err error) {
-	answered := make(chan answer, 1)
-	c.mu.Lock()
-	id := c.nextID()
-	c.calls[id] = &call{unsent: wire.Frame(request(id)), answer: answered}
-	if c.over != nil {
-		c.failCalls(c.over)
-	}
-	c.room.Broadcast()
-	c.wakeWriter()
-	c.mu.Unlock()
-
-	select {
-	case a := <-answered:
-		if a.err != nil {
-			return result, a.err
-		}
-		return decode[T](a.frame)
-	case <-ctx.Done():
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.calls, id)
-		c.wakeWriter()
-		return result, ctx.Err()
-	}
-}
-
-func (c *Client) appendCalls(frames []byte) []byte {
-	for _, call := range c.calls {
-		frames = append(frames, call.unsent...)
-		call.unsent = nil
-	}
-	return frames
-}
-
-func (c *Client) answer(id int64, a answer) {
-	if call := c.calls[id]; call != nil {
-		call.answer <- a
-		delete(c.calls, id)
-		c.wakeWriter() // a replay may have been waiting for it
-	}
-}
-
-func (c *Client) failCalls(why error) {
-	for id := range c.calls {
-		c.answer(id, answer{err: why})
-	}
+	return quotes, errors.Join(rejections...)
 }

@@ -52,6 +52,10 @@ func (c *Client) dispatch(frame []byte) error {
 		return handle(frame, func(m tradeMessage) { c.route(m.Symbol, Trades, Event{Kind: KindTrade, Trade: (*market.Trade)(&m)}) })
 	case wire.ChannelBook:
 		return handle(frame, c.onBook)
+	case wire.ChannelChain:
+		return handle(frame, c.onChain)
+	case "roll":
+		return handle(frame, c.onRoll)
 	case "closed":
 		return handle(frame, c.onClosed)
 	case "unrecorded":
@@ -70,7 +74,7 @@ func (c *Client) dispatch(frame []byte) error {
 		return handle(frame, c.onError)
 	case "status":
 		return handle(frame, func(m wire.Status) { c.setStatus(Status{Venue: m.Venue, State: m.State, Detail: m.Detail}) })
-	case "stats", "search":
+	case "stats", "search", "instruments", "quotes", "history":
 		return handle(frame, func(m reply) { c.answer(m.ID, answer{frame: bytes.Clone(frame)}) })
 	case "ping":
 		c.link.pongDue = true
@@ -253,7 +257,11 @@ func (c *Client) onLive(live wire.Live) {
 func (c *Client) onDropped(d wire.Dropped) {
 	why := &RejectedError{Symbol: string(d.Symbol), Channel: d.Channel, Code: d.Code, Reason: d.Reason}
 	for _, m := range slices.Clone(c.routes[d.Symbol]) {
-		m.reject(m.held&channelsNamed(d.Channel), why)
+		channels := m.held & channelsNamed(d.Channel)
+		if d.ID != 0 {
+			channels &= m.holds[d.ID]
+		}
+		m.reject(channels, why)
 	}
 }
 

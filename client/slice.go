@@ -36,22 +36,7 @@ type Slice struct {
 func (c *Client) Slices(ctx context.Context, sub Subscription) iter.Seq2[Slice, error] {
 	sub.Channels = cmp.Or(sub.Channels, Bars)
 	sub.Slices = true
-	return func(yield func(Slice, error) bool) {
-		for e, err := range c.Stream(ctx, sub) {
-			more := true
-			switch {
-			case err != nil:
-				more = yield(Slice{}, err)
-			case e.Kind == KindStarved:
-				more = yield(Slice{}, errorf(CodeTimeout, "no market data has come for %v", sub.Timeout))
-			case e.Kind == KindSlice:
-				more = yield(*e.Slice, nil)
-			}
-			if !more {
-				return
-			}
-		}
-	}
+	return only(ctx, c, sub, func(e Event) *Slice { return e.Slice })
 }
 
 // slicer has the bars and gaps of each timeframe that are in no slice yet. It

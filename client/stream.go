@@ -24,6 +24,27 @@ func (c *Client) Stream(ctx context.Context, sub Subscription) iter.Seq2[Event, 
 	return func(yield func(Event, error) bool) { c.Subscribe(sub).Events(ctx)(yield) }
 }
 
+// only yields the part of each event that pick finds, and an error for a stream that is starved.
+func only[T any](ctx context.Context, c *Client, sub Subscription, pick func(Event) *T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		for e, err := range c.Stream(ctx, sub) {
+			more := true
+			switch part := pick(e); {
+			case err != nil:
+				more = yield(none, err)
+			case e.Kind == KindStarved:
+				more = yield(none, errorf(CodeTimeout, "no market data has come for %v", sub.Timeout))
+			case part != nil:
+				more = yield(*part, nil)
+			}
+			if !more {
+				return
+			}
+		}
+	}
+}
+
 // Stream is a subscription whose symbols can change. One loop may read it, and
 // any goroutine may call its other methods.
 type Stream struct {
@@ -149,7 +170,10 @@ func (s *Stream) present(e *Event, pending *slicer, yield func(Event, error) boo
 	}
 	e.from = nil
 	if e.Quote != nil {
-		e.Age = ageOf(e.Quote, s.client.now())
+		e.Age = ageOf(e.Quote.Time, s.client.now())
+	}
+	if e.Chain != nil {
+		e.Age = ageOf(e.Chain.Time, s.client.now())
 	}
 	if e.Kind != KindClosed {
 		return yield(*e, e.err)

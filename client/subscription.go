@@ -39,6 +39,13 @@ type Subscription struct {
 
 	// Depth is the levels on each side of a book: 10 by default, and up to 50.
 	Depth int
+
+	// Expiry is that of a chain: "1" or "" for the nearest, "2" for the next, or a
+	// date such as "2027-01-26". Only a date does not move on by itself.
+	Expiry string
+
+	// Strikes is how many a chain has on each side of the money: 10 by default.
+	Strikes int
 }
 
 // Channels is a set of the kinds of data that a symbol has.
@@ -51,11 +58,12 @@ const (
 	Ticks                       // every change of the quote, at once
 	Trades
 	Books
+	Chains // of the options on the symbol
 
 	allChannels Channels = 1<<iota - 1
 )
 
-var channelNames = []string{wire.ChannelBar, wire.ChannelQuote, wire.ChannelTick, wire.ChannelTrade, wire.ChannelBook}
+var channelNames = []string{wire.ChannelBar, wire.ChannelQuote, wire.ChannelTick, wire.ChannelTrade, wire.ChannelBook, wire.ChannelChain}
 
 // channelsNamed returns one channel, or all for "".
 func channelsNamed(name string) Channels {
@@ -77,10 +85,12 @@ func (set Channels) names() (names []string) {
 	return names
 }
 
-// withDefaults fills in Channels, Depth and Timeframes, which it sorts.
+// withDefaults fills in what was left out, and sorts Timeframes.
 func (sub Subscription) withDefaults() Subscription {
 	sub.Channels = cmp.Or(sub.Channels, Bars|Quotes)
 	sub.Depth = cmp.Or(sub.Depth, wire.DefaultDepth)
+	sub.Expiry = cmp.Or(sub.Expiry, "1")
+	sub.Strikes = cmp.Or(sub.Strikes, wire.DefaultStrikes)
 	if len(sub.Timeframes) == 0 {
 		sub.Timeframes = []market.Timeframe{sub.Timeframe}
 		sub.Timeframe = 0
