@@ -88,6 +88,7 @@ type Builder struct {
 
 	holds      int         // symbols that are added and not released
 	reported   market.Time // the horizon of the last Progress
+	promised   market.Time // the last such horizon for which a symbol was called complete by the local clock
 	reportedBy clockSource // unset if that went by the local clock
 
 	late, setAsides uint64

@@ -60,8 +60,20 @@ func (b *Builder) progress() series.Progress {
 			}
 		}
 		s.report(&p)
+		if !b.clock.known() && s.resuming.waiting && s.presence.through == horizon {
+			b.promised = horizon
+		}
 	}
 	return p
+}
+
+// keepPromise returns the horizon to close bars by. If the local clock has called
+// a symbol complete a little further, a trade from before that must be late.
+func (b *Builder) keepPromise(horizon market.Time) market.Time {
+	if b.promised.Sub(horizon) > waitMax { // the local clock is wrong, and Progress will go back
+		b.promised = 0
+	}
+	return max(horizon, b.promised)
 }
 
 // reportAhead notes that the symbol's series are complete beyond the horizon.

@@ -60,6 +60,15 @@ func TestTheHorizonOfAFastLocalClockIsTakenBack(t *testing.T) {
 	}
 }
 
+func TestADelayedFirstTradeDoesNotFollowItsMarker(t *testing.T) {
+	r := newRig(t, "10:00:00", withProgress)
+	r.send(&bars.Tick{Quote: market.Quote{Symbol: sbin, Last: some(100), Volume: some(1000)}, TradeTime: at("09:59:58"), Snapshot: true})
+	r.waitUntil("10:00:40")
+	r.unstamped("10:00:30", 101, 1005)
+	r.wait(10 * time.Second)
+	r.want(market.Second1, "10:00:33-10:00:34 101 101 101 101 v=5 late")
+}
+
 func TestASymbolIsAbsentOnlyWhileItIsLostInSession(t *testing.T) {
 	r := newRig(t, "15:29:00", withProgress).watch(1000)
 	r.waitUntil("15:29:20")

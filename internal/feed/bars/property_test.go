@@ -84,7 +84,7 @@ func (x *exchange) do(s step) {
 		x.connected = false
 	case "suspend":
 		x.venue = x.venue.Add(size * 50 * time.Millisecond)
-		x.slept = x.slept + size*50*time.Millisecond
+		x.slept += size * 50 * time.Millisecond
 		x.connected = false
 		x.Suspend(x.now())
 	case "release":
@@ -106,7 +106,7 @@ func (x *exchange) do(s step) {
 // trade makes a trade, whose stamp on the stream is off by the given amount.
 func (x *exchange) trade(size int64, off time.Duration) {
 	x.price = x.price + size%5 - 2
-	x.total = x.total + size
+	x.total += size
 	x.tradeTime = x.venue
 	trade := bars.Trade{Symbol: sbin, Time: x.venue, ID: uint64(len(x.trades) + 1), Price: market.Int(x.price), Size: market.Int(size)}
 	x.trades = append(x.trades, trade)

@@ -28,7 +28,7 @@ func (b *Builder) sweep() {
 	}
 	horizon := floor(now.Add(-b.opts.Grace))
 	if horizon > b.horizon {
-		horizon = floor(now.Add(-b.opts.Grace - b.slowestLag()))
+		horizon = b.keepPromise(floor(now.Add(-b.opts.Grace - b.slowestLag())))
 	}
 	if horizon <= b.horizon {
 		return
