@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -49,6 +50,7 @@ func (m *Market) Candles(ctx context.Context, venue string, symbol market.Symbol
 	problem := a.restProblem()
 	m.mu.Unlock()
 	if problem != "" {
+		problem = strings.TrimPrefix(problem, ErrToken.Error()+": ") // a venue's refusal says so already
 		return nil, fmt.Errorf("%w: %s: %s", ErrToken, problem, credential.Remedy)
 	}
 
