@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/query/listing"
 	"github.com/tickmux/tickmux/internal/query/replay"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/venue/drivers"
@@ -96,7 +97,9 @@ func (r *replayRun) openRecording() (err error) {
 		from, to, _ = r.of(symbol, now) // checked above; if it is empty in another zone, nothing plays
 		return from, to
 	}
-	r.recording = replay.New(replay.Options{Past: past, Period: periodOf, MarketOf: marketOf, Speed: r.speed, Log: r.log})
+	r.recording = replay.New(replay.Options{
+		Past: past, Listed: listing.Open(string(r.config.DataDir)), Period: periodOf, MarketOf: marketOf, Speed: r.speed, Log: r.log,
+	})
 	if len(r.recording.Symbols()) == 0 {
 		return fmt.Errorf("nothing is recorded for that period in %s: check --from, --to, --data-dir and --provider", r.config.DataDir)
 	}

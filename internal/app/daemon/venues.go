@@ -8,6 +8,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/query"
+	"github.com/tickmux/tickmux/internal/query/listing"
 	"github.com/tickmux/tickmux/internal/serve/cluster"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/store"
@@ -36,16 +37,25 @@ func (g *Gateway) marketUpstream(m drivers.OpenMarket, data *store.Store) hub.Up
 	source := feed.NewMarket(m.Name, m.Venues, feed.Options{
 		Recording: recording, Grace: g.Bars.Grace.Duration, LocalClock: g.Bars.Clock == "local", Log: g.Log, Now: g.Now,
 	})
-	return hub.Upstream{
-		Source: source,
-		Past:   query.New(g.feeding.ctx, data, source, g.Log),
-		Hours:  func(symbol market.Symbol) hub.Hours { return source.Calendar().For(symbol) },
-		Record: recording.Append,
+	past := query.New(g.feeding.ctx, data, source, g.Log)
+	upstream := hub.Upstream{
+		Source:  source,
+		Past:    past,
+		Archive: archive{source: source, past: past},
+		Hours:   func(symbol market.Symbol) hub.Hours { return source.Calendar().For(symbol) },
+		Record:  recording.Append,
 		Recorded: func(symbol market.Symbol) series.Ends {
 			_, ends := recording.State(symbol)
 			return ends
 		},
 	}
+	if m.Masters != nil {
+		catalog := listing.NewLive(m.Masters, data, string(g.DataDir), g.Now, g.Log)
+		upstream.Source = catalog.Watch(source)
+		upstream.Catalog = catalog
+		g.feeding.parts.Go(func() { catalog.Run(g.feeding.ctx) })
+	}
+	return upstream
 }
 
 // edgeUpstreams record nothing: the one recording is the source's.
@@ -58,7 +68,11 @@ func edgeUpstreams(nc *nats.Conn, log *slog.Logger) (upstreams []hub.Upstream) {
 			}
 		}
 		edge := cluster.NewEdge(nc, info, log)
-		upstreams = append(upstreams, hub.Upstream{Source: edge, Past: edge, Hours: edge.Hours})
+		upstream := hub.Upstream{Source: edge, Past: edge, Archive: edge, Hours: edge.Hours}
+		if m.Name == venue.India.Name {
+			upstream.Catalog = edge
+		}
+		upstreams = append(upstreams, upstream)
 	}
 	return upstreams
 }

@@ -3,6 +3,7 @@ package chain
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -191,3 +192,38 @@ func (w *Window) nearest(price market.Decimal) int {
 	}
 	return below
 }
+
+// place centres the window on the guide's price, and reports whether there is one. It
+// prefers a centre nearby whose outermost options are already quoted. That is where
+// another window stands, or where the recorded one stood when a replay begins.
+func (w *Window) place(known Known) bool {
+	guide := known(w.guide)
+	if guide == nil || guide.Last.OrZero().Sign() <= 0 {
+		return false
+	}
+	isQuoted := func(s strike) bool { return known(cmp.Or(s.call, s.put)) != nil }
+	nearest := w.nearest(guide.Last.OrZero())
+	for distance := range w.reach() + 1 {
+		for _, centre := range []int{nearest + distance, nearest - distance} {
+			w.centre = min(max(centre, 0), len(w.strikes)-1)
+			if held := w.held(); isQuoted(held[0]) && isQuoted(held[len(held)-1]) {
+				return true
+			}
+		}
+	}
+	w.centre = nearest
+	return true
+}
+
+// options yields the symbols of the legs in the window.
+func (w *Window) options() iter.Seq[market.Symbol] {
+	return func(yield func(market.Symbol) bool) {
+		for _, s := range w.held() {
+			if s.call != "" && !yield(s.call) || s.put != "" && !yield(s.put) {
+				return
+			}
+		}
+	}
+}
+
+func (w *Window) countOptions() int { return len(slices.Collect(w.options())) }

@@ -40,12 +40,13 @@ func (r Rolling) At(list List, now market.Time) (future Spec, until market.Time,
 
 // Stretch is a span [From, To) in which a rolling symbol means one contract.
 type Stretch struct {
-	Contract market.Symbol
-	From, To market.Time
+	Contract market.Symbol `json:"Contract"`
+	From     market.Time   `json:"From"`
+	To       market.Time   `json:"To"`
 }
 
 // Splice returns the stretches that make up [from, to), oldest first. A bar belongs to
-// the one that holds its start.
+// the one in which it ends.
 //
 // Expired contracts leave the masters, so a list is whole only from some moment: since,
 // when it or its oldest part was fetched. Earlier time is left out unless the contract

@@ -38,7 +38,7 @@ type player struct {
 func newPlayer(r *Recording, conn *server.Conn) *player {
 	s := &source{Recording: r, ctx: conn.Context(), ahead: map[market.Symbol]market.Time{}}
 	s.openFor(r.symbols)
-	return &player{source: s, conn: conn, hub: hub.NewPlayback(conn, s.upstream(), s.now, r.Log), timeline: &timeline{}}
+	return &player{source: s, conn: conn, hub: hub.NewPlayback(conn, s.upstream(), s, s.now, r.Log), timeline: &timeline{}}
 }
 
 func (p *player) close() { p.timeline.close() }
@@ -62,7 +62,7 @@ func (p *player) chooseOpening(sub *wire.Sub) {
 	}
 	symbols := plan{held: p.hub.Held()}.holding(^feed.Channels(0))
 	for _, text := range sub.Symbols {
-		if symbol, _ := market.ParseSymbol(text); p.has(symbol) {
+		if symbol, _ := market.ParseSymbol(text); p.openings[p.MarketOf(symbol)] != nil { // a rolling symbol or a family is not itself recorded
 			symbols = append(symbols, symbol)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/query"
+	"github.com/tickmux/tickmux/internal/query/listing"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/store"
@@ -19,7 +20,8 @@ import (
 
 // Options say what to play. All but Speed are required.
 type Options struct {
-	Past *query.Service // an offline one
+	Past   *query.Service // an offline one
+	Listed *listing.Recorded
 
 	// Period returns what is played of a symbol: the entries with from < End <= to.
 	// It may depend on the symbol's time zone.

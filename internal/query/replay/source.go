@@ -69,7 +69,7 @@ func (s *source) awaitsFirstQuote(symbol market.Symbol) bool {
 
 func (s *source) upstream() hub.Upstream {
 	return hub.Upstream{
-		Source: s, Past: s, Recorded: s.ends, Quote: s.quote,
+		Source: s, Past: s, Archive: s, Catalog: s, Recorded: s.ends, Quote: s.quote,
 		Hours: func(symbol market.Symbol) hub.Hours { return s.Past.Schedule(symbol) },
 	}
 }
@@ -115,10 +115,12 @@ func (s *source) exchanges() (all []string) {
 	return slices.Compact(all)
 }
 
+var notRecorded = &feed.Refusal{Code: feed.Unknown, Reason: "the recording has nothing of it in this period"}
+
 // Lookup implements feed.Source.
 func (s *source) Lookup(ctx context.Context, symbol market.Symbol) (feed.Instrument, error) {
 	if !s.has(symbol) {
-		return feed.Instrument{}, &feed.Refusal{Code: feed.Unknown, Reason: "the recording has nothing of it in this period"}
+		return feed.Instrument{}, notRecorded
 	}
 	p := s.periods[symbol]
 	taped, err := s.stored.TapedChannels(ctx, symbol, p.from, p.to)

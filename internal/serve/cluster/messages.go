@@ -4,6 +4,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/india/instrument"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/market"
 )
@@ -20,6 +21,18 @@ type request struct {
 	Days     *spanRequest   `json:"Days,omitzero"`
 	Lookup   *market.Symbol `json:"Lookup,omitzero"`
 	Search   *searchRequest `json:"Search,omitzero"`
+
+	Check       *market.Symbol      `json:"Check,omitzero"`
+	Between     *pastRequest        `json:"Between,omitzero"`
+	Instruments *instrumentsRequest `json:"Instruments,omitzero"`
+	Stretches   *market.Symbol      `json:"Stretches,omitzero"`
+}
+
+// instrumentsRequest is for a page of what hub.Catalog gives.
+type instrumentsRequest struct {
+	Symbol market.Symbol     `json:"Symbol"`
+	Needed []instrument.Kind `json:"Needed,omitempty"`
+	Skip   int               `json:"Skip,omitzero"` // how many the edge has already
 }
 
 type leaseRequest struct {
@@ -35,7 +48,7 @@ type pastRequest struct {
 	After     market.Time        `json:"After"`
 	Last      int                `json:"Last"`
 	Session   bool               `json:"Session,omitzero"` // Last counts only session bars
-	Until     market.Time        `json:"Until,omitzero"`   // where Last ends, if not at the present
+	Until     market.Time        `json:"Until,omitzero"`   // where Last or a span ends, if not at the present
 	Also      []market.Timeframe `json:"Also,omitempty"`   // as in series.Recent
 }
 
@@ -106,6 +119,9 @@ type reply struct {
 
 	Found []feed.Instrument `json:"Found,omitzero"`
 	Hours calendar.Market   `json:"Hours,omitzero"` // of the symbol that was looked up
+
+	Instruments instrument.List      `json:"Instruments,omitzero"`
+	Stretches   []instrument.Stretch `json:"Stretches,omitzero"`
 }
 
 // stamp is on everything that a source sends.

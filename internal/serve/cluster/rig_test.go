@@ -159,7 +159,7 @@ func (r *rig) startSource() {
 
 func (r *rig) startEdge() {
 	edge := NewEdge(r.connect(r.edgeSide), feed.Info{Name: "test", Venues: []string{"test"}, Exchanges: []string{"NSE"}}, quiet)
-	h := hub.New([]hub.Upstream{{Source: edge, Past: edge, Hours: edge.Hours}}, hubOptions())
+	h := hub.New([]hub.Upstream{{Source: edge, Past: edge, Archive: edge, Hours: edge.Hours}}, hubOptions())
 	r.run(h.Run, r.serve(h, "edge:1"))
 }
 

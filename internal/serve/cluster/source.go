@@ -193,7 +193,7 @@ func (a *reply) fill(ctx context.Context, h *hub.Hub, upstreams []hub.Upstream, 
 	case r.Search != nil:
 		a.Found, err = u.Source.Search(ctx, r.Search.Query, r.Search.Limit)
 	default:
-		err = errors.New("the source gateway does not know this request: upgrade it")
+		err = a.fillFromCatalog(ctx, u, r)
 	}
 	return err
 }

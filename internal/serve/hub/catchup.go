@@ -52,6 +52,7 @@ type catchUp struct {
 	tracks  []*track
 	page    int
 	markers *pastMarkers // nil unless this Sub began its subscription's markers
+	rolls   pastRolls
 	chunk   []byte
 
 	// Guarded by Hub.mu.
@@ -66,11 +67,15 @@ type heldEntry struct {
 
 // add returns the seam of one more series.
 func (u *catchUp) add(s *symbol, tf market.Timeframe) *seam {
-	t := &track{catchUp: u}
+	t := &track{catchUp: u, past: s.past()}
 	t.after, t.resumes = u.resume.of(s.name)
 	t.seam = &seam{symbol: s, client: u.client, tf: tf, track: t, sent: s.ends[tf], brandNew: s.ends[tf] == 0}
 	if t.resumes {
 		t.sent = t.after
+	}
+	if s.roller != nil {
+		t.series = s.roller.series
+		u.rolls.include(s.roller, s.roller.present.To)
 	}
 	u.tracks = append(u.tracks, t)
 	return t.seam
@@ -105,6 +110,11 @@ func (u *catchUp) run() {
 	u.hub.locked(func() { u.holding = true })
 	if u.history > 0 {
 		u.readHistory(ctx)
+	}
+	for _, t := range u.tracks {
+		if t.symbol.roller != nil {
+			u.rolls.include(t.symbol.roller, t.begins())
+		}
 	}
 	for ctx.Err() == nil {
 		limit, live := u.beginRound()
@@ -190,6 +200,7 @@ func bySymbol(tracks []*track) iter.Seq[[]*track] {
 // sends: the recording may grow past it, but only for tracks that are read late.
 func (u *catchUp) beginRound() (limit market.Time, live bool) {
 	u.hub.locked(func() {
+		u.rolls.collect()
 		live = u.holding && len(u.held) <= handOverMax && !slices.ContainsFunc(u.tracks, func(t *track) bool { return !t.done() })
 		if u.markers != nil {
 			limit = u.markers.beginRound()
@@ -225,6 +236,7 @@ func lastEnd(entries []series.Entry) market.Time {
 // send sends what the tracks have through limit, with the markers that belong among it.
 func (u *catchUp) send(ctx context.Context, tracks []*track, limit market.Time) {
 	for t, e := range merged(ctx, tracks, limit) {
+		u.chunk = u.rolls.appendBefore(u.chunk, e.End, u.id)
 		if u.markers != nil && e.End > t.sent {
 			u.markers.sendBefore(ctx, e)
 		}
@@ -265,8 +277,10 @@ func (u *catchUp) flush() {
 // the hub's owner.
 func (u *catchUp) handOver() {
 	for i := range u.held {
+		u.chunk = u.rolls.appendBefore(u.chunk, u.held[i].End, u.id)
 		u.encode(u.held[i].track, &u.held[i].Entry)
 	}
+	u.chunk = u.rolls.appendBefore(u.chunk, never, u.id)
 	var short []market.Symbol
 	failed := map[market.Symbol]string{}
 	for _, t := range u.tracks {

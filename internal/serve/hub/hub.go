@@ -37,8 +37,10 @@ type Past interface {
 
 // Upstream is a source with its recording.
 type Upstream struct {
-	Source feed.Source
-	Past   Past
+	Source  feed.Source
+	Past    Past
+	Archive Archive
+	Catalog Catalog // nil if the market has no contracts
 
 	// Hours gives a symbol's sessions, in which quiet intervals get markers too.
 	Hours func(market.Symbol) Hours
@@ -73,11 +75,17 @@ type Hub struct {
 	venues []*venue
 	wake   chan struct{} // an inbox has something
 
+	basketLacks chan struct{} // a basket wants a symbol that must be looked up
+
 	mu      sync.Mutex
 	clients map[uint64]*client
 	seated  []*client  // the same, with nil for a free seat
 	marked  []*markers // oldest first
 	outbox
+
+	rollers     []*roller
+	chains      []*sharedChain // replaced rather than changed, so that one can end during a round
+	endedChains []*sharedChain // of a replay, whose symbols are still held
 
 	changed    []*symbol // their quotes await the next round
 	quoted     []*venue  // have had a quote since the last
@@ -93,8 +101,9 @@ type Hub struct {
 type venue struct {
 	Upstream
 	feed.Info
-	inbox    inbox
-	replayed bool // its series are always complete through the horizon
+	inbox     inbox
+	replayed  bool      // its series are always complete through the horizon
+	recording Recording // if it is replayed
 
 	// Guarded by Hub.mu.
 	symbols  map[market.Symbol]*symbol
@@ -119,7 +128,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 	}
 	h := &Hub{
 		now:  func() market.Time { return market.TimeOf(opts.Now()) },
-		opts: opts, wake: make(chan struct{}, 1), clients: map[uint64]*client{},
+		opts: opts, wake: make(chan struct{}, 1), basketLacks: make(chan struct{}, 1), clients: map[uint64]*client{},
 		quoteRound: stoppedTimer(), lingerEnd: stoppedTimer(), unrestored: opts.Absentees,
 	}
 	for _, u := range upstreams {
@@ -141,6 +150,7 @@ func (h *Hub) Run(ctx context.Context) {
 	}
 	sources.Go(func() { h.keepPinned(ctx) })
 	sources.Go(func() { h.restoreAbsentees(ctx) })
+	sources.Go(func() { h.keepBaskets(ctx) })
 	stopped := make(chan struct{})
 	router.Go(func() {
 		for {
@@ -176,22 +186,30 @@ func (h *Hub) Serve(conn *server.Conn) {
 		}
 	})
 	for request := range conn.Requests() {
-		if past := h.answer(c, request); past != nil {
-			c.catchUps.Go(past.run)
+		if rest := h.answer(c, request); rest != nil {
+			c.answers.Go(rest)
 		}
 	}
 	h.locked(func() {
 		delete(h.clients, conn.ID())
 		h.leave(c)
 	})
-	c.catchUps.Wait()
+	c.answers.Wait()
 }
 
-// answer carries out a request, and returns the catch-up that is left to run, if any.
-func (h *Hub) answer(c *client, request wire.Message) *catchUp {
+// answer carries out a request, and returns the slow part that is left to run, if any.
+func (h *Hub) answer(c *client, request wire.Message) (rest func()) {
 	switch r := request.(type) {
 	case *wire.Sub:
-		return h.sub(c, r)
+		if past := h.sub(c, r); past != nil {
+			return past.run
+		}
+	case *wire.HistoryRequest:
+		return c.later(r.ID, func() { h.history(c, r) })
+	case *wire.QuotesRequest:
+		return c.later(r.ID, func() { h.quotes(c, r) })
+	case *wire.InstrumentsRequest:
+		h.instruments(c.conn, r)
 	case *wire.Unsub:
 		h.unsub(c, r)
 	case *wire.SearchRequest:

@@ -99,8 +99,9 @@ func (h *Hub) leaseAlike(ctx context.Context, edge string, claims []Claim, resul
 func endLeases(list []*candidate, edge string) {
 	for _, c := range list {
 		if c.refusal == nil && c.venue.symbols[c.name] != nil {
-			delete(c.symbol().leases, edge)
-			c.symbol().settle()
+			s := c.venue.symbols[c.name]
+			delete(s.leases, edge)
+			s.settle()
 		}
 	}
 }

@@ -32,6 +32,7 @@ func (h *Hub) leave(c *client) {
 		}
 		s.settle()
 	}
+	h.leaveChains(c, "", anyOwner)
 	h.changes += c.changes
 	h.seated[c.seat] = nil
 	h.forgetEndedMarkers()
@@ -103,7 +104,7 @@ func (h *Hub) limitLingering() {
 // lingering lists the lingering symbols that match, the longest idle first.
 func (v *venue) lingering(match func(*symbol) bool) (list []*symbol) {
 	for _, s := range v.symbols {
-		if s.wanted.Lingering && match(s) {
+		if s.wanted.Lingering && s.roller == nil && match(s) {
 			list = append(list, s)
 		}
 	}
@@ -118,6 +119,9 @@ func (v *venue) lingering(match func(*symbol) bool) (list []*symbol) {
 func (s *symbol) giveWay() {
 	s.absentees = nil
 	s.leases = nil
+	for r := range s.rollers() {
+		r.symbol.giveWay()
+	}
 	s.settle()
 }
 

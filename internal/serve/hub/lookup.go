@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/india/instrument"
+	"github.com/tickmux/tickmux/internal/india/rolling"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/venue/fuzzy"
@@ -32,6 +33,11 @@ type candidate struct {
 	venue   *venue
 	found   *feed.Instrument
 	refusal *feed.Refusal
+
+	// Of a rolling symbol.
+	series   rolling.Series
+	present  instrument.Stretch
+	contract *candidate
 }
 
 // candidates parses the symbols of a request and leaves out repeats.
@@ -82,7 +88,9 @@ func (h *Hub) whenKnown(ctx context.Context, list []*candidate, f func()) {
 	defer cancel()
 	for ctx.Err() == nil {
 		var unknown []*candidate
+		var now market.Time
 		h.locked(func() {
+			now = h.now()
 			h.emptyInboxes() // so that a snapshot is no older than it need be
 			for _, c := range list {
 				if c.refusal == nil && c.found == nil && c.venue.symbols[c.name] == nil {
@@ -100,7 +108,7 @@ func (h *Hub) whenKnown(ctx context.Context, list []*candidate, f func()) {
 		lookups.SetLimit(lookupsAtOnce)
 		for _, c := range unknown {
 			lookups.Go(func() error {
-				c.lookUp(limited)
+				c.lookUp(limited, now)
 				return nil
 			})
 		}
@@ -108,26 +116,31 @@ func (h *Hub) whenKnown(ctx context.Context, list []*candidate, f func()) {
 	}
 }
 
-func (c *candidate) lookUp(ctx context.Context) {
-	var found feed.Instrument
-	err := ctx.Err()
-	if err == nil {
-		found, err = c.venue.Source.Lookup(ctx, c.name)
+func (c *candidate) lookUp(ctx context.Context, now market.Time) {
+	if ctx.Err() != nil {
+		c.refusal = asRefusal(ctx.Err())
+		return
 	}
-	if refusal, ok := errors.AsType[*feed.Refusal](err); ok {
-		c.refusal = refusal
-	} else if err != nil {
-		c.refusal = &feed.Refusal{Code: feed.Unavailable, Reason: "cannot check the symbol just now: " + err.Error()}
-	} else {
-		c.found = &found
+	if c.venue.isRolling(c.name) {
+		c.lookUpRolling(ctx, now)
+		return
 	}
+	found, err := c.venue.Source.Lookup(ctx, c.name)
+	if err != nil {
+		c.refusal = asRefusal(err)
+		return
+	}
+	c.found = &found
 }
 
-// symbol returns the candidate's held symbol, or a new one that settle will
+// symbolOf returns the candidate's held symbol, or a new one that settle will
 // add to its venue.
-func (c *candidate) symbol() *symbol {
+func (h *Hub) symbolOf(c *candidate) *symbol {
 	if s := c.venue.symbols[c.name]; s != nil {
 		return s
+	}
+	if c.contract != nil {
+		return h.newRolling(c)
 	}
 	s := &symbol{name: c.name, venue: c.venue, offered: topicsOf(c.found.Channels), wanted: feed.Interest{Symbol: c.name}, ends: c.found.Ends}
 	if !c.venue.replayed {
@@ -142,7 +155,6 @@ func (c *candidate) symbol() *symbol {
 	return s
 }
 
-// search merges the venues' results, each of which comes best first.
 func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 	query := strings.TrimSpace(r.Query)
 	if query == "" || len(query) > searchQueryMax {
@@ -151,9 +163,15 @@ func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 	}
 	ctx, cancel := context.WithTimeout(conn.Context(), lookupTimeout)
 	defer cancel()
-	reply := wire.SearchResults{ID: r.ID}
+	reply := h.find(ctx, query, searchResults)
+	reply.ID = r.ID
+	conn.Send(reply)
+}
+
+// find merges the venues' results, each of which comes best first.
+func (h *Hub) find(ctx context.Context, query string, limit int) (reply wire.SearchResults) {
 	for _, v := range h.venues {
-		found, err := v.Source.Search(ctx, query, searchResults+1) // one more shows that there are more
+		found, err := v.Source.Search(ctx, query, limit+1) // one more shows that there are more
 		if err != nil {
 			reply.Warnings = append(reply.Warnings, fmt.Sprintf("%s: %v", strings.Join(v.Venues, ", "), err))
 		}
@@ -162,6 +180,6 @@ func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 		}
 	}
 	describe := func(m wire.Match) (market.Symbol, string) { return m.Symbol, m.Description }
-	reply.Results, reply.More = fuzzy.Best(fuzzy.ParseQuery(query, h.exchanges()...), reply.Results, searchResults, describe)
-	conn.Send(reply)
+	reply.Results, reply.More = fuzzy.Best(fuzzy.ParseQuery(query, h.exchanges()...), reply.Results, limit, describe)
+	return reply
 }

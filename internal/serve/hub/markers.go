@@ -128,6 +128,9 @@ func (m *markers) watch() *watch {
 // progress returns the horizon of the symbol's market and how far the symbol is
 // complete or absent, or zeros if the source has not reported since it was wanted.
 func (s *symbol) progress() (horizon, complete market.Time) {
+	if s.roller != nil {
+		return s.roller.progress()
+	}
 	v := s.venue
 	if v.reports < s.firstReport {
 		return 0, 0
@@ -148,12 +151,21 @@ func (h *Hub) advance(v *venue, p *series.Progress) {
 	for _, a := range p.Absences {
 		if s := v.symbols[a.Symbol]; s != nil {
 			s.noteAbsence(a)
+			for r := range s.rollers() {
+				r.noteAbsence(a)
+			}
 		}
 	}
 	for _, ahead := range p.Ahead {
 		if s := v.symbols[ahead.Symbol]; s != nil {
 			s.ahead = ahead.Through
 		}
+	}
+	for _, r := range h.rollers {
+		r.advance()
+	}
+	for _, ch := range h.chains {
+		ch.awaitRound()
 	}
 	h.reportProgress(v, p)
 	for _, m := range h.marked {

@@ -123,7 +123,7 @@ func (p *pastMarkers) readRecorded(ctx context.Context) {
 		oneOfEach[t.symbol] = t
 	}
 	for s, t := range oneOfEach {
-		absences, err := s.venue.Past.Absences(ctx, s.name, from, p.watch.complete)
+		absences, err := t.past.Absences(ctx, s.name, from, p.watch.complete)
 		if remote, ok := s.venue.Source.(Remote); ok && err == nil {
 			err = remote.FetchDays(ctx, s.name, from, p.watch.complete)
 		}

@@ -2,10 +2,12 @@ package hub
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/india/instrument"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
@@ -24,13 +26,29 @@ type Playback struct {
 	saved  savedState
 }
 
+// Recording is what a Playback asks of its recording, beyond what it asks of an Upstream.
+type Recording interface {
+	// Price returns a symbol's price at the replayed moment. Its errors are those of Source.Lookup.
+	Price(ctx context.Context, symbol market.Symbol) (market.Quote, error)
+
+	// Contracts returns all that was recorded of an underlying and its contracts.
+	Contracts(underlying market.Symbol) ([]market.Symbol, error)
+
+	// InstrumentsAt returns an underlying's options as they were listed at the time, or nil.
+	InstrumentsAt(underlying market.Symbol, at market.Time) instrument.List
+
+	// Released reports whether the gateway had let go of a symbol between a quote and a later time.
+	Released(symbol market.Symbol, heard, at market.Time) bool
+}
+
 // NewPlayback returns a Playback whose series are complete through start.
-func NewPlayback(conn *server.Conn, upstream Upstream, start market.Time, log *slog.Logger) *Playback {
+func NewPlayback(conn *server.Conn, upstream Upstream, recording Recording, start market.Time, log *slog.Logger) *Playback {
 	h := New([]Upstream{upstream}, Options{Log: log})
 	p := &Playback{hub: h, venue: h.venues[0], client: newClient(conn)}
 	h.now = p.Now
 	h.seat(p.client)
 	p.venue.replayed = true
+	p.venue.recording = recording
 	p.StartAt(start)
 	return p
 }
@@ -51,19 +69,50 @@ func (p *Playback) Answer(request wire.Message) {
 	if _, isSub := request.(*wire.Sub); isSub {
 		p.updateUnplayed()
 	}
-	if past := p.hub.answer(p.client, request); past != nil {
-		past.run()
+	h := p.hub
+	if rest := h.answer(p.client, request); rest != nil {
+		rest()
 	}
+	for _, r := range h.rollers {
+		r.basket.fill(p.client.conn.Context())
+	}
+	for _, ch := range h.endedChains {
+		ch.basket.want(nil, 0)
+	}
+	h.endedChains = nil
+}
+
+// played returns what is played of a symbol: what the client holds, and what is made of it.
+func (p *Playback) played(s *symbol) topics {
+	all := p.client.union(s).topics
+	for _, b := range s.baskets {
+		if r, ok := b.user.(*roller); ok {
+			all |= p.client.union(r.symbol).topics
+		} else {
+			all |= 1 << quoteTopic
+		}
+	}
+	return all
 }
 
 // updateUnplayed brings up to date the timeframes of held symbols that are not being played.
 func (p *Playback) updateUnplayed() {
-	for s := range p.client.holds {
-		held := p.client.union(s).topics
+	for _, s := range p.venue.symbols {
+		if s.roller != nil {
+			continue
+		}
+		played := p.played(s)
 		for tf, end := range p.venue.Recorded(s.name) {
-			if !held.has(topic(tf)) {
+			if !played.has(topic(tf)) {
 				s.ends[tf] = end
 				s.lastBars[tf] = nil
+			}
+		}
+	}
+	for _, r := range p.hub.rollers {
+		if contract := r.symbol.fed(); contract != nil {
+			for t := range (barTopics &^ p.played(r.symbol)).all() {
+				r.takeState(contract, market.Timeframe(t))
 			}
 		}
 	}
@@ -78,8 +127,11 @@ type Held struct {
 
 // Held returns what there is to play, sorted by symbol.
 func (p *Playback) Held() (all []Held) {
-	for s := range p.client.holds {
-		topics := p.client.union(s).topics
+	for _, s := range p.venue.symbols {
+		if s.roller != nil {
+			continue
+		}
+		topics := p.played(s)
 		held := Held{Symbol: s.name, Channels: topics.sourceChannels()}
 		for t := range (topics & barTopics).all() {
 			held.Timeframes = append(held.Timeframes, market.Timeframe(t))
@@ -124,8 +176,8 @@ func (p *Playback) NextMarker(limit market.Time) (end market.Time, ok bool) {
 // Unrecorded tells a client that holds more than bars of a span in which the
 // rest was lost. It reports whether it did.
 func (p *Playback) Unrecorded(start, end market.Time) bool {
-	for s := range p.client.holds {
-		if p.client.union(s).topics&^barTopics != 0 {
+	for _, s := range p.venue.symbols {
+		if p.played(s)&^barTopics != 0 {
 			p.add(append(p.hub.batch.Bytes, wire.Frame(wire.Unrecorded{Start: start, End: end})...))
 			return true
 		}

@@ -11,12 +11,15 @@ import (
 
 // savedState is all that playing can change. Its memory is used again by each Save.
 type savedState struct {
-	now, through, horizon market.Time
-	waiting               map[market.Symbol]market.Time
-	changed               []*symbol
+	now, through, horizon   market.Time
+	waiting                 map[market.Symbol]market.Time
+	changed                 []*symbol
+	openChains, endedChains []*sharedChain
 
 	markers []saved[markers]
 	symbols []saved[symbol]
+	rollers []saved[roller]
+	chains  []saved[sharedChain]
 	times   []saved[market.Time] // of the seams
 }
 
@@ -39,11 +42,20 @@ func (p *Playback) Save() {
 	*state = savedState{
 		now: p.now, through: v.through, horizon: v.horizon, waiting: maps.Clone(v.waiting), changed: slices.Clone(p.hub.changed),
 		markers: state.markers[:0], symbols: state.symbols[:0], times: state.times[:0],
+		openChains: p.hub.chains, endedChains: p.hub.endedChains,
+	}
+	for _, r := range p.hub.rollers {
+		state.rollers = append(state.rollers, saved[roller]{place: r, value: *r})
+	}
+	for _, ch := range p.hub.chains {
+		copied := *ch
+		copied.stream = ch.stream.Clone()
+		state.chains = append(state.chains, saved[sharedChain]{place: ch, value: copied})
 	}
 	for _, m := range p.hub.marked {
 		state.markers = append(state.markers, saved[markers]{place: m, value: m.clone()})
 	}
-	for s := range p.client.holds {
+	for _, s := range v.symbols {
 		state.symbols = append(state.symbols, saved[symbol]{place: s, value: s.clone()})
 		for _, j := range s.seams {
 			for _, t := range []*market.Time{&j.sent, &j.backfilled} {
@@ -65,6 +77,10 @@ func (p *Playback) Rewind(kept []*feed.Batch) {
 	p.venue.horizon = state.horizon
 	p.venue.waiting = state.waiting
 	h.changed = state.changed
+	h.chains = state.openChains
+	h.endedChains = state.endedChains
+	restore(state.rollers)
+	restore(state.chains)
 	restore(state.markers)
 	restore(state.symbols)
 	restore(state.times)

@@ -66,6 +66,9 @@ func (h *Hub) routeEntries(v *venue, entries []series.Entry) {
 			h.sendEntry(s, &entries[i])
 		}
 	}
+	if len(h.rollers) > 0 {
+		passEntries(symbols[:len(entries)], entries)
+	}
 }
 
 func (h *Hub) noteEntry(s *symbol, e *series.Entry) {
@@ -116,6 +119,10 @@ func (h *Hub) routeQuote(s *symbol, q *market.Quote, now market.Time) {
 		h.mirror(s, Mirrored{Quote: new(*q)})
 	}
 	s.quote = *q
+	s.quotedAt = now
+	for _, b := range s.baskets {
+		b.user.quoted(s)
+	}
 	if holders := s.holders[tickTopic]; len(holders) > 0 {
 		h.send(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q, now))
 	}
@@ -161,6 +168,9 @@ func (h *Hub) sendQuotes() {
 	}
 	clear(h.changed)
 	h.changed = h.changed[:0]
+	for _, ch := range h.chains {
+		ch.round(now)
+	}
 }
 
 // routeBook encodes the book once for each depth at which it changed.
@@ -185,6 +195,9 @@ func (h *Hub) routeBook(s *symbol, book *market.Book) {
 		}
 	}
 	s.book = *book
+	for r := range s.rollers() {
+		r.passBook(book)
+	}
 	h.flushIfLarge()
 }
 

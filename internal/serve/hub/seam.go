@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/rolling"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
@@ -17,10 +18,11 @@ type seam struct {
 	symbol     *symbol
 	client     *client
 	tf         market.Timeframe
-	track      *track      // nil once the catch-up is done; guarded by Hub.mu
-	sent       market.Time // the end of the last entry that the client has
-	backfilled market.Time // the end of the last of the venue's candles among them
-	brandNew   bool        // nothing was recorded of the series when it was asked for
+	track      *track         // nil once the catch-up is done; guarded by Hub.mu
+	sent       market.Time    // the end of the last entry that the client has
+	backfilled market.Time    // the end of the last of the venue's candles among them
+	brandNew   bool           // nothing was recorded of the series when it was asked for
+	series     rolling.Series // if the symbol is a rolling one
 	cancelled  atomic.Bool
 }
 
@@ -67,8 +69,14 @@ func (j *seam) goLive() {
 }
 
 // bridge returns the gap, if any, between the last of the venue's candles and e,
-// the first bar ever recorded. Any later hole has its gap in the series.
+// the first bar ever recorded. Any later hole has its gap in the series, unless it lies
+// between two contracts of a rolling symbol.
 func (j *seam) bridge(e *series.Entry) *series.Entry {
+	if j.series.Symbol != "" && j.sent != 0 {
+		if gap, needed := j.series.Bridge(j.sent, e); needed {
+			return &gap
+		}
+	}
 	if !j.brandNew || j.backfilled == 0 || j.sent != j.backfilled || e.Start <= j.sent || e.IsGap() || e.Flags.Has(market.Backfill) {
 		return nil
 	}

@@ -15,6 +15,7 @@ import (
 // selection is the part of a Sub that says which data is meant.
 type selection struct {
 	channels    topics // with every timeframe if it has bars
+	chain       bool
 	timeframes  topics
 	depth       int
 	sessionOnly bool
@@ -27,6 +28,7 @@ func (s selection) topics() topics { return s.channels & (^barTopics | s.timefra
 
 // selectSub checks a Sub and returns what it selects, taking from unnamed what it leaves out.
 func selectSub(r *wire.Sub, unnamed selection) (selection, error) {
+	unnamed.chain = false // its options are not those of the subscription that is joined
 	s, err := selectData(r.Symbols, r.Channels, r.Timeframes, unnamed)
 	s.depth = cmp.Or(r.Depth, unnamed.depth)
 	s.sessionOnly = r.Session || unnamed.sessionOnly
@@ -48,13 +50,12 @@ func selectSub(r *wire.Sub, unnamed selection) (selection, error) {
 }
 
 // selectUnsub checks an Unsub and returns what it lets go of: all that it does not narrow.
-func selectUnsub(r *wire.Unsub) (topics, error) {
-	unnamed := selection{channels: allTopics, timeframes: barTopics}
+func selectUnsub(r *wire.Unsub) (selection, error) {
+	unnamed := selection{channels: allTopics, chain: true, timeframes: barTopics}
 	if len(r.Timeframes) > 0 {
-		unnamed.channels = barTopics
+		unnamed = selection{channels: barTopics}
 	}
-	s, err := selectData(r.Symbols, r.Channels, r.Timeframes, unnamed)
-	return s.topics(), err
+	return selectData(r.Symbols, r.Channels, r.Timeframes, unnamed)
 }
 
 func selectData(symbols, channels, timeframes []string, unnamed selection) (s selection, err error) {
@@ -65,9 +66,13 @@ func selectData(symbols, channels, timeframes []string, unnamed selection) (s se
 		return s, fmt.Errorf("%d symbols in one request, and the limit is %d", len(symbols), wire.MaxSymbols)
 	}
 	for _, name := range channels {
+		if strings.EqualFold(strings.TrimSpace(name), wire.ChannelChain) {
+			s.chain = true
+			continue
+		}
 		named := channelNamed(name)
 		if named == 0 {
-			return s, fmt.Errorf("unknown channel %.20q: use bar, quote, tick, trade or book", name)
+			return s, fmt.Errorf("unknown channel %.20q: use bar, quote, tick, trade, book or chain", name)
 		}
 		s.channels |= named
 	}
@@ -78,7 +83,10 @@ func selectData(symbols, channels, timeframes []string, unnamed selection) (s se
 		}
 		s.timeframes |= 1 << tf
 	}
-	s.channels = cmp.Or(s.channels, unnamed.channels)
+	if len(channels) == 0 {
+		s.channels = unnamed.channels
+		s.chain = unnamed.chain
+	}
 	s.timeframes = cmp.Or(s.timeframes, unnamed.timeframes)
 	return s, nil
 }

@@ -30,7 +30,7 @@ func (h *Hub) Describe(stats *wire.Stats) {
 	for i := range stats.Clients {
 		h.locked(func() {
 			if c := h.clients[stats.Clients[i].ID]; c != nil {
-				c.describe(&stats.Clients[i])
+				c.describe(&stats.Clients[i], h.chainsOf(c))
 			}
 		})
 	}
@@ -62,7 +62,12 @@ func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
 // quoteOf returns the latest quote of a symbol, or nil. held is nil if nobody holds it.
 func (v *venue) quoteOf(name market.Symbol, held *symbol) *market.Quote {
 	if v.Quote != nil {
-		if quote, known := v.Quote(name); known {
+		source := name
+		if held != nil && held.roller != nil {
+			source = held.roller.present.Contract
+		}
+		if quote, known := v.Quote(source); known {
+			quote.Symbol = name
 			return new(quote)
 		}
 	} else if held != nil && held.quote.Symbol != "" {
@@ -111,7 +116,7 @@ func (v *venue) describe(counters []feed.Stats, overflow uint64) (all []wire.Ven
 	return all
 }
 
-func (c *client) describe(stats *wire.ClientStats) {
+func (c *client) describe(stats *wire.ClientStats, chains []market.Symbol) {
 	if c.names == nil {
 		for s := range c.holds {
 			c.names = append(c.names, s.name)
@@ -121,4 +126,10 @@ func (c *client) describe(stats *wire.ClientStats) {
 	}
 	stats.SymbolCount = len(c.holds)
 	stats.Symbols = c.names
+	for _, name := range chains {
+		if i, listed := slices.BinarySearch(stats.Symbols, name); !listed {
+			stats.SymbolCount++
+			stats.Symbols = slices.Insert(slices.Clone(stats.Symbols), i, name)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,8 +41,21 @@ func (h *Hub) sub(c *client, r *wire.Sub) (past *catchUp) {
 		c.conn.Fail(r.ID, err)
 		return nil
 	}
-	list := h.candidates(r.Symbols)
-	h.whenKnown(c.conn.Context(), list, func() {
+	ctx := c.conn.Context()
+	var list []*candidate
+	if selected.channels != 0 {
+		list = h.candidates(r.Symbols)
+		h.suggest(ctx, list)
+	}
+	var chains []*chainCandidate
+	if selected.chain {
+		chains, err = h.chainCandidates(ctx, r)
+	}
+	if err != nil {
+		c.conn.Fail(r.ID, err)
+		return nil
+	}
+	h.whenKnown(ctx, slices.Concat(list, membersOf(chains)), func() {
 		if !c.conn.CheckOrigin(h.knownOrigin()) {
 			return
 		}
@@ -65,8 +79,12 @@ func (h *Hub) sub(c *client, r *wire.Sub) (past *catchUp) {
 				past.markers = newPastMarkers(past)
 			}
 		}
-		c.conn.Send(h.ack(r.ID, granted, rejected))
+		ack := h.ack(r.ID, granted, rejected)
+		subscriber := chainSubscriber{client: c, id: owner.id}
+		h.admitChains(chains, subscriber, &ack)
+		c.conn.Send(ack)
 		h.sendState(c, r.ID, granted, selected)
+		sendChains(chains, subscriber)
 	})
 	return past
 }
@@ -119,8 +137,8 @@ func (g grant) routeAllTo(c *client, past *catchUp) {
 func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected []wire.Rejection) {
 	r := room{freeOnly: asked.lingering, keep: map[*symbol]bool{}, spare: map[*venue][]*symbol{}}
 	for _, c := range list {
-		if c.refusal == nil && c.venue.symbols[c.name] != nil {
-			r.keep[c.symbol()] = true
+		if c.refusal == nil {
+			r.keep[c.fed()] = true
 		}
 	}
 	for _, c := range list {
@@ -131,7 +149,7 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 			reject("", c.refusal.Code, c.refusal.Reason)
 			continue
 		}
-		g := grant{symbol: c.symbol(), topics: asked.topics}
+		g := grant{symbol: h.symbolOf(c), topics: asked.topics}
 		for channel := range (asked.topics &^ g.offered).channelNames() {
 			reject(channel, feed.Unsupported, c.venue.lackReason(c.name, channel))
 		}
@@ -139,7 +157,10 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 		if g.topics == 0 {
 			continue
 		}
-		held := g.wanted.Channels
+		var held feed.Channels
+		if fed := g.fed(); fed != nil {
+			held = fed.wanted.Channels
+		}
 		base := c.venue.cost(held|baseChannels) - c.venue.cost(held)
 		bookFits := !g.topics.has(bookTopic) || r.find(c.venue, c.venue.cost(feed.Books)-c.venue.cost(held))
 		if !bookFits {
@@ -216,7 +237,7 @@ func (h *Hub) sendState(c *client, id int64, granted []grant, selected selection
 }
 
 func (h *Hub) unsub(c *client, r *wire.Unsub) {
-	set, err := selectUnsub(r)
+	selected, err := selectUnsub(r)
 	if err != nil {
 		c.conn.Fail(r.ID, err)
 		return
@@ -226,12 +247,15 @@ func (h *Hub) unsub(c *client, r *wire.Unsub) {
 	h.locked(func() {
 		for _, item := range list {
 			if item.refusal != nil {
-				reply.Rejected = append(reply.Rejected, wire.Rejection{Symbol: item.sent, Code: string(item.refusal.Code), Reason: item.refusal.Reason})
+				reply.Rejected = append(reply.Rejected, item.rejection())
 				continue
 			}
 			reply.Symbols = append(reply.Symbols, item.name)
+			if selected.chain {
+				h.leaveChains(c, item.name, r.Sub)
+			}
 			if s := item.venue.symbols[item.name]; s != nil {
-				c.release(s, r.Sub, set)
+				c.release(s, r.Sub, selected.topics())
 				s.settle()
 			}
 		}

@@ -33,6 +33,9 @@ type symbol struct {
 	ahead       market.Time // its own trades have completed it through here, whatever the horizon
 	absences    []series.Absence
 
+	roller  *roller   // nil unless it is a rolling symbol
+	baskets []*basket // that hold it; replaced rather than shortened
+
 	pinned    bool
 	mirrored  uint64     // messages so far
 	absentees []absentee // earliest first
@@ -42,6 +45,7 @@ type symbol struct {
 	ends        series.Ends
 	lastBars    [series.Timeframes]*series.Entry
 	quote, sent market.Quote // the latest, and the latest on the quote channel; Symbol is "" until there is one
+	quotedAt    market.Time  // when quote came
 	awaitsRound bool
 	book        market.Book
 }
@@ -66,6 +70,11 @@ func (s *symbol) inUse() bool {
 			return true
 		}
 	}
+	for _, b := range s.baskets {
+		if !b.interest.Lingering {
+			return true
+		}
+	}
 	return s.pinned || len(s.seams) > 0 || slices.ContainsFunc(s.holders[:], func(set seats) bool { return len(set) > 0 })
 }
 
@@ -75,7 +84,7 @@ func (s *symbol) interest() feed.Interest {
 	switch {
 	case s.inUse():
 		need.Channels = baseChannels
-	case len(s.absentees) > 0 || len(s.leases) > 0:
+	case len(s.absentees) > 0 || len(s.leases) > 0 || len(s.baskets) > 0:
 		return feed.Interest{Symbol: s.name, Channels: baseChannels, Lingering: true}
 	}
 	if len(s.holders[tradeTopic]) > 0 {
@@ -86,6 +95,9 @@ func (s *symbol) interest() feed.Interest {
 	}
 	for _, l := range s.leases {
 		need.Channels |= l.channels
+	}
+	for _, b := range s.baskets {
+		need.Channels |= b.interest.Channels
 	}
 	return need
 }
@@ -100,13 +112,11 @@ func (s *symbol) settle() {
 		return
 	}
 	v := s.venue
-	pending, ok := v.changes[s.name]
-	if !ok {
-		pending.from = s.wanted
+	if s.roller != nil {
+		defer s.roller.settle(wanted)
+	} else {
+		v.change(s.wanted, wanted)
 	}
-	pending.to = wanted
-	v.changes[s.name] = pending
-	v.topics += v.cost(wanted.Channels) - v.cost(s.wanted.Channels)
 	switch {
 	case wanted.Channels == 0:
 		delete(v.symbols, s.name)
@@ -119,6 +129,17 @@ func (s *symbol) settle() {
 		s.idleSince = time.Now()
 	}
 	s.wanted = wanted
+}
+
+// change notes what the source is to be asked for of one symbol.
+func (v *venue) change(from, to feed.Interest) {
+	pending, ok := v.changes[to.Symbol]
+	if !ok {
+		pending.from = from
+	}
+	pending.to = to
+	v.changes[to.Symbol] = pending
+	v.topics += v.cost(to.Channels) - v.cost(from.Channels)
 }
 
 // cost is how much of a source's capacity the channels of one symbol take.
@@ -177,6 +198,9 @@ func (h *Hub) drop(v *venue, name market.Symbol, lost feed.Channels, why feed.Re
 			message.Channel = channel
 			c.conn.Send(message)
 		}
+	}
+	for _, b := range s.baskets {
+		b.lose(name, lost, why)
 	}
 	s.settle()
 }

@@ -15,6 +15,7 @@ import (
 type track struct {
 	*seam
 	catchUp *catchUp
+	past    Past
 
 	after   market.Time // where it resumes
 	resumes bool        // the request gave that time
@@ -37,6 +38,17 @@ const (
 
 func (t *track) done() bool {
 	return t.cancelled.Load() || len(t.ahead) == 0 && t.recording == allRead && len(t.held) == 0
+}
+
+// begins returns the earliest end in the past that was asked for, once the history has been read.
+func (t *track) begins() market.Time {
+	switch {
+	case len(t.ahead) > 0:
+		return t.ahead[0].End
+	case t.resumes:
+		return t.after
+	}
+	return never
 }
 
 // fill reports whether the track has an entry ahead, after reading on if it must.
@@ -70,7 +82,7 @@ func (t *track) readHistory(ctx context.Context, want series.Recent) {
 	} else {
 		t.recording = allRead
 	}
-	entries, short, err := t.symbol.venue.Past.Last(ctx, want)
+	entries, short, err := t.past.Last(ctx, want)
 	t.ahead = entries
 	t.short = short
 	t.noteFailure(ctx, err)
@@ -86,7 +98,7 @@ func (t *track) readPage(ctx context.Context) error {
 	joined := from <= 0 || !t.resumes || t.recording != unread
 	t.recording = allRead
 	// Starting just before it finds the client's last entry too.
-	for e, err := range t.symbol.venue.Past.After(ctx, t.symbol.name, t.tf, max(from-1, 0)) {
+	for e, err := range t.past.After(ctx, t.symbol.name, t.tf, max(from-1, 0)) {
 		if err != nil {
 			return err
 		}
@@ -104,7 +116,7 @@ func (t *track) readPage(ctx context.Context) error {
 	}
 	// It is short if the recording begins after the client's last entry, as when
 	// retention has deleted what lay between.
-	for first, err := range t.symbol.venue.Past.After(ctx, t.symbol.name, t.tf, 0) {
+	for first, err := range t.past.After(ctx, t.symbol.name, t.tf, 0) {
 		t.short = t.short || first.Start > from
 		return err
 	}

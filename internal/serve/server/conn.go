@@ -20,7 +20,7 @@ const (
 	// connection is not read, which holds back that client alone.
 	requestsAhead = 8
 
-	// Stats, searches and peeks cost far more than they take to send. Past this
+	// Stats, searches and the like cost far more than they take to send. Past this
 	// rate they are answered with an error.
 	queriesPerSecond = 100
 	queryBurst       = 500
@@ -111,6 +111,10 @@ func (c *Conn) check(request wire.Message, queries *rate.Limiter) (id int64, err
 		return r.ID, c.checkRate(queries)
 	case *wire.SearchRequest:
 		return r.ID, c.checkRate(queries)
+	case *wire.InstrumentsRequest:
+		return r.ID, c.checkRate(queries)
+	case *wire.QuotesRequest:
+		return r.ID, c.checkRate(queries)
 	case *wire.Peek:
 		return r.ID, c.checkRate(queries)
 	}
@@ -121,7 +125,7 @@ func (c *Conn) checkRate(queries *rate.Limiter) error {
 	if c.server.opts.Replay || queries.Allow() { // a replay is not bound to real time
 		return nil
 	}
-	return fmt.Errorf("over %d stats, search and peek requests a second: ask less often", queriesPerSecond)
+	return fmt.Errorf("over %d requests for stats, search, peek, instruments or quotes a second: ask less often", queriesPerSecond)
 }
 
 // nextRequest returns nil at the end. What was sent before the end still

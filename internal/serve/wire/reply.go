@@ -118,6 +118,7 @@ type Error struct {
 	ID     int64  `json:"id"`
 	Code   string `json:"code"`
 	Reason string `json:"reason"`
+	Symbol string `json:"symbol,omitzero"` // the cause, as it was sent
 }
 
 // Bye is the last frame of a connection.

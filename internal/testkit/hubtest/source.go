@@ -31,6 +31,7 @@ type Source struct {
 	OnSearch  func() error                               // an error fails the search
 	OnRecord  func(*feed.Batch)
 	Hours     hub.Hours // if not always open
+	Catalog   hub.Catalog
 
 	publishing sync.Mutex // a sink takes one call at a time
 	sink       feed.Sink  // nil while no gateway runs
@@ -45,7 +46,7 @@ type Source struct {
 // Upstream returns the source with its recording.
 func (s *Source) Upstream() hub.Upstream {
 	hours := cmp.Or[hub.Hours](s.Hours, alwaysOpen)
-	return hub.Upstream{Source: s, Past: s, Record: s.record, Hours: func(market.Symbol) hub.Hours { return hours }}
+	return hub.Upstream{Source: s, Past: s, Archive: s, Catalog: s.Catalog, Record: s.record, Hours: func(market.Symbol) hub.Hours { return hours }}
 }
 
 var alwaysOpen = calendar.AlwaysOpen(time.UTC).For("NSE.ANY")
@@ -273,4 +274,21 @@ func (s *Source) Absences(_ context.Context, symbol market.Symbol, after, until 
 		}
 	}
 	return found, nil
+}
+
+// Check implements hub.Archive.
+func (s *Source) Check(ctx context.Context, symbol market.Symbol) error {
+	_, err := s.Lookup(ctx, symbol)
+	return err
+}
+
+// Between implements hub.Archive.
+func (s *Source) Between(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
+	return func(yield func(series.Entry, error) bool) {
+		for e, err := range s.After(ctx, symbol, tf, after) {
+			if e.End > until || !yield(e, err) {
+				return
+			}
+		}
+	}
 }

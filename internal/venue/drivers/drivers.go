@@ -89,7 +89,8 @@ func Markets() (markets []venue.Market) {
 // OpenMarket is a market with the venues that the user has set up, in order of preference.
 type OpenMarket struct {
 	venue.Market
-	Venues []feed.Venue
+	Venues  []feed.Venue
+	Masters *india.Market // nil unless it is India
 }
 
 // Open returns the markets that have any venue set up. It does not touch the network.
@@ -110,8 +111,12 @@ func Open(c config.Config, env venue.Env) (open []OpenMarket, err error) {
 			}
 			venues = append(venues, v)
 		}
+		opened := OpenMarket{Market: m, Venues: venues}
+		if m.Name == venue.India.Name {
+			opened.Masters = env.India
+		}
 		if len(venues) > 0 {
-			open = append(open, OpenMarket{Market: m, Venues: venues})
+			open = append(open, opened)
 		}
 	}
 	return open, nil
