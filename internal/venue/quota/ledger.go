@@ -23,25 +23,51 @@ const (
 // Only the holder of the Budget's turn changes it, so save needs no lock.
 type ledger struct {
 	path    string
-	stamps  []int64 // sorted
-	written int     // stamps in the file; 0 if it must be written afresh
+	stamps  []int64     // sorted
+	written int         // stamps in the file; 0 if it must be written afresh
+	file    fs.FileInfo // as it was when last read or written
 	failing bool
 }
 
-func (l *ledger) load(now time.Time) error {
-	if l.path == "" {
-		return nil
+// readOthers returns the last day's stamps that only the file has, in order.
+func (l *ledger) readOthers(now time.Time) (others []int64, err error) {
+	file, err := os.Stat(l.path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && os.SameFile(file, l.file) && file.Size() == l.file.Size() {
+		return nil, nil
 	}
 	data, err := os.ReadFile(l.path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	if err != nil {
+		return nil, err
+	}
+	l.file = file
+	if l.written > 0 {
+		l.written = len(data) / stampSize
+	}
+	if len(data)%stampSize != 0 { // a torn stamp would shift all later ones
+		l.written = 0
+	}
+
+	yesterday := now.Add(-day)
+	known := map[int64]int{}
+	for _, stamp := range l.since(yesterday) {
+		known[stamp]++
 	}
 	for ; len(data) >= stampSize; data = data[stampSize:] {
-		// A stamp from the future means that the clock was set back.
-		l.stamps = append(l.stamps, min(int64(binary.BigEndian.Uint64(data)), now.UnixMilli()))
+		stamp := int64(binary.BigEndian.Uint64(data))
+		known[stamp]--
+		if known[stamp] < 0 && stamp > yesterday.UnixMilli() {
+			// A stamp from the future means that the clock was set back.
+			others = append(others, min(stamp, now.UnixMilli()))
+		}
 	}
+	slices.Sort(others)
+	return others, nil
+}
+
+// merge adds the calls of others, in memory.
+func (l *ledger) merge(others []int64) {
+	l.stamps = append(l.stamps, others...)
 	slices.Sort(l.stamps)
-	return nil
 }
 
 // since returns the stamps later than t.
@@ -80,6 +106,7 @@ func (l *ledger) save() {
 		}
 	}
 	l.failing = err != nil
+	l.file, _ = os.Stat(l.path) // without it, the file is read again
 }
 
 func encode(stamps []int64) []byte {

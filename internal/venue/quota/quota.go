@@ -44,7 +44,7 @@ func (e *Exceeded) Error() string { return "rate limit: " + e.Message }
 // Options configure a Budget.
 type Options struct {
 	Limits Limits
-	File   string           // where calls are noted for the next run; "" for nowhere
+	File   string           // where calls are noted, for other processes and the next run; "" for nowhere
 	Now    func() time.Time // the wall clock; time.Now if nil
 }
 
@@ -62,6 +62,7 @@ type Budget struct {
 	returned []time.Time // within the last minute, oldest first, on the monotonic clock
 	pause    pause
 	polledAt time.Time
+	bulkAt   time.Time // when the latest bulk call began
 }
 
 // Open returns a Budget that counts the calls already noted in o.File, and
@@ -74,20 +75,14 @@ func Open(o Options) (*Budget, error) {
 	if b.now == nil {
 		b.now = time.Now
 	}
-	wall := b.now()
-	if err := b.today.load(wall); err != nil {
+	if o.File == "" {
+		return b, nil
+	}
+	if _, err := loadPause(o.File+pauseSuffix, b.now()); err != nil {
+		return nil, fmt.Errorf("cannot read the pause of REST calls: %w; delete %s", err, o.File+pauseSuffix)
+	}
+	if err := b.readOthers(); err != nil {
 		return nil, fmt.Errorf("cannot read the count of REST calls: %w", err)
-	}
-	if o.File != "" {
-		var err error
-		b.pause, err = loadPause(o.File+pauseSuffix, wall)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the pause of REST calls: %w; delete %s", err, o.File+pauseSuffix)
-		}
-	}
-	// The ledger knows only when calls began, so allow each a second to arrive.
-	for _, began := range b.today.since(wall.Add(-time.Minute - time.Second - margin)) {
-		b.returned = append(b.returned, time.Now().Add(min(0, time.UnixMilli(began).Sub(wall)+time.Second)))
 	}
 	return b, nil
 }
@@ -123,13 +118,9 @@ func (b *Budget) admit(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {
-		wait, err := b.take(isPoll(ctx))
-		if err != nil {
+		wait, err := b.try(ctx)
+		if err != nil || wait <= 0 {
 			return err
-		}
-		if wait <= 0 {
-			b.today.save() // without mu, so that nobody who asks what is left waits for the disk
-			return nil
 		}
 		select {
 		case <-time.After(wait):
@@ -139,22 +130,48 @@ func (b *Budget) admit(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// take counts one call, or says how long to wait before asking again.
-func (b *Budget) take(poll bool) (time.Duration, error) {
+// try counts and saves one call, or says how long to wait before trying again. It
+// uses the disk without mu, so that nobody who asks what is left waits for that.
+func (b *Budget) try(ctx context.Context) (time.Duration, error) {
+	unlock := b.lockFile(ctx)
+	defer unlock()
+	_ = b.readOthers() // save warns of a failing disk
+	if !isBulk(ctx) {
+		b.noteWanted()
+	}
+	wait, err := b.take(ctx, isBulk(ctx) && b.wantedLately())
+	if err == nil && wait <= 0 {
+		b.today.save()
+	}
+	return wait, err
+}
+
+func (b *Budget) take(ctx context.Context, othersWant bool) (time.Duration, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if poll {
+	if isPoll(ctx) {
 		b.polledAt = time.Now()
 	}
 	if b.limits.PerDay > 0 && b.leftToday() == 0 {
 		return 0, ErrSpent
 	}
 	wait := max(time.Until(b.pause.until), b.wait(time.Second, b.limits.PerSecond), b.wait(time.Minute, b.limits.PerMinute))
-	if wait <= 0 {
-		b.running++
-		b.today.note(b.now())
+	if isBulk(ctx) {
+		longer, err := b.bulkWait(othersWant)
+		if err != nil {
+			return 0, err
+		}
+		wait = max(wait, longer)
 	}
-	return wait, nil
+	if wait > 0 {
+		return wait, nil
+	}
+	if isBulk(ctx) {
+		b.bulkAt = time.Now()
+	}
+	b.running++
+	b.today.note(b.now())
+	return 0, nil
 }
 
 func (b *Budget) wait(window time.Duration, limit int) time.Duration {
@@ -187,6 +204,7 @@ func (b *Budget) release(err error) (pause, bool) {
 	defer b.mu.Unlock()
 	b.running--
 	b.returned = append(b.within(time.Minute), time.Now())
+	slices.SortFunc(b.returned, time.Time.Compare) // another process's call may be yet to arrive
 	if time.Now().Before(b.pause.until) {
 		return pause{}, false // this call began before the pause, so it tells nothing new
 	}
