@@ -52,7 +52,7 @@ func BeginImport(dir, provider string, opts Options) (*Import, error) {
 		return nil, err
 	}
 	if !locked {
-		return nil, fmt.Errorf("another import into %s is running: wait for it to end", dir)
+		return nil, fmt.Errorf("another import or download into %s is running: wait for it to end", dir)
 	}
 	if err := m.begin(); err != nil {
 		return nil, errors.Join(err, m.lock.Unlock())
@@ -112,6 +112,9 @@ func (m *Import) setFileAside(damage *DamageError) error {
 // Stored reads the provider as it was when the import began.
 func (m *Import) Stored() *Reader { return m.stored }
 
+// NotePath returns the path of a file that the caller keeps with the provider's state.
+func (m *Import) NotePath(name string) string { return m.folder.under("journal", name) }
+
 // Append adds entries, in any order. It holds a bounded amount in memory.
 func (m *Import) Append(ctx context.Context, entries []series.Entry) error {
 	return m.staging.Append(ctx, entries)
@@ -119,10 +122,16 @@ func (m *Import) Append(ctx context.Context, entries []series.Entry) error {
 
 // admit returns those of one series' entries that have a place in the provider.
 func (m *Import) admit(ctx context.Context, run []series.Entry) ([]series.Entry, error) {
-	if !slices.ContainsFunc(run, func(e series.Entry) bool { return m.cutOf(&e) == nil }) {
+	isCut := func(e series.Entry) bool { return m.cutOf(&e) != nil }
+	uncut := slices.DeleteFunc(slices.Clone(run), isCut)
+	if len(uncut) == 0 {
 		return run, nil
 	}
-	fresh, err := m.stored.unseen(ctx, run)
+	fresh, err := m.stored.unseen(ctx, uncut)
+	if len(uncut) < len(run) { // what the others overlap makes way for them
+		fresh = append(fresh, slices.DeleteFunc(slices.Clone(run), func(e series.Entry) bool { return !isCut(e) })...)
+		slices.SortFunc(fresh, func(a, b series.Entry) int { return cmp.Compare(a.End, b.End) })
+	}
 	m.skipped += len(run) - len(fresh)
 	return fresh, err
 }

@@ -11,22 +11,27 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// cut names the stored entries of a symbol, in every timeframe, that an import
-// takes out: those with after < End <= until and Start <= startBy.
+// cut names the stored entries of a symbol that an import takes out: those with
+// after < End <= until and Start <= startBy.
 type cut struct {
 	after, until, startBy market.Time
+	spared                [series.Timeframes]bool
 	aside                 bool // they go to damaged/
 }
 
 // Replace takes out the symbol's stored entries with after < End <= until, to
-// make way for those that are appended afterwards.
-func (m *Import) Replace(symbol market.Symbol, after, until market.Time) {
+// make way for those that are appended afterwards. It spares the given timeframes.
+func (m *Import) Replace(symbol market.Symbol, after, until market.Time, spare ...market.Timeframe) {
+	c := cut{after: after, until: until, startBy: Forever}
+	for _, tf := range spare {
+		c.spared[tf] = true
+	}
 	cuts := m.cuts[symbol]
-	if n := len(cuts); n > 0 && !cuts[n-1].aside && cuts[n-1].until == after {
+	if n := len(cuts); n > 0 && !cuts[n-1].aside && cuts[n-1].until == after && cuts[n-1].spared == c.spared {
 		cuts[n-1].until = until // every entry is held against every cut, so the fewer the better
 		return
 	}
-	m.cuts[symbol] = append(cuts, cut{after: after, until: until, startBy: Forever})
+	m.cuts[symbol] = append(cuts, c)
 }
 
 // SetAside moves the symbol's stored entries with after < End <= until to damaged/.
@@ -48,7 +53,7 @@ func (m *Import) Removed() (replaced, setAside int) { return m.removed - len(m.a
 func (m *Import) cutOf(e *series.Entry) *cut {
 	cuts := m.cuts[e.Symbol]
 	for i := range cuts {
-		if c := &cuts[i]; c.after < e.End && e.End <= c.until && e.Start <= c.startBy {
+		if c := &cuts[i]; c.after < e.End && e.End <= c.until && e.Start <= c.startBy && !c.spared[e.Timeframe] {
 			return c
 		}
 	}

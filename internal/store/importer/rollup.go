@@ -10,13 +10,21 @@ import (
 )
 
 // rollUp returns every timeframe of a symbol's day, given its 1-second entries.
-func rollUp(seconds []series.Entry, day calendar.Day) (all [series.Timeframes][]series.Entry) {
-	all[market.Second1] = seconds
-	gaps := slices.DeleteFunc(slices.Clone(seconds), func(e series.Entry) bool { return !e.IsGap() })
-	first := seconds[0].Start
-	last := seconds[len(seconds)-1].End
-	for tf := market.Second5; tf < series.Timeframes; tf++ {
-		entries := longerBars(seconds, tf, day)
+func rollUp(seconds []series.Entry, day calendar.Day) [series.Timeframes][]series.Entry {
+	return RollUp(seconds, day, seconds[0].Start, seconds[len(seconds)-1].End)
+}
+
+// RollUp returns a day's entries of one timeframe, and those of each longer one that
+// they fit into. They account for the time from first to last.
+func RollUp(parts []series.Entry, day calendar.Day, first, last market.Time) (all [series.Timeframes][]series.Entry) {
+	shortest := parts[0].Timeframe
+	all[shortest] = parts
+	gaps := slices.DeleteFunc(slices.Clone(parts), func(e series.Entry) bool { return !e.IsGap() })
+	for tf := shortest + 1; tf < series.Timeframes; tf++ {
+		if tf.Duration()%shortest.Duration() != 0 {
+			continue
+		}
+		entries := longerBars(parts, tf, day)
 		for i := range entries {
 			from, to := entries[i].Start, entries[i].End
 			if tf == market.Day1 && !day.Closed {
