@@ -45,50 +45,6 @@ func (s *Service) Fetch(ctx context.Context, p Period) iter.Seq2[series.Entry, e
 	}
 }
 
-// Page is some of a venue's own candles, with a gap in place of each bad one.
-type Page struct {
-	Period
-	Venue   string
-	Entries []series.Entry
-}
-
-// Candles yields a gateway's venues' candles for a period, whatever is stored, and
-// caches none. Each page is from the first venue that has any and the quota.
-func (s *Service) Candles(ctx context.Context, p Period) iter.Seq2[Page, error] {
-	return func(yield func(Page, error) bool) {
-		p.Until = s.settled(p.Timeframe, p.Until)
-		for period := range s.pages(p) {
-			page, err := s.askForPage(ctx, period)
-			if !yield(page, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
-func (s *Service) askForPage(ctx context.Context, p Period) (Page, error) {
-	order, done := s.venues.choose(p.key())
-	defer done()
-	whole := p.intervals(s.hours(p.Symbol))
-	page := Page{Period: p}
-	var failure error
-	for _, c := range order {
-		entries, err := c.market.Candles(ctx, c.venue, p.Symbol, p.Timeframe, whole.start, whole.end)
-		switch {
-		case err == nil && len(entries) > 0:
-			return Page{Period: p, Venue: c.venue, Entries: entries}, nil
-		case err == nil:
-			page.Venue = c.venue
-		case !errors.Is(err, feed.ErrNoCandles):
-			failure = err
-		}
-	}
-	if failure == nil && page.Venue == "" {
-		failure = feed.ErrNoCandles
-	}
-	return page, failure
-}
-
 // pages cuts the part of a period that is over into runs of whole days.
 func (s *Service) pages(p Period) iter.Seq[Period] {
 	return func(yield func(Period) bool) {

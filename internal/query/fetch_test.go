@@ -79,22 +79,6 @@ func TestALongSpanComesInPagesWithEveryMinuteOnce(t *testing.T) {
 		if next != at("18 15:30") || r.calls.Load() != 2 {
 			t.Errorf("ended at %v after %d calls", next.UTC(), r.calls.Load())
 		}
-
-		next = p.After
-		for page, err := range r.Service.Candles(r.Context(), p) {
-			for _, e := range page.Entries {
-				if e.Start != schedule.NextOpen(next) {
-					t.Fatalf("after %v came %+v", next.UTC(), e)
-				}
-				next = e.End
-			}
-			if err != nil || page.Venue != "fyers" {
-				t.Fatalf("a page of %q: %v", page.Venue, err)
-			}
-		}
-		if next != at("18 15:30") {
-			t.Errorf("the venue's candles ended at %v", next.UTC())
-		}
 	})
 }
 

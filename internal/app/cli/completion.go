@@ -16,6 +16,7 @@ func offerChoices(cmd *cobra.Command) {
 		"ch":       {wire.ChannelBar, wire.ChannelQuote, wire.ChannelTick, wire.ChannelTrade, wire.ChannelBook},
 		"format":   slices.Sorted(maps.Keys(historyFormats)),
 		"provider": providerNames(),
+		"broker":   driverNames(),
 	}
 	for tf := range series.Timeframes {
 		choices["tf"] = append(choices["tf"], tf.String())

@@ -79,3 +79,9 @@ func isDefaultDataDir(dir config.Path) bool {
 func folderBeside(dir config.Path, suffix string) config.Path {
 	return config.Path(filepath.Clean(string(dir)) + suffix)
 }
+
+func isSameFolder(a, b config.Path) bool {
+	first, errFirst := os.Stat(string(a))
+	second, errSecond := os.Stat(string(b))
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}

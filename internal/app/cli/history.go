@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +62,7 @@ func (h *history) run(cmd *cobra.Command, args []string) (err error) {
 	if write == nil {
 		return usagef("unknown format %.20q: use csv, json or parquet", h.format)
 	}
-	periods, err := h.parseSymbols(args)
+	periods, err := h.ofEach(args, h.tf)
 	if err != nil {
 		return err
 	}
@@ -78,26 +76,6 @@ func (h *history) run(cmd *cobra.Command, args []string) (err error) {
 		err = fmt.Errorf("%w\nWhat could be read is printed, and --gaps lists what is lost. Restore the file from a backup, import its ticks again, or let a gateway repair it", h.damage)
 	}
 	return err
-}
-
-// parseSymbols returns the period of each symbol, once.
-func (h *history) parseSymbols(args []string) (periods []query.Period, err error) {
-	now := time.Now()
-	for _, arg := range args {
-		p := query.Period{Timeframe: h.tf}
-		p.Symbol, err = market.ParseSymbol(arg)
-		if err != nil {
-			return nil, usagef("%.110q: %w", arg, err)
-		}
-		p.After, p.Until, err = h.of(p.Symbol, now)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.Contains(periods, p) {
-			periods = append(periods, p)
-		}
-	}
-	return periods, nil
 }
 
 // openRecording fails unless the recording knows every symbol.

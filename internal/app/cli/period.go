@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/query"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -45,6 +47,45 @@ func (p *period) of(symbol market.Symbol, now time.Time) (after, until market.Ti
 		return 0, 0, usagef("--to %q is not after --from %q", p.to, p.from)
 	}
 	return after, until, nil
+}
+
+// ofEach returns the period of each symbol, once.
+func (p *period) ofEach(symbols []string, tf market.Timeframe) (periods []query.Period, err error) {
+	now := time.Now()
+	for _, symbol := range symbols {
+		one := query.Period{Timeframe: tf}
+		one.Symbol, err = market.ParseSymbol(symbol)
+		if err != nil {
+			return nil, usagef("%.110q: %w", symbol, err)
+		}
+		one.After, one.Until, err = p.of(one.Symbol, now)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(periods, one) {
+			periods = append(periods, one)
+		}
+	}
+	return periods, nil
+}
+
+// firstYear is before any venue's candles.
+const firstYear = 1990
+
+// pastOf is ofEach for a command that asks a venue, and so needs a start.
+func (p *period) pastOf(symbols []string, tf market.Timeframe) ([]query.Period, error) {
+	periods, err := p.ofEach(symbols, tf)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.from == "":
+		return nil, usagef("--from is required: a date such as 2026-12-23, or yesterday")
+	case periods[0].After > market.TimeOf(time.Now()):
+		return nil, usagef("--from %q is in the future", p.from)
+	case periods[0].After.UTC().In(zoneOf(periods[0].Symbol)).Year() < firstYear:
+		return nil, usagef("--from %q is before %d, and no venue has candles that old", p.from, firstYear)
+	}
+	return periods, nil
 }
 
 func zoneOf(symbol market.Symbol) *time.Location { return calendar.Default().For(symbol).Zone() }

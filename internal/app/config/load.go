@@ -59,6 +59,12 @@ func (c *Config) readFile(file string) (order []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the settings: %w", err)
 	}
+	return c.Decode(file, text, filepath.Dir(file))
+}
+
+// Decode lays the text of a file over the settings, and returns its top-level keys in
+// its order. Relative paths start at dir.
+func (c *Config) Decode(file string, text []byte, dir string) (order []string, err error) {
 	unset := map[string]Path{}
 	for key, value := range c.Settings() {
 		if path, ok := value.(*Path); ok {
@@ -70,7 +76,7 @@ func (c *Config) readFile(file string) (order []string, err error) {
 	}
 	for key, value := range c.Settings() {
 		if path, ok := value.(*Path); ok && *path != unset[key] {
-			*path = path.from(filepath.Dir(file))
+			*path = path.from(dir)
 		}
 	}
 	return tomlfile.TopKeys(text), nil

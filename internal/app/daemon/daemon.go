@@ -191,7 +191,8 @@ func (g *Gateway) start() error {
 		g.serveSite(site)
 	}
 	if ownSocket {
-		g.publishLink()
+		g.keepBeside(linkFile(g.Socket), []byte(g.Link), "`tickmux status` cannot be given the dashboard's link")
+		g.shareVenues()
 	}
 	g.serving.parts.Go(func() { g.Serve(g.serving.ctx, g.Listener) })
 	return nil
