@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/internal/query/download"
 	"github.com/tickmux/tickmux/market"
 )
@@ -78,7 +79,7 @@ func (d *downloadRun) run(cmd *cobra.Command, args []string) error {
 }
 
 func describeDownload(r download.Result) string {
-	date := func(t market.Time) string { return t.UTC().In(zoneOf(r.Symbol)).Format(time.DateOnly) }
+	date := func(t market.Time) string { return t.UTC().In(moment.Zone(r.Symbol)).Format(time.DateOnly) }
 	lines := []string{fmt.Sprintf("%s: %d candles of %s from %s", r.Symbol, r.Fetched, r.Timeframe, r.Broker)}
 	if r.Fetched == 0 {
 		lines[0] = fmt.Sprintf("%s: nothing new from %s", r.Symbol, r.Broker)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/internal/query"
 	"github.com/tickmux/tickmux/market"
 )
@@ -127,7 +128,7 @@ func (h *history) remark(p query.Period, bars, gaps int) {
 	switch {
 	case bars+gaps == 0:
 		from, to := h.past.Stored().Span(p.Symbol)
-		zone := zoneOf(p.Symbol)
+		zone := moment.Zone(p.Symbol)
 		log.Warn("no bars in this period", "symbol", p.Symbol, "tf", h.tf, "recorded_from", zoned(from, zone), "recorded_to", zoned(to, zone))
 	case gaps > 0 && !h.gaps:
 		log.Warn("some spans were not observed; --gaps lists them", "symbol", p.Symbol, "gaps", gaps)

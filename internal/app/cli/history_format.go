@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
@@ -39,7 +40,7 @@ func writeHistoryCSV(w io.Writer, entries iter.Seq2[series.Entry, error], gaps b
 		}
 		if e.Symbol != symbol {
 			symbol = e.Symbol
-			zone = zoneOf(symbol)
+			zone = moment.Zone(symbol)
 			row[0] = string(symbol)
 			if strings.IndexAny(row[0], "=+-@") == 0 { // a spreadsheet would run it
 				row[0] = "'" + row[0]

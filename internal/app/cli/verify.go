@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/internal/query"
 	"github.com/tickmux/tickmux/internal/query/verify"
 	"github.com/tickmux/tickmux/internal/store"
@@ -112,7 +113,7 @@ func (v *verifyRun) compare(ctx context.Context, broker *query.Broker, p query.P
 }
 
 func printReport(out io.Writer, symbol market.Symbol, broker string, r verify.Report) error {
-	local := func(t market.Time, layout string) string { return t.UTC().In(zoneOf(symbol)).Format(layout) }
+	local := func(t market.Time, layout string) string { return t.UTC().In(moment.Zone(symbol)).Format(layout) }
 	row := func(name, agree any, t verify.Tally) []any {
 		return []any{name, agree, t.Total(), t.Sampling, t.Flag, t.Gap, t.Unexplained}
 	}

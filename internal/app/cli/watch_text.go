@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -41,7 +42,7 @@ func newEventText(symbols []string) eventText {
 		t.symbolWidth = max(t.symbolWidth, len(symbol))
 	}
 	first, _ := market.ParseSymbol(symbols[0]) // if it is no symbol, the gateway says so
-	t.zones[""] = zoneOf(first)
+	t.zones[""] = moment.Zone(first)
 	return t
 }
 
@@ -90,7 +91,7 @@ func (t eventText) moment(at market.Time, symbol market.Symbol) string {
 		return "-"
 	}
 	if t.zones[symbol] == nil {
-		t.zones[symbol] = zoneOf(symbol)
+		t.zones[symbol] = moment.Zone(symbol)
 	}
 	return at.UTC().In(t.zones[symbol]).Format(time.DateTime + " MST")
 }

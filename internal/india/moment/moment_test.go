@@ -1,4 +1,4 @@
-package cli
+package moment
 
 import (
 	"testing"
@@ -30,7 +30,7 @@ func TestMomentsAsPeopleTypeThem(t *testing.T) {
 	for want, texts := range moments {
 		for _, text := range texts {
 			got := "refused"
-			if start, end, err := parseMoment(text, momentNow); err == nil {
+			if start, end, err := Parse(text, momentNow); err == nil {
 				got = start.String() + " for " + end.Sub(start).String()
 			}
 			if got != want {
@@ -45,11 +45,11 @@ func FuzzMoment(f *testing.F) {
 		f.Add(texts[0])
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		start, _, err := parseMoment(text, momentNow)
+		start, _, err := Parse(text, momentNow)
 		if year := start.UTC().Year(); err != nil || year < 0 || year > 9999 {
 			return
 		}
-		if again, _, err := parseMoment(start.String(), momentNow); again != start {
+		if again, _, err := Parse(start.String(), momentNow); again != start {
 			t.Errorf("%q is %v, which reads back as %v, %v", text, start, again, err)
 		}
 	})
