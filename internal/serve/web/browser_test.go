@@ -63,6 +63,9 @@ type page struct {
 	session string
 }
 
+// refreshSooner spares each step of a test most of the second between the page's requests for stats.
+const refreshSooner = `{ const every = setInterval; window.setInterval = (action, ms) => every(action, ms / 5) }`
+
 func (c *chromium) newPage(t *testing.T) *page {
 	browser := &page{chromium: c, t: t}
 	target := browser.call("Target.createTarget", params{"url": "about:blank"})["targetId"]
@@ -72,6 +75,8 @@ func (c *chromium) newPage(t *testing.T) *page {
 	p.call("Runtime.enable", nil)
 	p.call("Emulation.setTimezoneOverride", params{"timezoneId": "America/Los_Angeles"})
 	p.call("Emulation.setFocusEmulationEnabled", params{"enabled": true})
+	p.call("Page.enable", nil)
+	p.call("Page.addScriptToEvaluateOnNewDocument", params{"source": refreshSooner})
 	p.resize(1280)
 	return p
 }
@@ -149,7 +154,7 @@ func (p *page) visit(url string) { p.call("Page.navigate", params{"url": url}) }
 
 func (p *page) resize(width int) {
 	p.t.Helper()
-	p.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": 2400, "deviceScaleFactor": 1, "mobile": false})
+	p.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": 400, "deviceScaleFactor": 1, "mobile": false})
 	p.becomes("innerWidth", float64(width))
 }
 
@@ -162,6 +167,7 @@ func (p *page) click(part string) {
 // tap touches the middle of a part of the page.
 func (p *page) tap(part string) {
 	p.t.Helper()
+	p.eval(fmt.Sprintf(`$(%q).scrollIntoView({block: "center"})`, part))
 	point := p.eval(fmt.Sprintf("const box = $(%q).getBoundingClientRect(); ({x: box.x + box.width / 2, y: box.y + box.height / 2})", part))
 	p.call("Input.dispatchTouchEvent", params{"type": "touchStart", "touchPoints": []any{point}})
 	p.call("Input.dispatchTouchEvent", params{"type": "touchEnd", "touchPoints": []any{}})

@@ -55,7 +55,7 @@ function venueCard(venue, stats) {
       quota && limited(`Calls left ${quota.per === "day" ? "today" : `this ${quota.per}`}`, quota.left, quota.limit, quota.limit - quota.left),
       figure("Gaps", number(Object.values(venue.gaps).reduce((sum, n) => sum + n, 0))),
       figure("Late ticks", number(venue.late_ticks)),
-      figure("Set aside", number(venue.set_aside)),
+      venue.set_aside > 0 && figure("Set aside", number(venue.set_aside)),
       figure("Reconnects", number(venue.reconnects))));
 }
 
@@ -75,7 +75,7 @@ function clientRow(client, stats) {
   const where = `${number(client.backlog)} in the gateway, ${number(client.unread ?? 0)} in its library`;
   const who = el("span", { class: "who" }, el("bdi", {}, nameOf(client)), client.behind && el("span", { class: "warn" }, ` ${client.behind}`));
   return el("tr", { "data-key": client.id },
-    el("td", { class: "text fill" }, who, someSymbols(client)),
+    el("td", { class: "text" }, who, someSymbols(client)),
     el("td", { class: "wide dim" }, duration(stats.now - client.since)),
     el("td", { class: `number ${tone}`, title: where }, number(backlogOf(client)), meter(share, tone)));
 }
@@ -92,5 +92,5 @@ function disconnectRow(gone, zone, now) {
   const today = zone.date(gone.at) === zone.date(now);
   return el("tr", {},
     el("td", { class: "dim" }, zone.clock(gone.at), !today && el("small", {}, zone.day(gone.at))),
-    el("td", { class: "text fill" }, el("bdi", { class: "who" }, nameOf(gone)), el("span", { class: left ? "dim" : "bad" }, left ? "left" : gone.reason)));
+    el("td", { class: "text" }, el("bdi", { class: "who" }, nameOf(gone)), el("span", { class: left ? "dim" : "bad" }, left ? "left" : gone.reason)));
 }

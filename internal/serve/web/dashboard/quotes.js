@@ -2,7 +2,7 @@
 // symbol subscribed or takes capacity from a strategy.
 
 import { canonical, chosen, linkTo } from "./choice.js";
-import { $, el, noteRow, say, show, symbolName } from "./dom.js";
+import { $, el, say, show, symbolName } from "./dom.js";
 import { compact, duration, fixed, number } from "./format.js";
 import { Search } from "./search.js";
 
@@ -42,15 +42,16 @@ export class QuoteTable {
       ...listed.map((symbol) => quoteRow(symbol, this.#quotes.get(symbol) ?? {}, this.#feeders.get(symbol))),
       ...this.#search.results.filter(({ symbol }) => !listed.includes(symbol)).map(foundRow),
     ];
-    if (matching.length > ROWS || this.#search.more) rows.push(noteRow("There are more: narrow the search."));
+    const cutShort = matching.length > ROWS || this.#search.more;
     $("#quotes h2 span").textContent = number(this.#held.length);
-    say($("#quotes .notice"), ...this.#notice(rows));
+    say($("#quotes .notice"), ...this.#notice(rows, cutShort));
     show($("#quotes tbody"), rows);
   }
 
-  #notice(rows) {
+  #notice(rows, cutShort) {
     const { state, failure } = this.#search;
     if (state === "failed") return [`Could not search: ${failure}. Trying again.`, "warn"];
+    if (cutShort) return ["Only some are listed: narrow the search.", "dim"];
     if (rows.length) return [];
     if (state === "idle") return ["No symbol is held. Start a strategy, or search for one.", "dim"];
     return [state === "asking" ? "Searching…" : "Nothing matches.", "dim"];
@@ -83,7 +84,7 @@ function foundRow({ symbol, description }) {
 
 function quoteRow(symbol, { last, prev_close, volume, age }, feeder) {
   return row(symbol,
-    el("td", { class: "text fill" }, link(symbol)),
+    el("td", { class: "text" }, link(symbol)),
     el("td", { class: "number" }, number(last, 2), age >= OLD_MS && el("small", { class: "dim" }, `${duration(age)} ago`)),
     changeCell(last, prev_close),
     el("td", { class: "number wide dim" }, compact(volume)),
