@@ -36,6 +36,8 @@ func eventJSON(e client.Event) string {
 		frame = wire.AppendTrade(nil, e.Trade)
 	case client.KindBook:
 		frame = wire.AppendBook(nil, e.Book, feed.MaxDepth)
+	case client.KindRoll:
+		frame = wire.Frame(wire.Roll{Symbol: e.Roll.Symbol, At: e.Roll.At, From: e.Roll.From, To: e.Roll.To})
 	case client.KindClosed:
 		frame = wire.Frame(marker(*e.Closed))
 	case client.KindUnrecorded:

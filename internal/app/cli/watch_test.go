@@ -106,6 +106,8 @@ func TestWatchLinesAreInTheExchangesTime(t *testing.T) {
 	bar := hubtest.Bar(symbol, 2).Bar
 	bar.Flags = market.Flat | market.Late
 	gap := series.Entry{Bar: bar, Reason: market.GapRestart}
+	rolling := hubtest.Bar("NSE.M-FUT1", 2).Bar
+	rolling.Contract = "NSE.M27FEBFUT"
 	tick := market.Quote{Symbol: symbol, Time: 1000, Last: market.Some(one), Bid: market.Some(two), BidSize: market.Some(one)}
 	events := []client.Event{
 		{Kind: client.KindBar, Past: true, Bar: bar},
@@ -114,6 +116,8 @@ func TestWatchLinesAreInTheExchangesTime(t *testing.T) {
 		{Kind: client.KindTrade, Trade: &market.Trade{Symbol: "GEMINI.BTCUSD", Time: 1000, Price: two, Size: one, Side: market.Buy}},
 		{Kind: client.KindBook, Book: &market.Book{Symbol: symbol, Time: 1000, Bids: []market.Level{{Price: two, Size: one}}}},
 		{Kind: client.KindBook, Book: &market.Book{Symbol: symbol, Stale: true}},
+		{Kind: client.KindRoll, Roll: &client.Roll{Symbol: rolling.Symbol, At: 1000, From: "NSE.M27JANFUT", To: rolling.Contract}},
+		{Kind: client.KindBar, Bar: rolling},
 		{Kind: client.KindClosed, Closed: &client.Closed{Timeframe: market.Minute1, End: 60_000, Missing: []market.Symbol{symbol}}},
 		{Kind: client.KindUnrecorded, Unrecorded: &client.Span{Start: 1000, End: 9000}},
 	}
@@ -124,6 +128,8 @@ func TestWatchLinesAreInTheExchangesTime(t *testing.T) {
 1970-01-01 00:00:01 UTC  GEMINI.BTCUSD  trade    2 x 1  buy
 1970-01-01 05:30:01 IST  NSE.SBIN-EQ    book     bids 2 x 1  asks none
 -                        NSE.SBIN-EQ    book     stale
+1970-01-01 05:30:01 IST  NSE.M-FUT1     roll     from NSE.M27JANFUT to NSE.M27FEBFUT
+1970-01-01 05:30:01 IST  NSE.M-FUT1     bar 1s   o 812.52  h 812.52  l 812.52  c 812.52  v 2  NSE.M27FEBFUT
 1970-01-01 05:31:00 IST                 closed 1m  missing NSE.SBIN-EQ
 1970-01-01 05:30:01 IST                 unrecorded  until 1970-01-01 05:30:09 IST  the recording has only bars`
 	text := newEventText([]string{"nse:sbin-eq", "GEMINI.BTCUSD"})

@@ -65,7 +65,7 @@ func (t eventText) line(e client.Event) string {
 	case client.KindBar:
 		b := e.Bar
 		figures := fmt.Sprintf("o %v  h %v  l %v  c %v  v %v", b.Open, b.High, b.Low, b.Close, b.Volume)
-		return columns(b.Start, b.Symbol, "bar "+b.Timeframe.String(), figures, ifKnown("oi ", b.OpenInterest), b.Flags.String())
+		return columns(b.Start, b.Symbol, "bar "+b.Timeframe.String(), figures, ifKnown("oi ", b.OpenInterest), b.Flags.String(), string(b.Contract))
 	case client.KindGap:
 		g := e.Gap
 		return columns(g.Start, g.Symbol, "gap "+g.Timeframe.String(), "until "+t.moment(g.End, g.Symbol), ifKnown("v ", g.Volume), string(g.Reason))
@@ -78,6 +78,8 @@ func (t eventText) line(e client.Event) string {
 		return columns(trade.Time, trade.Symbol, wire.ChannelTrade, fmt.Sprintf("%v x %v", trade.Price, trade.Size), string(trade.Side))
 	case client.KindBook:
 		return columns(e.Book.Time, e.Book.Symbol, wire.ChannelBook, bookParts(e.Book)...)
+	case client.KindRoll:
+		return columns(e.Roll.At, e.Roll.Symbol, "roll", fmt.Sprintf("from %s to %s", e.Roll.From, e.Roll.To))
 	case client.KindClosed:
 		return columns(e.Closed.End, "", "closed "+e.Closed.Timeframe.String(), missingText(e.Closed.Missing))
 	case client.KindUnrecorded:
