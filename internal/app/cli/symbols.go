@@ -43,5 +43,9 @@ func searchSymbols(cmd *cobra.Command, words []string) error {
 	for _, match := range found.Results {
 		rows = append(rows, []any{match.Symbol, match.Description})
 	}
-	return printTable(cmd.OutOrStdout(), rows)
+	err = printTable(cmd.OutOrStdout(), rows)
+	if found.More {
+		cmd.PrintErrf("These are the best %d, and more match: add a word to narrow the search, or list contracts with `tickmux instruments`.\n", len(rows))
+	}
+	return err
 }

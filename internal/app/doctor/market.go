@@ -14,6 +14,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/india/daily"
+	"github.com/tickmux/tickmux/internal/india/instrument"
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/drivers"
 	"github.com/tickmux/tickmux/internal/venue/login"
@@ -145,7 +146,7 @@ func (m *marketExam) checkRecord(ctx context.Context) Finding {
 	var refused int
 	var first error
 	for _, symbol := range m.recorded {
-		if _, err := source.Lookup(ctx, symbol); err != nil {
+		if err := m.lookUp(ctx, source, symbol); err != nil {
 			refused++
 			first = cmp.Or(first, err)
 		}
@@ -158,4 +159,21 @@ func (m *marketExam) checkRecord(ctx context.Context) Finding {
 	default:
 		return finding(Pass, check, "takes %d symbols in %s, which has no limit", len(m.recorded), m.Name)
 	}
+}
+
+// lookUp takes a rolling symbol for its present contract.
+func (m *marketExam) lookUp(ctx context.Context, source feed.Source, symbol market.Symbol) error {
+	if rolling, ok := instrument.ParseRolling(symbol); ok && m.Masters != nil {
+		futures, err := m.Masters.Derivatives(ctx, rolling.Family, instrument.Future)
+		if err != nil {
+			return err
+		}
+		contract, _, err := rolling.At(futures, market.TimeOf(m.now))
+		if err != nil {
+			return err
+		}
+		symbol = contract.Symbol
+	}
+	_, err := source.Lookup(ctx, symbol)
+	return err
 }

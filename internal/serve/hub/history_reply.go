@@ -33,14 +33,13 @@ type historyReply struct {
 	end   wire.History
 }
 
-func (h *Hub) history(c *client, r *wire.HistoryRequest) {
-	ctx := c.conn.Context()
-	if c.replying.Acquire(ctx, 1) != nil {
+func (h *Hub) history(ctx context.Context, c *client, r *wire.HistoryRequest) {
+	if c.replying.Acquire(c.conn.Context(), 1) != nil {
 		return
 	}
 	defer c.replying.Release(1)
 	reply := &historyReply{HistoryRequest: r, hub: h, conn: c.conn, end: wire.History{ID: r.ID}}
-	if err := reply.send(ctx); err != nil {
+	if err := reply.send(ctx); err != nil && ctx.Err() == nil {
 		fail(c.conn, r.ID, err)
 		return
 	}
@@ -144,7 +143,7 @@ func (p *historyReply) sendLast(ctx context.Context, timeframes []market.Timefra
 			})
 		}
 		if reads.Wait() != nil {
-			return nil // the connection has ended
+			return nil // it was cancelled
 		}
 		for i, c := range part {
 			p.addRecent(c.name, found[i])

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
@@ -15,8 +14,6 @@ import (
 // it the oldest hold loses its owner, so that a program which asks for the same
 // thing again and again takes no more memory.
 const holdsMax = 256
-
-const unansweredMax = 256 // requests of one connection for history and quotes; more are refused
 
 // anyOwner stands for every subscription of a connection.
 const anyOwner = 0
@@ -36,27 +33,15 @@ type client struct {
 
 	catching   int // subs that have not reached live
 	answers    sync.WaitGroup
-	unanswered *semaphore.Weighted // its requests for history and quotes
-	replying   *semaphore.Weighted // those for history that are being answered
+	unanswered unanswered
+	replying   *semaphore.Weighted // its requests for history that are being answered
 	reading    *semaphore.Weighted // the entries that its catch-ups may have in memory
 }
 
 func newClient(conn *server.Conn) *client {
 	return &client{
 		conn: conn, subscriptions: map[int64]*subscription{}, holds: map[*symbol]*[]hold{}, depths: map[*symbol]int{},
-		reading: semaphore.NewWeighted(entriesInMemory), unanswered: semaphore.NewWeighted(unansweredMax), replying: semaphore.NewWeighted(repliesAtOnce),
-	}
-}
-
-// later returns the answer to a request that others need not wait for, or nil if there are too many.
-func (c *client) later(id int64, answer func()) func() {
-	if !c.unanswered.TryAcquire(1) {
-		c.conn.Fail(id, fmt.Errorf("%d requests for history or quotes are unfinished: read on before asking for more", unansweredMax))
-		return nil
-	}
-	return func() {
-		defer c.unanswered.Release(1)
-		answer()
+		reading: semaphore.NewWeighted(entriesInMemory), replying: semaphore.NewWeighted(repliesAtOnce),
 	}
 }
 

@@ -205,9 +205,11 @@ func (h *Hub) answer(c *client, request wire.Message) (rest func()) {
 			return past.run
 		}
 	case *wire.HistoryRequest:
-		return c.later(r.ID, func() { h.history(c, r) })
+		return c.later(r.ID, func(ctx context.Context) { h.history(ctx, c, r) })
+	case *wire.Cancel:
+		c.cancel(r.ID)
 	case *wire.QuotesRequest:
-		return c.later(r.ID, func() { h.quotes(c, r) })
+		return c.later(r.ID, func(ctx context.Context) { h.quotes(ctx, c, r) })
 	case *wire.InstrumentsRequest:
 		h.instruments(c.conn, r)
 	case *wire.Unsub:

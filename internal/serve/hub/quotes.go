@@ -44,8 +44,8 @@ func (h *Hub) Quotes(ctx context.Context, symbols []string) (quotes []market.Quo
 	return quotes, rejected, ctx.Err()
 }
 
-func (h *Hub) quotes(c *client, r *wire.QuotesRequest) {
-	quotes, rejected, err := h.Quotes(c.conn.Context(), r.Symbols)
+func (h *Hub) quotes(ctx context.Context, c *client, r *wire.QuotesRequest) {
+	quotes, rejected, err := h.Quotes(ctx, r.Symbols)
 	if err != nil {
 		c.conn.Fail(r.ID, err)
 		return

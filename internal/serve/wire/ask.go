@@ -37,6 +37,11 @@ type History struct {
 	Incomplete []Rejection     `json:"incomplete,omitempty"` // symbols of which something could not be had
 }
 
+// Cancel ends the answer to the HistoryRequest with that ID early.
+type Cancel struct {
+	ID int64 `json:"id"`
+}
+
 // Columns is a run of one series' bars, for a DataFrame. Each column is Count
 // little-endian values.
 type Columns struct {

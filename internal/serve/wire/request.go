@@ -184,7 +184,7 @@ func ParseRequest(frame []byte) (Message, error) {
 
 var requestTypes = byType(
 	Hello{}, Ping{}, Pong{}, Sub{}, Unsub{}, Next{}, Rewind{},
-	StatsRequest{}, SearchRequest{}, Peek{}, InstrumentsRequest{}, HistoryRequest{}, QuotesRequest{},
+	StatsRequest{}, SearchRequest{}, Peek{}, InstrumentsRequest{}, HistoryRequest{}, Cancel{}, QuotesRequest{},
 )
 
 func byType(messages ...Message) map[string]reflect.Type {

@@ -35,6 +35,7 @@ func (Roll) Type() string               { return "roll" }
 func (Chain) Type() string              { return ChannelChain }
 func (HistoryRequest) Type() string     { return "history" }
 func (History) Type() string            { return "history" }
+func (Cancel) Type() string             { return "cancel" }
 func (Columns) Type() string            { return "columns" }
 func (QuotesRequest) Type() string      { return "quotes" }
 func (Quotes) Type() string             { return "quotes" }
