@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/india/instrument"
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -176,7 +177,7 @@ func legColumns(greeks bool) []legColumn {
 func chainTable(chain client.Chain, greeks bool) string {
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "%s  expiry %s  spot %s  forward %s  at %s", printable(string(chain.Symbol)), instrument.Date(chain.Expiry),
-		knownOrDash(chain.Spot, 2), knownOrDash(chain.Forward, 2), chain.Time.UTC().In(zoneOf(chain.Symbol)).Format(time.DateTime))
+		knownOrDash(chain.Spot, 2), knownOrDash(chain.Forward, 2), chain.Time.UTC().In(moment.Zone(chain.Symbol)).Format(time.DateTime))
 	if chain.Stale {
 		text.WriteString("  STALE: the feed is down")
 	}

@@ -13,7 +13,9 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/moment"
+	"github.com/tickmux/tickmux/internal/india/rolling"
 	"github.com/tickmux/tickmux/internal/query"
+	"github.com/tickmux/tickmux/internal/query/listing"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -27,14 +29,15 @@ type history struct {
 	format    string
 	gaps      bool
 
-	cmd    *cobra.Command
-	tf     market.Timeframe
-	past   *query.Service
-	damage error // names the files that could not be read whole
+	cmd     *cobra.Command
+	tf      market.Timeframe
+	past    *query.Service
+	rolling map[market.Symbol]rolling.Series
+	damage  error // names the files that could not be read whole
 }
 
 func historyCommand() *cobra.Command {
-	h := &history{}
+	h := &history{rolling: map[market.Symbol]rolling.Series{}}
 	cmd := &cobra.Command{
 		Use:   "history SYMBOL...",
 		Short: "Print recorded bars, with or without a running gateway",
@@ -89,8 +92,16 @@ func (h *history) openRecording(periods []query.Period) error {
 	if err != nil {
 		return err
 	}
+	listed := listing.Open(string(c.DataDir))
 	for _, p := range periods {
-		if _, to := h.past.Stored().Span(p.Symbol); to == 0 {
+		if rolling.Is(p.Symbol) {
+			stretches, err := listed.Stretches(p.Symbol)
+			if err != nil {
+				return err
+			}
+			h.rolling[p.Symbol] = rolling.Series{Symbol: p.Symbol, Stretches: stretches, Hours: h.past.Schedule(p.Symbol)}
+		}
+		if _, to := h.span(p.Symbol); to == 0 {
 			return errors.Join(h.damage, fmt.Errorf("nothing is recorded for %s in %s (%s): check the symbol, --data-dir and --provider",
 				p.Symbol, c.DataDir, cmp.Or(h.provider, "recorded, imported or downloaded")))
 		}
@@ -98,12 +109,38 @@ func (h *history) openRecording(periods []query.Period) error {
 	return nil
 }
 
+// span returns how far a symbol is stored, or zeros.
+func (h *history) span(symbol market.Symbol) (from, to market.Time) {
+	spliced, isRolling := h.rolling[symbol]
+	if !isRolling {
+		return h.past.Stored().Span(symbol)
+	}
+	for _, stretch := range spliced.Stretches {
+		if first, last := h.past.Stored().Span(stretch.Contract); last > stretch.From && first < stretch.To {
+			from = cmp.Or(from, max(first, stretch.From))
+			to = min(last, stretch.To)
+		}
+	}
+	return from, to
+}
+
+func (h *history) extract(ctx context.Context, p query.Period) iter.Seq2[series.Entry, error] {
+	spliced, isRolling := h.rolling[p.Symbol]
+	if !isRolling {
+		return h.past.Extract(ctx, p)
+	}
+	first, _ := h.span(p.Symbol)
+	return spliced.Read(max(p.After, first), p.Until, func(contract market.Symbol, after, until market.Time) iter.Seq2[series.Entry, error] {
+		return h.past.Extract(ctx, query.Period{Symbol: contract, Timeframe: p.Timeframe, After: after, Until: until})
+	})
+}
+
 // entries yields the bars, or the gaps, of each period in turn.
 func (h *history) entries(ctx context.Context, periods []query.Period) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
 		for _, p := range periods {
 			var bars, gaps int
-			for e, err := range h.past.Extract(ctx, p) {
+			for e, err := range h.extract(ctx, p) {
 				if query.IsDamage(err) {
 					h.damage = errors.Join(h.damage, err)
 					continue
@@ -127,7 +164,7 @@ func (h *history) remark(p query.Period, bars, gaps int) {
 	log := logger(h.cmd)
 	switch {
 	case bars+gaps == 0:
-		from, to := h.past.Stored().Span(p.Symbol)
+		from, to := h.span(p.Symbol)
 		zone := moment.Zone(p.Symbol)
 		log.Warn("no bars in this period", "symbol", p.Symbol, "tf", h.tf, "recorded_from", zoned(from, zone), "recorded_to", zoned(to, zone))
 	case gaps > 0 && !h.gaps:
