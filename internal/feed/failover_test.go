@@ -119,6 +119,41 @@ func TestAThirdBrokerReplacesOneThatHasStalled(t *testing.T) {
 	}
 }
 
+// The feeder runs a second behind, so when its symbols leave it has not been silent for long.
+func TestASocketThatStallsJustAfterMissingATradeIsNotLive(t *testing.T) {
+	withTwoBrokers(t, func(t *testing.T, m *brokers) {
+		m.want(held, symA)
+		m.tradeFor(5*time.Second, symA)
+		last := m.a.tick(symA)
+		m.b.tradeFor(time.Second, symA)
+		time.Sleep(time.Second)
+		m.a.stream(symA, &feed.Update{Ticks: []feed.Tick{last}})
+		m.a.stall()
+		m.b.tradeFor(4*time.Second, symA)
+		equalLists(t, "the standby feeds", m.stats(m.b).Feeds, symA)
+		equal(t, "the first one's state", m.seen().latest[0].State, feed.Connecting)
+	})
+}
+
+func TestLateTicksAndWildReadingsCountAgainstTheBrokerThatSentThem(t *testing.T) {
+	withBrokers(t, []int{1, 1}, func(t *testing.T, m *brokers) {
+		m.want(held, symA, symB)
+		m.tradeFor(5*time.Second, symA, symB)
+		var late, wild feed.Tick
+		m.b.with(func() {
+			m.b.totals[symB] += 10
+			late = m.b.tick(symB)
+		})
+		m.tradeFor(4*time.Second, symA)
+		wild = m.b.tick(symB)
+		wild.Volume = market.Some(market.Int(-1))
+		m.b.stream(symB, &feed.Update{Ticks: []feed.Tick{late, wild}})
+		first, second := m.stats(m.a), m.stats(m.b)
+		equalLists(t, "late", []uint64{first.LateTicks, second.LateTicks}, 0, 1)
+		equalLists(t, "set aside", []uint64{first.SetAside, second.SetAside}, 0, 1)
+	})
+}
+
 func TestAStandbyThatIsBehindRepeatsNothing(t *testing.T) {
 	withTwoBrokers(t, func(t *testing.T, m *brokers) {
 		m.want(held, symA)
@@ -192,6 +227,32 @@ func TestBrokersThatDisagreeAreReportedAndSwitchWithAGap(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestACommodityInAnotherUnitGivesAGapOfUnknownVolume(t *testing.T) {
+	for _, c := range []struct {
+		symbol        market.Symbol
+		first, second int64 // the brokers' units
+		missed        int64 // after a total of 100
+		known         bool
+	}{{crude, 1, 100, 10, false}, {crude, 100, 1, 10, false}, {crude, 1, 1, 10, true}, {symA, 1, 1, 700, true}} {
+		withTwoBrokers(t, func(t *testing.T, m *brokers) {
+			m.a.with(func() { m.a.unit = c.first })
+			m.b.with(func() { m.b.faults = faults{unit: c.second, dialErr: io.EOF} }) // so the two are never compared
+			m.want(held, c.symbol)
+			m.tradeFor(10*time.Second, c.symbol)
+			m.a.drop(io.EOF)
+			m.b.with(func() {
+				m.b.faults = faults{unit: c.second, credential: feed.Credential{Version: "2"}}
+				m.b.totals[c.symbol] += c.missed
+			})
+			m.tradeFor(20*time.Second, c.symbol)
+			m.stop()
+			if gaps := m.audit(c.symbol).gaps; len(gaps) != 1 || gaps[0].Volume.Known() != c.known {
+				t.Errorf("%+v: gaps %v", c, gaps)
+			}
+		})
 	}
 }
 

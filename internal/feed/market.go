@@ -71,7 +71,6 @@ type Market struct {
 	// The Sink's owner calls Want and Stats, so these two never wait for mu.
 	wantMu   sync.Mutex
 	wants    []Interest // not yet applied, in order
-	counts   struct{ late, setAside atomic.Uint64 }
 	overview atomic.Pointer[[]Stats]
 
 	mu            sync.Mutex

@@ -25,8 +25,6 @@ func (m *Market) publish() {
 // go with the last, since they hold only once all are out.
 func (m *Market) send(built *bars.Output) {
 	m.latest.note(built.Entries)
-	m.counts.late.Store(m.builder.LateTicks())
-	m.counts.setAside.Store(m.builder.SetAside())
 	m.sortByFeeder(built)
 
 	last := m.accounts[0]

@@ -45,8 +45,9 @@ type faults struct {
 	unlisted    market.Symbol
 	lookupErr   error
 	priceOffset int64
-	noStamps    bool // it has only last-trade times
-	newestPage  bool // a full page has the newest trades, not the oldest
+	unit        int64 // what it multiplies totals by, unless 0
+	noStamps    bool  // it has only last-trade times
+	newestPage  bool  // a full page has the newest trades, not the oldest
 }
 
 type scriptSocket struct {
@@ -172,6 +173,9 @@ func (s *script) tick(symbol market.Symbol) feed.Tick {
 	tick := feed.Tick{Quote: market.Quote{
 		Symbol: symbol, Time: s.stamp(), Last: market.Some(market.Int(100 + total%7 + s.priceOffset)), Volume: market.Some(market.Int(total)),
 	}}
+	if s.unit != 0 {
+		tick.Volume = market.Some(market.Int(total * s.unit))
+	}
 	if s.noStamps {
 		tick.Time = 0
 		tick.TradeTime = s.tradedAt[symbol]

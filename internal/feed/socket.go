@@ -46,7 +46,7 @@ type connection struct {
 	changed chan struct{} // the wanted set has changed
 	expires time.Time     // of its credential
 	cut     bool          // it was given up, and Stream has yet to return
-	stalled bool          // it has missed a trade, and sent nothing since
+	flow    flow
 
 	dialled   time.Time
 	liveSince time.Time // zero until data comes
@@ -55,9 +55,18 @@ type connection struct {
 	used      time.Time // the last moment that anything was wanted
 }
 
+// flow is what other venues' trades show of a connection.
+type flow uint8
+
+const (
+	flowing flow = iota
+	suspect      // it has missed a trade, and sent nothing since that was noticed
+	stalled      // and has by now been silent for stalledAfter
+)
+
 func (s *socket) live() bool { return s.conn != nil && !s.conn.cut && !s.conn.liveSince.IsZero() }
 
-func (s *socket) stalled() bool { return s.live() && s.conn.stalled }
+func (s *socket) stalled() bool { return s.live() && s.conn.flow == stalled }
 
 // failed reports whether to poll. A socket that keeps coming up and dropping
 // again has failed too, once the waits between grow long.
@@ -79,7 +88,7 @@ func (s *socket) hear(now time.Time) {
 		s.silence = 0
 	}
 	c.heard = now
-	c.stalled = false
+	c.flow = flowing
 }
 
 // backOff sets the time of the next dial after the connection ended with err.
@@ -115,9 +124,11 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 		}
 		return
 	}
-	if !a.sessions.anyOpen(a.market.instant.Wall) && !c.stalled {
+	if !a.sessions.anyOpen(a.market.instant.Wall) && c.flow != stalled {
 		c.heard = now
+		c.flow = flowing
 	}
+	a.checkSuspect(now)
 	if len(a.subscriptions) > 0 {
 		c.used = now
 	}
@@ -185,9 +196,18 @@ func (a *account) deliver(c *connection, u *Update) {
 
 // noteMissedTrade is told that another venue has shown a trade, and this socket has not.
 func (a *account) noteMissedTrade(now time.Time) {
+	if s := &a.socket; s.live() && !s.stalled() {
+		s.conn.flow = suspect
+		a.checkSuspect(now)
+	}
+}
+
+// checkSuspect calls a socket stalled once its silence has lasted. No second missed
+// trade need come, since its symbols have left with the first.
+func (a *account) checkSuspect(now time.Time) {
 	s := &a.socket
-	if s.live() && !s.stalled() && now.Sub(s.conn.heard) >= stalledAfter {
-		s.conn.stalled = true
+	if s.live() && s.conn.flow == suspect && now.Sub(s.conn.heard) >= stalledAfter {
+		s.conn.flow = stalled
 		s.silence = 0
 		a.log.Warn("the socket has stalled, so other venues take over what they can")
 		signal(a.market.wake)

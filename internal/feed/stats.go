@@ -28,8 +28,6 @@ func (m *Market) Stats() []Stats {
 		stats.Quota = a.quotas()
 	}
 	first := &all[0]
-	first.LateTicks = m.counts.late.Load()
-	first.SetAside = m.counts.setAside.Load()
 	if now := m.opts.Now(); !m.calendar.Covers(market.TimeOf(now)) {
 		first.Warnings = append(slices.Clip(first.Warnings), fmt.Sprintf(
 			"the calendar has only the fixed-date holidays of %d: list the others in %s.calendar_file", now.In(calendar.IST()).Year(), first.Venue))
@@ -57,6 +55,8 @@ func (m *Market) updateOverview() {
 	polls := make([]bool, len(m.accounts))
 	for i, a := range m.accounts {
 		all[i].LoginDue = a.loginDue()
+		all[i].LateTicks = m.builder.LateTicks(bars.Stream(i))
+		all[i].SetAside = m.builder.SetAside(bars.Stream(i))
 		polls[i] = a.restProblem() == "" && a.restStatus().State == Degraded
 	}
 	for _, h := range m.holdings() {

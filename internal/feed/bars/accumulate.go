@@ -85,7 +85,7 @@ func (b *Builder) addTrade(s *symbol, at market.Time, price, volume market.Decim
 	if start < s.closed {
 		start = s.closed
 		flags = market.Late
-		b.late++
+		b.counts[s.stream].late++
 	}
 	if by == poll {
 		flags |= market.Polled

@@ -121,6 +121,10 @@ func (f *runningTotal) rebase(b *Builder, s *symbol, r *reading, rise market.Dec
 	case !f.seen:
 		outcome = NoBreak
 		o.uncounted = true
+	case o.unitInDoubt && f.total.wasDoubledBy(rise):
+		b.setAside(s, "rise in the total", rise)
+		o.missed = true
+		o.uncounted = true
 	case !rise.IsZero() || traded && f.total.value.OrZero().IsZero(): // an index has only its price
 		o.missed = true
 		o.volume = o.volume.Add(rise)

@@ -91,7 +91,7 @@ type Builder struct {
 	promised   market.Time // the last such horizon for which a symbol was called complete by the local clock
 	reportedBy clockSource // unset if that went by the local clock
 
-	late, setAsides uint64
+	counts []counts // by stream
 
 	entries  []series.Entry
 	marks    []series.Mark
@@ -100,6 +100,8 @@ type Builder struct {
 	stalled  []Stall
 	misdated []market.Symbol
 }
+
+type counts struct{ late, setAside uint64 }
 
 // New returns a Builder with no symbols.
 func New(opts Options) *Builder {
@@ -118,6 +120,7 @@ func New(opts Options) *Builder {
 		jumpDue:    noDeadline,
 		leadDue:    noDeadline,
 		streams:    make([]streamClock, max(opts.Streams, 1)),
+		counts:     make([]counts, max(opts.Streams, 1)),
 	}
 }
 
@@ -255,18 +258,22 @@ func (b *Builder) Take() Output {
 	return out
 }
 
-// LateTicks returns how many ticks have missed their own bar.
-func (b *Builder) LateTicks() uint64 { return b.late }
+// LateTicks returns how many of a stream's ticks have missed their own bar.
+func (b *Builder) LateTicks(of Stream) uint64 { return b.counts[of].late }
 
-// SetAside returns how many stamps, totals, ids, prices and sizes were not believed.
-func (b *Builder) SetAside() uint64 { return b.setAsides }
+// SetAside returns how many of a stream's stamps, totals, ids, prices and sizes were not believed.
+func (b *Builder) SetAside(of Stream) uint64 { return b.counts[of].setAside }
 
 // setAside counts a value that was not believed, and warns of it unless the
 // symbol has had a warning lately.
 func (b *Builder) setAside(s *symbol, what string, value fmt.Stringer) {
-	b.setAsides++
+	if s == nil {
+		b.counts[b.reading.stream].setAside++
+		return
+	}
+	b.counts[s.stream].setAside++
 	now := b.clock.present.Mono
-	if s == nil || s.quietUntil > now {
+	if s.quietUntil > now {
 		return
 	}
 	s.quietUntil = now + warnEvery

@@ -174,8 +174,8 @@ func TestOneReadingIsNotBelievedOverTheRest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := feedRows(t, c.rows)
 			r.want(market.Second1, c.want...)
-			if r.SetAside() != c.setAside || (len(r.warnings) > 0) != (c.setAside > 0) {
-				t.Errorf("%d set aside, want %d; warnings %q", r.SetAside(), c.setAside, r.warnings)
+			if r.SetAside(0) != c.setAside || (len(r.warnings) > 0) != (c.setAside > 0) {
+				t.Errorf("%d set aside, want %d; warnings %q", r.SetAside(0), c.setAside, r.warnings)
 			}
 		})
 	}
@@ -309,8 +309,8 @@ func TestImpossibleTradesMakeNoBar(t *testing.T) {
 	r.trade(8, "10:00:12", false)
 	r.wait(time.Second + 500*time.Millisecond)
 	r.want(market.Second1, fiveTrades, "10:00:12-10:00:13 8 8 8 8 v=1 partial")
-	if r.SetAside() != 2 {
-		t.Errorf("%d set aside", r.SetAside())
+	if r.SetAside(0) != 2 {
+		t.Errorf("%d set aside", r.SetAside(0))
 	}
 }
 

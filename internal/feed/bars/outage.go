@@ -35,6 +35,9 @@ type outage struct {
 	volume    market.Decimal
 	uncounted bool // the volume is not known
 
+	// unitInDoubt is set if the next stream may count the volume in another unit.
+	unitInDoubt bool
+
 	// retracted is volume in the bar at start that has proved false.
 	retracted market.Decimal
 

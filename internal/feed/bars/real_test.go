@@ -105,7 +105,7 @@ func waits(messages []message, tf market.Timeframe) (waited []time.Duration, lat
 		collect()
 	}
 	slices.Sort(waited)
-	return waited, b.LateTicks()
+	return waited, b.LateTicks(0)
 }
 
 func instantAt(t market.Time) bars.Instant { return bars.Instant{Wall: t, Mono: t.Sub(0)} }

@@ -130,8 +130,8 @@ func TestLateTickJoinsTheNextBar(t *testing.T) {
 	r.send(late)
 	r.wait(5 * time.Second)
 	r.want(market.Second1, "10:00:08-10:00:09 101 101 101 101 v=5", "10:00:09-10:00:10 102 102 102 102 v=7 late")
-	if r.LateTicks() != 1 {
-		t.Errorf("%d late ticks", r.LateTicks())
+	if r.LateTicks(0) != 1 {
+		t.Errorf("%d late ticks", r.LateTicks(0))
 	}
 }
 
@@ -147,7 +147,7 @@ func TestClockFollowsARiseInLatency(t *testing.T) {
 		r.wait(time.Second)
 	}
 	// Four repeat old stamps, and two more find their bars closed already.
-	if late := r.LateTicks(); late != 6 {
+	if late := r.LateTicks(0); late != 6 {
 		t.Errorf("%d of 60 ticks were late, want 6", late)
 	}
 }

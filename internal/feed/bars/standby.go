@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -232,12 +233,24 @@ func (b *Builder) breakOff(s *symbol, c *comparison) {
 		lastSeen = s.sampled
 	}
 	b.interrupt(s, lastSeen)
-	if differs && s.feed == lost {
+	if s.feed != lost {
+		return
+	}
+	if c.agreement == untested && s.outage.reason == market.GapUpstream && s.countsLots() {
+		s.outage.unitInDoubt = true
+	}
+	if differs {
 		s.outage.missed = true
 		s.outage.uncounted = true
 		s.front = &runningTotal{seen: true}
 		s.ranges.today.dayRange = dayRange{}
 	}
+}
+
+// countsLots reports whether the symbol's volume should be in lots, which no broker promises.
+func (s *symbol) countsLots() bool {
+	segment := s.hours.schedule.Market().Segment
+	return segment == calendar.Commodity || segment == calendar.Currency
 }
 
 // StreamOf returns the stream that feeds a symbol, or last did.

@@ -140,3 +140,9 @@ func (t *total) jump(sent market.Decimal, day market.Time) (jump, bool) {
 func (t *total) halves(sent market.Decimal, day market.Time) bool {
 	return day == t.day && over(t.value.OrZero(), 2, t.unwrap(sent))
 }
+
+// wasDoubledBy reports whether the last rise was more than a total that had begun.
+func (t *total) wasDoubledBy(rise market.Decimal) bool {
+	before := t.value.OrZero().Sub(rise)
+	return before.Sign() > 0 && before.Less(rise)
+}

@@ -51,7 +51,7 @@ func (j *job) buildDay(ctx context.Context, day market.Time) error {
 		return err
 	}
 	p.builder.Finish(p.now)
-	j.setAside += p.builder.SetAside()
+	j.setAside += p.builder.SetAside(0)
 	if err := p.save(ctx); err != nil {
 		return err
 	}
