@@ -17,6 +17,11 @@ type call struct {
 	answer  chan answer // has room for it
 }
 
+func (c *call) keep(entry Event) {
+	entry.Past = true
+	c.entries = append(c.entries, entry)
+}
+
 type answer struct {
 	frame []byte
 	err   error

@@ -42,8 +42,8 @@ type snapshotMessage struct {
 
 type quotesMessage struct {
 	Quotes []struct {
-		Quote quoteMessage `json:",inline"`
-		Age   int64        `json:"age"` // milliseconds
+		quoteMessage
+		Age int64 `json:"age"` // milliseconds
 	} `json:"quotes"`
 	Rejected []wire.Rejection `json:"rejected"`
 }

@@ -32,8 +32,8 @@ type (
 
 // Contracts narrows the answer of Instruments. The zero value leaves it whole.
 type Contracts struct {
-	Kinds  []InstrumentKind
-	Expiry string // as in Subscription, but "" for all
+	Kinds  []InstrumentKind // "option" stands for "call" and "put"
+	Expiry string           // as in Subscription, but "" for all
 }
 
 // Instruments returns a symbol's own instrument and then its contracts. It waits

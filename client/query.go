@@ -65,7 +65,7 @@ func (c *Client) Quote(ctx context.Context, symbols ...string) ([]Quote, error) 
 	}
 	var quotes []Quote
 	for _, m := range answer.Quotes {
-		quote := Quote{Quote: market.Quote(m.Quote), Age: time.Duration(m.Age) * time.Millisecond}
+		quote := Quote{Quote: market.Quote(m.quoteMessage), Age: time.Duration(m.Age) * time.Millisecond}
 		if quote.Time == 0 {
 			quote.Age = UnknownAge
 		}

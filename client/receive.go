@@ -29,6 +29,11 @@ func (c *Client) apply(frame []byte) error {
 	if !plain {
 		return c.dispatch(frame)
 	}
+	if page := c.calls[id]; page != nil {
+		e.Bar.Symbol = market.Symbol(symbol)
+		page.keep(e)
+		return nil
+	}
 	routeEntry(c.routes[market.Symbol(symbol)], &e, id)
 	return nil
 }
@@ -42,6 +47,10 @@ func (c *Client) dispatch(frame []byte) error {
 	case wire.ChannelBar, "gap":
 		return handle(frame, func(m entryMessage) {
 			e := m.event(kind)
+			if page := c.calls[m.ID]; page != nil {
+				page.keep(e)
+				return
+			}
 			routeEntry(c.routes[m.Symbol], &e, m.ID)
 		})
 	case wire.ChannelQuote:
@@ -266,6 +275,9 @@ func (c *Client) onDropped(d wire.Dropped) {
 }
 
 func (c *Client) onError(m wire.Error) {
+	if m.Symbol != "" {
+		c.answer(m.ID, answer{err: &RejectedError{Symbol: m.Symbol, Code: m.Code, Reason: m.Reason}})
+	}
 	err := &Error{Code: m.Code, Reason: m.Reason}
 	c.answer(m.ID, answer{err: err})
 	if r := c.link.requests[m.ID]; r != nil {

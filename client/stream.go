@@ -197,7 +197,7 @@ func (s *Stream) Add(symbols ...string) {
 func (s *Stream) add(symbols []string) {
 	c := s.client
 	for _, text := range symbols {
-		symbol, err := market.ParseSymbol(text)
+		symbol, err := symbolOf(text)
 		switch {
 		case err != nil:
 			s.push(&Event{err: &RejectedError{Symbol: text, Code: "unknown", Reason: err.Error()}})
@@ -220,7 +220,7 @@ func (s *Stream) Remove(symbols ...string) {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
 	for _, text := range symbols {
-		symbol, _ := market.ParseSymbol(text) // one that is not a symbol is no member
+		symbol, _ := symbolOf(text) // one that is not a symbol is no member
 		if m := s.member(symbol); m != nil {
 			m.removed.Store(true)
 			s.forget(m)

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
@@ -83,6 +84,16 @@ func (set Channels) names() (names []string) {
 		}
 	}
 	return names
+}
+
+// symbolOf spells a symbol as the gateway answers. It lets a bare name such as SBIN
+// pass, since the gateway's rejection says which symbol was meant.
+func symbolOf(text string) (market.Symbol, error) {
+	if strings.ContainsAny(text, ".:") {
+		return market.ParseSymbol(text)
+	}
+	symbol, err := market.ParseSymbol("NSE." + strings.TrimSpace(text))
+	return market.Symbol(symbol.Name()), err
 }
 
 // withDefaults fills in what was left out, and sorts Timeframes.
