@@ -97,10 +97,12 @@ func (p *player) play(line string) {
 		}
 	case "open":
 		p.open(args[0], args[1])
+	case "ask":
+		p.ask(args[0], args[1], symbolNamed(args[2]))
 	case "add":
-		p.streams[args[0]].Add(symbolOf(args[1]))
+		p.streams[args[0]].Add(symbolNamed(args[1]))
 	case "remove":
-		p.streams[args[0]].Remove(symbolOf(args[1]))
+		p.streams[args[0]].Remove(symbolNamed(args[1]))
 	case "close":
 		p.streams[args[0]].Close()
 	default:
@@ -128,7 +130,7 @@ func (p *player) requests() (frames []string) {
 	})
 }
 
-func symbolOf(letter string) string { return "NSE." + letter + "-EQ" }
+func symbolNamed(letter string) string { return "NSE." + letter + "-EQ" }
 
 func (p *player) sendBar(letter string, tf market.Timeframe, second int, keys string) {
 	if keys != "" {
@@ -136,7 +138,7 @@ func (p *player) sendBar(letter string, tf market.Timeframe, second int, keys st
 	}
 	end := market.Time(1000 * second)
 	p.peer.Send(`{"t":"bar","s":%q,"tf":"%v","start":%d,"end":%d,"o":1,"h":1,"l":1,"c":1,"v":1%s}`,
-		symbolOf(letter), tf, end.Add(-tf.Duration()), end, keys)
+		symbolNamed(letter), tf, end.Add(-tf.Duration()), end, keys)
 }
 
 func (p *player) open(name, text string) {
@@ -149,15 +151,19 @@ func (p *player) open(name, text string) {
 		Session    bool                          `json:"session"`
 		Closed     bool                          `json:"closed"`
 		Slices     bool                          `json:"slices"`
+		Expiry     string                        `json:"expiry"`
+		Strikes    int                           `json:"strikes"`
 		Timeout    int                           `json:"timeout"`
 	}](p, text)
 	sub := client.Subscription{
-		Symbols: options.Symbols, Channels: client.Bars, Timeframes: options.Timeframes, History: options.History, After: options.After,
+		Symbols: options.Symbols, Timeframes: options.Timeframes, History: options.History, After: options.After,
 		Session: options.Session, Closed: options.Closed, Slices: options.Slices, Timeout: time.Duration(options.Timeout) * time.Second,
+		Expiry: options.Expiry, Strikes: options.Strikes,
 	}
-	if slices.Contains(options.Channels, wire.ChannelTick) {
-		sub.Channels |= client.Ticks
+	for _, name := range options.Channels {
+		sub.Channels |= map[string]client.Channels{"bar": client.Bars, "tick": client.Ticks, "chain": client.Chains}[name]
 	}
+	sub.Channels = cmp.Or(sub.Channels, client.Bars)
 	stream := p.Subscribe(sub)
 	pull, stop := iter.Pull2(stream.Events(p.Context()))
 	p.Cleanup(func() {
@@ -165,6 +171,30 @@ func (p *player) open(name, text string) {
 		stop()
 	})
 	p.streams[name] = &playedStream{Stream: stream, pull: pull}
+}
+
+func (p *player) ask(name, kind, symbol string) {
+	answer := make(chan string, 1)
+	p.streams[name] = &playedStream{pending: answer}
+	go func() {
+		text, err := p.answerTo(kind, symbol)
+		if err != nil {
+			text = describe(client.Event{}, err, true)
+		}
+		answer <- text
+	}()
+}
+
+func (p *player) answerTo(kind, symbol string) (string, error) {
+	if kind == "quote" {
+		quotes, err := p.Quote(p.Context(), symbol)
+		if err != nil {
+			return "", err
+		}
+		return fmt.Sprint("quote age=", quotes[0].Age.Milliseconds()), nil
+	}
+	expiries, err := p.Expiries(p.Context(), symbol)
+	return "expiries " + strings.Trim(fmt.Sprintf("%d", expiries), "[]"), err
 }
 
 func (p *player) expectEvents(s *playedStream, want string, args []string) {
@@ -206,7 +236,7 @@ func describe(e client.Event, err error, ok bool) string {
 	past := map[bool]string{true: "past"}[e.Past]
 	switch e.Kind {
 	case client.KindBar:
-		return words("bar", letterOf(e.Bar.Symbol), e.Bar.Timeframe, int64(e.Bar.End)/1000, past)
+		return words("bar", letterOf(e.Bar.Symbol), e.Bar.Timeframe, int64(e.Bar.End)/1000, past, e.Bar.Contract)
 	case client.KindGap:
 		return words("gap", int64(e.Gap.Start), int64(e.Gap.End), cmp.Or(e.Gap.Volume.String(), "unknown"))
 	case client.KindQuote:
@@ -225,6 +255,14 @@ func describe(e client.Event, err error, ok bool) string {
 		return words("status", e.Status.State, e.Status.Code)
 	case client.KindUnrecorded:
 		return words("unrecorded", int64(e.Unrecorded.Start), int64(e.Unrecorded.End))
+	case client.KindRoll:
+		return words("roll", int64(e.Roll.At), e.Roll.From, e.Roll.To, past)
+	case client.KindChain:
+		values := []any{"chain", int64(e.Chain.Expiry), map[bool]string{true: "stale"}[e.Chain.Stale]}
+		for _, row := range e.Chain.Rows {
+			values = append(values, fmt.Sprintf("%v:%s/%s", row.Strike, row.Call.Symbol, row.Put.Symbol))
+		}
+		return words(values...)
 	case client.KindStarved:
 		return "starved"
 	default:

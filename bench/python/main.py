@@ -1,7 +1,8 @@
 """Measure the Python client's CPU time beside its first release's and redis-py's, and print a Markdown table.
 
-It needs git, pandas, msgspec, redis-py and redis-server. Each reader is a process of its own, is sent the
+It needs git, Go, pandas, pyarrow, msgspec, redis-py and redis-server. Each reader is a process of its own, is sent the
 same messages, by Redis or by a stand-in for the gateway that has them ready, and keeps each symbol's price.
+The last row is year.py's, and goes by the clock.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from pathlib import Path
 import messages
 import msgspec
 import redis
+import year
 from messages import encode, framed
 
 HERE = Path(__file__).resolve().parent
@@ -39,6 +41,8 @@ TARGETS = [
     ("tick", "redis-py", 3),
 ]
 TITLES = {"bar": "Bars of 500 symbols", "tick": "Ticks of 500 symbols", "history": "10,000 bars to a DataFrame"}
+YEAR_TITLE = "A year of minutes to a DataFrame, through the gateway, in bars a second"
+YEAR_TARGET = 1 / 5
 
 
 def measure(contender: str, workload: str, path: str, count: int, source: Path, serve: Callable[[], None]) -> float:
@@ -57,11 +61,15 @@ def from_gateway(contender: str, workload: str, sent: list[bytes], source: Path,
         with listener.accept()[0] as conn, conn.makefile("rb") as requests:
             conn.sendall(framed(encode(t="welcome", v=1)))
             sub = {"t": None}
-            while sub["t"] != "sub":
+            while sub["t"] not in ("sub", "history"):
                 sub = json.loads(requests.read(int.from_bytes(requests.read(4), "big")))
-            conn.sendall(framed(encode(t="ack", id=sub["id"], at=messages.OPEN, symbols=sub["symbols"])))
-            conn.sendall(framed(encode(t="snapshot", id=sub["id"], quotes=[], bars=[])))
-            conn.sendall(b"".join(map(framed, [*sent, encode(t="live", id=sub["id"])])))
+            if sub["t"] == "history":
+                answer = [*messages.columns(sent), encode(t="history", id=sub["id"])]
+            else:
+                ack = encode(t="ack", id=sub["id"], at=messages.OPEN, symbols=sub["symbols"])
+                snapshot = encode(t="snapshot", id=sub["id"], quotes=[], bars=[])
+                answer = [ack, snapshot, *sent, encode(t="live", id=sub["id"])]
+            conn.sendall(b"".join(map(framed, answer)))
             requests.read()  # until the reader hangs up
 
     with socket.create_server(str(path), family=socket.AF_UNIX) as listener:
@@ -101,6 +109,7 @@ def wait_for(condition: Callable[[], object]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=200_000, help="in each run of bars or ticks")
+    parser.add_argument("--days", type=int, default=250, help="that a year has")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--baseline", default=FIRST_RELEASE, help="the commit to compare with")
     options = parser.parse_args()
@@ -121,6 +130,7 @@ def main() -> None:
                     seconds[workload, contender].append(took)
                 if workload != "history":
                     seconds[workload, "redis-py"].append(from_redis(workload, sent, scratch))
+        yearly = year.measure(ROOT, scratch, options.days, options.rounds)
 
     parser_name = "hiredis" if redis.utils.HIREDIS_AVAILABLE else "its own parser"
     versions = f"Python {sys.version.split()[0]}, msgspec {msgspec.__version__}, redis-py {redis.__version__}"
@@ -128,9 +138,13 @@ def main() -> None:
     print("| Workload | Ours | | Theirs | | Ratio | Target | |\n|---|---|---|---|---|---|---|---|")
     for (workload, other, target), one in product(TARGETS, ("tickmux", "tickmux[fast]")):
         ours, theirs = (len(workloads[workload]) / statistics.median(seconds[workload, name]) for name in (one, other))
-        rates = f"{one} | {ours:,.0f} | {options.baseline if other == 'baseline' else other} | {theirs:,.0f}"
-        verdict = "met" if ours >= target * theirs else "**missed**"
-        print(f"| {TITLES[workload]} | {rates} | {ours / theirs:.1f} | {target} | {verdict} |")
+        print_row(TITLES[workload], one, ours, options.baseline if other == "baseline" else other, theirs, target)
+    print_row(YEAR_TITLE, "tickmux", yearly["tickmux"], "read_parquet", yearly["read_parquet"], YEAR_TARGET)
+
+
+def print_row(title: str, one: str, ours: float, other: str, theirs: float, target: float) -> None:
+    verdict = "met" if ours >= target * theirs else "**missed**"
+    print(f"| {title} | {one} | {ours:,.0f} | {other} | {theirs:,.0f} | {ours / theirs:.2f} | {target} | {verdict} |")
 
 
 if __name__ == "__main__":

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 import random
+import struct
+from base64 import b64encode
 from collections.abc import Iterator
+from math import nan
 from typing import Any
 
 SYMBOLS = [f"NSE.STOCK{n}-EQ" for n in range(500)]
 OPEN = 1_797_997_500_000  # 09:15 in India
+COLUMN_ROWS = 4096
 
 
 def encode(**members: Any) -> bytes:
@@ -37,6 +41,16 @@ def bars(count: int, symbols: list[str], seconds: int, **extra: Any) -> Iterator
         span = {"start": start, "end": start + 1000 * seconds}
         ohlc = dict(zip("ohlc", map(rupees, (first, high, low, prices[i])), strict=True))
         yield encode(t="bar", s=symbols[i], **tf, **span, **ohlc, v=dice.randrange(1, 9000), **extra)
+
+
+def columns(sent: list[bytes]) -> Iterator[bytes]:
+    """Pack one series' bars, for a client that asks for that."""
+    for at in range(0, len(sent), COLUMN_ROWS):
+        run = list(map(json.loads, sent[at : at + COLUMN_ROWS]))
+        n = len(run)
+        values = [bar[key] for key in ("start", "end", *"ohlcv") for bar in run] + [nan] * n + [0] * n
+        data = b64encode(struct.pack(f"<{2 * n}q{6 * n}d{n}H", *values)).decode()
+        yield encode(t="columns", id=run[0]["id"], s=run[0]["s"], tf=run[0]["tf"], n=n, data=data)
 
 
 def ticks(count: int) -> Iterator[bytes]:

@@ -11,14 +11,14 @@ import (
 
 func TestEveryRowIsMeasured(t *testing.T) {
 	python := cmp.Or(os.Getenv("TICKMUX_PYTHON"), "python3")
-	if out, err := exec.Command(python, "-c", "import msgspec, pandas, redis").CombinedOutput(); err != nil {
+	if out, err := exec.Command(python, "-c", "import msgspec, pandas, pyarrow, redis").CombinedOutput(); err != nil {
 		t.Skipf("%v: %s", err, out)
 	}
 	if _, err := exec.LookPath("redis-server"); err != nil {
 		t.Skip(err)
 	}
-	out, err := exec.Command(python, "-B", "main.py", "--events", "1000", "--rounds", "1", "--baseline", "HEAD").CombinedOutput()
-	if rows := regexp.MustCompile(`\| (met|\*\*missed\*\*) \|`).FindAll(out, -1); err != nil || len(rows) != 10 {
+	out, err := exec.Command(python, "-B", "main.py", "--events", "1000", "--days", "3", "--rounds", "1", "--baseline", "HEAD").CombinedOutput()
+	if rows := regexp.MustCompile(`\| (met|\*\*missed\*\*) \|`).FindAll(out, -1); err != nil || len(rows) != 11 {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }

@@ -15,7 +15,7 @@ from tickmux._events import Clock
 from tickmux._session import decoder_for
 
 BAR = {"t": "bar", "s": "NSE.M&M-EQ", "tf": "1m", "start": 0, "end": 0, "o": 0, "h": 0, "l": 0, "c": 0, "v": 0}
-BAR |= {"oi": 0, "f": ["flat", "late"], "id": 0, "past": True, "new": {"a": "}"}}
+BAR |= {"oi": 0, "contract": "NSE.M&M27JANFUT", "f": ["flat", "late"], "id": 0, "past": True, "new": {"a": "}"}}
 TICK = {"t": "tick", "s": "NSE.A-EQ", "ts": 0, "age": 0}
 TICK |= dict.fromkeys(["last", "bid", "bid_size", "ask", "ask_size", "volume", "oi", "avg_price", "open", "high"], 0)
 TICK |= {"low": 0, "prev_close": 0, "lower_circuit": 0, "upper_circuit": 0, "new": [{}]}

@@ -19,9 +19,11 @@ from pathlib import Path
 from unittest import mock
 
 import tickmux
+from tickmux._dates import INDIA
 from tickmux._decoder import Decoder
 
-SBIN, BTC = "NSE.SBIN-EQ", "GEMINI.BTCUSD"
+SBIN, BTC, NIFTY = "NSE.SBIN-EQ", "GEMINI.BTCUSD", "NSE.NIFTY50-INDEX"
+ROOT = Path(__file__).parents[2]
 HAS_PANDAS = importlib.util.find_spec("pandas") is not None
 
 
@@ -31,11 +33,11 @@ class Gateway:
         self.socket = self.folder.name + "/md.sock"
         self.process = None
 
-    def start(self, *command):
+    def start(self, *command, **settings):
         home = self.folder.name
         self.process = subprocess.Popen(
             [os.environ["TICKMUX_BINARY"], *command, "--socket", self.socket, "--data-dir", home + "/data"],
-            env={"HOME": home, "TMPDIR": home, "TICKMUX_HTTP_LISTEN": ""},
+            env={"HOME": home, "TMPDIR": home, "TICKMUX_HTTP_LISTEN": "", **settings},
             stdout=subprocess.DEVNULL,
         )
 
@@ -198,6 +200,43 @@ class GatewayTest(unittest.TestCase):
         ):
             self.assertEqual(list(tickmux.dataframe(bars).index.strftime("%d %H:%M")), want)
 
+    def test_a_range_of_dates_agrees_with_the_last_bars(self):
+        client = self.client()
+        last = client.history(SBIN, 800, tf="1m")
+        day = last[400].start.astimezone(INDIA).date()
+        want = [bar for bar in last if bar.start.astimezone(INDIA).date() == day]
+        got = [bar for bar in client.history(SBIN, start=str(day), end=day, tf="1m") if bar.start >= want[0].start]
+        self.assertEqual(got[: len(want)], want)
+        self.assertEqual(got[-1].start.astimezone(INDIA).date(), day)
+        exact = self.client(number=Decimal).history(SBIN, start=want[0].start, end=want[-1].end, tf="1m")
+        self.assertEqual([bar.close for bar in exact], [Decimal(str(bar.close)) for bar in want])
+
+    def test_the_price_now(self):
+        client = self.client()
+        quote = client.quote("nse:tcs-eq")
+        self.assertTrue(quote.lower_circuit < quote.last < quote.upper_circuit)
+        self.assertLess(quote.age, timedelta(minutes=1))
+        told = []
+        self.assertEqual(list(client.quote([BTC, "NSE.NOPE-EQ", SBIN], on_reject=told.append)), [BTC, SBIN])
+        self.assertEqual([error.symbol for error in told], ["NSE.NOPE-EQ"])
+
+    def test_instruments_lead_to_a_chain_and_a_rolling_future(self):
+        client = self.client()
+        self.assertEqual([client.search(text).more for text in ("nifty", "sbin-eq")], [True, False])
+        expiry = client.expiries(NIFTY, kind="option")[1]
+        calls = {call.strike: call.symbol for call in client.instruments(NIFTY, kind="call", expiry=expiry)}
+        chain = next(chain for chain in client.chain(NIFTY, expiry=2, strikes=2) if chain.atm)
+        self.assertEqual((chain.expiry, len(chain.rows)), (expiry, 5))
+        self.assertEqual([row.call.symbol for row in chain.rows], [calls[row.strike] for row in chain.rows])
+        future = client.instruments(NIFTY, kind="future")[0]
+        self.assertEqual(next(client.bars("NSE.NIFTY-FUT1")).contract, future.symbol)
+        with self.assertRaises(tickmux.RejectedError):
+            next(client.chain(NIFTY, expiry="2001-01-01"))
+        if HAS_PANDAS:
+            frame = tickmux.dataframe(chain)
+            self.assertEqual(frame.call_symbol[chain.atm], calls[chain.atm])
+            self.assertEqual((str(frame.put_iv.dtype), frame.attrs["expiry"]), ("float64", expiry))
+
     def test_the_gateways_bars_and_quotes_fit_the_patterns(self):
         with mock.patch.object(Decoder, "_decode", autospec=True, side_effect=Decoder._decode) as library:
             events = self.client(number=Decimal).stream(SBIN, ["bar", "quote", "tick"], tf=["1s", "1m"], history=5)
@@ -229,11 +268,12 @@ class GatewayTest(unittest.TestCase):
             wait_for(lambda: any(c["name"] == "sleeper" and c.get("unread") for c in client.stats()["clients"]))
 
     def test_the_manuals_examples_run_and_ctrl_c_stops_them(self):
-        manual = Path(__file__).parents[2] / "docs/python-client.md"
+        manual = ROOT / "docs/python-client.md"
         examples = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
         # What each prints, and how many lines that takes.
         outputs = [("(.* warm-up\n){200}", 200), ("(.*\n)*spread", 30), (r"\d{4}-.* \['NSE", 1)]
         outputs += [("'NSE.NOPE-EQ' is rejected.*\nNSE.SBIN-EQ", 2), (r"\d{4}-.* \d", 2), ("start\n", 1)]
+        outputs += [(" +call_bid +call_iv", 1)]
         with ExitStack() as stack:
             runs = [
                 (code, self.run_example(stack, code), *output)
@@ -243,7 +283,7 @@ class GatewayTest(unittest.TestCase):
             for code, process, pattern, lines in runs:
                 with self.subTest(code):
                     self.assertRegex("".join(islice(process.stdout, lines)), "^" + pattern)
-                    if "dataframe" not in code:
+                    if "client.history" not in code:
                         process.send_signal(signal.SIGINT)
                         self.assertIn("KeyboardInterrupt", process.communicate(timeout=120)[1])
 

@@ -175,7 +175,7 @@ class SessionTest(unittest.TestCase):
             self.session.publish(self.now)
             self.session.outgoing(self.now)  # does not take the pause for silence
             self.assertTrue(self.session.paused)
-        self.session.call(Call("stats", {}, Future(), inf))
+        self.session.call(Call("stats", {}, inf))
         self.sent()
         self.assertFalse(self.session.paused)
 
@@ -198,11 +198,11 @@ class SessionTest(unittest.TestCase):
 
     def test_request_fails_with_the_connection_or_at_its_deadline(self):
         cut, late = Future(), Future()
-        self.session.call(Call("stats", {}, cut, inf))
+        self.session.call(Call("stats", {}, inf, answer=cut))
         self.reconnect()
         self.assertEqual(cut.exception(0).code, "disconnected")
         self.assertEqual(self.sent(), [])
-        self.session.call(Call("stats", {}, late, 2))
+        self.session.call(Call("stats", {}, 2, answer=late))
         self.sent(after=1.9)
         self.assertFalse(late.done())
         self.sent(after=0.1)
@@ -229,6 +229,9 @@ class SessionTest(unittest.TestCase):
             {"history": 10_001},
             {"history": True},
             {"depth": 51},
+            {"expiry": 0},
+            {"expiry": "next week"},
+            {"strikes": 0},
             {"after": "2026-01-01"},
             {"after": datetime(2026, 1, 1)},
             {"timeout": 0},

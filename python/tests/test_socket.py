@@ -174,24 +174,18 @@ class SocketTest(unittest.TestCase):
         rejection, gap = (record.args for record in logs.records)
         self.assertEqual((rejection[0].code, gap[0]), ("capacity", A))
 
-    def test_every_call_that_takes_bars_can_ask_for_the_session_only(self):
+    def test_a_loop_over_bars_can_ask_for_the_session_only(self):
         def script(conn, _):
             flagged = frame("bar", s=A, start=0, end=1000, o=1, h=1, l=1, c=1, v=1, f=["off_session"], id=1)
             plain = frame("bar", s=A, start=1000, end=2000, o=1, h=1, l=1, c=1, v=2, id=1)
             conn.sendall(flagged + plain + frame("bye", code="end", reason="done"))
-
-        async def history():
-            async with tickmux.AsyncClient(self.path) as client:
-                return await client.history(A, 2, session=True)
 
         async def bars():
             async with tickmux.AsyncClient(self.path) as client:
                 return [bar async for bar in client.bars(A, history=2, session=True)]
 
         for call in (
-            lambda: tickmux.Client(self.path).history(A, 2, session=True),
             lambda: list(tickmux.Client(self.path).bars(A, history=2, session=True)),
-            lambda: asyncio.run(history()),
             lambda: asyncio.run(bars()),
         ):
             self.serve(script)

@@ -9,8 +9,25 @@ from pathlib import Path
 
 from scripted import messages_in
 
-from tickmux import Bar, Closed, Error, Gap, Lagged, Live, Quote, RejectedError, Slice, Starved, Status, Unrecorded
+from tickmux import (
+    Bar,
+    Chain,
+    Closed,
+    Error,
+    Gap,
+    Lagged,
+    Live,
+    Quote,
+    RejectedError,
+    Roll,
+    Slice,
+    Starved,
+    Status,
+    Unrecorded,
+)
+from tickmux._client import _instruments_call, _quotes, _quotes_calls
 from tickmux._feed import Feed, Removal
+from tickmux._options import expiries_of
 from tickmux._reader import Reader, View
 from tickmux._session import Disconnect, Session
 from tickmux._subscription import Subscription
@@ -29,7 +46,14 @@ def describe(event):
     past = "past" if getattr(event, "past", False) else ""
     match event:
         case Bar():
-            return f"bar {event.symbol[4]} {event.tf} {to_millis(event.end) // 1000} {past}"
+            return f"bar {event.symbol[4]} {event.tf} {to_millis(event.end) // 1000} {past} {event.contract or ''}"
+        case Roll():
+            return f"roll {to_millis(event.time)} {event.old} {event.new} {past}"
+        case Chain():
+            rows = [
+                f"{r.strike:g}:{r.call.symbol if r.call else ''}/{r.put.symbol if r.put else ''}" for r in event.rows
+            ]
+            return f"chain {to_millis(event.expiry)} {'stale' if event.stale else ''} {' '.join(rows)}"
         case Gap():
             volume = "unknown" if event.volume is None else f"{event.volume:g}"
             return f"gap {to_millis(event.start)} {to_millis(event.end)} {volume}"
@@ -78,6 +102,25 @@ class Loop:
         return describe(self.taken.popleft()) if self.taken else None
 
 
+class Question:
+    def __init__(self, kind, symbol):
+        self.symbol = symbol
+        self.call = _quotes_calls(symbol, None)[0] if kind == "quote" else _instruments_call(symbol, None, None, None)
+
+    def take(self):
+        if not self.call.answer.done():
+            return "waits"
+        try:
+            answer = self.call.answer.result()
+            if answer["t"] == "quotes":
+                return describe(_quotes(self.symbol, [answer], None))
+            return " ".join(["expiries", *(str(to_millis(expiry)) for expiry in expiries_of(answer))])
+        except RejectedError as error:
+            return describe(error)
+        except Error as error:
+            return f"error {error.code}"
+
+
 class Player:
     def __init__(self, test):
         self.test = test
@@ -118,6 +161,9 @@ class Player:
                     self.turn()
             case ["open", name, options]:
                 self.open(name, **json.loads(options))
+            case ["ask", name, kind, letter]:
+                self.loops[name] = Question(kind, f"NSE.{letter}-EQ")
+                self.session.call(self.loops[name].call)
             case ["add", name, letter]:
                 self.session.add(self.loops[name].feed, [f"NSE.{letter}-EQ"], {})
             case ["remove", name, letter]:

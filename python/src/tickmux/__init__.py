@@ -7,18 +7,22 @@ with tickmux.Client() as client:
         print(bar.end, bar.close, bar.past)
 """
 
-from ._client import AsyncClient, Client
+from ._client import AsyncClient, Client, Matches
 from ._events import (
     Bar,
     Book,
+    Chain,
     Closed,
     Error,
     Event,
     Gap,
     Lagged,
+    Leg,
     Live,
     Quote,
     RejectedError,
+    Roll,
+    Row,
     Slice,
     Starved,
     Status,
@@ -27,6 +31,8 @@ from ._events import (
     Trade,
     Unrecorded,
 )
+from ._history import History
+from ._options import Instrument
 from ._pandas import dataframe
 from ._stream import AsyncStream, Stream
 
@@ -35,15 +41,22 @@ __all__ = [
     "AsyncStream",
     "Bar",
     "Book",
+    "Chain",
     "Client",
     "Closed",
     "Error",
     "Event",
     "Gap",
+    "History",
+    "Instrument",
     "Lagged",
+    "Leg",
     "Live",
+    "Matches",
     "Quote",
     "RejectedError",
+    "Roll",
+    "Row",
     "Slice",
     "Starved",
     "Status",

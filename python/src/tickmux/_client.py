@@ -9,20 +9,36 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Iterable
-from concurrent.futures import Future
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from decimal import Decimal
+from math import inf
 from typing import Any, Generic, TypeVar, overload
 
 from ._calls import Call
 from ._connection import Connection, default_socket
-from ._events import Bar, Event, N, RejectedError, Slice
+from ._dates import Moment
+from ._events import Bar, Chain, Event, N, Quote, RejectedError, Slice
 from ._feed import Feed
+from ._history import History, HistoryQuery
+from ._options import KINDS, Instrument, expiries_of, instruments_of
 from ._reader import OnReject, View, raise_unless_retrying
 from ._session import Session
 from ._stream import AsyncStream, Lease, Stream
-from ._subscription import After, Names, Seconds, Subscription, seconds
-from ._wire import Message
+from ._subscription import (
+    After,
+    Expiry,
+    Names,
+    Seconds,
+    Subscription,
+    canonical,
+    choose,
+    expiry_of,
+    seconds,
+    symbols_of,
+)
+from ._wire import MAX_ASKED, Message, chunks
 
 Path = str | os.PathLike[str] | None
 C = TypeVar("C", bound="_Base")
@@ -34,6 +50,7 @@ class _Base:
     def __init__(self, socket: Path, name: str | None, number: type[Any]) -> None:
         if number not in (float, Decimal):
             raise ValueError(f"number is {number!r}: use float or decimal.Decimal")
+        self._number: type[Any] = number
         session = Session(str(name or os.path.basename(sys.argv[0]) or "python"), number)
         self._connection = Connection(os.fspath(socket or default_socket()), session)
         weakref.finalize(self, self._connection.stop)
@@ -52,42 +69,72 @@ class _Base:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(self, kind: str, timeout: Seconds, **members: object) -> Future[Message]:
-        """Send a request that has one answer."""
-        call = Call(kind, members, Future(), time.monotonic() + seconds(timeout))
-        self._connection.post(lambda session, _: session.call(call))
-        self._connection.check_open()
-        return call.answer
+    @contextmanager
+    def _asking(self, calls: tuple[Call, ...]) -> Iterator[None]:
+        """Send calls, and give them up if the wait for their answers is interrupted."""
 
-    def _lease(self, sub: Subscription, timeout: Seconds = None) -> Lease:
-        """Open a stream. With a timeout, all of it must be over by then."""
-        feed = Feed(sub, self._reader(), time.monotonic() + seconds(timeout))
-        return Lease(self, self._connection, feed)
+        def send(session: Session, _: float) -> None:
+            for call in calls:
+                session.call(call)
+
+        def give_up(*_: object) -> None:
+            for call in calls:
+                call.deadline = -inf
+
+        self._connection.post(send)
+        try:
+            self._connection.check_open()
+            yield
+        except BaseException:
+            self._connection.post(give_up)
+            raise
+
+    def _lease(self, sub: Subscription) -> Lease:
+        return Lease(self, self._connection, Feed(sub, self._reader()))
 
     def _reader(self) -> object:
         return threading.get_ident()
 
 
-def _latest(bars: Iterable[Bar[N]], sub: Subscription) -> list[Bar[N]]:
-    """Put bars series by series, and keep the number asked for: more may have closed while they were being sent."""
-    series: dict[str, dict[str, list[Bar[N]]]] = {symbol: {tf: [] for tf in sub.timeframes} for symbol in sub.symbols}
-    for bar in bars:
-        series[bar.symbol][bar.tf].append(bar)
-    latest: list[Bar[N]] = []
-    for by_timeframe in series.values():
-        for each in by_timeframe.values():
-            latest += each[max(len(each) - sub.history, 0) :]
-    return latest
+class Matches(dict[str, str]):
+    """The description of each symbol that was found, best first. more says that the list was cut short."""
+
+    more = False
 
 
-def _raise(error: RejectedError) -> None:
-    raise error
-
-
-def _matches(answer: Message) -> dict[str, str]:
+def _matches(answer: Message) -> Matches:
     for warning in answer.get("warnings", ()):
         log.warning("not searched: %s", warning)
-    return {match["symbol"]: match.get("description", "") for match in answer["results"]}
+    matches = Matches((match["symbol"], match.get("description", "")) for match in answer["results"])
+    matches.more = answer.get("more", False)
+    return matches
+
+
+def _deadline(timeout: Seconds) -> float:
+    return time.monotonic() + seconds(timeout)
+
+
+def _instruments_call(symbol: str, kind: Names | None, expiry: Expiry | None, timeout: Seconds) -> Call:
+    members: Message = {"symbol": canonical(symbol)}
+    if kind is not None:
+        members["kind"] = choose("kinds", kind, KINDS)
+    if expiry is not None:
+        members["expiry"] = expiry_of(expiry)
+    return Call("instruments", members, _deadline(timeout), waits=True)
+
+
+def _quotes_calls(symbols: Names, timeout: Seconds) -> list[Call]:
+    return [Call("quotes", {"symbols": some}, _deadline(timeout)) for some in chunks(symbols_of(symbols), MAX_ASKED)]
+
+
+def _quotes(symbols: Names, answers: list[Message], on_reject: OnReject | None) -> Any:
+    for no in (rejection for answer in answers for rejection in answer.get("rejected", ())):
+        error = RejectedError(no["symbol"], None, no["code"], no["reason"])
+        if on_reject is None or isinstance(symbols, str):
+            raise error
+        on_reject(error)
+    quotes = {quote.symbol: quote for answer in answers for quote in answer["quotes"]}
+    return quotes[canonical(symbols)] if isinstance(symbols, str) else quotes
 
 
 class Client(_Base, Generic[N]):
@@ -114,6 +161,8 @@ class Client(_Base, Generic[N]):
         after: After = None,
         session: bool = False,
         depth: int = 10,
+        expiry: Expiry = 1,
+        strikes: int = 10,
         closed: bool = False,
         slices: bool = False,
         timeout: Seconds = None,
@@ -124,7 +173,8 @@ class Client(_Base, Generic[N]):
         history is how many closed bars of each symbol and timeframe come first. after is the end of the
         last bar that an earlier run handled, for all symbols or for each: the history ends there, and all
         that came since follows. closed adds a Closed event after each interval, and slices a Slice.
-        timeout adds a Starved event whenever market data stops for that many seconds.
+        timeout adds a Starved event whenever market data stops for that many seconds. expiry and strikes
+        are for the chain channel.
 
         A rejected symbol raises RejectedError, unless it is being retried, which logs a warning. Pass
         on_reject to be called with either kind instead, while the other symbols flow on.
@@ -137,6 +187,8 @@ class Client(_Base, Generic[N]):
             after=after,
             session=session,
             depth=depth,
+            expiry=expiry,
+            strikes=strikes,
             closed=closed,
             slices=slices,
             timeout=timeout,
@@ -175,24 +227,92 @@ class Client(_Base, Generic[N]):
         )
         return Stream(self._lease(sub), View.SLICES, on_reject)
 
-    def history(
-        self, symbols: Names, count: int, *, tf: Names = "1s", session: bool = False, timeout: Seconds = None
-    ) -> list[Bar[N]]:
-        """Return the last count closed bars of each symbol and timeframe, series by series and oldest first.
+    def chain(
+        self,
+        symbols: Names,
+        *,
+        expiry: Expiry = 1,
+        strikes: int = 10,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> Stream[Chain[N]]:
+        """Yield the option chain of each symbol, whole, each time that it is sent. Starving raises Timeout.
 
-        It waits for the gateway, until timeout if there is one. Any rejection raises.
+        expiry is 1 for the nearest, 2 for the next, or a date. strikes is how many on each side of the money.
         """
-        sub = Subscription(symbols, "bar", tf=tf, history=count, session=session)
-        with Stream[Bar[N]](self._lease(sub, timeout), View.HISTORY, _raise) as bars:
-            return _latest(bars, sub)
+        sub = Subscription(symbols, "chain", expiry=expiry, strikes=strikes, timeout=timeout)
+        return Stream(self._lease(sub), View.CHAINS, on_reject)
+
+    def history(
+        self,
+        symbols: Names,
+        count: int | None = None,
+        *,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        tf: Names = "1s",
+        session: bool = False,
+        partial: bool = False,
+        timeout: Seconds = None,
+    ) -> History[N]:
+        """Return the last count closed bars of each symbol and timeframe, or those from start to end.
+
+        These are dates or times, in the exchange's zone unless they have one. A date as the end includes that
+        day, and the default is the present. It waits for the gateway, until timeout if there is one.
+
+        Any rejection raises. So does a range of which something could not be fetched, unless partial is set.
+        """
+        query = HistoryQuery(
+            symbols,
+            count,
+            start=start,
+            end=end,
+            tf=tf,
+            session=session,
+            partial=partial,
+            packed=self._number is float,
+            deadline=_deadline(timeout),
+        )
+        return query.result(self._ask(*query.calls))
+
+    @overload
+    def quote(self, symbols: str, *, timeout: Seconds = None) -> Quote[N]: ...  # type: ignore[overload-overlap]
+    @overload
+    def quote(
+        self, symbols: Iterable[str], *, timeout: Seconds = None, on_reject: OnReject | None = None
+    ) -> dict[str, Quote[N]]: ...
+    def quote(self, symbols: Names, *, timeout: Seconds = None, on_reject: OnReject | None = None) -> Any:
+        """Return the present quote of one symbol, or a dict of those of a list, whether or not anyone holds them.
+
+        A rejected symbol raises RejectedError, unless it is in a list and on_reject takes it. It fails as stats does.
+        """
+        return _quotes(symbols, self._ask(*_quotes_calls(symbols, timeout)), on_reject)
+
+    def instruments(
+        self, symbol: str, *, kind: Names | None = None, expiry: Expiry | None = None, timeout: Seconds = None
+    ) -> list[Instrument[N]]:
+        """Return a symbol's own instrument and then its contracts. It waits for the gateway, as history does."""
+        [answer] = self._ask(_instruments_call(symbol, kind, expiry, timeout))
+        return instruments_of(answer, self._number)
+
+    def expiries(self, symbol: str, *, kind: Names | None = None, timeout: Seconds = None) -> list[datetime]:
+        """Return when a symbol's contracts expire, nearest first. It waits for the gateway, as history does."""
+        [answer] = self._ask(_instruments_call(symbol, kind, None, timeout))
+        return expiries_of(answer)
 
     def stats(self, *, timeout: Seconds = None) -> dict[str, Any]:
         """Return what `tickmux status --json` prints. Raise Error if the next attempt to connect fails."""
-        return self._call("stats", timeout).result()
+        [answer] = self._ask(Call("stats", {}, _deadline(timeout)))
+        return answer
 
-    def search(self, query: str, *, timeout: Seconds = None) -> dict[str, str]:
+    def search(self, query: str, *, timeout: Seconds = None) -> Matches:
         """Return the description of each matching symbol, best first. It fails as stats does."""
-        return _matches(self._call("search", timeout, query=str(query)).result())
+        [answer] = self._ask(Call("search", {"query": str(query)}, _deadline(timeout)))
+        return _matches(answer)
+
+    def _ask(self, *calls: Call) -> list[Message]:
+        with self._asking(calls):
+            return [call.answer.result() for call in calls]
 
 
 class AsyncClient(_Base, Generic[N]):
@@ -227,6 +347,8 @@ class AsyncClient(_Base, Generic[N]):
         after: After = None,
         session: bool = False,
         depth: int = 10,
+        expiry: Expiry = 1,
+        strikes: int = 10,
         closed: bool = False,
         slices: bool = False,
         timeout: Seconds = None,
@@ -241,6 +363,8 @@ class AsyncClient(_Base, Generic[N]):
             after=after,
             session=session,
             depth=depth,
+            expiry=expiry,
+            strikes=strikes,
             closed=closed,
             slices=slices,
             timeout=timeout,
@@ -279,18 +403,77 @@ class AsyncClient(_Base, Generic[N]):
         )
         return AsyncStream(self._lease(sub), View.SLICES, on_reject)
 
+    def chain(
+        self,
+        symbols: Names,
+        *,
+        expiry: Expiry = 1,
+        strikes: int = 10,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> AsyncStream[Chain[N]]:
+        """See Client.chain."""
+        sub = Subscription(symbols, "chain", expiry=expiry, strikes=strikes, timeout=timeout)
+        return AsyncStream(self._lease(sub), View.CHAINS, on_reject)
+
     async def history(
-        self, symbols: Names, count: int, *, tf: Names = "1s", session: bool = False, timeout: Seconds = None
-    ) -> list[Bar[N]]:
+        self,
+        symbols: Names,
+        count: int | None = None,
+        *,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        tf: Names = "1s",
+        session: bool = False,
+        partial: bool = False,
+        timeout: Seconds = None,
+    ) -> History[N]:
         """See Client.history."""
-        sub = Subscription(symbols, "bar", tf=tf, history=count, session=session)
-        with AsyncStream[Bar[N]](self._lease(sub, timeout), View.HISTORY, _raise) as bars:
-            return _latest([bar async for bar in bars], sub)
+        query = HistoryQuery(
+            symbols,
+            count,
+            start=start,
+            end=end,
+            tf=tf,
+            session=session,
+            partial=partial,
+            packed=self._number is float,
+            deadline=_deadline(timeout),
+        )
+        return query.result(await self._ask(*query.calls))
+
+    @overload
+    async def quote(self, symbols: str, *, timeout: Seconds = None) -> Quote[N]: ...  # type: ignore[overload-overlap]
+    @overload
+    async def quote(
+        self, symbols: Iterable[str], *, timeout: Seconds = None, on_reject: OnReject | None = None
+    ) -> dict[str, Quote[N]]: ...
+    async def quote(self, symbols: Names, *, timeout: Seconds = None, on_reject: OnReject | None = None) -> Any:
+        """See Client.quote."""
+        return _quotes(symbols, await self._ask(*_quotes_calls(symbols, timeout)), on_reject)
+
+    async def instruments(
+        self, symbol: str, *, kind: Names | None = None, expiry: Expiry | None = None, timeout: Seconds = None
+    ) -> list[Instrument[N]]:
+        """See Client.instruments."""
+        [answer] = await self._ask(_instruments_call(symbol, kind, expiry, timeout))
+        return instruments_of(answer, self._number)
+
+    async def expiries(self, symbol: str, *, kind: Names | None = None, timeout: Seconds = None) -> list[datetime]:
+        """See Client.expiries."""
+        [answer] = await self._ask(_instruments_call(symbol, kind, None, timeout))
+        return expiries_of(answer)
 
     async def stats(self, *, timeout: Seconds = None) -> dict[str, Any]:
         """See Client.stats."""
-        return await asyncio.wrap_future(self._call("stats", timeout))
+        [answer] = await self._ask(Call("stats", {}, _deadline(timeout)))
+        return answer
 
-    async def search(self, query: str, *, timeout: Seconds = None) -> dict[str, str]:
+    async def search(self, query: str, *, timeout: Seconds = None) -> Matches:
         """See Client.search."""
-        return _matches(await asyncio.wrap_future(self._call("search", timeout, query=str(query))))
+        [answer] = await self._ask(Call("search", {"query": str(query)}, _deadline(timeout)))
+        return _matches(answer)
+
+    async def _ask(self, *calls: Call) -> list[Message]:
+        with self._asking(calls):
+            return [await asyncio.wrap_future(call.answer) for call in calls]

@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any, Generic, NamedTuple
 
-from ._events import Bar, Book, Clock, Data, Gap, N, Quote, Tick, Trade
+from ._events import Bar, Book, Chain, Clock, Data, Gap, N, Quote, Tick, Trade
+from ._options import chain_of
 from ._wire import EPOCH, HEADER, MAX_FRAME, Message, from_millis
 
 # The keys of a quote that change with most ticks, and then those that seldom do, in the gateway's order.
@@ -23,15 +24,16 @@ _CACHED = 1 << 14  # times, and ends of frames: a few for each symbol of the wid
 
 
 # A frame begins with four bytes of length. (?:...|) is an optional part, which re matches faster than (?:...)?.
+# The last | makes an empty match at the first frame that does not fit, so that finditer never skips one.
 _BAR = re.compile(
     r'....\{"t":"bar","s":"([^"]*)"(?:,"tf":"([^"]*)"|),"start":([^,]*),"end":([^,]*)'
-    r',"o":([^,]*),"h":([^,]*),"l":([^,]*),"c":([^,]*),"v":([^,}]*)(?:,"oi":([^,}]*)|)([^}]*)\}',
+    r',"o":([^,]*),"h":([^,]*),"l":([^,]*),"c":([^,]*),"v":([^,}]*)(?:,"oi":([^,}]*)|)([^}]*)\}|',
     re.DOTALL,
 )
 _QUOTE_MEMBERS = (
     r'"s":"([^"]*)","ts":([^,]*),"age":[^,]*,"last":([^,]*)'
     r'(?:,"bid":([^,]*),"bid_size":([^,]*),"ask":([^,]*),"ask_size":([^,]*)|)'
-    r'(?:,"volume":([^,]*)|)(?:,"oi":([^,]*)|)(?:,"avg_price":([^,]*)|),("open":[^}]*)\}'
+    r'(?:,"volume":([^,]*)|)(?:,"oi":([^,]*)|)(?:,"avg_price":([^,]*)|),("open":[^}]*)\}|'
 )
 _QUOTES = {t: re.compile(rf'....\{{"t":"{t}",{_QUOTE_MEMBERS}', re.DOTALL) for t in ("quote", "tick")}
 
@@ -69,13 +71,15 @@ Decoded = Entries | Updates | Message
 
 
 @lru_cache(_CACHED)
-def _bar_labels(members: str) -> tuple[int, tuple[str, ...], bool] | None:
-    """Read the request, flags and past from the last members of a bar. None leaves the frame to the library."""
+def _bar_labels(members: str) -> tuple[int, tuple[str, ...], bool, str | None] | None:
+    """Read the request, flags, past and contract from the end of a bar. None leaves the frame to the library."""
     try:
         m = json.loads("{" + members[1:] + "}")
     except ValueError:
         return None
-    return None if "oi" in m or "tf" in m else (m.get("id", 0), tuple(m.get("f", ())), _is_past(m))
+    if "oi" in m or "tf" in m:
+        return None
+    return m.get("id", 0), tuple(m.get("f", ())), _is_past(m), m.get("contract")
 
 
 def _steady_prices(parse: Callable[[str], Message], members: str) -> tuple[Any, ...] | None:
@@ -141,20 +145,19 @@ class Decoder(Generic[N]):
         return self._scan_bars(text, at)
 
     def _scan_bars(self, text: str, at: int) -> tuple[Entries, int]:
-        match = _BAR.match
         number = self._number
         bars: list[Any] = []
         request = 0
-        last_tail = last_start = last_end = None  # the texts of the bar before, which most bars share
+        last_tail = last_start = last_end = "?"  # the texts of the bar before, which most bars share
         start_time = end_time = EPOCH
-        while found := match(text, at):
+        for found in _BAR.finditer(text, at):
             bar = BarDraft()
             bar.symbol, tf, start, end, open_, high, low, close, volume, oi, tail = found.groups()
             if tail != last_tail:
-                labels = _bar_labels(tail)
+                labels = None if tail is None else _bar_labels(tail)
                 if labels is None or (bars and labels[0] != request):
                     break
-                request, flags, past = labels
+                request, flags, past, contract = labels
                 last_tail = tail
             if start != last_start:
                 start_time = end_time if start == last_end else from_millis(start)
@@ -173,21 +176,20 @@ class Decoder(Generic[N]):
             bar.oi = oi and number(oi)
             bar.flags = flags
             bar.past = past
+            bar.contract = contract
             bar.__class__ = Bar
             bars.append(bar)
-            at = found.end()
-        return Entries(request, bars), at
+        return Entries(request, bars), found.start()
 
     def _scan_quotes(self, text: str, at: int, channel: str) -> tuple[Updates, int]:
-        match = _QUOTES[channel].match
         kind = Tick if channel == "tick" else Quote
         number = self._number
         steady_prices = self._steady_prices
         quotes = []
-        while found := match(text, at):
+        for found in _QUOTES[channel].finditer(text, at):
             q = QuoteDraft()
             q.symbol, time, last, bid, bid_size, ask, ask_size, volume, oi, avg_price, tail = found.groups()
-            steady = steady_prices(tail)
+            steady = None if tail is None else steady_prices(tail)
             if steady is None:
                 break
             q.time = cached_time(time)
@@ -204,8 +206,7 @@ class Decoder(Generic[N]):
             q._clock = self._clock
             q.__class__ = kind
             quotes.append(q)
-            at = found.end()
-        return Updates(channel, quotes), at
+        return Updates(channel, quotes), found.start()
 
     def _decode(self, m: Message) -> Decoded:
         match m["t"]:
@@ -239,6 +240,7 @@ class Decoder(Generic[N]):
             oi=self._known(m, "oi"),
             flags=tuple(m.get("f", ())),
             past=_is_past(m),
+            contract=m.get("contract"),
         )
 
     def _gap(self, m: Message) -> Gap[N]:
@@ -253,6 +255,11 @@ class Decoder(Generic[N]):
         quote = kind(symbol=m["s"], time=cached_time(m["ts"]) if "ts" in m else None, past=past, **prices)
         object.__setattr__(quote, "_clock", self._clock)
         return quote
+
+    def chain(self, m: Message) -> Chain[N]:
+        chain = chain_of(m, self._number)
+        object.__setattr__(chain, "_clock", self._clock)
+        return chain
 
     def _trade(self, m: Message) -> Trade[N]:
         time = cached_time(m["ts"]) if "ts" in m else None

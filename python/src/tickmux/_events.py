@@ -16,6 +16,7 @@ class Bar(Generic[N]):
     """The trading in one symbol from start up to end.
 
     A past bar is from the history or a catch-up: update your state with it, but do not trade on it.
+    contract is the future that traded, if symbol is a rolling one such as NSE.NIFTY-FUT1.
     """
 
     symbol: str
@@ -30,6 +31,7 @@ class Bar(Generic[N]):
     oi: N | None
     flags: tuple[str, ...]
     past: bool
+    contract: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,15 @@ class _Clocked:
     """Gives an event its client's clock, which is not one of its fields."""
 
     __slots__ = ("_clock",)
+    time: datetime | None
+
+    @property
+    def age(self) -> timedelta:
+        """How old it is now, by the replayed time in a replay. One with no time is older than any limit."""
+        if self.time is None:
+            return timedelta.max
+        clock = getattr(self, "_clock", Clock())  # a copy has none
+        return max(clock.now() - self.time, timedelta())
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,14 +92,6 @@ class Quote(_Clocked, Generic[N]):
     avg_price: N | None = None
     lower_circuit: N | None = None
     upper_circuit: N | None = None
-
-    @property
-    def age(self) -> timedelta:
-        """How old it is now, by the replayed time in a replay. One with no time is older than any limit."""
-        if self.time is None:
-            return timedelta.max
-        clock = getattr(self, "_clock", Clock())  # a copy has none
-        return max(clock.now() - self.time, timedelta())
 
 
 class Tick(Quote[N]):
@@ -118,6 +121,64 @@ class Book(Generic[N]):
     bids: tuple[tuple[N, N], ...]
     asks: tuple[tuple[N, N], ...]
     stale: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Leg(Generic[N]):
+    """One option of a chain. iv is in per cent, theta for a day and vega for a point of iv.
+
+    iv_from is "last" if the iv is from the last trade, for want of a bid and ask.
+    """
+
+    symbol: str
+    bid: N | None
+    ask: N | None
+    last: N | None
+    volume: N | None
+    oi: N | None
+    iv: float | None
+    delta: float | None
+    gamma: float | None
+    theta: float | None
+    vega: float | None
+    iv_from: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Row(Generic[N]):
+    """One strike of a chain. A leg that is not listed is None."""
+
+    strike: N
+    call: Leg[N] | None
+    put: Leg[N] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Chain(_Clocked, Generic[N]):
+    """The options of one expiry around the money, by strike. atm is the listed strike nearest the forward.
+
+    A stale one is the last from before the feed went down.
+    """
+
+    symbol: str
+    time: datetime | None
+    expiry: datetime
+    spot: N | None
+    forward: N | None
+    atm: N | None
+    rows: tuple[Row[N], ...]
+    stale: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Roll:
+    """From time on, a rolling symbol means the contract new, where it meant old."""
+
+    symbol: str
+    time: datetime
+    old: str
+    new: str
+    past: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,8 +250,8 @@ class Starved:
     """No market data has come for the stream's timeout."""
 
 
-Data: TypeAlias = Bar[N] | Gap[N] | Quote[N] | Trade[N] | Book[N]
-Event: TypeAlias = Data[N] | Closed | Slice[N] | Live | Status | Lagged | Unrecorded | Starved
+Data: TypeAlias = Bar[N] | Gap[N] | Quote[N] | Trade[N] | Book[N] | Chain[N]
+Event: TypeAlias = Data[N] | Roll | Closed | Slice[N] | Live | Status | Lagged | Unrecorded | Starved
 
 
 class Error(Exception):

@@ -26,6 +26,7 @@ class _BarMessage(msgspec.Struct, gc=False):
     f: tuple[str, ...] = ()
     id: int = 0
     past: bool = False
+    contract: str | None = None
 
 
 class _QuoteMessage(msgspec.Struct, gc=False):
@@ -95,6 +96,7 @@ class FastDecoder(Decoder[float]):
             bar.oi = m.oi
             bar.flags = m.f
             bar.past = m.past or request != 0
+            bar.contract = m.contract
             bar.__class__ = Bar
             bars.append(bar)
         return Entries(request, bars), run_end

@@ -9,7 +9,7 @@ from datetime import datetime
 from math import inf
 from typing import Any, NamedTuple
 
-from ._events import Bar, Book, Closed, Event, Gap, Lagged, Quote, RejectedError, Starved, Trade
+from ._events import Bar, Book, Chain, Closed, Event, Gap, Lagged, Quote, RejectedError, Starved, Trade
 from ._member import BAR, LIVE, Channels, Member, in_future
 from ._subscription import Subscription
 from ._wire import EPOCH, Message, from_millis
@@ -58,11 +58,10 @@ class Markers:
 
 
 class Feed:
-    def __init__(self, sub: Subscription, reader: object, deadline: float = inf) -> None:
+    def __init__(self, sub: Subscription, reader: object) -> None:
         self.sub = sub
         self.members: dict[str, Member] = {}
         self.markers = Markers(sub.timeframes)
-        self.deadline = deadline  # for the whole stream, if it stands for a request
 
         self.buffer: deque[Item] = deque()
         self._staged: list[Item] = []  # until all of one read has been routed
@@ -127,6 +126,8 @@ class Feed:
     def _is_data(self, item: Item) -> bool:
         if isinstance(item, Closed):
             return len(item.missing) < len(self.members)
+        if isinstance(item, Chain):
+            return not item.stale
         return isinstance(item, Bar | Gap | Quote | Trade | Book)
 
     def _flush(self) -> None:

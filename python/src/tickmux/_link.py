@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from math import inf
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ._feed import Feed
 from ._member import BAR, NOTHING, Channels, Member
 from ._steps import Steps
-from ._wire import CHANNELS, SYMBOLS_PER_REQUEST, Message, frame, to_millis
+from ._wire import CHANNELS, Message, chunks, frame, to_millis
 
 # Times are in seconds.
 PING_EVERY = 5.0
@@ -17,8 +17,6 @@ PING_EVERY = 5.0
 # An unsub is held back in case the program is on its way out: the symbols of a
 # connection that just closes linger for its restart.
 RELEASE_DELAY = 0.25
-
-T = TypeVar("T")
 
 
 class Request(NamedTuple):
@@ -61,7 +59,7 @@ class Link:
         feed.dirty = False
         with_bars = [member for member in feed.members.values() if "bar" in member.due]
         without = [member for member in feed.members.values() if member.due and "bar" not in member.due]
-        return b"".join(self._sub(feed, members, now) for members in _chunks(with_bars) + _chunks(without))
+        return b"".join(self._sub(feed, members, now) for members in chunks(with_bars) + chunks(without))
 
     def _sub(self, feed: Feed, members: list[Member], now: float) -> bytes:
         id_ = next(self._ids)
@@ -74,6 +72,8 @@ class Link:
         }
         if "book" in channels:
             options["depth"] = feed.sub.depth
+        if "chain" in channels:
+            options |= {"expiry": feed.sub.expiry, "strikes": feed.sub.strikes}
         if "bar" in channels:
             options |= _past_options(feed, members) | _marker_options(feed, id_)
         owner = options.get("join", id_)
@@ -104,7 +104,7 @@ class Link:
         return b"".join(
             frame("unsub", id=next(self._ids), symbols=symbols, sub=sub)
             for sub, group in by_sub.items()
-            for symbols in _chunks(group)
+            for symbols in chunks(group)
         )
 
 
@@ -128,7 +128,3 @@ def _marker_options(feed: Feed, id_: int) -> Message:
         return {"closed": True, "join": feed.markers.sub}
     feed.markers.sub = id_
     return {"closed": True}
-
-
-def _chunks(items: list[T]) -> list[list[T]]:
-    return [items[i : i + SYMBOLS_PER_REQUEST] for i in range(0, len(items), SYMBOLS_PER_REQUEST)]

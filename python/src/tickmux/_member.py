@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any
 
-from ._events import Bar, Gap
+from ._events import Bar, Gap, Roll
 from ._wire import EPOCH, MILLISECOND, Message, from_millis
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ class Member:
         self.warming = feed.sub.history > 0  # some of the history is still to come
         self._asked_after = EPOCH  # in the latest sub
         self._last = EPOCH  # the latest end delivered, of any timeframe
+        self._rolled = EPOCH  # the time of the last roll delivered
         self._rejoining: set[str] = set()  # timeframes whose history was asked for again, and has not begun
 
         # By timeframe: the end of the last bar or gap, and of the last gap or venue's candle.
@@ -71,6 +72,16 @@ class Member:
         if end > self._last:
             self._last = end
         self.feed.deliver(entry)
+
+    def take_roll(self, roll: Roll, request: int) -> None:
+        """Pass a roll on once, and in its place among the bars if the stream has any."""
+        if not self.held or request != (self.reading if "bar" in self.want else LIVE):
+            return
+        if request != LIVE and not self.warming and roll.time < self._asked_after:
+            return  # history that another symbol of the sub needed
+        if roll.time > self._rolled:
+            self._rolled = roll.time
+            self.feed.push(roll)
 
     def _rejoins(self, entry: Bar[Any] | Gap[Any]) -> bool:
         """Whether a history that was asked for again reaches back to what the loop has had."""

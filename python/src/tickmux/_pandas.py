@@ -1,48 +1,107 @@
+"""DataFrames. pandas is imported only when one is asked for."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable
-from datetime import datetime
+from dataclasses import fields
+from datetime import timezone
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from ._events import Bar
+from ._dates import zone_of
+from ._events import Bar, Chain, Leg
+from ._history import History
+from ._spool import LAYOUT, Columns
+from ._wire import EPOCH, FLAGS
 
 if TYPE_CHECKING:
     import pandas
 
-_UTC_EXCHANGES = ("GEMINI.",)  # all the others are in India
+_NUMBERS = ("open", "high", "low", "close", "volume", "oi")
 
 
-def dataframe(bars: Iterable[Bar[Any]]) -> pandas.DataFrame:
-    """Return bars as a DataFrame indexed by their start in the exchange's time. It needs pandas.
+def dataframe(source: Iterable[Bar[Any]] | Chain[Any] | Iterable[Chain[Any]]) -> pandas.DataFrame:
+    """Return bars or an option chain as a DataFrame. It needs pandas.
 
-    Flags are joined by "|". Bars of several timeframes get a column tf. Those of India and Gemini
+    Bars are indexed by their start in the exchange's time. Flags are joined by "|". Bars of several
+    timeframes get a column tf, and those of a rolling symbol a column contract. Those of India and Gemini
     together are in India's time, in which each daily bar still has its own date.
+
+    A chain is indexed by strike, with columns such as call_bid and put_iv. Of a stream of chains it takes the next.
     """
+    if isinstance(source, Chain):
+        return _of_chain(source)
+    if isinstance(source, History):
+        runs = list(source._runs())
+        packed = [run for run in runs if isinstance(run, Columns)]
+        if packed and len(packed) == len(runs):
+            return _of_columns(packed)
+    rest: Iterable[Any] = iter(source)
+    for first in rest:
+        return _of_chain(first) if isinstance(first, Chain) else _of_bars([first, *rest])
+    return _of_bars([])
+
+
+def _of_bars(bars: list[Bar[Any]]) -> pandas.DataFrame:
     import numpy
     import pandas
 
-    rows = list(bars)
-    symbols = [bar.symbol for bar in rows]
-    zone = "UTC" if all(symbol.startswith(_UTC_EXCHANGES) for symbol in set(symbols)) else "Asia/Kolkata"
-
-    def times(values: list[datetime]) -> pandas.DatetimeIndex:
-        return pandas.DatetimeIndex(values, tz="UTC").tz_convert(zone)
+    def values(name: str) -> list[Any]:
+        return [getattr(bar, name) for bar in bars]
 
     # Told the type, numpy need not look at each value twice.
-    number = object if rows and isinstance(rows[0].close, Decimal) else float
-    columns = {
-        "symbol": symbols,
-        "end": times([bar.end for bar in rows]),
-        "open": numpy.array([bar.open for bar in rows], number),
-        "high": numpy.array([bar.high for bar in rows], number),
-        "low": numpy.array([bar.low for bar in rows], number),
-        "close": numpy.array([bar.close for bar in rows], number),
-        "volume": numpy.array([bar.volume for bar in rows], number),
-        "oi": [bar.oi for bar in rows],
-        "flags": ["|".join(bar.flags) if bar.flags else "" for bar in rows],
+    number = object if bars and isinstance(bars[0].close, Decimal) else float
+    columns: dict[str, Any] = {name: values(name) for name in ("symbol", *_labels_of(bars))}
+    columns |= {name: pandas.DatetimeIndex(values(name), tz="UTC") for name in ("start", "end")}
+    columns |= {name: numpy.array(values(name), number) for name in _NUMBERS}
+    columns["flags"] = ["|".join(bar.flags) for bar in bars]
+    return _arrange(columns, set(columns["symbol"]))
+
+
+def _of_columns(runs: list[Columns]) -> pandas.DataFrame:
+    import numpy
+    import pandas
+
+    pieces = [run.split() for run in runs]
+    columns: dict[str, Any] = {
+        name: numpy.concatenate([numpy.frombuffer(piece[name], "<" + code) for piece in pieces])
+        for name, code in LAYOUT.items()
     }
-    timeframes = [bar.tf for bar in rows]
-    if len(set(timeframes)) > 1:
-        columns["tf"] = timeframes
-    return pandas.DataFrame(columns, index=times([bar.start for bar in rows]).rename("start"))
+    times = pandas.DatetimeIndex([EPOCH]).dtype  # in the unit that this pandas gives to a datetime
+    for name in "start", "end":
+        columns[name] = pandas.DatetimeIndex(columns[name].view("M8[ms]").astype(times.base), tz="UTC")
+    columns["flags"] = pandas.Index(["|".join(flags) for flags in FLAGS]).take(columns["flags"] % len(FLAGS))
+    for name in "symbol", *_labels_of(runs):
+        columns[name] = pandas.Index([getattr(run, name) for run in runs]).repeat([run.length for run in runs])
+    return _arrange(columns, {run.symbol for run in runs})
+
+
+def _labels_of(bars: list[Bar[Any]] | list[Columns]) -> list[str]:
+    """Return which of the columns that are usually needless these bars need."""
+    needed = {"tf": len({bar.tf for bar in bars}) > 1, "contract": any(bar.contract for bar in bars)}
+    return [name for name in needed if needed[name]]
+
+
+def _arrange(columns: dict[str, Any], symbols: set[str]) -> pandas.DataFrame:
+    import pandas
+
+    zone = "UTC" if all(zone_of(symbol) is timezone.utc for symbol in symbols) else "Asia/Kolkata"
+    columns["end"] = columns["end"].tz_convert(zone)
+    order = [name for name in ("symbol", "end", *_NUMBERS, "flags", "tf", "contract") if name in columns]
+    index = columns["start"].tz_convert(zone).rename("start")
+    return pandas.DataFrame({name: columns[name] for name in order}, index=index, copy=False)
+
+
+def _of_chain(options: Chain[Any]) -> pandas.DataFrame:
+    import pandas
+
+    columns = {}
+    for side in "call", "put":
+        legs = [getattr(row, side) for row in options.rows]
+        for field in fields(Leg):
+            values = [leg and getattr(leg, field.name) for leg in legs]
+            is_float = field.name not in ("symbol", "iv_from") and not any(isinstance(v, Decimal) for v in values)
+            columns[f"{side}_{field.name}"] = pandas.Index(values, dtype=float if is_float else None)
+    frame = pandas.DataFrame(columns, index=pandas.Index([row.strike for row in options.rows], name="strike"))
+    frame.attrs = {field.name: getattr(options, field.name) for field in fields(Chain) if field.name != "rows"}
+    return frame

@@ -10,6 +10,7 @@ from typing import Any
 from ._events import (
     Bar,
     Book,
+    Chain,
     Closed,
     Gap,
     Live,
@@ -34,7 +35,7 @@ class View(Enum):
     EVENTS = auto()
     BARS = auto()
     SLICES = auto()
-    HISTORY = auto()  # the bars, until the stream is live
+    CHAINS = auto()
 
 
 def raise_unless_retrying(error: RejectedError) -> None:
@@ -115,11 +116,10 @@ class Reader:
                 return () if self._view is View.SLICES else (event,)
             case Gap() if self._view is not View.SLICES:
                 log.warning("%s has no bars from %s to %s (%s)", event.symbol, event.start, event.end, event.reason)
-            case Live():
-                if event.short:
-                    log.warning("there is less history than asked for: %s", ", ".join(event.short))
-                if self._view is View.HISTORY:
-                    self.finished = True
+            case Chain():
+                return (event,)
+            case Live() if event.short:
+                log.warning("there is less history than asked for: %s", ", ".join(event.short))
             case Starved():
                 raise Timeout(f"no market data has come for {self._feed.sub.timeout:g} s")
         return ()

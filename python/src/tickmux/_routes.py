@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ._decoder import Entries, Updates
-from ._events import Book
-from ._member import NOTHING, Member
+from ._events import Book, Chain, Roll
+from ._member import LIVE, NOTHING, Member
+from ._wire import Message, from_millis
 
 
 class Routes:
@@ -40,6 +41,17 @@ class Routes:
             for member in routes.get(event.symbol, ()):
                 if channel in member.held:
                     member.feed.deliver(_top(event, member.feed.sub.depth) if type(event) is Book else event)
+
+    def route_chain(self, chain: Chain[Any], sub: int) -> None:
+        """Go by the subscription, since two streams may want different chains of one symbol."""
+        for member in self.members.get(chain.symbol, ()):
+            if "chain" in member.held & member.holds.get(sub, NOTHING):
+                member.feed.deliver(chain)
+
+    def route_roll(self, m: Message) -> None:
+        roll = Roll(m["s"], from_millis(m["at"]), m["from"], m["to"], past="id" in m)
+        for member in self.members.get(roll.symbol, ()):
+            member.take_roll(roll, m.get("id", LIVE))
 
 
 def _top(book: Book[Any], depth: int) -> Book[Any]:

@@ -11,14 +11,15 @@ from math import inf
 from typing import Any
 
 from . import _answers, _flow
-from ._calls import NO_ANSWER, Call, Calls
+from ._calls import Call, Calls
 from ._decoder import Decoded, Decoder, Entries, Updates
-from ._events import Clock, Error, Status, Timeout, Unrecorded
+from ._events import Clock, Error, Status, Unrecorded
 from ._feed import Feed, Full, Removal
 from ._flow import Verdict
 from ._link import PING_EVERY, Link
-from ._member import BAR, Channels, Member
+from ._member import BAR, NOTHING, Channels, Member
 from ._routes import Routes
+from ._spool import Columns
 from ._steps import Steps
 from ._subscription import TOO_MANY_TO_MARK
 from ._wire import CHANNELS, SYMBOLS_PER_REQUEST, Message, frame, from_millis
@@ -148,12 +149,13 @@ class Session:
     def disconnected(self, why: str, code: str, now: float) -> float:
         """End a connection or a failed attempt, and return the wait before the next."""
         self._link = Link(self._ids, 0)
-        self._calls.fail(why, code)
         if self._over:
+            self._calls.fail(why, code)
             behind = Error("the replay ended while this stream was too far behind to be sent the rest", code="lagged")
             for feed in self._feeds:
                 feed.end(behind if feed.parked else None)
             return inf
+        self._calls.interrupt(why, code)
         if self._clock.replayed:
             self._set_clock(None, now)
         self._set_status(Status(None, "connecting", why, code))
@@ -192,7 +194,7 @@ class Session:
 
     def publish(self, now: float) -> float:
         """Fill the streams' buffers, pause for those that are full, and return when to look again."""
-        look_at = self._expire(now)
+        look_at = self._calls.expire(now)
         market_time = self._market_time(now)
         held_up = self.paused  # so the silence is ours
         self.paused = False
@@ -218,16 +220,6 @@ class Session:
             if feed.wake and (feed.buffer or feed.ended):
                 feed.wake()
                 feed.wake = None
-
-    def _expire(self, now: float) -> float:
-        """Fail the requests that have had their time, and return the next deadline."""
-        deadline = self._calls.expire(now)
-        for feed in self._feeds:
-            if now < feed.deadline:
-                deadline = min(deadline, feed.deadline)
-            else:
-                feed.end(Timeout(NO_ANSWER))
-        return deadline
 
     def _relieve(self, feed: Feed, full: Full, now: float) -> None:
         """Pause without limit where the gateway waits too and nobody else does."""
@@ -348,7 +340,9 @@ class Session:
             raise _malformed(error) from error
 
     def _apply(self, item: Decoded, now: float) -> None:
-        if isinstance(item, Entries):
+        if isinstance(item, Entries) and item.request in self._calls.open:
+            self._calls.gather(item.request, item.entries)
+        elif isinstance(item, Entries):
             self._routes.route_entries(item)
         elif isinstance(item, Updates):
             self._routes.route_updates(item)
@@ -362,6 +356,10 @@ class Session:
                 for feed in self._feeds:
                     if feed.markers.sub == m["id"]:
                         feed.take_marker(m)
+            case "chain":
+                self._routes.route_chain(self._decoder.chain(m), m["id"])
+            case "roll":
+                self._routes.route_roll(m)
             case "unrecorded":
                 for feed in self._feeds:
                     if feed.holds_any(EVERYTHING - BAR):
@@ -376,9 +374,14 @@ class Session:
                 _answers.on_live(link, m)
             case "dropped":
                 for member in self._routes.members.get(m["s"], ()):
-                    _answers.reject(link, self._routes, member, member.held, m, now)
+                    channels = member.held & member.holds.get(m["id"], NOTHING) if "id" in m else member.held
+                    _answers.reject(link, self._routes, member, channels, m, now)
             case "status":
                 self._set_status(Status(m["venue"], m["state"], m.get("detail", "")))
+            case "columns" if m["id"] in self._calls.open:
+                self._calls.gather(m["id"], Columns.of(m))
+            case "quotes" if m["id"] in self._calls.open:
+                self._on_quotes(m, now)
             case _ if m.get("id") in self._calls.open:
                 self._calls.answer(m)
             case "error":
@@ -413,6 +416,12 @@ class Session:
         if self._link.steps and not self._clock.replayed:
             self._set_clock(ack.get("now"), now)
         _answers.on_ack(self._link, self._routes, ack, now)
+
+    def _on_quotes(self, answer: Message, now: float) -> None:
+        for quote in answer["quotes"]:
+            if self._link.steps and not self._clock.replayed and "age" in quote:
+                self._set_clock(quote["ts"] + quote["age"], now)  # no stream has told the replayed time yet
+        self._calls.answer(answer | {"quotes": [self._decoder.quote(quote, past=False) for quote in answer["quotes"]]})
 
     def _on_error(self, m: Message) -> None:
         link = self._link

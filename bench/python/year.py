@@ -1,0 +1,89 @@
+"""A year of one symbol's minutes into a DataFrame: from the real gateway, and from a Parquet file.
+
+The minutes are imported and served by `tickmux replay`, which answers as `serve` does and dials no venue.
+Usage, as the measured process: year.py SOCKET FILE ROUNDS
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy
+import pandas
+
+SYMBOL = "NSE.SBIN-EQ"
+FIRST_DAY = "2026-01-01"
+SESSION_MINUTES = 375
+
+
+def candles(days: int) -> pandas.DataFrame:
+    opens = pandas.bdate_range(FIRST_DAY, periods=days) + pandas.Timedelta(hours=9, minutes=15)
+    times = (opens.to_numpy()[:, None] + numpy.arange(SESSION_MINUTES) * numpy.timedelta64(1, "m")).ravel()
+    dice = numpy.random.default_rng(1)
+    close = 16_000 + dice.integers(-5, 6, len(times)).cumsum()
+    open_ = close + dice.integers(-5, 6, len(times))
+    ticks = {
+        "open": open_,
+        "high": numpy.maximum(open_, close) + 1,
+        "low": numpy.minimum(open_, close) - 1,
+        "close": close,
+    }
+    prices = {name: values / 20 for name, values in ticks.items()}
+    return pandas.DataFrame({"time": times, **prices, "volume": dice.integers(1, 90_000, len(times))})
+
+
+def measure(root: Path, scratch: Path, days: int, rounds: int) -> dict[str, float]:
+    """Return the rows a second of each way, by the clock, since two processes share the work."""
+    binary = scratch / "tickmux"
+    subprocess.run(["go", "build", "-o", binary, "./cmd/tickmux"], cwd=root, check=True)
+    rows = candles(days + 1)  # the replay waits at the start of the last day
+    rows.to_csv(scratch / "year.csv", index=False)
+    home = {"HOME": str(scratch), "TICKMUX_DATA_DIR": str(scratch / "data")}
+    imported = [binary, "import", scratch / "year.csv", "--symbol", SYMBOL, "--tf", "1m"]
+    subprocess.run(imported, env=home, check=True, capture_output=True)
+    socket = scratch / "replay.sock"
+    replayed = [binary, "replay", "--from", str(rows.time.iloc[-1].date()), "--socket", socket]
+    with subprocess.Popen(replayed, env=home, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as gateway:
+        try:
+            gateway.stdout.readline()  # it is listening
+            reader = [sys.executable, "-B", __file__, socket, scratch / "year.parquet", str(rounds)]
+            seconds = json.loads(
+                subprocess.check_output(reader, env=os.environ | {"PYTHONPATH": str(root / "python/src")})
+            )
+        finally:
+            gateway.terminate()
+    count = days * SESSION_MINUTES
+    assert seconds.pop("rows") == count
+    return {name: count / took for name, took in seconds.items()}
+
+
+def timed(read: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    read()
+    return time.perf_counter() - began
+
+
+def main(socket: str, file: str, rounds: str) -> None:
+    import tickmux
+
+    with tickmux.Client(socket) as client:
+        ways = {
+            "tickmux": lambda: tickmux.dataframe(client.history(SYMBOL, start=FIRST_DAY, tf="1m")),
+            "read_parquet": lambda: pandas.read_parquet(file),
+        }
+        frame = ways["tickmux"]()
+        frame.to_parquet(file)
+        pandas.testing.assert_frame_equal(ways["read_parquet"](), frame)
+        seconds = {name: statistics.median(timed(read) for _ in range(int(rounds))) for name, read in ways.items()}
+    print(json.dumps(seconds | {"rows": len(frame)}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,138 @@
+"""Where the answer to a history waits for the program: in memory while it is small, and then in a temporary file.
+
+So the connection never waits for a loop over it, and years of bars take no more memory than a week.
+"""
+
+from __future__ import annotations
+
+import pickle
+import struct
+import threading
+import weakref
+from binascii import a2b_base64
+from itertools import groupby
+from math import isnan
+from operator import attrgetter
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
+
+from ._decoder import BarDraft
+from ._events import Bar, Gap
+from ._wire import EPOCH, FLAGS, Message, from_millis
+
+IN_MEMORY = 1 << 20  # bytes
+
+# The columns on the wire, each with its type as struct and numpy both spell it.
+LAYOUT = {
+    "start": "q",
+    "end": "q",
+    "open": "d",
+    "high": "d",
+    "low": "d",
+    "close": "d",
+    "volume": "d",
+    "oi": "d",
+    "flags": "H",
+}
+_ROW_BYTES = struct.calcsize("<" + "".join(LAYOUT.values()))
+
+
+class Columns(NamedTuple):
+    """A run of one series' bars, as the gateway packed it."""
+
+    symbol: str
+    tf: str
+    contract: str | None
+    length: int
+    data: bytes
+
+    @classmethod
+    def of(cls, m: Message) -> Columns:
+        columns = cls(m["s"], m["tf"], m.get("contract"), m["n"], a2b_base64(m["data"]))
+        if len(columns.data) != columns.length * _ROW_BYTES:
+            raise ValueError(f"{len(columns.data)} bytes are not {columns.length} bars")
+        return columns
+
+    def split(self) -> dict[str, memoryview]:
+        """Return the bytes of each column."""
+        rest = memoryview(self.data)
+        columns = {}
+        for name, code in LAYOUT.items():
+            size = self.length * struct.calcsize(code)
+            columns[name] = rest[:size]
+            rest = rest[size:]
+        return columns
+
+    def bars(self) -> list[Bar[float]]:
+        columns = [struct.unpack(f"<{self.length}{LAYOUT[name]}", data) for name, data in self.split().items()]
+        bars = []
+        last_end = None
+        end_time = EPOCH
+        for start, end, *prices, oi, flags in zip(*columns, strict=True):
+            bar = BarDraft()
+            bar.symbol = self.symbol
+            bar.tf = self.tf
+            bar.start = end_time if start == last_end else from_millis(start)
+            bar.end = end_time = from_millis(end)
+            bar.open, bar.high, bar.low, bar.close, bar.volume = prices
+            bar.oi = None if isnan(oi) else oi
+            bar.flags = FLAGS[flags % len(FLAGS)]
+            bar.past = True
+            bar.contract = self.contract
+            bar.__class__ = Bar
+            bars.append(bar)
+            last_end = end
+        return bars
+
+
+Piece = Columns | list[Bar[Any] | Gap[Any]]  # as it comes
+Run = Columns | list[Bar[Any]]  # as it is kept
+
+
+class Place(NamedTuple):
+    """Where a run of one series is."""
+
+    symbol: str
+    tf: str
+    length: int
+    offset: int
+
+
+class Spool:
+    """The connection's thread fills it, and then any thread may read it."""
+
+    def __init__(self) -> None:
+        self.places: list[Place] = []
+        self.gaps: list[Gap[Any]] = []
+        self._end = 0
+        self._lock = threading.Lock()  # guards the file's position
+        self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def add(self, piece: Piece) -> None:
+        if isinstance(piece, Columns):
+            self._write(piece.symbol, piece.tf, piece.length, piece)
+            return
+        self.gaps += [entry for entry in piece if isinstance(entry, Gap)]
+        bars = [entry for entry in piece if isinstance(entry, Bar)]
+        for (symbol, tf), series in groupby(bars, attrgetter("symbol", "tf")):
+            run = list(series)
+            self._write(symbol, tf, len(run), run)
+
+    def _write(self, symbol: str, tf: str, length: int, run: Run) -> None:
+        self._file.seek(self._end)
+        pickle.dump(run, self._file)
+        self._file.flush()
+        self.places.append(Place(symbol, tf, length, self._end))
+        self._end = self._file.tell()
+
+    def clear(self) -> None:
+        self.places = []
+        self.gaps = []
+        self._end = 0
+
+    def read(self, place: Place) -> Run:
+        with self._lock:
+            self._file.seek(place.offset)
+            run: Run = pickle.load(self._file)
+        return run
