@@ -285,3 +285,16 @@ func TestLoginNeverReplacesATokenThatMayWork(t *testing.T) {
 		}
 	})
 }
+
+func TestLoginNeverReplacesAFileThatItCannotRead(t *testing.T) {
+	eachBroker(t, func(t *testing.T, r *brokertest.Rig) {
+		token := r.Sim.Token()
+		for _, text := range []string{`{"access_token": "` + token + `"}`, "otherkey:" + token} {
+			r.WriteToken(text)
+			printed, err := r.LogIn(strings.NewReader(""), false)
+			equal(t, "it refused before it began", err != nil && printed == "", true)
+			equal(t, "the file", r.TokenText(), text)
+			equal(t, "the broker's token", r.Sim.Token(), token)
+		}
+	})
+}

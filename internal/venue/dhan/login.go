@@ -19,9 +19,7 @@ import (
 
 const authURL = "https://auth.dhan.co"
 
-var (
-	sixDigits = regexp.MustCompile(`^\d{6}$`)
-)
+var sixDigits = regexp.MustCompile(`^\d{6}$`)
 
 // issued is the reply to a login or a renewal, which name the token differently.
 type issued struct {
@@ -36,16 +34,8 @@ func (s *Settings) LogIn(ctx context.Context, env venue.Env, terminal login.Term
 		return errors.New("set dhan.client_id to the client id in your profile at web.dhan.co")
 	}
 	a := newAPI(*s, env)
-	present, presentErr := a.usableToken()
-	if errors.Is(presentErr, errOtherClient) && !terminal.Force {
-		return fmt.Errorf("the text in %s %w: correct that, or replace the token with --force", a.tokenFile, errOtherClient)
-	}
-	keep, err := brokerkit.KeepToken(terminal, a.tokenFile, func() error {
-		if presentErr != nil {
-			return presentErr
-		}
-		return a.tryToken(ctx, present, terminal)
-	})
+	present, presentErr := a.readToken()
+	keep, err := brokerkit.KeepToken(terminal, a.tokenFile, presentErr, func() error { return a.tryToken(ctx, present, terminal) })
 	if keep {
 		if err == nil && !present.expires.IsZero() {
 			fmt.Fprintf(terminal.Err, "It expires at %s.\n", present.expires.Format(login.TimeLayout))

@@ -59,7 +59,7 @@ func (a api) readToken() (token, error) {
 		return token{}, fmt.Errorf("the text in %s %w", a.tokenFile, err)
 	}
 	if !t.expires.IsZero() && !a.env.Now().Before(t.expires) {
-		return t, fmt.Errorf("the token in %s expired at %s", a.tokenFile, t.expires.Format(login.TimeLayout))
+		return t, fmt.Errorf("the token in %s %w at %s", a.tokenFile, brokerkit.ErrExpired, t.expires.Format(login.TimeLayout))
 	}
 	return t, nil
 }

@@ -53,7 +53,8 @@ func (s *Settings) LogIn(ctx context.Context, env venue.Env, terminal login.Term
 		return errors.New("set kite.api_key to the API key of your Kite Connect app")
 	}
 	a := newAPI(*s, env)
-	keep, err := brokerkit.KeepToken(terminal, a.tokenFile, func() error { return a.tryToken(ctx) })
+	_, readErr := a.readToken()
+	keep, err := brokerkit.KeepToken(terminal, a.tokenFile, readErr, func() error { return a.tryToken(ctx) })
 	if keep {
 		return err
 	}

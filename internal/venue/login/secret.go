@@ -30,11 +30,14 @@ func Remedy(driver string) string { return "run `tickmux login " + driver + "`" 
 // Version tells one token from another without giving either away.
 func Version(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
 
-// ReadToken returns the text of a token file. A missing or empty one is an error.
+// ErrNoToken is a token file that is missing or empty.
+var ErrNoToken = errors.New("there is no token")
+
+// ReadToken returns the text of a token file.
 func ReadToken(path string) (string, error) {
 	text, err := readSecret(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && text == "" {
-		return "", fmt.Errorf("there is no token in %s", path)
+		return "", fmt.Errorf("%w in %s", ErrNoToken, path)
 	}
 	return text, err
 }
