@@ -1,11 +1,13 @@
 package brokerkit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
@@ -14,6 +16,7 @@ import (
 type Quote struct {
 	Last         market.Optional `json:"last_price"`
 	LastSize     market.Optional `json:"last_quantity"`
+	Time         string          `json:"timestamp"`
 	TradeTime    string          `json:"last_trade_time"`
 	Volume       market.Optional `json:"volume"`
 	OpenInterest market.Optional `json:"oi"`
@@ -51,8 +54,9 @@ func (q *Quote) Tick(in *Instrument, layout string) feed.Tick {
 	t.UpperCircuit = in.price(q.UpperCircuit)
 	t.Bid, t.BidSize = in.best(q.Depth.Bids)
 	t.Ask, t.AskSize = in.best(q.Depth.Asks)
-	if traded, err := time.ParseInLocation(layout, q.TradeTime, calendar.IST()); err == nil {
-		t.TradeTime = market.TimeOf(traded)
+	t.TradeTime = parseTime(layout, q.TradeTime)
+	if in.IsIndex() { // it has no trades to show that its value is old
+		t.Time = cmp.Or(parseTime(layout, q.Time), t.TradeTime)
 	}
 	// A volume of 0 is a blank if the day has a high, or if the whole entry is zeros. As a
 	// baseline it would put the whole day into the next bar.
@@ -64,6 +68,15 @@ func (q *Quote) Tick(in *Instrument, layout string) feed.Tick {
 	}
 	in.label(&t)
 	return t
+}
+
+// parseTime returns 0 for text that is no time, or stands for none.
+func parseTime(layout, text string) market.Time {
+	parsed, err := time.ParseInLocation(layout, text, calendar.IST())
+	if err != nil {
+		return 0
+	}
+	return bars.KnownTradeTime(market.TimeOf(parsed))
 }
 
 func (in *Instrument) best(side []offer) (price, size market.Optional) {

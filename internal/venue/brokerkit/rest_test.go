@@ -23,8 +23,9 @@ func TestPollGivesTheExchangesStateAndSetsAMissingSymbolAside(t *testing.T) {
 		}
 		for _, tick := range u.Ticks {
 			want := r.Exchange.State(tick.Symbol)
-			want.Time = 0
-			if !want.Volume.Known() {
+			if want.Volume.Known() {
+				want.Time = 0
+			} else { // an index, whose time alone shows its age
 				want.TradeTime = 0
 			}
 			equal(t, "tick", tick, feed.Tick{Quote: want.Quote, TradeTime: want.TradeTime, LastSize: market.Int(want.LastSize)})
