@@ -42,7 +42,7 @@ func (a *account) expired(expires time.Time) bool {
 // loginProblem says why the credential must not be used at all, or returns "".
 // REST's refusal alone does not condemn a socket that works.
 func (a *account) loginProblem() string {
-	if a.login.denied != nil && !a.socket.failed() && a.login.Err == nil && !a.expired(a.login.Expires) {
+	if a.login.denied != nil && !a.socket.failed() && a.login.Err == nil && !a.expired(a.login.deadline()) {
 		return ""
 	}
 	return a.restProblem()
@@ -53,7 +53,7 @@ func (a *account) restProblem() string {
 	switch {
 	case a.login.Err != nil:
 		return a.login.Err.Error()
-	case a.expired(a.login.Expires):
+	case a.expired(a.login.deadline()):
 		return "the token has expired"
 	case a.login.denied != nil:
 		return a.login.denied.Error()
@@ -88,6 +88,9 @@ func (a *account) expiryWarning() string {
 		// A session that ends at midnight never closes, so no token could last it.
 		if day.Close < day.End && market.TimeOf(a.login.Expires) < day.Close {
 			at := a.login.Expires.In(schedule.Zone()).Format("15:04 MST")
+			if a.login.Estimated {
+				at = "about " + at
+			}
 			return fmt.Sprintf("the token expires at %s, before the close: %s", at, a.login.Remedy)
 		}
 	}

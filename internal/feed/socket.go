@@ -153,7 +153,7 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 func (a *account) dial(ctx context.Context, now time.Time) {
 	ctx, cancel := context.WithCancel(ctx)
 	c := &connection{
-		cancel: cancel, changed: make(chan struct{}, 1), expires: a.login.Expires,
+		cancel: cancel, changed: make(chan struct{}, 1), expires: a.login.deadline(),
 		dialled: now, heard: now, busySince: now, used: now,
 	}
 	a.socket.conn = c

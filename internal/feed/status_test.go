@@ -58,6 +58,16 @@ func TestATokenThatWillNotLastIsReportedAheadOfTheOpen(t *testing.T) {
 	})
 }
 
+func TestATokenPastItsUsualEndIsWarnedOfAndStillUsed(t *testing.T) {
+	scriptedAt(t, wednesday(5, 0), prime, func(t *testing.T, s *script, r *rig) {
+		s.with(func() { s.credential = feed.Credential{Expires: wednesday(6, 0), Estimated: true, Remedy: "log in"} })
+		sleepUntil(wednesday(8, 0))
+		equal(t, "a login is due, with nothing held", r.Stats()[0].LoginDue != "", true)
+		r.want(held, symA)
+		r.expect(feed.Live, "at about 06:00 IST")
+	})
+}
+
 func TestAWorkingSocketKeepsItsTokenUntilThatExpires(t *testing.T) {
 	scripted(t, func(t *testing.T, s *script, r *rig) {
 		s.with(func() { s.credential.Expires = wednesday(10, 1) })

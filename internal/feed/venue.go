@@ -157,6 +157,18 @@ type Credential struct {
 	Expires time.Time // zero if it does not
 	Err     error     // why it is missing or unusable
 	Remedy  string    // how a person gets a new one: "run `tickmux login fyers`"
+
+	// Estimated is set if Expires is only what is usual. It is then warned of, but
+	// the credential is used until the venue refuses it.
+	Estimated bool
+}
+
+// deadline returns when the credential must no longer be used, or zero.
+func (c Credential) deadline() time.Time {
+	if c.Estimated {
+		return time.Time{}
+	}
+	return c.Expires
 }
 
 // What a Venue's errors wrap, where the Market must tell them apart. A reply

@@ -4,6 +4,7 @@ package kite
 
 import (
 	"context"
+	"os"
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue"
@@ -42,11 +43,15 @@ func New(settings Settings, env venue.Env) (*Venue, error) {
 	return &Venue{Account: account, api: api}, nil
 }
 
-// Credential implements feed.Venue. A token does not say when it expires, and the hour
-// varies, so only Kite's refusal ends it.
+// Credential implements feed.Venue. A token does not say when it expires, but it is no
+// younger than its file. The hour varies, so only Kite's refusal ends it.
 func (v *Venue) Credential() feed.Credential {
 	token, err := v.api.readToken()
-	return feed.Credential{Version: login.Version(token), Err: err, Remedy: login.Remedy(name)}
+	credential := feed.Credential{Version: login.Version(token), Err: err, Remedy: login.Remedy(name), Estimated: true}
+	if file, err := os.Stat(v.api.tokenFile); err == nil {
+		credential.Expires = expiryAfter(file.ModTime())
+	}
+	return credential
 }
 
 // MarketStatus implements feed.HoursVenue. Kite does not say which markets are open, so

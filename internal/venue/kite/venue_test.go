@@ -59,6 +59,20 @@ func TestLogin(t *testing.T) {
 	})
 }
 
+func TestATokenIsExpectedToEndTheMorningAfterItWasSaved(t *testing.T) {
+	brokertest.Run(t, Driver, func(t *testing.T, r *brokertest.Rig) {
+		thisMorning := time.Now().Add(-5 * time.Hour)
+		for age, want := range map[time.Duration]time.Time{0: thisMorning.AddDate(0, 0, 1), 6 * time.Hour: thisMorning, 24 * time.Hour: thisMorning} {
+			if err := os.Chtimes(string(r.Broker.TokenFile), time.Time{}, time.Now().Add(-age)); err != nil {
+				t.Fatal(err)
+			}
+			if got := r.Credential(); !got.Expires.Equal(want) || !got.Estimated || got.Err != nil {
+				t.Errorf("saved %v ago: %+v", age, got)
+			}
+		}
+	})
+}
+
 func TestATokenMayFollowItsKey(t *testing.T) {
 	brokertest.Run(t, Driver, func(t *testing.T, r *brokertest.Rig) {
 		r.WriteToken(kitesim.APIKey + ":" + r.Sim.Token())
