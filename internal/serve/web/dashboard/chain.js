@@ -77,6 +77,7 @@ export class ChainPanel {
   #notice() {
     const trouble = this.#subscription.trouble || this.#options.trouble;
     if (trouble) return [trouble, "warn"];
+    if (!this.#options.underlying) return [];
     if (!this.#expiry) return [`Choose an expiry to see its chain, which takes about ${2 * (2 * STRIKES + 1)} symbols of the plan.`, "dim"];
     if (!this.#chain) return ["Waiting for prices…", "dim"];
     if (this.#chain.stale) return ["The feed is down, so these figures are out of date.", "warn"];

@@ -31,6 +31,9 @@ export function showHealth(stats) {
 
 const meter = (share, tone) => withShare(el("span", { class: `meter ${tone}` }), share);
 
+// mishaps takes no room until there is one.
+const mishaps = (label, count) => count > 0 && figure(label, number(count));
+
 function limited(label, count, limit, used) {
   return figure(label, number(count), el("span", { class: "dim" }, ` / ${number(limit)}`), meter(count / limit, used > 0.9 * limit ? "warn" : "dim"));
 }
@@ -38,7 +41,7 @@ function limited(label, count, limit, used) {
 function venueCard(venue, stats) {
   const shared = marketOf(venue, stats).length > 1;
   const tone = TONES[venue.state] ?? "warn";
-  const detail = venue.detail ?? (venue.state === "idle" ? "Connects once one of its symbols is wanted." : "");
+  const detail = venue.detail ?? (venue.state === "idle" ? "Connects when it is needed." : "");
   const quota = venue.quota.at(-1);
   return el("article", { class: "card" },
     el("h2", {}, venue.venue, el("span", { class: `pill ${tone}` }, stateName(venue))),
@@ -50,13 +53,13 @@ function venueCard(venue, stats) {
       figure("Last tick", venue.last_tick ? `${duration(stats.now - venue.last_tick)} ago` : "none"),
       venue.capacity ? limited("Symbols", venue.topics, venue.capacity, venue.topics) : figure("Symbols", number(venue.symbols.length)),
       shared && figure("Feeds", number(venue.symbols.length)),
-      shared && figure("Stands by for", number(venue.standby?.length ?? 0)),
-      shared && figure("Failovers", number(venue.failovers)),
+      venue.standby && figure("Stands by for", number(venue.standby.length)),
       quota && limited(`Calls left ${quota.per === "day" ? "today" : `this ${quota.per}`}`, quota.left, quota.limit, quota.limit - quota.left),
-      figure("Gaps", number(Object.values(venue.gaps).reduce((sum, n) => sum + n, 0))),
-      figure("Late ticks", number(venue.late_ticks)),
-      venue.set_aside > 0 && figure("Set aside", number(venue.set_aside)),
-      figure("Reconnects", number(venue.reconnects))));
+      mishaps("Failovers", venue.failovers),
+      mishaps("Gaps", Object.values(venue.gaps).reduce((sum, n) => sum + n, 0)),
+      mishaps("Late ticks", venue.late_ticks),
+      mishaps("Set aside", venue.set_aside),
+      mishaps("Reconnects", venue.reconnects)));
 }
 
 function recorderCard({ error, warning, lag_ms, dropped, damaged }) {
@@ -65,7 +68,7 @@ function recorderCard({ error, warning, lag_ms, dropped, damaged }) {
     error && el("p", { class: "bad" }, error),
     warning && el("p", { class: "warn" }, warning),
     damaged && el("p", { class: "warn" }, `Set aside as damaged: ${damaged.join(", ")}`),
-    el("dl", {}, figure("Lag", `${(lag_ms / 1000).toFixed(1)} s`), figure("Not recorded", number(dropped))));
+    el("dl", {}, figure("Lag", `${(lag_ms / 1000).toFixed(1)} s`), mishaps("Not recorded", dropped)));
 }
 
 function clientRow(client, stats) {

@@ -15,7 +15,7 @@ export class QuoteTable {
   #monitor;
   #search;
   #held = [];
-  #feeders = new Map(); // by symbol, where a market has several venues
+  #feeders = new Map(); // by symbol, if any market has several venues
   #quotes = new Map();
 
   constructor(monitor, feed) {
@@ -29,8 +29,9 @@ export class QuoteTable {
   }
 
   follow(venues) {
-    const shared = venues.filter((venue) => venues.some((other) => other !== venue && other.market === venue.market));
-    this.#feeders = new Map(shared.flatMap(({ venue, symbols }) => symbols.map((symbol) => [symbol, venue])));
+    const markets = new Set(venues.map(({ market }) => market));
+    const feeders = venues.flatMap(({ venue, symbols }) => symbols.map((symbol) => [symbol, venue]));
+    this.#feeders = new Map(markets.size < venues.length ? feeders : []);
     this.#held = venues.flatMap((venue) => venue.symbols).sort(); // so that a failover moves no row
     this.#peek();
   }
@@ -44,6 +45,7 @@ export class QuoteTable {
     ];
     const cutShort = matching.length > ROWS || this.#search.more;
     $("#quotes h2 span").textContent = number(this.#held.length);
+    $("#feeder").hidden = this.#feeders.size === 0;
     say($("#quotes .notice"), ...this.#notice(rows, cutShort));
     show($("#quotes tbody"), rows);
   }
@@ -88,7 +90,7 @@ function quoteRow(symbol, { last, prev_close, volume, age }, feeder) {
     el("td", { class: "number" }, number(last, 2), age >= OLD_MS && el("small", { class: "dim" }, `${duration(age)} ago`)),
     changeCell(last, prev_close),
     el("td", { class: "number wide dim" }, compact(volume)),
-    feeder && el("td", { class: "wide dim", title: "The broker that feeds it" }, feeder));
+    feeder && el("td", { class: "wide dim" }, feeder));
 }
 
 // changeCell takes its sign and colour from the rounded figure, since that is all that a reader sees.
