@@ -422,7 +422,7 @@ func nothingIsClipped(t *testing.T, p *page) {
 
 	p.resize(400)
 	p.becomes(lines, "1,1,1")
-	p.until(`$("#market svg .last line").getAttribute("x2") < 400`)
+	p.until(`Math.abs($("#market .last rect").getBoundingClientRect().right - $("#market svg").getBoundingClientRect().right) < 1`) // redrawn
 	p.tap("#market svg .bar:nth-last-child(6)")
 	p.shows("#market figcaption", "V\u00a026")
 	s.Bars(options[0], 31, 31)

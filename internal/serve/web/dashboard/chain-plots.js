@@ -57,7 +57,7 @@ function showNothing(svg, why) {
 // pixels between the closest strikes. Strikes lie to scale, since their steps can be uneven.
 function frame(svg, { rows, forward }, low, high, { finest, label }) {
   const { width, height } = svg.getBoundingClientRect();
-  const right = width - VALUE_AXIS;
+  const right = Math.max(width - VALUE_AXIS, 1); // it has no width while the page is hidden
   const floor = height - STRIKE_AXIS;
   const strikes = rows.map(({ strike }) => strike);
   const steps = strikes.slice(1).map((strike, i) => strike - strikes[i]);

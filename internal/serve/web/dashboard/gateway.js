@@ -4,6 +4,7 @@ import { Retry } from "./retry.js";
 
 export const CLIENT_NAME = "dashboard";
 const SILENCE_MS = 20_000;
+const FULL_RETRY_MS = 30_000; // at the longest: the gateway logs and lists each refusal
 
 // mayPass reports whether a refusal is worth asking about again.
 export const mayPass = ({ code }) => code === "capacity" || code === "unavailable";
@@ -13,6 +14,7 @@ export class Gateway {
   #state = "closed"; // then "opening", then "ready"
   #socket;
   #silence;
+  #token; // that was sent
   #lastWord; // the refusal or bye that explains the end of the connection
   #redial = new Retry(() => this.connect());
   #listeners = {};
@@ -54,10 +56,15 @@ export class Gateway {
     const url = new URL("ws", location.href);
     url.protocol = url.protocol.replace("http", "ws");
     this.#socket = new WebSocket(url);
-    this.#socket.onopen = () => this.#socket.send(JSON.stringify({ ...this.#hello, token: sessionStorage.token }));
+    this.#socket.onopen = () => this.#greet();
     this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
     this.#socket.onclose = () => this.#end();
     this.#awaitMessage();
+  }
+
+  #greet() {
+    this.#token = sessionStorage.token;
+    this.#socket.send(JSON.stringify({ ...this.#hello, token: this.#token }));
   }
 
   #awaitMessage() {
@@ -93,8 +100,10 @@ export class Gateway {
     this.#socket.close();
     this.#state = "closed";
     this.#replies.clear();
-    this.trouble = this.#lastWord.reason ?? "no connection to the gateway";
-    if (this.#lastWord.code !== "auth") this.#redial.later(); // only a person can mend a token
+    const { code, reason } = this.#lastWord;
+    this.trouble = reason ?? "no connection to the gateway";
+    const needsNewToken = code === "auth" && this.#token === sessionStorage.token;
+    if (!needsNewToken) this.#redial.later(code === "full" ? FULL_RETRY_MS : undefined);
     this.#emit("down", this.#lastWord);
   }
 

@@ -1,6 +1,8 @@
 import { mayPass } from "./gateway.js";
 import { Retry } from "./retry.js";
 
+const RELIST_MS = 3_600_000; // expiries come and go while a page stays open
+
 const isOption = ({ kind }) => kind === "call" || kind === "put";
 
 // OptionList finds the expiries of the options on a symbol or, for a contract, on its underlying.
@@ -19,6 +21,7 @@ export class OptionList {
     this.#gateway = gateway;
     this.#onChange = onChange;
     gateway.on("welcome", () => this.#retry.soon());
+    setInterval(() => this.#retry.soon(), RELIST_MS);
   }
 
   follow(symbol) {
