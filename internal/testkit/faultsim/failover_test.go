@@ -121,12 +121,28 @@ func (d *day) failOnce(choose func() *venue) {
 			covered = -1
 		}
 	}
+	if d.dice.IntN(len(failures)+1) == 0 {
+		d.holdUpOne(victim)
+		return
+	}
 	f := pick(d.dice, failures...)
 	d.happened("%s %s", victim.name, f.text)
 	victim.mend()
 	mend := f.begin(d, victim)
 	victim.breakdown = breakdown{mend: mend, mendAt: d.clock.elapsed() + d.dice.upTo(time.Minute), sockets: victim.broker().connections()}
 	d.pause()
+}
+
+// holdUpOne is a stall that ends by itself, after which all that was held up arrives.
+func (d *day) holdUpOne(v *venue) {
+	length := d.dice.between(time.Second/2, lagMax)
+	d.happened("%s's data is held up for %v", v.name, length)
+	for _, conn := range d.gateway.upstream.open() {
+		if conn.RemoteAddr().String() == v.address() {
+			conn.HoldReads(length)
+		}
+	}
+	d.tradeUntil(d.clock.elapsed() + length)
 }
 
 func (d *day) tradeAndMend(length time.Duration) {

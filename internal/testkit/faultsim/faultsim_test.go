@@ -38,7 +38,7 @@ func eachSeed(t *testing.T, usual uint64, test func(t *testing.T, seed uint64)) 
 }
 
 func TestSeededDays(t *testing.T) {
-	const usual = 15
+	const usual = 20
 	days := 0
 	met := tally{}
 	eachSeed(t, usual, func(t *testing.T, seed uint64) {

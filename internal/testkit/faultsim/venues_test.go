@@ -18,6 +18,8 @@ type row struct {
 	freeBooks bool // a symbol's book comes with it
 }
 
+func (r *row) address() string { return r.name + ":80" }
+
 // simulator is a venue's own, as a day drives it.
 type simulator interface {
 	http.Handler
@@ -78,7 +80,7 @@ func (d *day) openVenue(r *row) *venue {
 	v := &venue{row: r, simulator: r.open(d), troubles: troubles{}, told: map[market.Symbol]trades{}}
 	v.suffer(v.troubles)
 	v.logIn()
-	listener, err := d.network.Listen(r.name + ":80")
+	listener, err := d.network.Listen(r.address())
 	must(d.T, err)
 	v.server = &http.Server{Handler: v.simulator}
 	v.serving.Go(func() { _ = v.server.Serve(listener) })
