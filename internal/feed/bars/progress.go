@@ -19,6 +19,8 @@ type presence struct {
 
 	absentFrom market.Time // 0 unless it was absent
 	withheld   bool
+
+	owesPast bool // bars that ended before it was added have yet to go out
 }
 
 func (b *Builder) reportsProgress() bool { return b.opts.Progress && b.holds > 0 }
@@ -56,7 +58,7 @@ func (b *Builder) progress() series.Progress {
 		if s.presence.through == 0 || clockWasWrong {
 			s.presence = presence{through: floor(now)}
 			if s.publishedThrough() < horizon { // bars from its past have yet to go out
-				s.presence.through = horizon - second
+				s.presence = presence{through: horizon - second, owesPast: true}
 			}
 		}
 		s.report(&p)
@@ -106,6 +108,9 @@ func (s *symbol) report(p *series.Progress) {
 		return
 	case behind, unfed && s.hours.schedule.NextOpen(was.through) < p.Horizon:
 		s.presence = presence{through: p.Horizon, absentFrom: was.through, withheld: behind}
+		if behind && was.owesPast {
+			s.presence.absentFrom = published
+		}
 		if was.absentFrom != 0 && was.withheld == behind {
 			s.presence.absentFrom = was.absentFrom
 		}
