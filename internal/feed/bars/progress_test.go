@@ -69,6 +69,34 @@ func TestADelayedFirstTradeDoesNotFollowItsMarker(t *testing.T) {
 	r.want(market.Second1, "10:00:33-10:00:34 101 101 101 101 v=5 late")
 }
 
+func TestADelayedStandbyDoesNotReopenWhatAMarkerHasPassed(t *testing.T) {
+	r := newRig(t, "10:00:00", withProgress, func(o *bars.Options) { o.Streams = 2 }).watch(1000)
+	same := r.quote(100, 1000)
+	same.Stream = 1
+	same.Snapshot = true
+	r.Standby(r.now(), same)
+
+	r.waitUntil("10:05:00") // by when it is too quiet for flat bars
+	delayed := r.quote(101, 1005)
+	delayed.Stream = 1
+	r.waitUntil("10:05:08")
+	r.Standby(r.now(), delayed)
+	r.Switch(r.now(), sbin, 1)
+	r.wait(10 * time.Second)
+	r.want(market.Second1, "10:05:06-10:05:07 101 101 101 101 v=5 late")
+}
+
+func TestBarsThatARestartOwesAreMissedFromTheirEnd(t *testing.T) {
+	r := newRig(t, "10:00:00", withProgress).watch(1000)
+	r.to("10:00:02").tick(101, 1005)
+	r.Close(r.now())
+	r.take()
+	r.to("10:02:00").boot()
+	r.wait(0)
+	r.waitUntil("10:02:30") // with no stamp to close them by
+	r.wantAbsent("10:00:04-10:02:23 withheld=true")
+}
+
 func TestASymbolIsAbsentOnlyWhileItIsLostInSession(t *testing.T) {
 	r := newRig(t, "15:29:00", withProgress).watch(1000)
 	r.waitUntil("15:29:20")

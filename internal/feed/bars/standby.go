@@ -53,6 +53,7 @@ func (b *Builder) Standby(now Instant, t *Tick) {
 	c.trimBacklog(func(kept *sample) bool { return c.order(kept, &next) > 0 }) // it has taken them back
 	if c.agreement != disputed && c.hasBoth() && c.order(&next, &c.latest[feederSide]) > 0 {
 		r.stamp = cmp.Or(r.stamp, next.time)
+		b.catchUp(s) // a quiet symbol's seconds that a marker has passed must not stay open for it
 		c.backlog = append(c.backlog, *r)
 	}
 	if len(c.backlog) == backlogMax {
