@@ -3,6 +3,7 @@ package market
 import (
 	"cmp"
 	"errors"
+	"math"
 	"math/big"
 	"math/bits"
 	"strconv"
@@ -142,6 +143,13 @@ func (d Decimal) Div(e Decimal) (Decimal, error) { return mulDiv(d, pow10[MaxPla
 
 // Float64 returns the nearest float, for arithmetic that need not be exact.
 func (d Decimal) Float64() float64 {
+	// Dividing two floats that are both exact gives the nearest. Most values allow that.
+	const exactLimit = 1 << 53
+	for _, places := range [...]int{2, 8} {
+		if digits, exact := d.Scaled(places); exact && -exactLimit <= digits && digits <= exactLimit {
+			return float64(digits) / math.Pow10(places)
+		}
+	}
 	var buf [decimalTextMax]byte
 	f, _ := strconv.ParseFloat(string(d.Append(buf[:0])), 64) // our own text always parses
 	return f

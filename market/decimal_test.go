@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/big"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -109,4 +110,14 @@ func FuzzDecimal(f *testing.F) {
 			t.Errorf("%q reads as %v", text, d)
 		}
 	})
+}
+
+func TestFloat64IsTheNearest(t *testing.T) {
+	dice := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		d := market.NewDecimal(int64(dice.Uint64())>>dice.IntN(64), dice.IntN(12))
+		if want, _ := strconv.ParseFloat(d.String(), 64); d.Float64() != want {
+			t.Fatalf("%v gives %v", d, d.Float64())
+		}
+	}
 }
