@@ -1,4 +1,4 @@
-# Builds the archives and Debian packages into dist/. See docs/install.md.
+# Builds the archives and Debian packages into dist/. See docs/reference/install.md.
 version: 2
 project_name: tickmux
 
@@ -22,7 +22,8 @@ archives:
       - LICENSE
       - README.md
       - CHANGELOG.md
-      - docs/*
+      - docs/dashboard.png
+      - docs/*/*.md
       - { src: packaging/completions/*, dst: completions }
       - { src: packaging/tickmux.service, strip_parent: true }
 
@@ -34,8 +35,8 @@ nfpms:
     section: net
     description: |-
       market-data gateway for trading strategies
-      tickmux holds the connections to FYERS and Gemini, builds and records bars,
-      and serves them to every strategy on the machine.
+      tickmux holds the connections to FYERS, Kite, Dhan and Gemini, builds and
+      records bars, and serves them to every strategy on the machine.
     dependencies: [ca-certificates]
     contents:
       - { src: packaging/tickmux.service, dst: /usr/lib/systemd/user/tickmux.service }
@@ -45,7 +46,8 @@ nfpms:
       - { src: LICENSE, dst: /usr/share/doc/tickmux/copyright }
       - { src: README.md, dst: /usr/share/doc/tickmux/README.md }
       - { src: CHANGELOG.md, dst: /usr/share/doc/tickmux/CHANGELOG.md }
-      - { src: docs, dst: /usr/share/doc/tickmux/docs, type: tree }
+      - { src: docs/dashboard.png, dst: /usr/share/doc/tickmux/docs/dashboard.png }
+      - { src: docs/reference, dst: /usr/share/doc/tickmux/docs/reference, type: tree }
 
 snapshot:
   version_template: "{{ .Version }}-snapshot.{{ .ShortCommit }}"

@@ -1,5 +1,5 @@
 // Command bench measures tickmux beside NATS, Redis and a bare relay, and prints
-// Markdown tables. It runs on Linux, from this folder. docs/performance.md gives the method.
+// Markdown tables. It runs on Linux, from this folder. docs/reference/performance.md gives the method.
 package main
 
 import (

@@ -47,9 +47,9 @@ func TestTheManualShowsTheExample(t *testing.T) {
 		}
 		return strings.Join(strings.Fields(string(text)), " ")
 	}
-	_, shown, _ := strings.Cut(read("../docs/go-client.md"), "```go ")
+	_, shown, _ := strings.Cut(read("../docs/reference/go-client.md"), "```go ")
 	shown, _, found := strings.Cut(shown, "```")
 	if !found || !strings.Contains(read("example_test.go"), shown) {
-		t.Errorf("the code in docs/go-client.md is not that of Example:\n%s", shown)
+		t.Errorf("the code in docs/reference/go-client.md is not that of Example:\n%s", shown)
 	}
 }

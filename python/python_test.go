@@ -13,7 +13,7 @@ import (
 
 func TestPythonClient(t *testing.T) {
 	// The cache also has to see the files that only Python opens.
-	for _, pattern := range []string{"src/tickmux/*.py", "tests/*.py", "../docs/python-client.md", "../examples/*/*.py", "../client/testdata/transcripts/*"} {
+	for _, pattern := range []string{"src/tickmux/*.py", "tests/*.py", "../docs/reference/python-client.md", "../examples/*/*.py", "../client/testdata/transcripts/*"} {
 		files, _ := filepath.Glob(pattern) // the patterns are well formed
 		for _, file := range files {
 			if _, err := os.Stat(file); err != nil {

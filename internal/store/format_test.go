@@ -189,7 +189,7 @@ func TestDuckDBAndPandasReadExactValuesAsTheManualShows(t *testing.T) {
 	dir := t.TempDir()
 	writeSample(t, dir)
 	record(t, dir)
-	manual, err := os.ReadFile("../../docs/storage.md")
+	manual, err := os.ReadFile("../../docs/reference/storage.md")
 	check(t, err)
 	testdata, err := filepath.Abs("testdata")
 	check(t, err)

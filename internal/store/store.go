@@ -1,6 +1,6 @@
 // Package store records bars, gaps and quotes, and reads them back. New entries
 // go to memory and to a synced log, which is regularly sealed into Parquet files
-// that are later merged. docs/storage.md describes the files.
+// that are later merged. docs/reference/storage.md describes the files.
 package store
 
 import (

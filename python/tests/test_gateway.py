@@ -268,7 +268,7 @@ class GatewayTest(unittest.TestCase):
             wait_for(lambda: any(c["name"] == "sleeper" and c.get("unread") for c in client.stats()["clients"]))
 
     def test_the_manuals_examples_run_and_ctrl_c_stops_them(self):
-        manual = ROOT / "docs/python-client.md"
+        manual = ROOT / "docs/reference/python-client.md"
         examples = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
         # What each prints, and how many lines that takes.
         outputs = [("(.* warm-up\n){200}", 200), ("(.*\n)*spread", 30), (r"\d{4}-.* \['NSE", 1)]

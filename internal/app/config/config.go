@@ -1,5 +1,5 @@
 // Package config reads the settings: defaults, then the file, then the
-// environment. docs/settings.md lists them.
+// environment. docs/reference/settings.md lists them.
 package config
 
 import (

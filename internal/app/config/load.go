@@ -112,7 +112,7 @@ func (c *Config) hint(unknown []string) string {
 			return fmt.Sprintf("; did you mean %s, under [%s]?", known, section)
 		}
 	}
-	return "; docs/settings.md lists the keys"
+	return "; docs/reference/settings.md lists the keys"
 }
 
 // readEnvironment applies TICKMUX_SOCKET, TICKMUX_HTTP_LISTEN and the like.

@@ -11,7 +11,7 @@ import (
 	"github.com/tickmux/tickmux/internal/venue/simkit"
 )
 
-// controls serves the faults that docs/simulator.md lists.
+// controls serves the faults that docs/reference/simulator.md lists.
 func (s *Sim) controls() http.Handler {
 	controls := map[string]simkit.Control{"heal": simkit.Always(s.heal)}
 	for name, simulator := range s.Venues {

@@ -1,6 +1,6 @@
 // Package bars turns a venue's ticks into series of bars and gaps in every
 // timeframe. It has no clock, lock or I/O: time comes in as an argument, so any
-// run can be repeated exactly. docs/bars.md states the rules.
+// run can be repeated exactly. docs/reference/bars.md states the rules.
 //
 // A tick or a trade becomes a reading, which passes these stages once, in order:
 //

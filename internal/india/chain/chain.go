@@ -1,6 +1,6 @@
 // Package chain works out an option chain from quotes, instruments and a time. It has
 // no clock, lock or I/O, so the same quotes give the same chains live and in a replay.
-// docs/options.md gives the rules.
+// docs/reference/options.md gives the rules.
 package chain
 
 import (

@@ -1,5 +1,5 @@
 // Package wire is protocol version 1: frames, and the messages inside them.
-// docs/protocol.md is its specification.
+// docs/reference/protocol.md is its specification.
 package wire
 
 import (

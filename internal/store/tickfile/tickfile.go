@@ -1,5 +1,5 @@
 // Package tickfile reads files of ticks or candles, as recorders write them,
-// vendors sell them and spreadsheets save them. docs/import.md describes them.
+// vendors sell them and spreadsheets save them. docs/reference/import.md describes them.
 //
 // A table gives the cells of a file's rows as text, whatever its format. A layout
 // says which cell has which role, and rows leaves out those that are damaged.

@@ -104,7 +104,7 @@ func newReader(t *testing.T) *reader {
 		r.awaitRecording(symbol)
 	}
 	check(t, os.Mkdir(filepath.Join(r.dir, "ticks"), 0o700))
-	ticks := []byte(codeIn(t, "../../../docs/import.md", "csv")[0])
+	ticks := []byte(codeIn(t, "../../../docs/reference/import.md", "csv")[0])
 	for _, name := range []string{"ticks/day.csv", "morning.csv", "afternoon.csv"} {
 		check(t, os.WriteFile(filepath.Join(r.dir, name), ticks, 0o600))
 	}
@@ -151,7 +151,7 @@ func (r *reader) enter(line string) {
 
 func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob("../../../docs/*.md")
+	pages, err := filepath.Glob("../../../docs/reference/*.md")
 	check(t, err)
 	var lines []string
 	for _, page := range pages {

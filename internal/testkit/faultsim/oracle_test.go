@@ -12,7 +12,7 @@ import (
 
 // The oracle knows only the trades and the script. A series is right if no entry
 // holds more than traded in it, and together they hold all that traded. Each
-// allowance quotes the sentence of docs/bars.md that grants it.
+// allowance quotes the sentence of docs/reference/bars.md that grants it.
 
 // clockDoubt is how far the gateway's idea of the venue's time may be off. That
 // places polls and the edges of gaps, but never a streamed trade.

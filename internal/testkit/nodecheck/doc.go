@@ -1,4 +1,4 @@
 // Package nodecheck holds tests that point the brokers' own Node clients at the
 // simulators, as a check of each simulator and decoder that we did not write.
-// docs/simulator.md says how to run them.
+// docs/reference/simulator.md says how to run them.
 package nodecheck

@@ -1,4 +1,4 @@
-// Package shape holds the source to the rules of docs/architecture.md that no linter has.
+// Package shape holds the source to the rules of docs/reference/architecture.md that no linter has.
 package shape
 
 import (

@@ -1,5 +1,5 @@
 // Package gemini is the Gemini venue: its sockets, through the public gemini
-// package, and its REST trades and candles. docs/gemini.md describes it for users.
+// package, and its REST trades and candles. docs/reference/gemini.md describes it for users.
 package gemini
 
 import (

@@ -1,4 +1,4 @@
-"""Instruments and option chains. docs/options.md gives the meaning of each figure."""
+"""Instruments and option chains. docs/reference/options.md gives the meaning of each figure."""
 
 from __future__ import annotations
 
