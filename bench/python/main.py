@@ -2,7 +2,7 @@
 
 It needs git, Go, pandas, pyarrow, msgspec, redis-py and redis-server. Each reader is a process of its own, is sent the
 same messages, by Redis or by a stand-in for the gateway that has them ready, and keeps each symbol's price.
-The last row is year.py's, and goes by the clock.
+The last rows are year.py's, and go by the clock.
 """
 
 from __future__ import annotations
@@ -139,7 +139,8 @@ def main() -> None:
     for (workload, other, target), one in product(TARGETS, ("tickmux", "tickmux[fast]")):
         ours, theirs = (len(workloads[workload]) / statistics.median(seconds[workload, name]) for name in (one, other))
         print_row(TITLES[workload], one, ours, options.baseline if other == "baseline" else other, theirs, target)
-    print_row(YEAR_TITLE, "tickmux", yearly["tickmux"], "read_parquet", yearly["read_parquet"], YEAR_TARGET)
+    for other in year.ONE_FILE, year.STORE:
+        print_row(YEAR_TITLE, "tickmux", yearly["tickmux"], other, yearly[other], YEAR_TARGET)
 
 
 def print_row(title: str, one: str, ours: float, other: str, theirs: float, target: float) -> None:

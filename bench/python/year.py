@@ -1,12 +1,14 @@
-"""A year of one symbol's minutes into a DataFrame: from the real gateway, and from a Parquet file.
+"""A year of one symbol's minutes into a DataFrame: from the real gateway, from one Parquet file, and from the
+store's own files, which are one a day.
 
 The minutes are imported and served by `tickmux replay`, which answers as `serve` does and dials no venue.
-Usage, as the measured process: year.py SOCKET FILE ROUNDS
+Usage, as the measured process: year.py FOLDER ROUNDS
 """
 
 from __future__ import annotations
 
 import json
+import logging
 import os
 import statistics
 import subprocess
@@ -21,6 +23,8 @@ import pandas
 SYMBOL = "NSE.SBIN-EQ"
 FIRST_DAY = "2026-01-01"
 SESSION_MINUTES = 375
+ONE_FILE = "read_parquet, one file"
+STORE = "read_parquet, the store"
 
 
 def candles(days: int) -> pandas.DataFrame:
@@ -48,12 +52,11 @@ def measure(root: Path, scratch: Path, days: int, rounds: int) -> dict[str, floa
     home = {"HOME": str(scratch), "TICKMUX_DATA_DIR": str(scratch / "data")}
     imported = [binary, "import", scratch / "year.csv", "--symbol", SYMBOL, "--tf", "1m"]
     subprocess.run(imported, env=home, check=True, capture_output=True)
-    socket = scratch / "replay.sock"
-    replayed = [binary, "replay", "--from", str(rows.time.iloc[-1].date()), "--socket", socket]
+    replayed = [binary, "replay", "--from", str(rows.time.iloc[-1].date()), "--socket", scratch / "replay.sock"]
     with subprocess.Popen(replayed, env=home, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as gateway:
         try:
             gateway.stdout.readline()  # it is listening
-            reader = [sys.executable, "-B", __file__, socket, scratch / "year.parquet", str(rounds)]
+            reader = [sys.executable, "-B", __file__, scratch, str(rounds)]
             seconds = json.loads(
                 subprocess.check_output(reader, env=os.environ | {"PYTHONPATH": str(root / "python/src")})
             )
@@ -70,17 +73,21 @@ def timed(read: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def main(socket: str, file: str, rounds: str) -> None:
+def main(folder: str, rounds: str) -> None:
     import tickmux
 
-    with tickmux.Client(socket) as client:
+    logging.disable()  # of the gaps on weekends that had a session
+    file = folder + "/year.parquet"
+    stored = folder + "/data/timeframes/provider=fyers_import"
+    with tickmux.Client(folder + "/replay.sock") as client:
         ways = {
             "tickmux": lambda: tickmux.dataframe(client.history(SYMBOL, start=FIRST_DAY, tf="1m")),
-            "read_parquet": lambda: pandas.read_parquet(file),
+            ONE_FILE: lambda: pandas.read_parquet(file),
+            STORE: lambda: pandas.read_parquet(stored, filters=[("timeframe", "=", "1m")]),
         }
         frame = ways["tickmux"]()
         frame.to_parquet(file)
-        pandas.testing.assert_frame_equal(ways["read_parquet"](), frame)
+        pandas.testing.assert_frame_equal(ways[ONE_FILE](), frame)
         seconds = {name: statistics.median(timed(read) for _ in range(int(rounds))) for name, read in ways.items()}
     print(json.dumps(seconds | {"rows": len(frame)}))
 
