@@ -18,7 +18,7 @@ const (
 	KindTick                       // Quote, from the Ticks channel
 	KindTrade                      // Trade
 	KindBook                       // Book
-	KindLive                       // Short: the stream has caught up, at its start or after a break
+	KindLive                       // Short, Failed: the stream has caught up, at its start or after a break
 	KindStatus                     // Status
 	KindLagged                     // Dropped: the loop fell behind, and the bars that it missed come next
 	KindClosed                     // Closed: an interval is complete
@@ -55,8 +55,9 @@ type Event struct {
 	// replay. A quote with no time has UnknownAge.
 	Age time.Duration
 
-	Short   []market.Symbol // those that got less of the past than was asked for
-	Dropped int             // quotes, ticks, trades, books, chains and statuses lost; never bars, gaps or rolls
+	Short   []market.Symbol          // those that got less of the past than was asked for
+	Failed  map[market.Symbol]string // why, for those of Short whose past could not be read or fetched
+	Dropped int                      // quotes, ticks, trades, books, chains and statuses lost; never bars, gaps or rolls
 
 	err  error   // yielded in place of the event
 	from *member // whose data it is, until the loop gets it

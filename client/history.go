@@ -2,6 +2,9 @@ package client
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"slices"
 
 	"github.com/tickmux/tickmux/market"
 )
@@ -9,6 +12,7 @@ import (
 // History returns the last sub.History closed bars of each symbol and timeframe,
 // series by series and oldest first. Only sub's Symbols, timeframes and Session
 // matter besides. It waits for the gateway until ctx ends, and any rejection fails it.
+// If a past could not be fetched, the bars that there are come with a *RejectedError.
 // In a replay it answers as of the replayed moment.
 func (c *Client) History(ctx context.Context, sub Subscription) ([]market.Bar, error) {
 	if sub.History == 0 {
@@ -19,6 +23,7 @@ func (c *Client) History(ctx context.Context, sub Subscription) ([]market.Bar, e
 		timeframe market.Timeframe
 	}
 	series := map[name][]market.Bar{}
+	var failures []error
 	for e, err := range c.Stream(ctx, Subscription{
 		Symbols: sub.Symbols, Channels: Bars, Timeframe: sub.Timeframe, Timeframes: sub.Timeframes, History: sub.History, Session: sub.Session,
 	}) {
@@ -26,6 +31,9 @@ func (c *Client) History(ctx context.Context, sub Subscription) ([]market.Bar, e
 			return nil, err
 		}
 		if e.Kind == KindLive {
+			for _, symbol := range slices.Sorted(maps.Keys(e.Failed)) {
+				failures = append(failures, &RejectedError{Symbol: string(symbol), Code: "unavailable", Reason: e.Failed[symbol]})
+			}
 			break
 		}
 		if e.Kind == KindBar {
@@ -36,7 +44,7 @@ func (c *Client) History(ctx context.Context, sub Subscription) ([]market.Bar, e
 	var bars []market.Bar
 	timeframes := sub.withDefaults().Timeframes
 	for _, text := range sub.Symbols {
-		symbol, _ := market.ParseSymbol(text) // the stream has checked it
+		symbol, _ := symbolOf(text) // the stream has checked it
 		for _, tf := range timeframes {
 			key := name{symbol: symbol, timeframe: tf}
 			surplus := max(len(series[key])-sub.History, 0) // closed while the rest were being sent
@@ -44,5 +52,5 @@ func (c *Client) History(ctx context.Context, sub Subscription) ([]market.Bar, e
 			delete(series, key)
 		}
 	}
-	return bars, nil
+	return bars, errors.Join(failures...)
 }

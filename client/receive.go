@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/serve/wire"
@@ -253,13 +254,19 @@ func (c *Client) onLive(live wire.Live) {
 		}
 	}
 	s.short = append(s.short, live.Short...)
+	if s.failed == nil {
+		s.failed = live.Failed
+	} else {
+		maps.Copy(s.failed, live.Failed)
+	}
 	s.requests--
 	c.wakeWriter()
 	if s.requests == 0 && s.joining {
 		slices.Sort(s.short)
-		s.push(&Event{Kind: KindLive, Short: slices.Compact(s.short)})
+		s.push(&Event{Kind: KindLive, Short: slices.Compact(s.short), Failed: s.failed})
 		s.joining = false
 		s.short = nil
+		s.failed = nil
 	}
 }
 

@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"fmt"
+	"io"
 	"iter"
 	"maps"
 	"slices"
@@ -150,6 +151,17 @@ func TestHistoryGivesSeriesInTheOrderAsked(t *testing.T) {
 			got = append(got, words(letterOf(bar.Symbol), bar.Timeframe, int64(bar.End)/1000))
 		}
 		equal(r, "bars", fmt.Sprint(got), "[TCS 1s 6 TCS 1s 9 TCS 5s 5 TCS 5s 10 SBIN 1s 10 SBIN 1s 11 SBIN 5s 5 SBIN 5s 10]")
+	})
+}
+
+func TestHistoryThatFailedIsNotMerelyShort(t *testing.T) {
+	bubble(t, func(r *rig) {
+		r.source.OnLast = func() error { return io.ErrUnexpectedEOF }
+		r.source.Bars(sbin, 1, 1)
+		r.start()
+		bars, err := r.History(r.Context(), client.Subscription{Symbols: []string{sbin}, History: 2})
+		equal(r, "bars", len(bars), 1)
+		equal(r, "error", describe(client.Event{}, err, true), "rejected NSE.SBIN-EQ unavailable")
 	})
 }
 

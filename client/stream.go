@@ -35,6 +35,8 @@ func only[T any](ctx context.Context, c *Client, sub Subscription, pick func(Eve
 				more = yield(none, err)
 			case e.Kind == KindStarved:
 				more = yield(none, errorf(CodeTimeout, "no market data has come for %v", sub.Timeout))
+			case len(e.Short) > 0:
+				c.opts.Log.Warn("tickmux: there is less history than asked for", "symbols", e.Short, "failed", e.Failed)
 			case part != nil:
 				more = yield(*part, nil)
 			}
@@ -77,6 +79,7 @@ type Stream struct {
 	requests int  // subs that have not been answered in full
 	joining  bool // a KindLive event is owed
 	short    []market.Symbol
+	failed   map[market.Symbol]string
 }
 
 // quoteNeed says what a refusal of the quote channel means to a stream.

@@ -248,7 +248,7 @@ func describe(e client.Event, err error, ok bool) string {
 	case client.KindSlice:
 		return words("slice", e.Slice.Timeframe, int64(e.Slice.End)/1000, past, contents(e.Slice))
 	case client.KindLive:
-		return words("live", strings.Trim(fmt.Sprint(e.Short), "[]"))
+		return words("live", strings.Trim(fmt.Sprint(e.Short), "[]"), strings.Join(slices.Sorted(maps.Values(e.Failed)), " "))
 	case client.KindLagged:
 		return words("lagged", e.Dropped)
 	case client.KindStatus:

@@ -151,7 +151,8 @@ class HistoryTest(unittest.TestCase):
             self.history(A, start="2026-12-23")
         self.assertEqual((caught.exception.symbol, caught.exception.code), (A, "unavailable"))
         with self.assertLogs("tickmux"):
-            self.assertEqual(len(self.history(A, start="2026-12-23", tf="1m", partial=True)), 1)
+            bars = self.history(A, start="2026-12-23", tf="1m", partial=True)
+        self.assertEqual((len(bars), bars.failed), (1, {A: "no login"}))
 
     def test_a_full_disk_cancels_only_that_request(self):
         self.serve([lambda r: columns(r, A, [1]), lambda r: columns(r, A, [2]), lambda r: columns(r, A, [3]) + end(r)])

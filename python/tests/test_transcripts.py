@@ -66,7 +66,7 @@ def describe(event):
             contents = map(letters, ("bars", "missing", "late", "gaps"), (event.bars, event.missing, late, gaps))
             return f"slice {event.tf} {to_millis(event.end) // 1000} {past} {' '.join(contents)}"
         case Live():
-            return f"live {' '.join(event.short)}"
+            return f"live {' '.join(event.short)} {' '.join(event.failed.values())}"
         case Lagged():
             return f"lagged {event.dropped}"
         case Status():

@@ -125,6 +125,11 @@ func watch(cmd *cobra.Command, symbols []string, f watchFlags) error {
 			return failed
 		case err != nil:
 			return err
+		case e.Kind == client.KindStatus && e.Status.State == client.Connecting && failed == nil:
+			// A gateway would say which symbol was meant, but that is not worth waiting for.
+			if err := checkSpelling(symbols); err != nil {
+				return err
+			}
 		}
 		if note := eventNote(e); note != "" {
 			cmd.PrintErrln(printable(note))
@@ -142,4 +147,13 @@ func watch(cmd *cobra.Command, symbols []string, f watchFlags) error {
 		}
 	}
 	return failed
+}
+
+func checkSpelling(symbols []string) error {
+	for _, symbol := range symbols {
+		if _, err := market.ParseSymbol(symbol); err != nil {
+			return fmt.Errorf("%.110q: %w", symbol, err)
+		}
+	}
+	return nil
 }

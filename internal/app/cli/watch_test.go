@@ -71,6 +71,18 @@ func TestWatchPrintsHistoryAndFailsOnARejection(t *testing.T) {
 	}
 }
 
+func TestWatchSaysWhichSymbolWasMeantAndWhyHistoryFailed(t *testing.T) {
+	scriptedGateway(t, new(hubtest.Source))
+	_, stderr, err := runClientCommand(t, watchCommand, "sbin")
+	if err == nil || !strings.Contains(stderr, "SBIN is rejected (unknown): a symbol begins with its exchange") {
+		t.Errorf("got %v and\n%s", err, stderr)
+	}
+	note := eventNote(client.Event{Short: []market.Symbol{"NSE.A", "NSE.B"}, Failed: map[market.Symbol]string{"NSE.B": "no login"}})
+	if !strings.HasSuffix(note, "NSE.B failed: no login") {
+		t.Errorf("the note is %q", note)
+	}
+}
+
 func TestWatchTakesSeveralTimeframesAndPrintsMarkers(t *testing.T) {
 	const symbol = "NSE.SBIN-EQ"
 	var source hubtest.Source

@@ -19,7 +19,7 @@ func eventNote(e client.Event) string {
 	case e.Kind == client.KindLagged:
 		return fmt.Sprintf("the output fell behind: %d messages were dropped, and the missed bars follow", e.Dropped)
 	case len(e.Short) > 0:
-		return "there is less history than asked for: " + someSymbols(e.Short, len(e.Short))
+		return "there is less history than asked for: " + someSymbols(e.Short, len(e.Short)) + firstFailure(e)
 	case e.Kind != client.KindStatus || e.Status.State == string(feed.Idle):
 		return ""
 	case e.Status.Venue == "" && e.Status.State == client.Connecting:
@@ -28,6 +28,16 @@ func eventNote(e client.Event) string {
 		return "connected to " + e.Status.Detail
 	}
 	return strings.TrimSuffix(e.Status.Venue+": "+e.Status.State+": "+e.Status.Detail, ": ")
+}
+
+// firstFailure stands for them all, since they mostly have one cause.
+func firstFailure(e client.Event) string {
+	for _, symbol := range e.Short {
+		if reason, failed := e.Failed[symbol]; failed {
+			return fmt.Sprintf("; that of %s failed: %s", symbol, reason)
+		}
+	}
+	return ""
 }
 
 // eventText writes events as lines for a person, in each exchange's time.

@@ -79,7 +79,9 @@ def on_live(link: Link, live: Message) -> None:
             member.reading = LIVE
             member.warming = False
     feed.short.update(live.get("short", ()))
+    feed.failed.update(live.get("failed", {}))
     if feed.joining and not link.awaits(feed):
-        feed.push(Live(tuple(sorted(feed.short))))
+        feed.push(Live(tuple(sorted(feed.short)), feed.failed))
         feed.joining = False
         feed.short = set()
+        feed.failed = {}

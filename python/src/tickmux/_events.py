@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Generic, TypeAlias, TypeVar
@@ -183,9 +183,13 @@ class Roll:
 
 @dataclass(frozen=True, slots=True)
 class Live:
-    """The stream has caught up, at its start or after a break. Symbols in short got less past than was asked."""
+    """The stream has caught up, at its start or after a break. Symbols in short got less past than was asked.
+
+    failed says why, for those whose past could not be read or fetched.
+    """
 
     short: tuple[str, ...]
+    failed: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)

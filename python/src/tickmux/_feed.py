@@ -86,6 +86,7 @@ class Feed:
         self.dirty = False  # some member has channels due
         self.joining = False  # a Live event is owed
         self.short: set[str] = set()
+        self.failed: dict[str, str] = {}
 
     @property
     def handled(self) -> int:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections import Counter, UserList
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 from ._calls import Call
@@ -21,17 +22,21 @@ log = logging.getLogger("tickmux")
 class History(UserList[Bar[N]]):
     """Bars, series by series and oldest first, and the gaps among them.
 
+    failed has the reason for each symbol of which something could not be read or fetched.
+
     It works as a list does. A loop over it, len and tickmux.dataframe keep no Bar; any other use makes them all.
     """
 
     gaps: tuple[Gap[N], ...] = ()
+    failed: Mapping[str, str] = MappingProxyType({})
     _kept: list[tuple[Spool, Place]]
 
     @classmethod
-    def _of(cls, kept: list[tuple[Spool, Place]], gaps: list[Gap[N]]) -> History[N]:
+    def _of(cls, kept: list[tuple[Spool, Place]], gaps: list[Gap[N]], failed: dict[str, str]) -> History[N]:
         history = cls.__new__(cls)
         history._kept = kept
         history.gaps = tuple(gaps)
+        history.failed = failed
         return history
 
     @cached_property
@@ -56,11 +61,12 @@ class History(UserList[Bar[N]]):
         return len(self.data) if self._is_made else sum(place.length for _, place in self._kept)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return History, (self.data,), {"gaps": self.gaps}
+        return History, (self.data,), {"gaps": self.gaps, "failed": dict(self.failed)}
 
     def __copy__(self) -> History[N]:
         copy = History(self.data)
         copy.gaps = self.gaps
+        copy.failed = self.failed
         return copy
 
 
@@ -117,7 +123,8 @@ class HistoryQuery:
         rank = {name: n for n, name in enumerate(self._symbols + self._timeframes)}
         kept = [(spool, place) for spool in spools for place in spool.places]
         kept.sort(key=lambda each: (rank[each[1].symbol], rank[each[1].tf]))
-        return History._of(kept, gaps)
+        failed = {each["symbol"]: each["reason"] for answer in answers for each in answer.get("incomplete", ())}
+        return History._of(kept, gaps, failed)
 
     def _report(self, answer: Message) -> None:
         if short := answer.get("short"):

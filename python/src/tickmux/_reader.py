@@ -120,6 +120,8 @@ class Reader:
                 return (event,)
             case Live() if event.short:
                 log.warning("there is less history than asked for: %s", ", ".join(event.short))
+                for symbol, reason in event.failed.items():
+                    log.warning("the history of %s is incomplete: %s", symbol, reason)
             case Starved():
                 raise Timeout(f"no market data has come for {self._feed.sub.timeout:g} s")
         return ()
