@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/serve/server"
@@ -40,7 +41,7 @@ func (h *Hub) broadcast(to seats, frame server.Run) {
 // give adds frames of the batch to what one client is sent.
 func (h *Hub) give(c *client, frames server.Run) {
 	h.endRun()
-	h.share(c, frames)
+	h.shareOf(c).Add(frames)
 	h.shared++
 }
 
@@ -48,17 +49,20 @@ func (h *Hub) endRun() {
 	if len(h.runTo) > 0 {
 		h.shared++
 	}
-	for seat := range h.runTo.all() {
-		h.share(h.seated[seat], h.run)
+	for i, word := range h.runTo { // the hub's busiest loop, which seats.all would slow
+		for ; word != 0; word &= word - 1 {
+			h.shareOf(h.seated[64*i+bits.TrailingZeros64(word)]).Add(h.run)
+		}
 	}
 	h.runTo = h.runTo[:0]
 }
 
-func (h *Hub) share(c *client, frames server.Run) {
+// shareOf returns a client's share, which the next flush delivers.
+func (h *Hub) shareOf(c *client) *server.Share {
 	if c.share.Empty() {
 		h.sharing = append(h.sharing, c)
 	}
-	c.share.Add(frames)
+	return &c.share
 }
 
 func (h *Hub) flushIfLarge() {

@@ -62,6 +62,11 @@ func (h *Hub) routeEntries(v *venue, entries []series.Entry) {
 		}
 	}
 	for i, s := range symbols[:len(entries)] {
+		if s != nil && !entries[i].IsGap() {
+			s.keepLastBar(&entries[i])
+		}
+	}
+	for i, s := range symbols[:len(entries)] {
 		if s != nil {
 			h.sendEntry(s, &entries[i])
 		}
@@ -80,12 +85,13 @@ func (h *Hub) noteEntry(s *symbol, e *series.Entry) {
 	for _, m := range s.marked {
 		m.noteBar(e)
 	}
-	if !e.IsGap() {
-		if s.lastBars[tf] == nil {
-			s.lastBars[tf] = new(series.Entry)
-		}
-		*s.lastBars[tf] = *e
+}
+
+func (s *symbol) keepLastBar(e *series.Entry) {
+	if s.lastBars[e.Timeframe] == nil {
+		s.lastBars[e.Timeframe] = new(series.Entry)
 	}
+	*s.lastBars[e.Timeframe] = *e
 }
 
 func (h *Hub) sendEntry(s *symbol, e *series.Entry) {

@@ -57,7 +57,7 @@ const baseChannels = feed.Bars | feed.Quotes | feed.Ticks
 
 // notFor returns the holders of e's series who are not sent e.
 func (s *symbol) notFor(e *series.Entry) seats {
-	if s.sessionOnly == nil || e.InSession() {
+	if e.InSession() || s.sessionOnly == nil {
 		return nil
 	}
 	return s.sessionOnly[e.Timeframe]

@@ -73,6 +73,7 @@ func (f *frozen) release() {
 // Share is one client's part of a Batch.
 type Share struct {
 	spans         []span
+	last          span // a copy, which is nearer to hand than the list
 	frames, bytes int
 }
 
@@ -84,11 +85,14 @@ const spanBytes = 8 // the memory that one takes
 func (s *Share) Add(r Run) {
 	s.frames += r.Frames
 	s.bytes += r.End - r.Start
-	if last := len(s.spans) - 1; last >= 0 && s.spans[last].end == int32(r.Start) {
-		s.spans[last].end = int32(r.End)
-	} else {
-		s.spans = append(s.spans, span{start: int32(r.Start), end: int32(r.End)})
+	// Whether a run adjoins the last is a toss-up, so this is written to compile without a branch.
+	last, start, kept := s.last, int32(r.Start), len(s.spans)
+	if last.end == start {
+		start = last.start
+		kept--
 	}
+	s.last = span{start: start, end: int32(r.End)}
+	s.spans = append(s.spans[:max(kept, 0)], s.last)
 }
 
 // Empty reports whether nothing was added.

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	copyBytes = 2 << 10  // runs shorter than this are cheaper to copy than to writev
-	joinBytes = 64 << 10 // of such runs in one call to the transport
+	copyBytes = 2 << 10    // runs shorter than this are cheaper to copy than to writev
+	joinBytes = writeBytes // of such runs in one call to the transport
 )
 
 // joinBuffers lends a write the room to join its short runs in, so that idle
