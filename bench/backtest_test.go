@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -88,16 +87,16 @@ func must(b *testing.B, err error) {
 
 func stockNames(n int) (names []string) {
 	for i := range n {
-		names = append(names, fmt.Sprintf("NSE.SIM%04d-EQ", i+1))
+		names = append(names, symbolName(i))
 	}
 	return names
 }
 
 func runStrategy(b *testing.B, socket string, args []string) (bars, cpuSeconds float64) {
-	python := exec.CommandContext(b.Context(), cmp.Or(os.Getenv("TICKMUX_PYTHON"), "python3"), append([]string{"-c", strategy}, args...)...)
-	python.Env = append(os.Environ(), "PYTHONPATH=../python/src", "TICKMUX_SOCKET="+socket)
-	python.Stderr = b.Output()
-	out, err := python.Output()
+	cmd := exec.CommandContext(b.Context(), python(), append([]string{"-c", strategy}, args...)...)
+	cmd.Env = append(os.Environ(), "PYTHONPATH=../python/src", "TICKMUX_SOCKET="+socket)
+	cmd.Stderr = b.Output()
+	out, err := cmd.Output()
 	must(b, err)
 	_, err = fmt.Fscan(strings.NewReader(string(out)), &bars, &cpuSeconds)
 	must(b, err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"math"
 	"os"
 	"os/exec"
@@ -17,14 +18,20 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// The store's benchmarks are left out: they take a minute whatever the flags.
-func TestEveryWorkloadRunsAndVerifies(t *testing.T) {
+// Of the programs it runs only "chain", which has one of each kind: `go test -bench` checks the others.
+func TestWorkloadsRunAndVerify(t *testing.T) {
 	if _, err := exec.LookPath("redis-server"); err != nil {
 		t.Skip(err)
 	}
+	if out, err := exec.Command(python(), "-c", "import scipy, websockets").CombinedOutput(); err != nil {
+		t.Skipf("%v: %s", err, out)
+	}
+	leftOut := func(name string) bool {
+		return name != "chain" && slices.ContainsFunc(programs, func(p program) bool { return p.name == name })
+	}
 	o := options{
-		workloads:  slices.DeleteFunc(workloadNames(), func(name string) bool { return strings.HasPrefix(name, "store-") }),
-		contenders: append([]string{recording}, everybody...),
+		workloads:  slices.DeleteFunc(workloadNames(), leftOut),
+		contenders: slices.Collect(maps.Keys(contenders)),
 		rounds:     1, trial: 20 * time.Millisecond, short: time.Millisecond, long: time.Millisecond, symbols: 100, log: t.Output(),
 	}
 	found, err := run(t.Context(), o)
@@ -78,9 +85,14 @@ func TestTargetsAreJudgedOnMedians(t *testing.T) {
 		r.add("", "every", redis, figures{throughput: 5})
 	}
 	var out strings.Builder
-	printTargets(&out, &r)
-	if want := "over NATS's | 10 | at least 8 | met |\n" +
-		"| Deliveries a second, every symbol, over Redis's | 4 | at least 4.5 | **missed** |\n"; !strings.HasSuffix(out.String(), want) {
-		t.Errorf("got %s", &out)
+	printTargets(&out, &r, []string{"every"})
+	for _, want := range []string{
+		"every symbol, over NATS's | 10 | at least 8 | met |",
+		"every symbol, over Redis's | 4 | at least 4.5 | **missed** |",
+		"every symbol, Redis's over ours |  | at least 4 | not measured |",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in %s", want, &out)
+		}
 	}
 }

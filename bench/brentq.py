@@ -1,17 +1,10 @@
-"""Times a chain of 41 strikes in tickmux, and in a plain loop over scipy's brentq.
+"""Time a plain loop over scipy's brentq on a chain of 41 strikes. `go run . -run chain` compares it with ours."""
 
-Run it from anywhere with a Python that has scipy. It fails unless tickmux takes under
-1/50 of the time of the loop as it is usually written, with scipy.stats.norm.
-"""
-
+import argparse
 import math
-import re
-import subprocess
-import sys
 import time
 import timeit
 from collections.abc import Callable
-from pathlib import Path
 
 from scipy.optimize import brentq
 from scipy.stats import norm
@@ -21,9 +14,6 @@ FORWARD = 24020.0
 STRIKES = range(23000, 25001, 50)
 YEARS = 7 / 365
 VOLATILITY = 0.2
-
-TARGET = 50
-ROUNDS = 5
 
 Distribution = Callable[[float], float]
 
@@ -51,24 +41,15 @@ def loop_seconds(normal: Distribution) -> float:
         return [brentq(error, 0.001, 5, args=(strike,)) for strike in STRIKES]
 
     assert all(math.isclose(found, VOLATILITY) for found in solve())
-    return min(timeit.repeat(solve, timer=time.process_time, repeat=ROUNDS, number=5)) / 5
-
-
-def tickmux_seconds() -> float:
-    command = f"go test ./internal/india/chain -run=^$ -bench=Chain -benchtime=200ms -count={ROUNDS}".split()
-    output = subprocess.check_output(command, cwd=Path(__file__).resolve().parent.parent, text=True)
-    return min(float(ns) for ns in re.findall(r"([\d.]+) ns/op", output)) / 1e9
+    return timeit.timeit(solve, timer=time.process_time, number=5) / 5
 
 
 def main() -> None:
-    ours = tickmux_seconds()
-    usual = loop_seconds(norm.cdf)
-    tuned = loop_seconds(erfc_normal)
-    print("| 41 strikes | Microseconds | Times tickmux's |\n|---|---|---|")
-    for name, seconds in [("tickmux", ours), ("brentq with scipy.stats.norm", usual), ("brentq with math.erfc", tuned)]:
-        print(f"| {name} | {seconds * 1e6:,.0f} | {seconds / ours:,.0f} |")
-    if usual / ours < TARGET:
-        sys.exit(f"tickmux is not {TARGET} times as fast")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    for _ in range(parser.parse_args().rounds):
+        for name, normal in [("scipy.stats.norm", norm.cdf), ("math.erfc", erfc_normal)]:
+            print(f"BenchmarkBrentq/{name} 1 {loop_seconds(normal) * 1e9:.0f} ns/op")
 
 
 if __name__ == "__main__":

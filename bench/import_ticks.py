@@ -1,13 +1,12 @@
 """Time `tickmux import` beside pandas' read_csv and resample, on the same made-up file.
 
-Run it from the repository's root, on Linux: python bench/import_ticks.py
+`go run . -run import` judges its figures. To choose the sizes, run it from the repository's root, on Linux.
 """
 
 import argparse
 import io
 import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -104,15 +103,13 @@ def with_pandas(ticks: Path) -> tuple[Cost, int]:
     return Cost(float(wall), float(cpu), cost.megabytes), int(volume)
 
 
-def report(label: str, costs: list[Cost]) -> Cost:
-    """Print the median of some rounds as a row of the table."""
-    median = Cost(*(statistics.median(figure) for figure in zip(*(vars(c).values() for c in costs), strict=True)))
-    print(f"| {label} | {median.wall:.2f} | {median.cpu:.2f} | {median.megabytes:.0f} |", flush=True)
-    return median
+def report(label: str, cost: Cost) -> None:
+    """Print a run as a Go benchmark would."""
+    print(f"BenchmarkImport/{label} 1 {cost.wall:.3f} wall-s {cost.cpu:.3f} cpu-s {cost.megabytes:.1f} peak-MB")
 
 
 def main() -> None:
-    """Run the rounds, and print a Markdown table."""
+    """Run the rounds, and then the larger file once."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ticks", type=int, default=1_000_000)
     parser.add_argument("--symbols", type=int, default=250)
@@ -124,17 +121,16 @@ def main() -> None:
         program, ticks = Path(scratch, "tickmux"), Path(scratch, "ticks.csv")
         subprocess.run(["go", "build", "-o", program, "./cmd/tickmux"], check=True)
         write_ticks(ticks, args.ticks, args.symbols, args.rate)
-        rounds = [(with_tickmux(program, ticks), with_pandas(ticks)) for _ in range(args.rounds)]
-        if any(ours[1] != theirs[1] for ours, theirs in rounds):
-            sys.exit(f"the volumes differ: {rounds}")
-        print("| | Wall s | CPU s | Peak MB |\n|---|---|---|---|")
-        ours = report(f"tickmux, {args.ticks:,} ticks", [r[0][0] for r in rounds])
-        theirs = report(f"pandas, {args.ticks:,} ticks", [r[1][0] for r in rounds])
+        for _ in range(args.rounds):
+            ours, our_volume = with_tickmux(program, ticks)
+            theirs, their_volume = with_pandas(ticks)
+            if our_volume != their_volume:
+                sys.exit(f"the volumes differ: ours is {our_volume}, and pandas' is {their_volume}")
+            report("tickmux", ours)
+            report("pandas", theirs)
         if args.scale > 1:
             write_ticks(ticks, args.scale * args.ticks, args.symbols, args.rate)
-            report(f"tickmux, {args.scale * args.ticks:,} ticks", [with_tickmux(program, ticks)[0]])
-        wall, cpu = theirs.wall / ours.wall, theirs.cpu / ours.cpu
-        print(f"\npandas' time over ours: {wall:.2f} (wall), {cpu:.2f} (CPU); the target is 2")
+            report("tickmux_larger", with_tickmux(program, ticks)[0])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
-// Command bench measures tickmux beside NATS, Redis and a bare relay, and prints
-// Markdown tables. It runs on Linux, from this folder. docs/reference/performance.md gives the method.
+// Command bench measures tickmux beside its peers, and prints each target as met or
+// missed, in Markdown. It runs on Linux, from this folder. docs/reference/performance.md gives the method.
 package main
 
 import (
@@ -52,7 +52,7 @@ func main() {
 	}
 	chooseFlag(&o.workloads, "run")
 	chooseFlag(&o.contenders, "contenders")
-	flag.IntVar(&o.rounds, "rounds", 5, "how many times to run each fan-out and micro-benchmark")
+	flag.IntVar(&o.rounds, "rounds", 5, "how many times to run each fan-out and each of the shorter benchmarks")
 	flag.DurationVar(&o.trial, "trial", time.Second, "length of one fan-out run")
 	flag.DurationVar(&o.long, "long", time.Minute, "length of the whole product's two runs at full size")
 	flag.DurationVar(&o.short, "short", 5*time.Second, "length of its other runs")
@@ -66,7 +66,8 @@ func main() {
 	defer stop()
 	found, err := run(ctx, o)
 	fmt.Println(machine())
-	printTargets(os.Stdout, found)
+	printTargets(os.Stdout, found, o.workloads)
+	fmt.Print(strings.Join(found.reports, ""))
 	for _, t := range found.tables {
 		t.print(os.Stdout)
 	}
@@ -102,10 +103,10 @@ func workloadNames() (names []string) {
 	for _, p := range products {
 		names = append(names, p.name)
 	}
-	for _, m := range micros {
-		names = append(names, m.name)
+	for _, p := range programs {
+		names = append(names, p.name)
 	}
-	return names
+	return slices.Compact(names)
 }
 
 // session is one invocation. A run that fails leaves its figures out, and the rest go on.
@@ -131,8 +132,8 @@ func run(ctx context.Context, o options) (_ *results, err error) {
 		s.runFanouts(ctx, round)
 	}
 	s.runProducts(ctx)
-	for _, m := range micros {
-		s.step(ctx, m.name, "", func(string) error { return m.run(ctx, s.options, &s.results) })
+	for _, p := range programs {
+		s.step(ctx, p.name, "", func(string) error { return p.run(ctx, s.options, &s.results) })
 	}
 	return &s.results, errors.Join(append(s.failures, ctx.Err())...)
 }

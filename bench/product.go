@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/tickmux/tickmux/client"
@@ -31,10 +29,7 @@ type product struct {
 var products = []product{
 	{name: "full", title: "5,000 symbols, 64 clients", share: 1, clients: 64, long: true},
 	{name: "full-fifth", title: "5,000 symbols, 64 clients on a fifth each", share: 1, clients: 64, fifth: true, long: true},
-	{name: "fewer-symbols", title: "500 symbols, 64 clients", share: 10, clients: 64},
-	{name: "fewer-clients", title: "5,000 symbols, 7 clients", share: 1, clients: 7},
 	{name: "small", title: "100 symbols, 64 clients", share: 50, clients: 64},
-	{name: "quiet", title: "100 symbols, 64 clients, no ticks", share: 50, clients: 64, quiet: true},
 	{name: "idle", title: "No client", share: 50, quiet: true},
 }
 
@@ -91,23 +86,13 @@ func (p product) start(ctx context.Context, venues *sim.Sim, o options, socket, 
 	return start(ctx, nil, o.binary(), args...)
 }
 
+// buildProduct builds the tickmux command, unless that has been done.
 func buildProduct(ctx context.Context, binary string) error {
-	_, err := goTool(ctx, "build", "-o", binary, "./cmd/tickmux")
-	return err
-}
-
-// goTool runs the go command in the product's module, which is the folder above.
-func goTool(ctx context.Context, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir = ".."
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that a benchmark ends with the go command
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("%s (run the benchmarks from the bench folder): %w\n%s", cmd, err, out)
+	if _, err := os.Stat(binary); err == nil {
+		return nil
 	}
-	return string(out), nil
+	_, err := runAtRoot(ctx, "go", "build", "-o", binary, "./cmd/tickmux")
+	return err
 }
 
 func measureProduct(gateway *process, m *ticker, warmUp, length time.Duration) (figures, error) {

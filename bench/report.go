@@ -31,7 +31,10 @@ const (
 )
 
 // results are the tables, in the order in which they were begun.
-type results struct{ tables []*table }
+type results struct {
+	tables  []*table
+	reports []string // in Markdown, from programs that judge their own figures
+}
 
 type table struct {
 	title string

@@ -6,6 +6,7 @@ It has no subscriptions and encodes nothing. `go run .` starts it with a folder 
 import asyncio
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from websockets.asyncio.server import ServerConnection, broadcast, serve
@@ -23,10 +24,11 @@ async def welcome(reader: ServerConnection) -> None:
 
 
 async def relay(publisher: asyncio.StreamReader, _: asyncio.StreamWriter) -> None:
-    while not publisher.at_eof():
-        length = int.from_bytes(await publisher.readexactly(4), "big")
-        bar = await publisher.readexactly(length)
-        broadcast(readers, bar.decode())
+    with suppress(asyncio.IncompleteReadError):  # the publisher has left
+        while True:
+            length = int.from_bytes(await publisher.readexactly(4), "big")
+            bar = await publisher.readexactly(length)
+            broadcast(readers, bar.decode())
 
 
 async def main() -> None:

@@ -18,7 +18,7 @@ import (
 
 // tapeFile records a file's ticks as a gateway would send them, with the place of
 // each symbol's bar and the market's progress every second. It returns their number.
-func tapeFile(t *testing.T, dir, path string) (ticks int) {
+func tapeFile(t testing.TB, dir, path string) (ticks int) {
 	file, err := os.Open(path)
 	check(t, err)
 	defer file.Close()
@@ -51,28 +51,37 @@ func tapeFile(t *testing.T, dir, path string) (ticks int) {
 	}
 }
 
-func bytesUnder(t *testing.T, dir string) (n float64) {
+func bytesUnder(t testing.TB, dir string) (n float64) {
 	for _, content := range contents(t, dir) {
 		n += float64(len(content))
 	}
 	return n
 }
 
-// Most of a tick's bytes are its decimals, whose one Parquet type keeps them exact
-// in DuckDB and pandas. The opening burst has only a few ticks of each symbol.
-func TestBytesOfASealedTickOnTheRealFiles(t *testing.T) {
+// bytesPerTick returns what a sealed tick of a real capture takes.
+func bytesPerTick(t testing.TB, name string) float64 {
 	data := os.Getenv("TICKMUX_REAL_DATA")
 	if data == "" {
 		t.Skip("TICKMUX_REAL_DATA is not set")
 	}
+	dir := t.TempDir()
+	ticks := tapeFile(t, dir, filepath.Join(data, "fyers", "ticks", name))
+	return (bytesUnder(t, filepath.Join(dir, "quotes")) + bytesUnder(t, filepath.Join(dir, "tape"))) / float64(ticks)
+}
+
+// Most of a tick's bytes are its decimals, whose one Parquet type keeps them exact
+// in DuckDB and pandas. The opening burst has only a few ticks of each symbol.
+func TestBytesOfASealedTickOnTheRealFiles(t *testing.T) {
 	for name, most := range map[string]float64{"tcs_nse.csv": 30, "tcs_bse.csv": 22, "open_burst.csv": 42} {
-		dir := t.TempDir()
-		ticks := float64(tapeFile(t, dir, filepath.Join(data, "fyers", "ticks", name)))
-		quotes := bytesUnder(t, filepath.Join(dir, "quotes")) / ticks
-		rest := bytesUnder(t, filepath.Join(dir, "tape")) / ticks
-		t.Logf("%s: %.1f bytes a tick in quotes/, and %.1f in tape/", name, quotes, rest)
-		if quotes+rest > most {
-			t.Errorf("%s: that is over %v", name, most)
+		if size := bytesPerTick(t, name); size > most {
+			t.Errorf("a tick of %s takes %.1f bytes, which is over %v", name, size, most)
 		}
+	}
+}
+
+func BenchmarkTickSize(b *testing.B) {
+	for b.Loop() {
+		b.ReportMetric(bytesPerTick(b, "tcs_nse.csv"), "B/NSE-tick")
+		b.ReportMetric(bytesPerTick(b, "tcs_bse.csv"), "B/BSE-tick")
 	}
 }
