@@ -24,7 +24,7 @@ func serveGateway(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	runGateway(ctx, hub.Upstream{Source: source{publisher}}, func(s *server.Server) { s.Serve(ctx, readers) })
+	runGateway(ctx, hub.Upstream{Source: source{publisher}}, func(s *server.Server, _ *hub.Hub) { s.Serve(ctx, readers) })
 	return nil
 }
 
@@ -44,7 +44,7 @@ func serveRecordingGateway(ctx context.Context, dir string) error {
 		_, ends := live.State(symbol)
 		return ends
 	}
-	runGateway(ctx, upstream, func(s *server.Server) { s.Serve(ctx, readers) })
+	runGateway(ctx, upstream, func(s *server.Server, _ *hub.Hub) { s.Serve(ctx, readers) })
 	return errors.Join(checkRecorder(recorded.Health()), recorded.Close())
 }
 
@@ -57,12 +57,12 @@ func serveWebGateway(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	runGateway(ctx, hub.Upstream{Source: source{publisher}}, func(s *server.Server) { site.Serve(ctx, readers, s) })
+	runGateway(ctx, hub.Upstream{Source: source{publisher}}, func(s *server.Server, h *hub.Hub) { site.Serve(ctx, readers, s, h) })
 	return nil
 }
 
 // runGateway runs the hub and the server at their default limits until ctx ends.
-func runGateway(ctx context.Context, upstream hub.Upstream, serve func(*server.Server)) {
+func runGateway(ctx context.Context, upstream hub.Upstream, serve func(*server.Server, *hub.Hub)) {
 	daemon.TuneGC()
 	limits := config.Default().Limits
 	h := hub.New([]hub.Upstream{upstream}, hub.Options{
@@ -70,7 +70,7 @@ func runGateway(ctx context.Context, upstream hub.Upstream, serve func(*server.S
 	})
 	var running sync.WaitGroup
 	running.Go(func() { h.Run(ctx) })
-	serve(server.New(h, server.Options{MaxClients: limits.MaxClients, QueueFrames: limits.QueueFrames, Log: slog.Default()}))
+	serve(server.New(h, server.Options{MaxClients: limits.MaxClients, QueueFrames: limits.QueueFrames, Log: slog.Default()}), h)
 	running.Wait()
 }
 

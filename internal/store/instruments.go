@@ -9,9 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
 
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/india/instrument"
@@ -27,12 +29,29 @@ func instrumentsPath(dir string, at market.Time) string {
 	return filepath.Join(dir, "instruments", at.UTC().In(calendar.IST()).Format(instrumentsName))
 }
 
+// InstrumentLists is the lists of a data folder, which a gateway and a command may both add to.
+type InstrumentLists struct {
+	dir    string
+	opts   Options
+	saving sync.Mutex
+}
+
+// InstrumentsIn returns the lists in dir.
+func InstrumentsIn(dir string, opts Options) *InstrumentLists {
+	return &InstrumentLists{dir: filepath.Clean(dir), opts: opts.withDefaults()}
+}
+
 // KeepInstruments adds to the instruments of the Indian date that holds a time,
 // so that a replay knows them after they have left the masters. It waits for the
 // disk, unless they are all there already.
-func (s *Store) KeepInstruments(at market.Time, specs []instrument.Spec) error {
-	s.instrumentsMu.Lock()
-	defer s.instrumentsMu.Unlock()
+func (s *InstrumentLists) KeepInstruments(at market.Time, specs []instrument.Spec) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	lock := flock.New(filepath.Join(s.dir, "instruments.lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	defer lock.Close()
 	path := instrumentsPath(s.dir, at)
 	kept, damage := readInstruments(path)
 	if unlessDamage(damage) != nil {

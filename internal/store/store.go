@@ -71,7 +71,7 @@ type Store struct {
 	closed    bool
 	added     map[string]addedReader // by provider
 
-	instrumentsMu sync.Mutex
+	*InstrumentLists
 }
 
 // addedReader is an import or a download, and the state file that it was opened with.
@@ -84,6 +84,7 @@ type addedReader struct {
 // caller makes sure that no other Store has dir open. A full disk does not stop it.
 func Open(dir string, opts Options) (*Store, error) {
 	s := &Store{dir: filepath.Clean(dir), opts: opts.withDefaults(), added: map[string]addedReader{}}
+	s.InstrumentLists = InstrumentsIn(dir, opts)
 	s.free.Store(math.MaxUint64)
 	if err := s.recover(); err != nil {
 		return nil, fmt.Errorf("open the recording: %w", err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/daemon"
+	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/query"
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/drivers"
@@ -19,8 +20,9 @@ import (
 type brokers struct {
 	only string // --broker
 
-	all    []*query.Broker
-	config config.Config // with the data folder that the command works on
+	all     []*query.Broker
+	masters *india.Market // nil without an Indian broker
+	config  config.Config // with the data folder that the command works on
 }
 
 func (b *brokers) addFlags(cmd *cobra.Command) {
@@ -52,6 +54,7 @@ func (b *brokers) open(cmd *cobra.Command, periods []query.Period) error {
 		return err
 	}
 	for _, m := range markets {
+		b.masters = cmp.Or(b.masters, m.Masters)
 		for _, v := range m.Venues {
 			if only == "" || only == v.Traits().Name {
 				b.all = append(b.all, query.NewBroker(v, log))

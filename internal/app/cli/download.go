@@ -52,6 +52,10 @@ func (d *downloadRun) run(cmd *cobra.Command, args []string) error {
 	if err := d.brokers.open(cmd, periods); err != nil {
 		return err
 	}
+	periods, err = d.brokers.withContracts(cmd, periods)
+	if err != nil {
+		return err
+	}
 	dir := string(d.brokers.config.DataDir)
 	cmd.PrintErrln("downloading into", printable(dir))
 	bar := &progressBar{out: cmd.ErrOrStderr()}

@@ -16,6 +16,7 @@ import (
 	"github.com/tickmux/tickmux/internal/india/rolling"
 	"github.com/tickmux/tickmux/internal/query"
 	"github.com/tickmux/tickmux/internal/query/listing"
+	"github.com/tickmux/tickmux/internal/serve/table"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -74,7 +75,7 @@ func (h *history) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	out := bufio.NewWriter(cmd.OutOrStdout())
-	err = write(out, h.entries(cmd.Context(), periods), h.gaps)
+	err = write(out, h.layout(), h.entries(cmd.Context(), periods))
 	err = cmp.Or(err, out.Flush())
 	if err == nil && h.damage != nil {
 		err = fmt.Errorf("%w\nWhat could be read is printed, and --gaps lists what is lost. Restore the file from a backup, import its ticks again, or let a gateway repair it", h.damage)
@@ -124,6 +125,16 @@ func (h *history) span(symbol market.Symbol) (from, to market.Time) {
 	return from, to
 }
 
+func (h *history) layout() table.Layout {
+	switch {
+	case h.gaps:
+		return table.Gaps
+	case len(h.rolling) > 0:
+		return table.RollingBars
+	}
+	return table.Bars
+}
+
 func (h *history) extract(ctx context.Context, p query.Period) iter.Seq2[series.Entry, error] {
 	spliced, isRolling := h.rolling[p.Symbol]
 	if !isRolling {
@@ -166,7 +177,7 @@ func (h *history) remark(p query.Period, bars, gaps int) {
 	case bars+gaps == 0:
 		from, to := h.span(p.Symbol)
 		zone := moment.Zone(p.Symbol)
-		log.Warn("no bars in this period", "symbol", p.Symbol, "tf", h.tf, "recorded_from", zoned(from, zone), "recorded_to", zoned(to, zone))
+		log.Warn("no bars in this period", "symbol", p.Symbol, "tf", h.tf, "recorded_from", table.Time(from, zone), "recorded_to", table.Time(to, zone))
 	case gaps > 0 && !h.gaps:
 		log.Warn("some spans were not observed; --gaps lists them", "symbol", p.Symbol, "gaps", gaps)
 	}

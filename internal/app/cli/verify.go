@@ -53,6 +53,10 @@ func (v *verifyRun) run(cmd *cobra.Command, args []string) error {
 	if err := v.brokers.open(cmd, periods); err != nil {
 		return err
 	}
+	periods, err = v.brokers.withContracts(cmd, periods)
+	if err != nil {
+		return err
+	}
 	past, _, err := openPast(v.brokers.config, "", logger(cmd)) // damage in the period fails the read
 	if err != nil {
 		return err

@@ -188,7 +188,7 @@ func (g *Gateway) start() error {
 		g.feeding.parts.Go(func() { alerts.Run(g.feeding.ctx, phone, g.Stats, g.Log) })
 	}
 	if site != nil {
-		g.serveSite(site)
+		g.serveSite(site, h)
 	}
 	if ownSocket {
 		g.keepBeside(linkFile(g.Socket), []byte(g.Link), "`tickmux status` cannot be given the dashboard's link")
@@ -233,7 +233,7 @@ func (g *Gateway) openStore() (*store.Store, error) {
 }
 
 // serveSite carries on without a port that is taken: strategies do not need it.
-func (g *Gateway) serveSite(site *web.Site) {
+func (g *Gateway) serveSite(site *web.Site, h *hub.Hub) {
 	l, err := net.Listen("tcp", g.HTTP.Listen)
 	if err != nil {
 		g.Log.Warn("no dashboard, metrics or WebSocket: free the port or change http.listen; the socket is served as usual", "err", err)
@@ -241,5 +241,5 @@ func (g *Gateway) serveSite(site *web.Site) {
 	}
 	g.Dashboard = site.URL(l)
 	g.Link = site.Link(l)
-	g.serving.parts.Go(func() { site.Serve(g.serving.ctx, l, g.Server) })
+	g.serving.parts.Go(func() { site.Serve(g.serving.ctx, l, g.Server, h) })
 }

@@ -50,7 +50,7 @@ func (g *Gateway) marketUpstream(m drivers.OpenMarket, data *store.Store) hub.Up
 		},
 	}
 	if m.Masters != nil {
-		catalog := listing.NewLive(m.Masters, data, string(g.DataDir), g.Now, g.Log)
+		catalog := listing.NewLive(m.Masters, data.InstrumentLists, string(g.DataDir), g.Now, g.Log)
 		upstream.Source = catalog.Watch(source)
 		upstream.Catalog = catalog
 		g.feeding.parts.Go(func() { catalog.Run(g.feeding.ctx) })

@@ -31,7 +31,7 @@ const (
 // the instruments that are recorded, so that a replay can give the same answers.
 type Live struct {
 	masters  *india.Market
-	store    *store.Store
+	store    *store.InstrumentLists
 	recorded *Recorded
 	now      func() time.Time
 	log      *slog.Logger
@@ -48,8 +48,8 @@ type question struct {
 	asked  time.Time // rounded down to answerLife
 }
 
-// NewLive returns the Live of a store that is open in dir.
-func NewLive(masters *india.Market, data *store.Store, dir string, now func() time.Time, log *slog.Logger) *Live {
+// NewLive returns the Live of the lists in dir.
+func NewLive(masters *india.Market, data *store.InstrumentLists, dir string, now func() time.Time, log *slog.Logger) *Live {
 	answers, _ := lru.New[question, instrument.List](answersCached) // fails only for a size below 1
 	return &Live{
 		masters: masters, store: data, recorded: Open(dir), now: now, log: log, answers: answers,

@@ -17,7 +17,7 @@ func isLoopback(address string) bool {
 // guard keeps out web pages from elsewhere. One that calls us directly gives
 // itself away by its Origin, and one that points its own name at this machine
 // by its Host. With http.token_file any Host will do, since such a page can then
-// read neither /ws nor /metrics.
+// read none of /ws, /v1 and /metrics.
 func (s *Site) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'; base-uri 'none'")
@@ -46,6 +46,17 @@ func (s *Site) guardMetrics(next http.Handler) http.Handler {
 			return
 		}
 		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *Site) guardPrices(next http.HandlerFunc) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.accepts(bearer(r)) {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "send the token as Authorization: Bearer. It is in http.token_file, or else in the file http.token in the data folder", http.StatusUnauthorized)
+			return
+		}
+		next(w, r)
 	})
 }
 

@@ -1,5 +1,5 @@
-// Package web is the HTTP listener: the protocol over WebSocket, metrics,
-// health checks and the dashboard.
+// Package web is the HTTP listener: the protocol over WebSocket, bars and quotes,
+// metrics, health checks and the dashboard.
 package web
 
 import (
@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/serve/server"
 )
 
@@ -80,9 +81,9 @@ func (s *Site) Link(l net.Listener) string {
 	return s.URL(l) + "/#token=" + url.QueryEscape(s.token)
 }
 
-// Serve serves gateway on l until ctx ends, then closes l and waits for every
+// Serve serves gateway, and the hub that it is of, on l until ctx ends, then closes l and waits for every
 // connection.
-func (s *Site) Serve(ctx context.Context, l net.Listener, gateway *server.Server) {
+func (s *Site) Serve(ctx context.Context, l net.Listener, gateway *server.Server, h *hub.Hub) {
 	if s.tls != nil {
 		l = tls.NewListener(l, s.tls)
 	}
@@ -91,6 +92,9 @@ func (s *Site) Serve(ctx context.Context, l net.Listener, gateway *server.Server
 	routes := http.NewServeMux()
 	routes.Handle("GET /", http.FileServerFS(pages))
 	routes.Handle("GET /metrics", s.guardMetrics(metrics(gateway)))
+	desk := newDesk(h, s.log)
+	routes.Handle("GET /v1/bars", s.guardPrices(desk.bars))
+	routes.Handle("GET /v1/quotes", s.guardPrices(desk.quotes))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { answerReady(w, gateway) })
 	routes.HandleFunc("GET /ws", func(w http.ResponseWriter, r *http.Request) {

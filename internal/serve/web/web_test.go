@@ -71,7 +71,7 @@ func serveGenerating(t *testing.T, source *hubtest.Source, c config.HTTP, tokenF
 	gateway := source.Serve(socket, config.Limits{})
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
-	serving.Go(func() { s.Serve(ctx, l, gateway.Server) })
+	serving.Go(func() { s.Serve(ctx, l, gateway.Server, gateway.Hub) })
 	stop := func() {
 		cancel()
 		serving.Wait()
@@ -115,7 +115,7 @@ func serveStats(t *testing.T, stats server.Handler) *site {
 	l := listen(t, "127.0.0.1:0")
 	gateway := server.New(stats, server.Options{MaxClients: 8, QueueFrames: 100, Log: quiet, Simulated: true})
 	var serving sync.WaitGroup
-	serving.Go(func() { s.Serve(t.Context(), l, gateway) })
+	serving.Go(func() { s.Serve(t.Context(), l, gateway, nil) })
 	t.Cleanup(serving.Wait)
 	return &site{t: t, url: s.URL(l), client: &http.Client{Transport: &http.Transport{}}}
 }

@@ -213,7 +213,9 @@ func TestABlockTradeInAThinStockIsInItsOwnSecond(t *testing.T) {
 		const block = 500_000_000
 		b.Trade(sbin, market.Int(800), block)
 		time.Sleep(5 * time.Second)
-		holdsBlock := func(bar market.Bar) bool { return bar.Start == b.time("2026-12-23 10:00:10") && bar.Volume == market.Int(block) }
+		holdsBlock := func(bar market.Bar) bool {
+			return bar.Start == b.time("2026-12-23 10:00:10") && bar.Volume == market.Int(block)
+		}
 		if !slices.ContainsFunc(tape.bars(sbin), holdsBlock) {
 			b.t.Errorf("no bar has the block: %v", tape.bars(sbin))
 		}
