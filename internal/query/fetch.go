@@ -19,25 +19,36 @@ import (
 // All else has been given, with gaps for what is missing.
 var ErrIncomplete = errors.New("some bars could not be fetched")
 
+// runEntries is how many stored entries are held at a time where nothing is missing.
+const runEntries = 2048
+
+var errStopped = errors.New("the caller wants no more")
+
 // Fetch yields a period's entries, oldest first: those that are stored, and the
 // venue's candles, flagged backfill, where none was seen whole. Trading time that
-// neither has is a gap. It holds one page at a time. p.After must be set, and
-// offline p.Until too.
+// neither has is a gap. It holds runEntries at a time, or one page where a venue is
+// needed. p.After must be set, and offline p.Until too.
 func (s *Service) Fetch(ctx context.Context, p Period) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
+		send := func(entries []series.Entry) error {
+			for _, e := range entries {
+				if !yield(e, nil) {
+					return errStopped
+				}
+			}
+			return nil
+		}
 		var flaw error
 		for page := range s.pages(p) {
-			entries, err := s.fetchPage(ctx, page)
+			err := s.fetchPage(ctx, page, send)
+			if errors.Is(err, errStopped) {
+				return
+			}
 			if err != nil && !IsDamage(err) && !errors.Is(err, ErrIncomplete) {
 				yield(series.Entry{}, err)
 				return
 			}
 			flaw = cmp.Or(flaw, err)
-			for _, e := range entries {
-				if !yield(e, nil) {
-					return
-				}
-			}
 		}
 		if flaw != nil {
 			yield(series.Entry{}, flaw)
@@ -69,31 +80,53 @@ func (p Period) intervals(schedule *calendar.Schedule) (whole span) {
 	return whole
 }
 
-func (s *Service) fetchPage(ctx context.Context, p Period) ([]series.Entry, error) {
+func (s *Service) fetchPage(ctx context.Context, p Period, send func([]series.Entry) error) error {
 	schedule := s.hours(p.Symbol)
+	stored := s.Stored()
+	known := accountedFor(ctx, stored, p, schedule)
 	whole := p.intervals(schedule)
 	var entries []series.Entry
 	var damage error
-	for e, err := range readWithLastGap(ctx, s.Stored(), p) {
+	hasHoles := false
+	for e, err := range readWithLastGap(ctx, stored, p) {
 		switch {
 		case IsDamage(err):
 			damage = err
+			continue
 		case err != nil:
-			return nil, err
+			return err
 		case e.IsGap() && (e.Start < whole.start || e.End > p.Until):
 			entries = append(entries, p.gap(max(e.Start, whole.start), min(e.End, p.Until), e.Reason))
 		default:
 			entries = append(entries, e)
 		}
+		// A gap may yet supersede a flat bar, so no run ends with one.
+		if hasHoles || len(entries) < runEntries || e.IsGap() || e.Flags.Has(market.Flat) {
+			continue
+		}
+		run, holes := known.label(entries, span{start: whole.start, end: e.End})
+		hasHoles = len(holes) > 0
+		if hasHoles {
+			continue
+		}
+		if err := send(run); err != nil {
+			return err
+		}
+		entries = entries[:0]
+		whole.start = e.End
 	}
 	whole.end, _ = schedule.Interval(p.Timeframe, s.settled(p.Timeframe, p.Until))
-	entries = s.withUnseen(entries, p, whole)
-	window := intervalsIn(schedule, p.Timeframe, whole)
-	holes := missing(window, entries, span{start: 0, end: store.Forever})
-	if len(holes) == 0 {
-		return entries, damage
+	entries, holes := known.label(entries, whole)
+	var incomplete error
+	if len(holes) > 0 {
+		entries, incomplete = s.fill(ctx, p, entries, holes, whole)
 	}
+	return cmp.Or(send(entries), incomplete, damage)
+}
 
+// fill puts the venue's candles into the holes among the entries of a span.
+func (s *Service) fill(ctx context.Context, p Period, entries []series.Entry, holes []span, whole span) ([]series.Entry, error) {
+	schedule := s.hours(p.Symbol)
 	// Earlier candles show that a quiet start is not just the end of what the venue keeps.
 	asked := span{start: schedule.Day(holes[0].start).Start, end: holes[len(holes)-1].end}
 	for _, before := range sessionIntervals(schedule, p.Timeframe, asked.start, 1) {
@@ -109,36 +142,5 @@ func (s *Service) fetchPage(ctx context.Context, p Period) ([]series.Entry, erro
 	if err != nil && !errors.Is(err, feed.ErrNoCandles) {
 		return entries, fmt.Errorf("%w: %w", ErrIncomplete, err)
 	}
-	return entries, damage
-}
-
-// withUnseen adds gaps for the trading time of which the store says nothing: before
-// the symbol's first entry, after its last, and whole days that have none.
-func (s *Service) withUnseen(entries []series.Entry, p Period, whole span) []series.Entry {
-	schedule := s.hours(p.Symbol)
-	stored := s.Stored()
-	first, last := stored.Span(p.Symbol)
-	mark, _ := stored.State(p.Symbol)
-	last = max(last, mark.Through)
-
-	var all []series.Entry
-	addUnseen := func(from, to market.Time) {
-		if from > first {
-			from = max(from, min(schedule.Day(from-1).End, last))
-		}
-		if first < to && to < last {
-			to = schedule.Day(to).Start
-		}
-		if from < to && schedule.NextOpen(from) < to {
-			all = append(all, p.gap(from, to, market.GapUnsubscribed))
-		}
-	}
-	from := whole.start
-	for _, e := range entries {
-		addUnseen(from, min(e.Start, whole.end))
-		all = append(all, e)
-		from = e.End
-	}
-	addUnseen(from, whole.end)
-	return all
+	return entries, nil
 }

@@ -57,6 +57,31 @@ func TestFetchFillsWhatWasNotSeenWhole(t *testing.T) {
 	})
 }
 
+func TestFetchFillsTheDaysOnWhichTheRecordingBeginsAndEnds(t *testing.T) {
+	run(t, func(r *rig) {
+		r.importBars("16 09:15", "16 15:30", 0)
+		r.record("17 11:00", "17 12:00", 0)
+		r.importBars("18 09:15", "18 15:30", 0)
+		r.expectFetched("17 10:00", "17 10:30", "17 10:00 x30 backfill", 1, nil)
+		r.expectFetched("16 00:00", "19 00:00", "16 09:15 x375, 17 09:15 x105 backfill, 17 11:00 x60, 17 12:00 x210 backfill, 18 09:15 x375", 2, nil)
+	})
+}
+
+func TestFetchGivesStoredDaysBeforeItNeedsTheVenue(t *testing.T) {
+	run(t, func(r *rig) {
+		for _, day := range []string{"07", "08", "09", "10", "11", "14", "15", "17"} {
+			r.importBars(day+" 09:15", day+" 15:30", 0)
+		}
+		for range r.Fetch(r.Context(), minutes(at("07 00:00"), at("18 00:00"))) {
+			break
+		}
+		if r.calls.Load() != 0 {
+			t.Error("the first bar waited for the whole page")
+		}
+		r.expectFetched("07 00:00", "18 00:00", "07 09:15 x2625, 16 09:15 x375 backfill, 17 09:15 x375", 1, nil)
+	})
+}
+
 func TestFetchTellsQuietMinutesFromThoseThatTheVenueLacks(t *testing.T) {
 	run(t, func(r *rig) {
 		r.traded = func(t market.Time) bool { return t >= at("17 15:00") && t != at("18 09:15") }

@@ -1,0 +1,95 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/market"
+)
+
+// account says where the lack of a stored entry means that nothing traded: on a day
+// that has entries, between the symbol's first and last.
+type account struct {
+	Period
+	schedule *calendar.Schedule
+	stored   span
+
+	// edges are the exception: the day's time before a gateway first watched the
+	// symbol, and after one last did, unless an import has that day.
+	edges []span
+}
+
+func accountedFor(ctx context.Context, stored store.Merged, p Period, schedule *calendar.Schedule) account {
+	mark, _ := stored.State(p.Symbol)
+	spanIn := func(providers store.Merged) span {
+		first, last := providers.Span(p.Symbol)
+		return span{start: first, end: max(last, mark.Through)}
+	}
+	a := account{Period: p, schedule: schedule, stored: spanIn(stored)}
+	watched := spanIn(stored.Only(store.Live))
+	if watched.start == 0 {
+		return a
+	}
+	before := span{start: schedule.Day(watched.start).Start, end: watched.start}
+	after := span{start: watched.end, end: schedule.Day(watched.end - 1).End}
+	a.edges = slices.DeleteFunc([]span{before, after}, func(edge span) bool {
+		if edge.end <= p.After || edge.start >= p.Until {
+			return true
+		}
+		for e := range stored.Read(ctx, p.Symbol, p.Timeframe, edge.start, edge.end) {
+			if e.Start >= edge.start {
+				return true
+			}
+		}
+		return false
+	})
+	return a
+}
+
+// label adds gaps to the entries of a span for the trading time of which the store says
+// nothing. It also returns the intervals that were not seen whole.
+func (a account) label(entries []series.Entry, whole span) (all []series.Entry, holes []span) {
+	all = make([]series.Entry, 0, len(entries))
+	addUnseen := func(from, to market.Time) {
+		if from >= to {
+			return
+		}
+		if s := a.unseen(span{start: from, end: to}); s.start < s.end && a.schedule.NextOpen(s.start) < s.end {
+			all = append(all, a.gap(s.start, s.end, market.GapUnsubscribed))
+		}
+	}
+	from := whole.start
+	for _, e := range entries {
+		addUnseen(from, min(e.Start, whole.end))
+		all = append(all, e)
+		from = e.End
+	}
+	addUnseen(from, whole.end)
+	return all, missing(intervalsIn(a.schedule, a.Timeframe, whole), all, span{start: 0, end: store.Forever})
+}
+
+// unseen returns the part of a span with no entries that the store does not account for.
+// If there is none, it does not end after it starts.
+func (a account) unseen(empty span) span {
+	s := empty
+	if s.start > a.stored.start {
+		s.start = max(s.start, min(a.schedule.Day(s.start-1).End, a.stored.end))
+	}
+	if a.stored.start < s.end && s.end < a.stored.end {
+		s.end = a.schedule.Day(s.end).Start
+	}
+	for _, edge := range a.edges {
+		edge = span{start: max(edge.start, empty.start), end: min(edge.end, empty.end)}
+		switch {
+		case edge.start >= edge.end:
+		case s.start >= s.end:
+			s = edge
+		default:
+			s = span{start: min(s.start, edge.start), end: max(s.end, edge.end)}
+		}
+	}
+	return s
+}
