@@ -21,6 +21,7 @@ type brokers struct {
 	only string // --broker
 
 	all     []*query.Broker
+	socket  config.Path
 	masters *india.Market // nil without an Indian broker
 	config  config.Config // with the data folder that the command works on
 }
@@ -80,6 +81,7 @@ func (b *brokers) chooseSettings(cmd *cobra.Command) (accounts config.Config, er
 	if err != nil {
 		return accounts, err
 	}
+	b.socket = b.config.Socket
 	running, err := daemon.ReadVenues(b.config.Socket)
 	if err != nil {
 		return accounts, err

@@ -51,7 +51,8 @@ func (b *brokers) contractsOf(cmd *cobra.Command, p query.Period) (parts []query
 		return nil, err
 	}
 	if p.After < stretches[0].From {
-		cmd.PrintErrf("%s: it is not known which contract it meant before %s, since expired ones are no longer listed\n", p.Symbol, instrument.Date(stretches[0].From))
+		cmd.PrintErrf("%s: it is not known which contract it meant before %s, since expired ones are no longer listed. For earlier days, name a contract such as %s\n",
+			p.Symbol, instrument.Date(stretches[0].From), stretches[0].Contract)
 	}
 	for _, s := range stretches {
 		part := query.Period{Symbol: s.Contract, Timeframe: p.Timeframe, After: max(p.After, s.From), Until: min(p.Until, s.To)}

@@ -62,9 +62,14 @@ func (v *verifyRun) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	v.stored = past.Stored().Only(store.Live, store.Imported)
+	since, err := v.demoStart(cmd)
+	if err != nil {
+		return err
+	}
 
 	var failures error
 	for _, p := range periods {
+		p.After = max(p.After, since)
 		err := v.verify(cmd, p)
 		if cmd.Context().Err() != nil {
 			return errors.New("interrupted")
@@ -74,6 +79,18 @@ func (v *verifyRun) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return failures
+}
+
+// demoStart returns when the demo began, or 0 for any other gateway. Each run of it makes
+// up another past, so what earlier runs recorded is in no candle.
+func (v *verifyRun) demoStart(cmd *cobra.Command) (market.Time, error) {
+	if !isDemoFolder(v.brokers.config.DataDir) {
+		return 0, nil
+	}
+	monitor := openMonitor(cmd, v.brokers.socket)
+	defer monitor.Close()
+	stats, err := monitor.Stats(cmd.Context())
+	return stats.Started, err
 }
 
 // verify reports on the first broker that has candles to compare with.

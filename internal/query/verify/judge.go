@@ -52,7 +52,7 @@ func (d *day) judge() verdict {
 	if v.has(ShiftedClock) {
 		return v
 	}
-	found(PriceScale, v.priceScale())
+	found(PriceScale, cmp.Or(v.priceScale(), d.unrelatedPrices()))
 	found(VolumeUnit, d.volumeUnit())
 	if !v.has(PriceScale) {
 		found(StrayMinutes, v.strayMinutes())
@@ -159,6 +159,24 @@ func (v verdict) priceScale() string {
 		return fmt.Sprintf("price level: our prices are %+.2f%% from the broker's, as if of another instrument or adjusted for a dividend", 100*(ratio-1))
 	}
 	return ""
+}
+
+// unrelatedPrices looks for whole minutes whose ranges do not meet. Sampling does that
+// only where a minute's few trades are all at its edge.
+func (d *day) unrelatedPrices() string {
+	pairs, apart := 0, 0
+	for _, m := range d.inPeriod() {
+		if m.clean() && traded(m.ours) && traded(m.theirs) {
+			pairs++
+			if m.ours.High.Less(m.theirs.Low) || m.theirs.High.Less(m.ours.Low) {
+				apart++
+			}
+		}
+	}
+	if apart < evidenceMin || 3*apart < pairs {
+		return ""
+	}
+	return fmt.Sprintf("other prices: in %d of %d whole minutes, our range and the broker's do not meet", apart, pairs)
 }
 
 func median(values []float64) float64 {

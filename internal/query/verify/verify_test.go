@@ -156,6 +156,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"paise for rupees":     {1, func(t *trade) { t.paise *= 100 }, verify.PriceScale},
 		"a split":              {30, func(t *trade) { t.paise /= 2 }, verify.PriceScale},
 		"another instrument":   {30, func(t *trade) { t.paise += 1200 }, verify.PriceScale},
+		"another market":       {30, func(t *trade) { t.paise += 200 * (int64(t.at/60_000%2)*2 - 1) }, verify.PriceScale},
 		"units for lots":       {2, func(t *trade) { t.size *= 75 }, verify.VolumeUnit},
 		"lots for units":       {2, func(t *trade) { t.size /= 25 }, verify.VolumeUnit},
 		"volume twice":         {30, func(t *trade) { t.size *= 2 }, verify.VolumeUnit},
