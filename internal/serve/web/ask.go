@@ -156,18 +156,20 @@ func layoutOf(names []string, gapsOnly bool) table.Layout {
 type unflushed struct{ io.Writer }
 
 // writeArray writes the protocol's own messages as one JSON array.
-func writeArray(w *bufio.Writer, entries iter.Seq2[series.Entry, error]) error {
-	w.WriteString("[")
+func writeArray(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
+	text := []byte("[")
 	separator := "\n"
 	var frame []byte
 	for e := range entries {
-		w.WriteString(separator)
-		separator = ",\n"
 		frame = wire.AppendEntry(frame[:0], &e)
-		if _, err := w.Write(frame[wire.HeaderSize:]); err != nil { // which keeps an earlier error
+		text = append(text, separator...)
+		text = append(text, frame[wire.HeaderSize:]...)
+		if _, err := w.Write(text); err != nil {
 			return err
 		}
+		text = text[:0]
+		separator = ",\n"
 	}
-	_, err := w.WriteString("\n]\n")
+	_, err := w.Write(append(text, "\n]\n"...))
 	return err
 }

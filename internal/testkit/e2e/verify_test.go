@@ -111,7 +111,7 @@ func recordBadMorning(t *testing.T, name string, symbols []market.Symbol) (*quer
 	return query.NewBroker(markets[i].Venues[0], quiet), recording.Only(store.Live)
 }
 
-func TestDownloadAndVerifyFindTheDemosVenuesAndFolder(t *testing.T) {
+func TestDownloadVerifyAndQuoteOnTheDemo(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, startVenues(t, sim.Options{}))
 	m.serve("--demo")
@@ -130,6 +130,9 @@ func TestDownloadAndVerifyFindTheDemosVenuesAndFolder(t *testing.T) {
 		run(0, "nothing new from "+broker, "download", symbol, "--tf", "1h", "--from", day, "--to", day)
 		run(0, ",backfill", "history", symbol, "--tf", "1d", "--data-dir", m.dataDir+"-demo")
 	}
+	run(0, "FUT: ", "download", "NSE.NIFTY-FUT1", "--tf", "1h", "--from", day)
+	run(1, `{"t":"quote","s":"NSE.M&M-EQ","ts":`, "quote", "--json", "NSE.M&M-EQ", "NSE.NOPE-EQ")
+	run(0, " IST ", "quote", "NSE.NIFTY-FUT1")
 	run(1, "does not list", "download", "NSE.NOPE-EQ", "--from", day)
 	run(1, "no minute of a session is recorded", "verify", "NSE.INFY-EQ", "--from", day)
 }

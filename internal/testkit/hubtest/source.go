@@ -286,9 +286,15 @@ func (s *Source) Check(ctx context.Context, symbol market.Symbol) error {
 func (s *Source) Between(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
 		for e, err := range s.After(ctx, symbol, tf, after) {
-			if e.End > until || !yield(e, err) {
+			if e.End > until {
+				break
+			}
+			if !yield(e, err) {
 				return
 			}
+		}
+		if err := failure(s.OnLast); err != nil {
+			yield(series.Entry{}, err)
 		}
 	}
 }
