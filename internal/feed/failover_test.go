@@ -132,6 +132,8 @@ func TestASocketThatStallsJustAfterMissingATradeIsNotLive(t *testing.T) {
 		m.b.tradeFor(4*time.Second, symA)
 		equalLists(t, "the standby feeds", m.stats(m.b).Feeds, symA)
 		equal(t, "the first one's state", m.seen().latest[0].State, feed.Connecting)
+		equalLists(t, "it stands by for", m.Stats()[0].Standby)
+		equal(t, "displaced", m.Stats()[0].Displaced, 1)
 	})
 }
 

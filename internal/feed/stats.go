@@ -82,7 +82,7 @@ func (m *Market) listRoute(all []Stats, h *holding) {
 		switch {
 		case h.route.Source() == i:
 			stats.Feeds = append(stats.Feeds, h.symbol)
-		case h.route.Standby == i && s.delivering():
+		case h.route.Standby == i && s.delivering() && a.status.State == Live:
 			stats.Standby = append(stats.Standby, h.symbol)
 		case h.displacedFrom == a && a.status.State != Live && a.status.State != Idle:
 			stats.Displaced++
