@@ -150,7 +150,9 @@ func (c *comparison) compare(a, b *sample, now time.Duration) {
 	case now-c.apartSince >= apartMax:
 		c.dispute(now)
 	}
-	if !c.apart && (same || c.agreement == untested) {
+	// Before the day's first trade all totals are 0, which settles no dispute.
+	traded := !a.total.Known() || !a.total.OrZero().IsZero()
+	if !c.apart && (same && traded || c.agreement == untested) {
 		c.agreement = agreed
 	}
 }
