@@ -65,11 +65,12 @@ type trader struct {
 
 	// decisions has, by the end of each 5-second slice, the ticks since the one before
 	// and the orders. There is none for a catch-up, which is too old to trade on, or
-	// for the slice after it: "Ticks and trades from the break are not sent".
+	// while the ticks still differ for it: "Ticks and trades from the break are not
+	// sent", and the first slice afterwards may have waited for the stream.
 	decisions map[market.Time]string
 
 	newTicks string
-	unbroken bool // since the last 5-second slice
+	inTime   int // 5-second slices since the stream last caught up
 }
 
 // runTrader runs it, unchanged, against whatever serves at an address.
@@ -93,7 +94,7 @@ func (d *day) runTrader(ctx context.Context, address string, traded []market.Sym
 		case err != nil:
 			d.Errorf("at %s the trader got: %v", address, err)
 		case e.Kind == client.KindLive:
-			t.unbroken = false
+			t.inTime = 0
 		case e.Kind == client.KindTick || e.Kind == client.KindQuote:
 			t.newTicks += fmt.Sprint("\n\t\t", *e.Quote)
 			t.last[e.Quote.Symbol] = e.Quote.Last.OrZero()
@@ -118,11 +119,11 @@ func (t *trader) onSlice(s *client.Slice) {
 		}
 		return
 	}
-	if !s.Past && t.unbroken {
+	if !s.Past && t.inTime >= 2 {
 		t.decisions[s.End] = t.newTicks + t.decide(s)
 	}
 	t.newTicks = ""
-	t.unbroken = !s.Past
+	t.inTime++
 }
 
 func (t *trader) decide(s *client.Slice) (orders string) {

@@ -74,8 +74,8 @@ func (d *day) checkNoFalseBar(entries []series.Entry) *finding {
 			told := v.told[e.Symbol]
 			switch {
 			case e.IsGap() || e.Flags.Has(market.Late):
-				return !told.in(spanOf(e).widened(usualDelay)).volume().Less(e.Volume)
-			case e.Flags.Has(market.Partial) || runsIntoGap(e, entries[i+1:]):
+				return !told.in(spanOf(e).widened(lagMax)).volume().Less(e.Volume)
+			case e.Flags.Has(market.Partial) || wentOutTooSoon(e, entries[i+1:]):
 				return !told.in(spanOf(e)).volume().Less(e.Volume)
 			}
 			return isBarOf(e, told)
@@ -87,8 +87,10 @@ func (d *day) checkNoFalseBar(entries []series.Entry) *finding {
 	return nil
 }
 
-// runsIntoGap reports whether a bar went out before a stall was noticed. The gap
-// supersedes it or, if it had volume, starts at its end and "is the label of what it lacks".
-func runsIntoGap(bar *series.Entry, later []series.Entry) bool {
-	return slices.ContainsFunc(later, func(e series.Entry) bool { return e.IsGap() && e.Start <= bar.End })
+// wentOutTooSoon reports whether a bar was sent before a stall or a lag was noticed.
+// Then a gap "is the label of what it lacks", or a late bar holds that.
+func wentOutTooSoon(bar *series.Entry, later []series.Entry) bool {
+	return slices.ContainsFunc(later, func(e series.Entry) bool {
+		return e.IsGap() && e.Start <= bar.End || e.Flags.Has(market.Late) && e.Start.Sub(bar.End) < lagMax
+	})
 }
