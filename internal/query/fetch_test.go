@@ -67,6 +67,13 @@ func TestFetchFillsTheDaysOnWhichTheRecordingBeginsAndEnds(t *testing.T) {
 	})
 }
 
+func TestFetchFillsTheDayOfASymbolThatHasNoEntryYet(t *testing.T) {
+	run(t, func(r *rig) {
+		r.store.Provider("fyers_live").Append(nil, []series.Mark{{Symbol: sbin, Through: at("21 11:32:29")}}, nil)
+		r.expectFetched("21 00:00", "22 00:00", "21 09:15 x137 backfill", 1, nil)
+	})
+}
+
 func TestFetchGivesStoredDaysBeforeItNeedsTheVenue(t *testing.T) {
 	run(t, func(r *rig) {
 		for _, day := range []string{"07", "08", "09", "10", "11", "14", "15", "17"} {

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,7 +27,8 @@ func accountedFor(ctx context.Context, stored store.Merged, p Period, schedule *
 	mark, _ := stored.State(p.Symbol)
 	spanIn := func(providers store.Merged) span {
 		first, last := providers.Span(p.Symbol)
-		return span{start: first, end: max(last, mark.Through)}
+		// A symbol that has only just been watched has a mark, and no entry yet.
+		return span{start: cmp.Or(first, mark.Through), end: max(last, mark.Through)}
 	}
 	a := account{Period: p, schedule: schedule, stored: spanIn(stored)}
 	watched := spanIn(stored.Only(store.Live))
