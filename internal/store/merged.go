@@ -70,6 +70,14 @@ func (m Merged) Symbols() (symbols []market.Symbol) {
 	return slices.Compact(symbols)
 }
 
+// Held returns, sorted, the symbols that a gateway has held, even if they never had a bar.
+func (m Merged) Held() (symbols []market.Symbol) {
+	for _, r := range m.Only(Live) {
+		symbols = append(symbols, r.marked()...)
+	}
+	return sortedSet(symbols)
+}
+
 // Span is Reader.Span over every provider.
 func (m Merged) Span(symbol market.Symbol) (from, to market.Time) {
 	from = Forever

@@ -21,14 +21,13 @@ type Stream struct {
 	window  Window
 	symbols []market.Symbol
 	quotes  Quotes
-	seeded  map[market.Symbol]bool // their quotes are from before they were in the window
 
 	changed    bool        // since the last round
 	firstHeard market.Time // the first round at which one of the window's options had a quote
 	latest     *Chain      // of the window
 }
 
-// Known gives the quote that a symbol outside the window has now, or nil.
+// Known gives the latest quote of a symbol that is being fed, or nil.
 type Known func(market.Symbol) *market.Quote
 
 // NewStream is NewWindow for a Stream.
@@ -37,13 +36,12 @@ func NewStream(list instrument.List, request Request, now market.Time) (*Stream,
 	if err != nil {
 		return nil, err
 	}
-	return &Stream{list: list, window: *w, symbols: w.Symbols(), quotes: Quotes{}, seeded: map[market.Symbol]bool{}}, nil
+	return &Stream{list: list, window: *w, symbols: w.Symbols(), quotes: Quotes{}}, nil
 }
 
 // Clone returns a copy that shares nothing that changes.
 func (s *Stream) Clone() *Stream {
 	c := *s
-	c.seeded = maps.Clone(s.seeded)
 	c.quotes = make(Quotes, len(s.quotes))
 	for symbol, q := range s.quotes {
 		c.quotes[symbol] = new(*q)
@@ -76,10 +74,6 @@ func (s *Stream) Add(q *market.Quote) {
 	if s.quotes[q.Symbol] == nil && !slices.Contains(s.symbols, q.Symbol) {
 		return
 	}
-	if s.seeded[q.Symbol] { // a rise in volume since then does not date the last trade
-		delete(s.seeded, q.Symbol)
-		delete(s.quotes, q.Symbol)
-	}
 	s.quotes.Add(*q)
 	s.changed = true
 }
@@ -92,7 +86,6 @@ func (s *Stream) Seed(known Known) {
 		}
 		if q := known(symbol); q != nil {
 			s.Add(q)
-			s.seeded[symbol] = true
 		}
 	}
 }
@@ -141,28 +134,43 @@ func (s *Stream) Round(now market.Time, down bool, known Known) (*Chain, error) 
 		}
 		s.open(w)
 	}
+	s.forgetUnknown(known)
 	if down && s.latest != nil {
 		s.latest = new(*s.latest)
 		s.latest.Stale = true
 		return s.latest, nil
 	}
-	s.changed = false
-	if s.firstHeard == 0 && s.countQuoted() > 0 {
-		s.firstHeard = now
-	}
-	switch {
-	case s.firstHeard == 0:
+	if s.countQuoted() == 0 {
 		s.window.place(known)
-	case s.latest != nil || s.countQuoted() == s.window.countOptions() || now.Sub(s.firstHeard) >= openingWait:
-		venueTime := cmp.Or(s.quotes.Newest(s.symbols), now)
-		if s.latest != nil {
-			venueTime = max(venueTime, s.latest.Time)
-		}
-		s.latest = new(s.window.Chain(s.quotes, venueTime))
-		s.window.Follow(s.quotes, venueTime)
+		s.takeSymbols(known)
 	}
+	s.changed = false
+	quoted := s.countQuoted()
+	if quoted == 0 {
+		return nil, nil
+	}
+	s.firstHeard = cmp.Or(s.firstHeard, now)
+	if s.latest == nil && quoted < s.window.countOptions() && now.Sub(s.firstHeard) < openingWait {
+		return nil, nil
+	}
+	venueTime := cmp.Or(s.quotes.Newest(s.symbols), now)
+	if s.latest != nil {
+		venueTime = max(venueTime, s.latest.Time)
+	}
+	s.latest = new(s.window.Chain(s.quotes, venueTime))
+	s.window.Follow(s.quotes, venueTime)
 	s.takeSymbols(known)
 	return s.latest, nil
+}
+
+// forgetUnknown drops the quotes of symbols that are no longer fed, as where a recording
+// of them ends. With no option left, the chain begins afresh.
+func (s *Stream) forgetUnknown(known Known) {
+	maps.DeleteFunc(s.quotes, func(symbol market.Symbol, _ *Quote) bool { return known(symbol) == nil })
+	if s.countQuoted() == 0 {
+		s.firstHeard = 0
+		s.latest = nil
+	}
 }
 
 // countQuoted returns how many of the window's options have a quote.
@@ -182,6 +190,5 @@ func (s *Stream) takeSymbols(known Known) {
 	}
 	s.symbols = symbols
 	maps.DeleteFunc(s.quotes, func(symbol market.Symbol, _ *Quote) bool { return !slices.Contains(symbols, symbol) })
-	maps.DeleteFunc(s.seeded, func(symbol market.Symbol, _ bool) bool { return s.quotes[symbol] == nil })
 	s.Seed(known)
 }

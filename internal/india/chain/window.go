@@ -203,6 +203,8 @@ func (w *Window) place(known Known) bool {
 	}
 	isQuoted := func(s strike) bool { return known(cmp.Or(s.call, s.put)) != nil }
 	nearest := w.nearest(guide.Last.OrZero())
+	w.basis = market.Decimal{}
+	w.lastMove = 0
 	for distance := range w.reach() + 1 {
 		for _, centre := range []int{nearest + distance, nearest - distance} {
 			w.centre = min(max(centre, 0), len(w.strikes)-1)

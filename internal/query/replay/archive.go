@@ -17,7 +17,7 @@ const quoteLag = time.Minute
 
 // Check implements hub.Archive.
 func (s *source) Check(_ context.Context, symbol market.Symbol) error {
-	if _, last := s.stored.Span(symbol); last == 0 {
+	if _, last := s.stored.Span(symbol); last == 0 && !s.has(symbol) {
 		return &feed.Refusal{Code: feed.Unknown, Reason: "the recording has nothing of it"}
 	}
 	return nil

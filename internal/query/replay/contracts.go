@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/instrument"
+	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -88,15 +90,31 @@ func (s *source) Contracts(symbol market.Symbol) (recorded []market.Symbol, err 
 	return slices.Compact(recorded), nil
 }
 
-// Released implements hub.Recording. The gateway's next hold of a symbol begins with a
-// gap that reaches back to the release.
+// Released implements hub.Recording.
 func (s *source) Released(symbol market.Symbol, heard, at market.Time) bool {
-	if at.Sub(heard) < time.Second {
-		return false
+	if s.unheld[symbol] == nil {
+		s.unheld[symbol] = s.findUnheld(symbol)
 	}
-	for e, err := range s.stored.Read(s.ctx, symbol, market.Second1, at.Add(-time.Second), s.periods[symbol].to) {
-		unheld := e.Reason == market.GapUnsubscribed || e.Reason == market.GapRestart
-		return err == nil && unheld && heard.Add(-2*time.Second) < e.Start && e.Start < at
+	for _, span := range s.unheld[symbol] {
+		certain := span.from.Add(time.Second) // a gap begins at a whole second
+		if heard < min(certain, span.to) && certain <= at {
+			return true
+		}
 	}
-	return s.closing(symbol) < at.Add(-time.Second)
+	return false
+}
+
+// findUnheld returns the spans in which no gateway held a symbol. The last has no end.
+func (s *source) findUnheld(symbol market.Symbol) (spans []period) {
+	p := s.periods[symbol]
+	for e, err := range s.stored.Read(s.ctx, symbol, market.Second1, p.from, store.Forever) {
+		if err == nil && (e.Reason == market.GapUnsubscribed || e.Reason == market.GapRestart) {
+			spans = append(spans, period{from: e.Start, to: e.End})
+		}
+		if e.End > p.to {
+			break
+		}
+	}
+	mark, _ := s.stored.State(symbol)
+	return append(spans, period{from: cmp.Or(mark.Through, store.Forever.Add(-time.Second)), to: store.Forever})
 }

@@ -36,7 +36,7 @@ type player struct {
 }
 
 func newPlayer(r *Recording, conn *server.Conn) *player {
-	s := &source{Recording: r, ctx: conn.Context(), ahead: map[market.Symbol]market.Time{}}
+	s := &source{Recording: r, ctx: conn.Context(), ahead: map[market.Symbol]market.Time{}, unheld: map[market.Symbol][]period{}}
 	s.openFor(r.symbols)
 	return &player{source: s, conn: conn, hub: hub.NewPlayback(conn, s.upstream(), s, s.now, r.Log), timeline: &timeline{}}
 }

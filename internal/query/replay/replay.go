@@ -3,6 +3,7 @@
 package replay
 
 import (
+	"context"
 	"log/slog"
 	"slices"
 	"sync"
@@ -59,11 +60,13 @@ func New(opts Options) *Recording {
 		Options: opts, stored: opts.Past.Stored(),
 		periods: map[market.Symbol]period{}, openings: map[string]func() market.Time{},
 	}
-	for _, symbol := range r.stored.Symbols() {
+	known := slices.Concat(r.stored.Symbols(), r.stored.Held())
+	slices.Sort(known)
+	for _, symbol := range slices.Compact(known) {
 		var p period
 		p.from, p.to = r.Period(symbol)
 		reachesIn := func(provider *store.Reader) bool { return p.overlaps(provider.Span(symbol)) }
-		if !slices.ContainsFunc(r.stored, reachesIn) {
+		if !slices.ContainsFunc(r.stored, reachesIn) && !r.wasQuoted(symbol, p) {
 			continue
 		}
 		r.symbols = append(r.symbols, symbol)
@@ -72,6 +75,17 @@ func New(opts Options) *Recording {
 		r.openings[name] = sync.OnceValue(func() market.Time { return r.findOpening(name) })
 	}
 	return r
+}
+
+// wasQuoted reports whether the tape has a symbol in a period. An option may be quoted
+// all day and never trade.
+func (r *Recording) wasQuoted(symbol market.Symbol, p period) bool {
+	mark, _ := r.stored.State(symbol)
+	if mark.Through != 0 && mark.Through < p.from || !p.overlaps(r.stored.Taped()) {
+		return false
+	}
+	taped, err := r.stored.TapedChannels(context.Background(), symbol, p.from, p.to)
+	return taped != 0 || err != nil // the playback will meet the error too
 }
 
 func (r *Recording) has(symbol market.Symbol) bool {

@@ -23,6 +23,8 @@ type source struct {
 	playhead
 	begun bool                          // a moment has been played
 	ahead map[market.Symbol]market.Time // the ends of entries that were sent before the horizon reached them
+
+	unheld map[market.Symbol][]period // found when first needed
 }
 
 // playhead is how far a playback has come.

@@ -50,7 +50,7 @@ func (h *Hub) newBasket(v *venue, user basketUser) *basket {
 // want makes the basket that of the given symbols, and keeps room for more. Those that
 // must be looked up first are added later, by keepBaskets.
 func (b *basket) want(names []market.Symbol, more int) {
-	if slices.Equal(names, b.wanted) && more == 0 && b.reserved == 0 {
+	if slices.Equal(names, b.wanted) && more == 0 && b.reserved == 0 && len(b.held)+len(b.unserved) == len(names) {
 		return
 	}
 	b.wanted = names

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -13,6 +14,10 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+// rollLead is how long before a roll the next contract is held, so that a roll within
+// a session, as currencies have, loses none of its bars.
+const rollLead = time.Minute
+
 // roller feeds a rolling symbol. The source knows nothing of that: it is asked for the
 // present contract, whose data the roller passes on under the rolling name.
 type roller struct {
@@ -21,6 +26,9 @@ type roller struct {
 	series  rolling.Series
 	present instrument.Stretch
 	first   *candidate // the contract that was looked up with it, until that is held
+
+	// early is entries of the next contract that came before the last of the present one.
+	early []series.Entry
 }
 
 // rollingSeries asks the catalog what a rolling symbol means.
@@ -153,8 +161,8 @@ func (r *roller) settle(wanted feed.Interest) {
 // plays never changes between requests.
 func (r *roller) contracts() (names []market.Symbol) {
 	names = append(names, r.present.Contract)
-	if r.symbol.venue.replayed {
-		for _, later := range r.series.From(r.present.To) {
+	for _, later := range r.series.From(r.present.To) {
+		if r.symbol.venue.replayed || later.From.Sub(r.basket.hub.now()) <= rollLead {
 			names = append(names, later.Contract)
 		}
 	}
@@ -206,7 +214,10 @@ func (r *roller) passEntry(e *series.Entry) {
 	if !ok || own.End <= end {
 		return
 	}
-	r.rollThrough(own.End - 1)
+	if own.End > r.present.To {
+		r.early = append(r.early, *e)
+		return
+	}
 	h := r.basket.hub
 	if gap, needed := r.series.Bridge(end, &own); needed {
 		h.noteEntry(r.symbol, &gap)
@@ -234,6 +245,9 @@ func (r *roller) progress() (horizon, complete market.Time) {
 func (r *roller) advance() {
 	horizon, complete := r.progress()
 	r.rollThrough(complete)
+	if !r.symbol.venue.replayed {
+		r.basket.want(r.contracts(), 0)
+	}
 	switch {
 	case complete > r.present.To: // the next contract is not listed yet
 		r.symbol.noteAbsence(series.Absence{Symbol: r.symbol.name, From: r.present.To, Until: complete})
@@ -255,8 +269,12 @@ func (r *roller) rollThrough(t market.Time) {
 		r.symbol.book = market.Book{}
 		if contract := r.basket.held[r.present.Contract]; contract != nil {
 			r.added(contract)
-		} else if !r.symbol.venue.replayed {
-			r.basket.want(r.contracts(), 0)
+		}
+		delete(r.basket.unserved, r.present.Contract) // there may be room for it now
+		early := r.early
+		r.early = nil
+		for i := range early {
+			r.passEntry(&early[i])
 		}
 	}
 }
