@@ -2,6 +2,7 @@ package chain
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -52,6 +53,9 @@ func (s *Stream) Clone() *Stream {
 // Symbols returns those whose quotes are needed now. The first is the one without
 // which there can be no chain.
 func (s *Stream) Symbols() []market.Symbol { return s.symbols }
+
+// Options yields those of the Symbols that are options.
+func (s *Stream) Options() iter.Seq[market.Symbol] { return s.window.options() }
 
 // Expected returns the Symbols that there will be after the next round, as far as that
 // can be told, and how many more there may be.

@@ -21,7 +21,7 @@ import (
 const (
 	// An answer is used again for this long. It divides the Indian day, so none outlasts its date.
 	answerLife    = 10 * time.Minute
-	answersCached = 512
+	answersCached = 256
 
 	keepEvery    = time.Minute     // so that each new day gets its list
 	lastKeepWait = 2 * time.Second // when the gateway stops
@@ -35,7 +35,7 @@ type Live struct {
 	recorded *Recorded
 	now      func() time.Time
 	log      *slog.Logger
-	answers  *lru.Cache[question, instrument.List]
+	answers  *lru.Cache[question, answer]
 
 	wake   chan struct{} // a symbol has been wanted
 	mu     sync.Mutex
@@ -45,12 +45,16 @@ type Live struct {
 type question struct {
 	symbol market.Symbol
 	kinds  string
-	asked  time.Time // rounded down to answerLife
+}
+
+type answer struct {
+	list  instrument.List
+	asked time.Time // rounded down to answerLife
 }
 
 // NewLive returns the Live of the lists in dir.
 func NewLive(masters *india.Market, data *store.InstrumentLists, dir string, now func() time.Time, log *slog.Logger) *Live {
-	answers, _ := lru.New[question, instrument.List](answersCached) // fails only for a size below 1
+	answers, _ := lru.New[question, answer](answersCached) // fails only for a size below 1
 	return &Live{
 		masters: masters, store: data, recorded: Open(dir), now: now, log: log, answers: answers,
 		wake: make(chan struct{}, 1), wanted: map[market.Symbol]bool{},
@@ -60,9 +64,10 @@ func NewLive(masters *india.Market, data *store.InstrumentLists, dir string, now
 // Instruments implements hub.Catalog.
 func (l *Live) Instruments(ctx context.Context, symbol market.Symbol, needed ...instrument.Kind) (list instrument.List, err error) {
 	now := l.now()
-	q := question{symbol: symbol, kinds: fmt.Sprint(needed), asked: now.Truncate(answerLife)}
-	if list, ok := l.answers.Get(q); ok {
-		return list, nil
+	q := question{symbol: symbol, kinds: fmt.Sprint(needed)}
+	asked := now.Truncate(answerLife)
+	if known, ok := l.answers.Get(q); ok && known.asked.Equal(asked) {
+		return known.list, nil
 	}
 	if len(needed) > 0 {
 		list, err = l.masters.Derivatives(ctx, symbol, needed...)
@@ -72,7 +77,7 @@ func (l *Live) Instruments(ctx context.Context, symbol market.Symbol, needed ...
 	if err != nil {
 		return nil, err
 	}
-	l.answers.Add(q, list)
+	l.answers.Add(q, answer{list: list, asked: asked})
 	l.keep(market.TimeOf(now), l.withFutures(ctx, list))
 	return list, nil
 }

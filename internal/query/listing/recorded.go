@@ -61,11 +61,18 @@ func (r *Recorded) On(day market.Time) (instrument.List, error) {
 	if list, ok := r.lists.Get(day); ok {
 		return list, nil
 	}
+	list, err := r.read(day)
+	if err == nil {
+		r.lists.Add(day, list)
+	}
+	return list, err
+}
+
+func (r *Recorded) read(day market.Time) (instrument.List, error) {
 	list, err := store.Instruments(r.dir, day)
 	if err != nil && !query.IsDamage(err) {
 		return nil, err
 	}
-	r.lists.Add(day, list)
 	return list, nil
 }
 
@@ -73,7 +80,7 @@ func (r *Recorded) futuresOn(day market.Time) (instrument.List, error) {
 	if futures, ok := r.futures.Get(day); ok {
 		return futures, nil
 	}
-	list, err := r.On(day)
+	list, err := r.read(day)
 	if err != nil {
 		return nil, err
 	}

@@ -1,14 +1,13 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/instrument"
+	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -90,18 +89,17 @@ func (s *source) Contracts(symbol market.Symbol) (recorded []market.Symbol, err 
 	return slices.Compact(recorded), nil
 }
 
-// Released implements hub.Recording.
-func (s *source) Released(symbol market.Symbol, heard, at market.Time) bool {
+// HeldUntil implements hub.Recording.
+func (s *source) HeldUntil(symbol market.Symbol, heard market.Time) market.Time {
 	if s.unheld[symbol] == nil {
 		s.unheld[symbol] = s.findUnheld(symbol)
 	}
 	for _, span := range s.unheld[symbol] {
-		certain := span.from.Add(time.Second) // a gap begins at a whole second
-		if heard < min(certain, span.to) && certain <= at {
-			return true
+		if heard < min(span.from.Add(hub.ReleaseSlack), span.to) {
+			return span.from
 		}
 	}
-	return false
+	return store.Forever
 }
 
 // findUnheld returns the spans in which no gateway held a symbol. The last has no end.
@@ -116,5 +114,5 @@ func (s *source) findUnheld(symbol market.Symbol) (spans []period) {
 		}
 	}
 	mark, _ := s.stored.State(symbol)
-	return append(spans, period{from: cmp.Or(mark.Through, store.Forever.Add(-time.Second)), to: store.Forever})
+	return append(spans, period{from: mark.Through, to: store.Forever})
 }

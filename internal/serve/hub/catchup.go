@@ -236,7 +236,7 @@ func lastEnd(entries []series.Entry) market.Time {
 // send sends what the tracks have through limit, with the markers that belong among it.
 func (u *catchUp) send(ctx context.Context, tracks []*track, limit market.Time) {
 	for t, e := range merged(ctx, tracks, limit) {
-		u.chunk = u.rolls.appendBefore(u.chunk, e.End, u.id)
+		u.chunk = u.rolls.appendThrough(u.chunk, e.End-1, u.id)
 		if u.markers != nil && e.End > t.sent {
 			u.markers.sendBefore(ctx, e)
 		}
@@ -246,6 +246,7 @@ func (u *catchUp) send(ctx context.Context, tracks []*track, limit market.Time) 
 			return
 		}
 	}
+	u.chunk = u.rolls.appendThrough(u.chunk, limit, u.id)
 	if u.markers != nil && len(tracks) > 0 {
 		u.markers.sendThrough(ctx, limit)
 	}
@@ -277,10 +278,10 @@ func (u *catchUp) flush() {
 // the hub's owner.
 func (u *catchUp) handOver() {
 	for i := range u.held {
-		u.chunk = u.rolls.appendBefore(u.chunk, u.held[i].End, u.id)
+		u.chunk = u.rolls.appendThrough(u.chunk, u.held[i].End-1, u.id)
 		u.encode(u.held[i].track, &u.held[i].Entry)
 	}
-	u.chunk = u.rolls.appendBefore(u.chunk, never, u.id)
+	u.chunk = u.rolls.appendThrough(u.chunk, never, u.id)
 	var short []market.Symbol
 	failed := map[market.Symbol]string{}
 	for _, t := range u.tracks {

@@ -34,7 +34,7 @@ func (ch *sharedChain) known(name market.Symbol) *market.Quote {
 	if s == nil || s.quote.Symbol == "" {
 		return nil
 	}
-	if v.replayed && v.recording.Released(name, s.quotedAt, ch.basket.hub.now()) {
+	if v.replayed && v.recording.HeldUntil(name, s.quotedAt) <= ch.basket.hub.now().Add(-ReleaseSlack) {
 		s.quote = market.Quote{} // as the gateway forgot it
 		return nil
 	}
@@ -94,6 +94,9 @@ func (ch *sharedChain) round(now market.Time) {
 	if v.replayed && instrument.Date(now) != instrument.Date(ch.lastRound) {
 		ch.stream.Relist(v.recording.InstrumentsAt(ch.request.Symbol, now), now)
 	}
+	if v.replayed && now != ch.lastRound {
+		ch.forgetIfReleased(now)
+	}
 	repeated := now == ch.lastRound // each market records the round
 	ch.lastRound = now
 	down := ch.isDown()
@@ -107,6 +110,25 @@ func (ch *sharedChain) round(now market.Time) {
 		ch.holdSymbols()
 	}
 	ch.awaitRound()
+}
+
+// forgetIfReleased stops a replayed chain where the recorded one did: its options' bars
+// have all ended, and none has been quoted since the last round.
+func (ch *sharedChain) forgetIfReleased(now market.Time) {
+	var quoted []*symbol
+	for name := range ch.stream.Options() {
+		s := ch.basket.held[name]
+		if s == nil || s.quote.Symbol == "" {
+			continue
+		}
+		if s.quotedAt >= ch.lastRound || s.venue.recording.HeldUntil(name, s.quotedAt) > now {
+			return
+		}
+		quoted = append(quoted, s)
+	}
+	for _, s := range quoted {
+		s.quote = market.Quote{}
+	}
 }
 
 // holdSymbols does nothing in a replay, which holds all that was recorded from the start.

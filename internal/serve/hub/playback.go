@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/instrument"
@@ -37,9 +38,13 @@ type Recording interface {
 	// InstrumentsAt returns an underlying's options as they were listed at the time, or nil.
 	InstrumentsAt(underlying market.Symbol, at market.Time) instrument.List
 
-	// Released reports whether the gateway had let go of a symbol between a quote and a later time.
-	Released(symbol market.Symbol, heard, at market.Time) bool
+	// HeldUntil returns how far a symbol's bars go on after a quote of it was heard. The
+	// gateway let go of it then, or up to ReleaseSlack later.
+	HeldUntil(symbol market.Symbol, heard market.Time) market.Time
 }
+
+// ReleaseSlack is how far a quiet symbol's bars are behind the clock.
+const ReleaseSlack = 4 * time.Second
 
 // NewPlayback returns a Playback whose series are complete through start.
 func NewPlayback(conn *server.Conn, upstream Upstream, recording Recording, start market.Time, log *slog.Logger) *Playback {
@@ -133,6 +138,9 @@ func (p *Playback) Held() (all []Held) {
 		}
 		topics := p.played(s)
 		held := Held{Symbol: s.name, Channels: topics.sourceChannels()}
+		for range s.rollers() {
+			held.Channels |= feed.Bars // for its progress, which decides when it rolls
+		}
 		for t := range (topics & barTopics).all() {
 			held.Timeframes = append(held.Timeframes, market.Timeframe(t))
 		}

@@ -106,9 +106,9 @@ func (p *pastRolls) collect() {
 	slices.SortFunc(p.unsent, func(a, b wire.Roll) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Symbol, b.Symbol)) })
 }
 
-// appendBefore adds to b the frames of the rolls that come before an entry with the given end.
-func (p *pastRolls) appendBefore(b []byte, end market.Time, id int64) []byte {
-	for len(p.unsent) > 0 && p.unsent[0].At < end {
+// appendThrough adds to b the frames of the rolls that were made by t.
+func (p *pastRolls) appendThrough(b []byte, t market.Time, id int64) []byte {
+	for len(p.unsent) > 0 && p.unsent[0].At <= t {
 		p.unsent[0].ID = id
 		b = append(b, wire.Frame(p.unsent[0])...)
 		p.unsent = p.unsent[1:]

@@ -65,7 +65,7 @@ func TestTheReadmesStrategiesWarmUp(t *testing.T) {
 }
 
 // firstWords maps each command that runs until it is stopped to what it prints once it works.
-var firstWords = map[string]string{"serve": "msg=serving", "sim": "Simulating", "replay": "TICKMUX_SOCKET=", "watch": " bar "}
+var firstWords = map[string]string{"serve": "msg=serving", "sim": "Simulating", "replay": "TICKMUX_SOCKET=", "watch": " bar ", "chain": "STRIKE"}
 
 // reader is someone who types the manual's commands into a shell.
 type reader struct {

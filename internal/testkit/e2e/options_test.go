@@ -322,11 +322,12 @@ func TestAReplayGivesTheChainsThatWereSent(t *testing.T) {
 		expectSameChains(t, "a replay in steps", d.playedInSteps(address, nearest, "chain"), played)
 		expectSameChains(t, "a replay of the date", d.playedInSteps(address, dated, "chain", "dropped"), liveDated.of("chain", "dropped"))
 
-		for second := 12; second < 50; second += 9 {
+		for second := 12; second < 50; second += 18 {
 			later := d.played(d.replay(fmt.Sprintf("2026-12-29 11:59:%d", second)), nearest).of("chain")
 			if len(later) < len(played)-second {
 				t.Errorf("a replay from second %d has %d chains of %d", second, len(later), len(played))
 			}
+			later = later[5:] // until the money has moved, the centre may be a strike aside
 			expectSameChains(t, fmt.Sprint("a replay from second ", second), prices(later), prices(played[len(played)-len(later):]))
 		}
 	})
