@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -63,20 +64,20 @@ func (d *badDay) live(t *testing.T, pollFrom int) {
 	d.tradeUntil(9, 30)
 	d.expect(feed.Live, "")
 
-	d.sim.SetFaults(fyersim.Faults{Shuffle: true})
+	d.sim.SetFaults(simkit.Faults{Shuffle: true})
 	d.sim.Stall()
 	d.tradeUntil(pollFrom, 45)
 	d.expect(feed.Live, "")
 	equal(t, "connections after a stall", d.sim.Stats().Connections, 2)
 
-	d.sim.SetFaults(fyersim.Faults{Mute: true})
+	d.sim.SetFaults(simkit.Faults{Mute: true})
 	d.sim.Stall()
 	d.tradeUntil(pollFrom, 50)
 	d.expect(feed.Degraded, "polling REST")
 
 	bad := d.symbols[len(d.symbols)-1]
 	before := d.sim.Stats().Calls["quotes"]
-	d.sim.SetFaults(fyersim.Faults{Refuse: true, BadCalls: []market.Symbol{bad}})
+	d.sim.SetFaults(simkit.Faults{Refuse: true, BadCalls: []market.Symbol{bad}})
 	for len(d.seen().losses) == 0 && d.sim.Stats().Calls["quotes"]-before < 13 {
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -93,7 +94,7 @@ func (d *badDay) live(t *testing.T, pollFrom int) {
 	d.tradeUntil(14, 10)
 	d.expect(feed.Degraded, "polling REST")
 
-	d.sim.SetFaults(fyersim.Faults{Shuffle: true})
+	d.sim.SetFaults(simkit.Faults{Shuffle: true})
 	d.sim.ExpireToken()
 	d.tradeUntil(14, 12)
 	d.expect(feed.LoginNeeded, "tickmux login fyers")

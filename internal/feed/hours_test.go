@@ -13,6 +13,7 @@ import (
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/quota"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -102,7 +103,7 @@ func TestTwoSessionsOnAShutDayAreLearnt(t *testing.T) {
 
 func TestTradesOutweighAStatusThatIsWrong(t *testing.T) {
 	atFyers(t, wednesday(10, 0), func(t *testing.T, f *fyersRig, r *rig) {
-		f.sim.SetFaults(fyersim.Faults{Status: "CLOSED"})
+		f.sim.SetFaults(simkit.Faults{Status: "CLOSED"})
 		r.want(held, share)
 		time.Sleep(time.Minute)
 		equal(t, "with no trade", r.hoursOn(time.Now(), share), "closed")
@@ -114,7 +115,7 @@ func TestTradesOutweighAStatusThatIsWrong(t *testing.T) {
 }
 
 func TestAStatusOfNoUseLeavesTheCalendarAndIsSeldomAsked(t *testing.T) {
-	for _, faults := range []fyersim.Faults{{NoStatus: true}, {Status: "HALTED"}, {Status: "PREOPEN"}} {
+	for _, faults := range []simkit.Faults{{NoStatus: true}, {Status: "HALTED"}, {Status: "PREOPEN"}} {
 		atFyers(t, wednesday(10, 0), func(t *testing.T, f *fyersRig, r *rig) {
 			f.sim.SetFaults(faults)
 			r.want(held, share)
@@ -176,7 +177,7 @@ func TestAYearThatIsNotCoveredIsAWarning(t *testing.T) {
 }
 
 func TestARefusedTokenNeedsALoginBeforeTheOpen(t *testing.T) {
-	for _, faults := range []fyersim.Faults{{Manner: fyersim.Explain}, {Manner: fyersim.HangUp}, {Manner: fyersim.Ignore}, {RESTDown: true}} {
+	for _, faults := range []simkit.Faults{{Manner: simkit.Explain}, {Manner: simkit.HangUp}, {Manner: simkit.Ignore}, {RESTDown: true}} {
 		atFyers(t, wednesday(7, 0), func(t *testing.T, f *fyersRig, r *rig) {
 			r.want(held, share)
 			f.sim.SetFaults(faults)
@@ -195,12 +196,12 @@ func TestWithSocketAndRESTAwayTheFeedIsDownAtAnyHour(t *testing.T) {
 	for _, start := range []time.Time{wednesday(7, 0), wednesday(10, 0)} {
 		atFyers(t, start, func(t *testing.T, f *fyersRig, r *rig) {
 			r.want(held, share)
-			f.sim.SetFaults(fyersim.Faults{Refuse: true, RESTDown: true})
+			f.sim.SetFaults(simkit.Faults{Refuse: true, RESTDown: true})
 			f.sim.Drop()
 			time.Sleep(10 * time.Minute)
 			equalLists(t, "states", r.states(), feed.Connecting, feed.Live, feed.Connecting, feed.Degraded, feed.Down)
 			equal(t, "few calls", f.calls("quotes")+f.calls("marketStatus") < 30, true)
-			f.sim.SetFaults(fyersim.Faults{Refuse: true})
+			f.sim.SetFaults(simkit.Faults{Refuse: true})
 			time.Sleep(10 * time.Minute)
 			r.expect(feed.Degraded, "")
 		})
@@ -210,7 +211,7 @@ func TestWithSocketAndRESTAwayTheFeedIsDownAtAnyHour(t *testing.T) {
 func TestAFirewallsPageIsNoBadTokenAndIsLeftAlone(t *testing.T) {
 	atFyers(t, wednesday(10, 0), func(t *testing.T, f *fyersRig, r *rig) {
 		r.want(held, share)
-		f.sim.SetFaults(fyersim.Faults{Refuse: true, Firewall: true})
+		f.sim.SetFaults(simkit.Faults{Refuse: true, Firewall: true})
 		f.sim.Drop()
 		time.Sleep(10 * time.Minute)
 		r.expect(feed.Down, "firewall")

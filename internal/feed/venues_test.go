@@ -22,6 +22,7 @@ import (
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/gemini"
 	"github.com/tickmux/tickmux/internal/venue/kite"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -105,8 +106,8 @@ func simulatedFyers(t *testing.T) simulated {
 		setBid: func(symbol market.Symbol, bid market.Level) {
 			f.sim.PushBook(market.Book{Symbol: symbol, Bids: []market.Level{bid}})
 		},
-		cut:    func(refuse bool) { f.sim.SetFaults(fyersim.Faults{Refuse: refuse, Shuffle: true}); f.sim.Drop() },
-		accept: func() { f.sim.SetFaults(fyersim.Faults{Shuffle: true}) },
+		cut:    func(refuse bool) { f.sim.SetFaults(simkit.Faults{Refuse: refuse, Shuffle: true}); f.sim.Drop() },
+		accept: func() { f.sim.SetFaults(simkit.Faults{Shuffle: true}) },
 		subscribed: func() (symbols []market.Symbol) {
 			for _, name := range f.sim.Subscribed() {
 				symbols = append(symbols, market.Symbol(name))

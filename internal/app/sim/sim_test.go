@@ -16,6 +16,7 @@ import (
 	"github.com/tickmux/tickmux/internal/venue/drivers"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/gemini"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 
 	"github.com/coder/websocket"
 	"go.uber.org/goleak"
@@ -23,7 +24,6 @@ import (
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/sim"
 	"github.com/tickmux/tickmux/internal/india/calendar"
-	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -133,7 +133,7 @@ func TestFaultsOverHTTP(t *testing.T) {
 	} {
 		r.expect("POST", "/sim/"+name, 200, "ok")
 	}
-	want := fyersim.Faults{
+	want := simkit.Faults{
 		Refuse: true, Mute: true, Shuffle: true, RESTDown: true, MastersDown: true, Throttle: true, Firewall: true,
 		BadEntries: []market.Symbol{"NSE.M&M-EQ"}, BadCalls: []market.Symbol{"NSE.TCS-EQ"},
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/testkit/wiretest"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -61,7 +62,7 @@ func TestARangeOfBarsIsFetchedWithNothingHeld(t *testing.T) {
 		if got := story(t, unlisted.of("bar", "gap")); len(got) != 46+1 && !strings.HasPrefix(got[0], "gap 23 00:00") || last[wire.History](unlisted).Incomplete[0].Code != "unknown" {
 			t.Errorf("before its contract is certain, a rolling symbol has %.3q", got)
 		}
-		b.SetFaults(fyersim.Faults{RESTDown: true})
+		b.SetFaults(simkit.Faults{RESTDown: true})
 		down := ask(strings.Replace(twoDays, "SBIN", "INFY", 1))
 		if end := last[wire.History](down); len(end.Incomplete) != 1 || len(down.of("gap")) == 0 {
 			t.Errorf("with the venue down, the answer is %q", down.of("bar", "gap", "history"))

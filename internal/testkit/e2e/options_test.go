@@ -24,6 +24,7 @@ import (
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/testkit/wiretest"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -276,14 +277,14 @@ func TestAChainIsStaleWhileTheFeedIsDown(t *testing.T) {
 		request := chainOf(bankIndex, 1, 2)
 		c := d.listen("md.sock", request)
 		d.run(10, 0)
-		d.SetFaults(fyersim.Faults{Refuse: true, RESTDown: true})
+		d.SetFaults(simkit.Faults{Refuse: true, RESTDown: true})
 		d.Drop()
 		d.run(30, 0)
 		chains := c.of("chain")
 		if before := chains[len(chains)-2]; chains[len(chains)-1] != strings.TrimSuffix(before, "}")+`,"stale":true}` {
 			t.Fatalf("the last chains in an outage are %q", chains[len(chains)-2:])
 		}
-		d.SetFaults(fyersim.Faults{})
+		d.SetFaults(simkit.Faults{})
 		d.run(70, 0)
 		if chain := last[wire.Chain](c); chain.Stale || time.Since(chain.Time.UTC()) > 2*time.Second {
 			t.Errorf("after the outage, the chain is %+v", chain)

@@ -17,6 +17,7 @@ import (
 	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/app/sim"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -31,7 +32,7 @@ func subscription(channels client.Channels, tf market.Timeframe, symbols ...mark
 
 // failOver takes the socket away, so that the gateway polls.
 func (b *bubble) failOver() {
-	b.SetFaults(fyersim.Faults{Refuse: true})
+	b.SetFaults(simkit.Faults{Refuse: true})
 	b.Drop()
 	synctest.Wait()
 }
@@ -75,7 +76,7 @@ func TestANewSocketGetsWhatIsWantedByThen(t *testing.T) {
 		dropped.stop()
 		b.stream(c, subscription(client.Bars, market.Second1, "NSE.TCS-EQ"))
 		b.tradeFor(5, "800", sbin)
-		b.SetFaults(fyersim.Faults{})
+		b.SetFaults(simkit.Faults{})
 		b.tradeFor(40, "800", sbin)
 		expectSame(b.t, "the venue", b.Subscribed(), []string{sbin, "NSE.TCS-EQ"})
 		if got, want := fmt.Sprint(b.Stats().Subscribes), "map[NSE.INFY-EQ:1 NSE.SBIN-EQ:2 NSE.TCS-EQ:1]"; got != want {

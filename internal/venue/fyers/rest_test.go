@@ -17,6 +17,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/quota"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -39,7 +40,7 @@ func (r *rig) answer(status int, body string) {
 func TestPollGivesEveryKindOfSymbolAndSetsABadOneAside(t *testing.T) {
 	r := overTCP(t)
 	r.sim.NewMarket().Step()
-	r.sim.SetFaults(fyersim.Faults{BadEntries: []market.Symbol{tcs}})
+	r.sim.SetFaults(simkit.Faults{BadEntries: []market.Symbol{tcs}})
 	u, err := r.poll(r.symbols...)
 	if err != nil || len(u.Ticks) != len(r.symbols)-1 || len(u.Losses) != 1 || u.Losses[0].Symbol != tcs || u.Losses[0].Why.Code != feed.Unknown {
 		t.Fatalf("%d ticks, losses %v, %v", len(u.Ticks), u.Losses, err)
@@ -53,7 +54,7 @@ func TestPollGivesEveryKindOfSymbolAndSetsABadOneAside(t *testing.T) {
 			t.Errorf("\n got %v\nwant %v", tick.Quote, want)
 		}
 	}
-	r.sim.SetFaults(fyersim.Faults{BadCalls: []market.Symbol{tcs}})
+	r.sim.SetFaults(simkit.Faults{BadCalls: []market.Symbol{tcs}})
 	if _, err := r.poll(sbin, tcs); !errors.Is(err, feed.ErrBadBatch) {
 		t.Errorf("a failed batch gave %v", err)
 	}
@@ -126,7 +127,7 @@ func TestErrorsAreToldApart(t *testing.T) {
 
 func TestTheMinutesLimitIsNotBreachedAFourthTime(t *testing.T) {
 	inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
-		r.sim.SetFaults(fyersim.Faults{Throttle: true})
+		r.sim.SetFaults(simkit.Faults{Throttle: true})
 		for range 3 {
 			_, _ = r.poll(sbin)
 		}

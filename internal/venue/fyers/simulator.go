@@ -173,7 +173,7 @@ func (s *Simulator) Settings(on bool) config.Table {
 }
 
 // Heal implements simkit.Simulator.
-func (s *Simulator) Heal() { s.SetFaults(fyersim.Faults{}) }
+func (s *Simulator) Heal() { s.SetFaults(simkit.Faults{}) }
 
 // Controls implements simkit.Simulator.
 func (s *Simulator) Controls() map[string]simkit.Control {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -40,7 +41,7 @@ func (r *rig) expectSubscribed(want ...string) {
 
 func TestEveryPriceReachesItsOwnSymbolAcrossReconnects(t *testing.T) {
 	r := overTCP(t)
-	r.sim.SetFaults(fyersim.Faults{Shuffle: true})
+	r.sim.SetFaults(simkit.Faults{Shuffle: true})
 	trading := r.sim.NewMarket()
 	for range 3 {
 		c := r.connect(quotes, r.symbols...)
@@ -148,9 +149,9 @@ func TestTwoTickersOfOneIndex(t *testing.T) {
 }
 
 func TestTopicWithNoSnapshotIsLost(t *testing.T) {
-	for manner, want := range map[fyersim.Manner]feed.Code{fyersim.Explain: feed.Capacity, fyersim.Ignore: feed.Unavailable} {
+	for manner, want := range map[simkit.Manner]feed.Code{simkit.Explain: feed.Capacity, simkit.Ignore: feed.Unavailable} {
 		inFakeTime(t, fyersim.Plan{Name: "Prime", Symbols: 1}, func(t *testing.T, r *rig) {
-			r.sim.SetFaults(fyersim.Faults{Manner: manner})
+			r.sim.SetFaults(simkit.Faults{Manner: manner})
 			c := r.connect(quotes, sbin)
 			c.changes <- []feed.Interest{{Symbol: sbin, Channels: quotes | feed.Books}, {Symbol: tcs, Channels: quotes}}
 			book, all := next(t, c.losses), next(t, c.losses)
@@ -163,7 +164,7 @@ func TestTopicWithNoSnapshotIsLost(t *testing.T) {
 
 func TestQuietConnectionLivesOnPongs(t *testing.T) {
 	inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
-		r.sim.SetFaults(fyersim.Faults{Mute: true})
+		r.sim.SetFaults(simkit.Faults{Mute: true})
 		c := r.connect(quotes, sbin)
 		time.Sleep(10*time.Minute + time.Second)
 		if len(c.ended)+len(c.losses)+len(c.ticks) != 0 || r.sim.Stats().Pings != 60 {
@@ -193,12 +194,12 @@ func TestEverySecondMessageIsAcked(t *testing.T) {
 
 // Only an explicit refusal is blamed on the token: a close or silence could be the network.
 func TestDeadTokenEndsTheStreamInEveryManner(t *testing.T) {
-	for _, manner := range []fyersim.Manner{fyersim.Explain, fyersim.HangUp, fyersim.Ignore} {
+	for _, manner := range []simkit.Manner{simkit.Explain, simkit.HangUp, simkit.Ignore} {
 		inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
-			r.sim.SetFaults(fyersim.Faults{Manner: manner})
+			r.sim.SetFaults(simkit.Faults{Manner: manner})
 			r.sim.ExpireToken()
 			err := next(t, r.connect(quotes, sbin).ended)
-			if err == nil || errors.Is(err, feed.ErrToken) != (manner == fyersim.Explain) || time.Since(start) > 10*time.Second {
+			if err == nil || errors.Is(err, feed.ErrToken) != (manner == simkit.Explain) || time.Since(start) > 10*time.Second {
 				t.Errorf("manner %d: after %s, %v", manner, time.Since(start), err)
 			}
 			r.writeToken(r.sim.NewToken())
@@ -214,7 +215,7 @@ func TestExpiredContractIsNotSubscribed(t *testing.T) {
 			t.Errorf("lost %v", loss)
 		}
 		r.expectSubscribed("NSE.SBIN-EQ")
-		r.sim.SetFaults(fyersim.Faults{MastersDown: true})
+		r.sim.SetFaults(simkit.Faults{MastersDown: true})
 		if _, err := r.Lookup(t.Context(), future); err == nil || !strings.Contains(err.Error(), "has expired") {
 			t.Errorf("an old master gave %v", err)
 		}

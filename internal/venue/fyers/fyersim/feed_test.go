@@ -17,6 +17,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/fyers/hsm"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -130,7 +131,7 @@ func TestSubscriptionsAreObserved(t *testing.T) {
 
 func TestSilences(t *testing.T) {
 	for name, tc := range map[string]struct {
-		before fyersim.Faults
+		before simkit.Faults
 		header http.Header
 		after  func(*fyersim.Venue)
 
@@ -140,7 +141,7 @@ func TestSilences(t *testing.T) {
 		"healthy":              {replies: 2, ticks: 2, pongs: true},
 		"stall":                {after: (*fyersim.Venue).Stall, replies: 2, ticks: 1, pongs: true},
 		"hang":                 {after: (*fyersim.Venue).Hang, replies: 2, ticks: 1},
-		"mute":                 {before: fyersim.Faults{Mute: true}, replies: 1, pongs: true},
+		"mute":                 {before: simkit.Faults{Mute: true}, replies: 1, pongs: true},
 		"authorization header": {header: http.Header{"Authorization": {"x"}}, pongs: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -151,7 +152,7 @@ func TestSilences(t *testing.T) {
 				if tc.after != nil {
 					tc.after(r.Venue)
 				}
-				r.SetFaults(fyersim.Faults{})
+				r.SetFaults(simkit.Faults{})
 				r.Trade(sbin, dec("813"), 1)
 				equal(t, "replies", len(c.seen().replies), tc.replies)
 				equal(t, "ticks", len(c.seen().ticks), tc.ticks)
@@ -164,13 +165,13 @@ func TestSilences(t *testing.T) {
 }
 
 func TestRefusalsInEachManner(t *testing.T) {
-	for manner, want := range map[fyersim.Manner]struct{ explained, closed bool }{
-		fyersim.Explain: {true, false}, fyersim.HangUp: {false, true}, fyersim.Ignore: {},
+	for manner, want := range map[simkit.Manner]struct{ explained, closed bool }{
+		simkit.Explain: {true, false}, simkit.HangUp: {false, true}, simkit.Ignore: {},
 	} {
 		plan := fyersim.Standard
 		plan.Symbols = 2
 		bubble(t, fyersim.Options{Plan: plan}, three, func(t *testing.T, r *rig) {
-			r.SetFaults(fyersim.Faults{Manner: manner})
+			r.SetFaults(simkit.Faults{Manner: manner})
 			first := r.connect(sbinTopic, mmTopic)
 			equal(t, "snapshots within the cap", len(first.seen().snapshot), 2)
 			got := r.connect(niftyTopic).seen()
@@ -202,11 +203,11 @@ func stockTopics(n int) (topics []string) {
 
 func TestRefuseAndShuffle(t *testing.T) {
 	bubble(t, fyersim.Options{}, fyersim.Stocks(20), func(t *testing.T, r *rig) {
-		r.SetFaults(fyersim.Faults{Refuse: true})
+		r.SetFaults(simkit.Faults{Refuse: true})
 		if _, err := r.dial(nil); err == nil || r.Stats().Dials != 1 || r.Stats().Connections != 0 {
 			t.Errorf("dial: %v, with %+v", err, r.Stats())
 		}
-		r.SetFaults(fyersim.Faults{Shuffle: true})
+		r.SetFaults(simkit.Faults{Shuffle: true})
 		first, second := r.connect(stockTopics(20)...).seen(), r.connect(stockTopics(20)...).seen()
 		if len(first.snapshot) != 20 || slices.Equal(first.snapshot, second.snapshot) {
 			t.Errorf("snapshots came as %v, then %v", first.snapshot, second.snapshot)

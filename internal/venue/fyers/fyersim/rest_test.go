@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -26,16 +27,16 @@ func TestQuotes(t *testing.T) {
 		r.expect("/data/quotes?symbols=NSE.SBIN-EQ", 200, `"code":-300`)
 		r.expect(quoteSBIN+strings.Repeat(",X", 50), 422, `"code":-50`)
 
-		r.SetFaults(fyersim.Faults{BadEntries: []market.Symbol{mm}})
+		r.SetFaults(simkit.Faults{BadEntries: []market.Symbol{mm}})
 		r.expect(both, 200, `"lp":812.5`)
 		r.expect(both, 200, `"code":-300`)
-		r.SetFaults(fyersim.Faults{BadCalls: []market.Symbol{mm}})
+		r.SetFaults(simkit.Faults{BadCalls: []market.Symbol{mm}})
 		r.expect(both, 422, `"code":-300`)
 		r.expect(quoteSBIN, 200, `"lp":812.5`)
 		time.Sleep(time.Second)
-		r.SetFaults(fyersim.Faults{Throttle: true})
+		r.SetFaults(simkit.Faults{Throttle: true})
 		r.expect(quoteSBIN, 429, `"code":-360`)
-		r.SetFaults(fyersim.Faults{RESTDown: true})
+		r.SetFaults(simkit.Faults{RESTDown: true})
 		r.expect(quoteSBIN, 503, "Service Unavailable")
 		equal(t, "calls and breaches", [...]int{r.Stats().Calls["quotes"], r.Stats().Breaches}, [...]int{10, 0})
 	})
@@ -117,7 +118,7 @@ func TestMastersAgreeWithTheTokenCall(t *testing.T) {
 		}
 		r.expect("/sym_details/index_hsm_mapping.json", 200, `"NSE:NIFTY50-INDEX":"Nifty 50"`)
 		r.expect("/sym_details/NOPE.csv", 404, "")
-		r.SetFaults(fyersim.Faults{MastersDown: true})
+		r.SetFaults(simkit.Faults{MastersDown: true})
 		r.expect("/sym_details/NSE_CM.csv", 503, "")
 	})
 }

@@ -50,7 +50,7 @@ type Venue struct {
 	conns    map[*conn]struct{}
 	accounts accounts
 	quota    quota
-	faults   Faults
+	faults   simkit.Faults
 	usual    map[string]Hours  // by master, where they are not Options.Hours
 	special  map[int64][]Hours // by midnight
 	feeds    []*simkit.Feed    // its own, and those of the brokers that relay it
