@@ -27,17 +27,20 @@ func TestTheNextTradeClosesEveryTimeframe(t *testing.T) {
 	r.wantAbsent("10:15:00-10:15:03 withheld=false")
 }
 
-func TestALaterStampShortensTheWaitForASecond(t *testing.T) {
+func TestAStampClosesASecondOnceItIsTwoAhead(t *testing.T) {
 	r := newRig(t, "10:00:00").watch(1000)
 	r.to("10:00:05").tick(101, 1010)
-	for i, when := range []string{"10:00:06", "10:00:06.8"} {
+	report := func(when string, total int64) {
 		r.waitUntil(when)
-		tick := r.quote(101, 1010+5*int64(i))
+		tick := r.quote(101, total)
 		tick.TradeTime = at("10:00:05")
 		r.send(tick)
 	}
-	r.waitUntil("10:00:06.9")
-	r.want(market.Second1, "10:00:05-10:00:06 101 101 101 101 v=15")
+	report("10:00:06", 1010)
+	report("10:00:06.95", 1015)
+	r.want(market.Second1)
+	report("10:00:07", 1020)
+	r.want(market.Second1, "10:00:05-10:00:06 101 101 101 101 v=20")
 }
 
 func TestOnlyALaterTradeClosesAMinuteEarly(t *testing.T) {
@@ -56,6 +59,18 @@ func TestOnlyALaterTradeClosesAMinuteEarly(t *testing.T) {
 			t.Errorf("%s closed %s", name, show(minutes[0]))
 		}
 	}
+}
+
+func TestNoStampClosesAMinuteBeforeItsLastTrade(t *testing.T) {
+	r := newRig(t, "15:29:00").watch(1000)
+	r.to("15:29:59").tick(101, 1010)
+	for _, total := range []int64{1010, 1015} {
+		tick := r.to("15:30:01").quote(101, total)
+		tick.TradeTime = at("15:29:59")
+		r.send(tick)
+	}
+	r.wait(time.Second)
+	r.want(market.Second1, "15:29:59-15:30:00 101 101 101 101 v=15")
 }
 
 func TestAStampALittleAheadClosesNothingTooSoon(t *testing.T) {

@@ -71,15 +71,22 @@ func realTicks(t testing.TB, files ...string) (messages []message) {
 	return messages
 }
 
-// waits plays messages at their times of arrival. For each bar with trades, it
-// returns how long after its end it was published, by the venue's clock.
-func waits(messages []message, tf market.Timeframe) (waited []time.Duration, late uint64) {
+// played is what came of some messages. Only bars with trades count.
+type played struct {
+	bars   []market.Bar
+	waited []time.Duration // from each bar's end until it was published, by the venue's clock; sorted
+	late   uint64
+}
+
+// playAsArrived plays messages at their times of arrival.
+func playAsArrived(messages []message, tf market.Timeframe) (p played) {
 	b := bars.New(bars.Options{Calendar: calendar.Default(), Grace: grace})
 	now := instantAt(messages[0].arrives)
 	collect := func() {
 		for _, e := range b.Take().Entries {
 			if e.Timeframe == tf && !e.IsGap() && !e.Flags.Has(market.Flat) {
-				waited = append(waited, b.Clock(now).Sub(e.End))
+				p.bars = append(p.bars, e.Bar)
+				p.waited = append(p.waited, b.Clock(now).Sub(e.End))
 			}
 		}
 	}
@@ -104,8 +111,9 @@ func waits(messages []message, tf market.Timeframe) (waited []time.Duration, lat
 		b.Tick(now, &m.tick)
 		collect()
 	}
-	slices.Sort(waited)
-	return waited, b.LateTicks(0)
+	slices.Sort(p.waited)
+	p.late = b.LateTicks(0)
+	return p
 }
 
 func instantAt(t market.Time) bars.Instant { return bars.Instant{Wall: t, Mono: t.Sub(0)} }
@@ -126,9 +134,29 @@ func busyTicks() (messages []message) {
 
 func TestRealBarsWaitHalfTheGraceAndNoMoreTicksAreLate(t *testing.T) {
 	const lateWithTheWholeGrace = 39
-	waited, late := waits(realTicks(t, "tcs_nse.csv"), market.Second1)
-	if share := medianShare(waited); share > 0.5 || late > lateWithTheWholeGrace {
-		t.Errorf("the median wait is %.2f of the grace, and %d ticks were late", share, late)
+	for _, tf := range []market.Timeframe{market.Second1, market.Minute1} {
+		p := playAsArrived(realTicks(t, "tcs_nse.csv"), tf)
+		if share := medianShare(p.waited); share > 0.5 || p.late > lateWithTheWholeGrace {
+			t.Errorf("%s: the median wait is %.2f of the grace, and %d ticks were late", tf, share, p.late)
+		}
+	}
+}
+
+// An import plays each tick at its stamp. A tick that comes in time must give the same bar.
+func TestRealBarsDoNotDependOnWhenInItsSecondATickArrives(t *testing.T) {
+	imported := realTicks(t, "tcs_nse.csv")
+	slices.SortStableFunc(imported, func(a, b message) int { return cmp.Compare(a.tick.Time, b.tick.Time) })
+	live := slices.Clone(imported)
+	for i := range imported {
+		imported[i].arrives = imported[i].tick.Time
+		live[i].arrives = live[i].tick.Time
+		if i > 0 && live[i].tick.Time == live[i-1].tick.Time {
+			live[i].arrives += 950
+		}
+	}
+	got, want := playAsArrived(live, market.Second1), playAsArrived(imported, market.Second1)
+	if !slices.Equal(got.bars, want.bars) {
+		t.Errorf("%d live bars differ from %d imported ones", len(got.bars), len(want.bars))
 	}
 }
 
@@ -144,11 +172,11 @@ func BenchmarkBarWait(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			messages := read(b)
 			for b.Loop() {
-				seconds, late := waits(messages, market.Second1)
-				minutes, _ := waits(messages, market.Minute1)
-				b.ReportMetric(medianShare(seconds), "1s-median/grace")
-				b.ReportMetric(medianShare(minutes), "1m-median/grace")
-				b.ReportMetric(float64(late), "late-ticks")
+				seconds := playAsArrived(messages, market.Second1)
+				minutes := playAsArrived(messages, market.Minute1)
+				b.ReportMetric(medianShare(seconds.waited), "1s-median/grace")
+				b.ReportMetric(medianShare(minutes.waited), "1m-median/grace")
+				b.ReportMetric(float64(seconds.late), "late-ticks")
 			}
 		})
 	}

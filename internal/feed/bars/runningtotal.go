@@ -157,7 +157,9 @@ func (f *runningTotal) add(b *Builder, s *symbol, r *reading) Outcome {
 	if f.judgeTotal(b, s, r, day) == overtaken {
 		return NoBreak
 	}
-	return f.addFresh(b, s, r, day)
+	outcome := f.addFresh(b, s, r, day)
+	b.closeByStamp(s, r)
+	return outcome
 }
 
 // addStale takes in a tick that shows no trade today.
@@ -238,7 +240,6 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 	if traded || r.tradeTime != 0 {
 		b.noteLaterTrade(s, r)
 	}
-	b.noteLaterStamp(s, r)
 	if bar == nil {
 		return NoBreak
 	}
