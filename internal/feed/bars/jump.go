@@ -186,13 +186,18 @@ func (b *Builder) endOverdueJumps() {
 
 // priceJump reports whether a price is over twice the last, or under half of it.
 func priceJump(last, price market.Optional) (jump, bool) {
-	j := jump{field: priceField, from: last.OrZero(), to: price.OrZero(), size: absurd}
-	if tenfold(j.from, j.to) {
-		return j, true
+	from, to := last.OrZero(), price.OrZero()
+	if from == to {
+		return jump{}, false
 	}
-	j.size = large
-	smaller := lesser(j.from.Abs(), j.to.Abs())
-	return j, !smaller.IsZero() && greater(smaller, priceJumpMin).Less(j.to.Sub(j.from).Abs())
+	move, smaller := to.Sub(from).Abs(), lesser(from.Abs(), to.Abs())
+	switch {
+	case smaller.IsZero() || !smaller.Less(move):
+		return jump{}, false
+	case tenfold(from, to):
+		return jump{field: priceField, from: from, to: to, size: absurd}, true
+	}
+	return jump{field: priceField, from: from, to: to, size: large}, priceJumpMin.Less(move)
 }
 
 // tenfold reports whether two prices are over nine times the smaller apart. A

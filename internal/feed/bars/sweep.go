@@ -18,6 +18,9 @@ func (b *Builder) sweep() {
 		return
 	}
 	now := b.clock.now()
+	if b.horizon <= now && now.Add(-b.opts.Grace) < b.horizon+second {
+		return
+	}
 	future := never
 	if b.clock.source == stamped {
 		future = max(now, b.clock.present.Wall).Add(futureMax)
@@ -86,7 +89,9 @@ func (b *Builder) catchUp(s *symbol) {
 		b.lose(s, s.covered, market.GapUpstream)
 		s.covered = 0
 	}
-	b.closeTo(s, min(max(b.horizon, s.earlyTo), s.closeLimit()))
+	if to := min(max(b.horizon, s.earlyTo), s.closeLimit()); to > s.closed || to >= s.longerDue {
+		b.closeTo(s, to)
+	}
 	b.schedule(s)
 }
 

@@ -70,7 +70,11 @@ func (t *total) rise(sent market.Decimal, day market.Time) market.Decimal {
 	case day > t.day:
 		return sent
 	}
-	return t.unwrap(sent).Sub(t.value.OrZero())
+	stored := t.value.OrZero()
+	if sent.Less(stored) {
+		sent = t.unwrap(sent)
+	}
+	return sent.Sub(stored)
 }
 
 // raise takes in a total of the given day, and returns the volume that it adds.
