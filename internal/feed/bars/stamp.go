@@ -27,6 +27,9 @@ type stampGuard struct {
 	noted   sighting // the newest stamp that may be old, such as a snapshot's
 	rival   rivalClock
 	waiting []reading // the updates that are to be placed by one clock or the other
+
+	// patience is how long they may wait for evidence.
+	patience time.Duration
 }
 
 // sighting is a stamp, and the monotonic time at which it arrived.
@@ -78,7 +81,7 @@ func (g *stampGuard) deadline() time.Duration {
 	if g.rival.stamps > 0 { // a run that a wild stamp interrupted gets time to begin again
 		since = min(max(since, g.rival.first.mono), since+stampWait)
 	}
-	return since + stampWait
+	return since + g.patience
 }
 
 // NoteStamp takes in a stamp that may be old, such as a snapshot's. It never sets
@@ -147,8 +150,17 @@ func (b *Builder) startOfClock(r *reading) market.Time {
 }
 
 func (b *Builder) wait(r *reading) Outcome {
-	b.stamps.waiting = append(b.stamps.waiting, *r)
-	if len(b.stamps.waiting) == stampWaitMax {
+	g := &b.stamps
+	if len(g.waiting) == 0 {
+		g.patience = stampWait
+	}
+	// With nothing to side with either, the stamp may be wild or the local clock
+	// wrong. A guess could date the series days ahead, so a thin symbol gets time to say more.
+	if !b.clock.known() && !g.vouched && r.stamp > 0 && r.stamp.Sub(r.arrived.Wall).Abs() > behindMax {
+		g.patience = outlast
+	}
+	g.waiting = append(g.waiting, *r)
+	if len(g.waiting) == stampWaitMax {
 		b.endStampWait()
 	}
 	return NoBreak

@@ -47,8 +47,8 @@ func newStream(dice *rand.Rand, byTrade bool) stream {
 	symbols := []market.Symbol{sbin, tcs}[:1+dice.IntN(2)]
 	withRange := dice.IntN(2) == 0
 	s.pace = []market.Time{1, 1, 10}[dice.IntN(3)]
-	if s.pace > 1 {
-		s.skew = 0 // a thin stream's first stamps have too little other evidence
+	if s.pace > 1 && s.skew.Abs() < time.Minute {
+		s.skew = 0 // a thin stream starts by such a clock, and its next trades are flagged late
 	}
 	total := []int64{[]int64{1_000_000, 30_000_000}[dice.IntN(2)], 40_000}
 	high, low := int64(1010), int64(990)
@@ -194,6 +194,19 @@ func firstDifference(got, want []series.Entry) string {
 		return shown
 	}
 	return "got" + next(got) + "\nwant" + next(want)
+}
+
+func TestAWildFirstStampIsNotSettledByAWrongLocalClock(t *testing.T) {
+	r := newRig(t, "11:00:00")
+	r.skew = 2 * day
+	r.snapshot(100, 1000)
+	wild := r.to("11:00:01").quote(101, 1010)
+	wild.Time = wild.Time.Add(year)
+	r.send(wild)
+	r.waitUntil("11:00:20")
+	r.tick(102, 1030)
+	r.wait(5 * time.Second)
+	r.want(market.Second1, "11:00:01-11:00:02 101 101 101 101 v=10", "11:00:20-11:00:21 102 102 102 102 v=20")
 }
 
 func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
