@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tickmux/tickmux/client"
-	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/india/instrument"
 	"github.com/tickmux/tickmux/internal/venue/fuzzy"
@@ -92,10 +91,15 @@ func underlyingNamed(ctx context.Context, monitor *client.Client, name string) (
 	}
 	for _, exchange := range []string{"MCX", "NSE", "BSE"} { // NSE lists commodities too, but they hardly trade
 		family := exchange + "." + strings.TrimSpace(name)
-		_, err := monitor.Instruments(ctx, family, client.Contracts{Kinds: []client.InstrumentKind{instrument.Future}})
-		if rejected, ok := errors.AsType[*client.RejectedError](err); !ok || rejected.Code != string(feed.Unknown) {
-			return strings.ToUpper(family), err
+		list, err := monitor.Instruments(ctx, family, client.Contracts{})
+		rejected, isRejected := errors.AsType[*client.RejectedError](err)
+		switch {
+		case isRejected && !rejected.Retrying():
+			continue
+		case len(list) > 0 && list[0].Expiry == 0: // the share or index
+			return string(list[0].Symbol), nil
 		}
+		return strings.ToUpper(family), err
 	}
 	return "", fmt.Errorf("no instrument is called %.100q: did you mean %s?", name, best.Symbol)
 }
