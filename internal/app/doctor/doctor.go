@@ -39,8 +39,9 @@ func finding(verdict Verdict, check, format string, args ...any) Finding {
 // Examine checks the machine that has the settings c. It makes one REST call to
 // each venue in use.
 func Examine(ctx context.Context, c config.Config, client *http.Client, now func() time.Time) []Finding {
+	socket, running := checkSocket(ctx, c)
 	if c.IsEdge() {
-		return []Finding{checkSocket(ctx, c), checkAlerts(c)}
+		return []Finding{socket, checkAlerts(c)}
 	}
 	replies := &clockWatch{next: client.Transport, now: now}
 	env := venue.Env{Client: &http.Client{Transport: replies}, Now: now, Log: slog.New(slog.DiscardHandler)}
@@ -52,7 +53,7 @@ func Examine(ctx context.Context, c config.Config, client *http.Client, now func
 	var findings []Finding
 	hasBroker := slices.ContainsFunc(drivers.Accounts(c), drivers.Account.IsBroker)
 	for _, m := range markets {
-		exam := marketExam{OpenMarket: m, recorded: onExchanges(c.Record, m.Exchanges), now: now()}
+		exam := marketExam{OpenMarket: m, recorded: onExchanges(c.Record, m.Exchanges), running: running, now: now()}
 		isIndia := m.Name == venue.India.Name
 		if isIndia {
 			findings = append(findings, checkMasters(ctx, c, env))
@@ -69,7 +70,7 @@ func Examine(ctx context.Context, c config.Config, client *http.Client, now func
 			break
 		}
 	}
-	return append(findings, replies.check(), checkDisk(c, now()), checkSocket(ctx, c), checkAlerts(c))
+	return append(findings, replies.check(), checkDisk(c, now()), socket, checkAlerts(c))
 }
 
 func onExchanges(symbols []market.Symbol, exchanges []string) []market.Symbol {

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickmux/tickmux/client"
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/daemon"
 	"github.com/tickmux/tickmux/internal/app/sim"
@@ -158,11 +159,23 @@ func TestARunningGatewayIsAsked(t *testing.T) {
 	m.check(err)
 	defer func() { m.check(gateway.Stop()) }()
 
-	if got := checkSocket(t.Context(), m.Config); got.Verdict != Pass {
+	if got, _ := checkSocket(t.Context(), m.Config); got.Verdict != Pass {
 		t.Errorf("the gateway of these settings: %v", got)
 	}
+
+	m.fault("refuse")
+	strategy := client.Open(client.Options{Socket: string(m.Socket)})
+	defer strategy.Close()
+	for e, err := range strategy.Stream(t.Context(), client.Subscription{Symbols: []string{"NSE.SBIN-EQ"}}) {
+		m.check(err)
+		if e.Kind == client.KindStatus && e.Status.State == "degraded" {
+			m.expectFailures("is polling it", "fyers")
+			break
+		}
+	}
+
 	m.Simulated = false
-	if got := checkSocket(t.Context(), m.Config); got.Verdict != Fail {
+	if got, _ := checkSocket(t.Context(), m.Config); got.Verdict != Fail {
 		t.Errorf("made-up prices on a real gateway's socket: %v", got)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/serve/server"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/store"
 )
 
@@ -96,12 +97,27 @@ func tryWriting(dir string) error {
 	return errors.Join(f.Close(), os.Remove(f.Name()))
 }
 
-func checkSocket(ctx context.Context, c config.Config) Finding {
-	const check = "socket"
-	if conn, err := net.DialTimeout("unix", string(c.Socket), gatewayPatience); err == nil {
-		conn.Close()
-		return checkGateway(ctx, c)
+// checkSocket also returns the venues of the gateway that runs on it, if one does.
+func checkSocket(ctx context.Context, c config.Config) (Finding, []wire.VenueStats) {
+	conn, err := net.DialTimeout("unix", string(c.Socket), gatewayPatience)
+	if err != nil {
+		return checkFreeSocket(c), nil
 	}
+	conn.Close()
+
+	ctx, cancel := context.WithTimeout(ctx, gatewayPatience)
+	defer cancel()
+	monitor := client.Open(client.Options{Socket: string(c.Socket), Name: "tickmux doctor", Monitor: true})
+	defer monitor.Close()
+	stats, err := monitor.Stats(ctx)
+	if err != nil {
+		return finding(Fail, "socket", "the gateway on %s does not answer (%v): restart it", c.Socket, err), nil
+	}
+	return checkGateway(c, stats), stats.Venues
+}
+
+func checkFreeSocket(c config.Config) Finding {
+	const check = "socket"
 	listener, err := server.ListenUnix(string(c.Socket))
 	if err != nil {
 		return finding(Fail, check, "%v", err)
@@ -110,16 +126,9 @@ func checkSocket(ctx context.Context, c config.Config) Finding {
 	return finding(Warn, check, "%s is usable, but no gateway is running on it: start `tickmux serve`", c.Socket)
 }
 
-func checkGateway(ctx context.Context, c config.Config) Finding {
+func checkGateway(c config.Config, stats wire.Stats) Finding {
 	const check = "socket"
-	ctx, cancel := context.WithTimeout(ctx, gatewayPatience)
-	defer cancel()
-	monitor := client.Open(client.Options{Socket: string(c.Socket), Name: "tickmux doctor", Monitor: true})
-	defer monitor.Close()
-	stats, err := monitor.Stats(ctx)
 	switch {
-	case err != nil:
-		return finding(Fail, check, "the gateway on %s does not answer (%v): restart it", c.Socket, err)
 	case stats.Simulated && c.Origin() == config.Real:
 		return finding(Fail, check, "the gateway on %s serves made-up prices: stop it, and start `tickmux serve`", c.Socket)
 	case stats.Recorder != nil && stats.Recorder.Error != "":

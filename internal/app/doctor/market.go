@@ -15,6 +15,7 @@ import (
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/india/daily"
 	"github.com/tickmux/tickmux/internal/india/instrument"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/drivers"
 	"github.com/tickmux/tickmux/internal/venue/login"
@@ -45,7 +46,8 @@ func checkMasters(ctx context.Context, c config.Config, env venue.Env) Finding {
 // marketExam is the checks of one market.
 type marketExam struct {
 	drivers.OpenMarket
-	recorded []market.Symbol // its part of `record`
+	recorded []market.Symbol   // its part of `record`
+	running  []wire.VenueStats // of the gateway, if one runs
 	now      time.Time
 }
 
@@ -92,6 +94,12 @@ func (m *marketExam) checkVenue(ctx context.Context, v feed.Venue) Finding {
 		return finding(Fail, check, "the login expires at %s, before the close: %s", expires, credential.Remedy)
 	}
 
+	// A broker may allow one price a second, and a gateway that polls it takes them all.
+	for _, running := range m.running {
+		if running.Venue == check && feed.State(running.State) == feed.Degraded {
+			return finding(Fail, check, "its socket fails, so the gateway is polling it: %s", running.Detail)
+		}
+	}
 	err := m.call(ctx, v)
 	switch {
 	case errors.Is(err, feed.ErrToken):
