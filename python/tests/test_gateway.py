@@ -237,6 +237,21 @@ class GatewayTest(unittest.TestCase):
             self.assertEqual(frame.call_symbol[chain.atm], calls[chain.atm])
             self.assertEqual((str(frame.put_iv.dtype), frame.attrs["expiry"]), ("float64", expiry))
 
+    def test_the_straddle_makes_the_same_trades_live_and_in_a_replay(self):
+        def trades():
+            command = [sys.executable, "-B", ROOT / "examples/straddle/main.py", "--seconds", "2"]
+            return subprocess.check_output(command, env={**os.environ, "TICKMUX_SOCKET": own.socket}, text=True)
+
+        own = Gateway()
+        self.addCleanup(own.close)
+        began = datetime.now(timezone.utc)
+        own.start("serve", "--demo", TICKMUX_STORE_QUOTES="true")
+        live = trades()
+        self.assertRegex(live, r"^.* sell (\d+) at .*\n.* buy \1 at .* profit .*\n$")
+        own.stop()
+        own.start("replay", "--from", began.isoformat())
+        self.assertEqual(trades(), live)
+
     def test_the_gateways_bars_and_quotes_fit_the_patterns(self):
         with mock.patch.object(Decoder, "_decode", autospec=True, side_effect=Decoder._decode) as library:
             events = self.client(number=Decimal).stream(SBIN, ["bar", "quote", "tick"], tf=["1s", "1m"], history=5)
