@@ -1,5 +1,5 @@
 // Package dhan is Dhan's DhanHQ API as a venue: its binary socket, REST quotes and
-// candles, and the daily login. docs/reference/dhan.md describes it for users.
+// candles, and the daily login. docs/reference/brokers.md describes it for users.
 package dhan
 
 import (

@@ -1,5 +1,5 @@
 // Package fyers is the FYERS venue: its binary socket, REST quotes and candles,
-// and the daily login. docs/reference/fyers.md describes it for users.
+// and the daily login. docs/reference/brokers.md describes it for users.
 package fyers
 
 import (

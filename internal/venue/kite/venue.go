@@ -1,5 +1,5 @@
 // Package kite is Zerodha's Kite Connect as a venue: its binary socket, REST quotes and
-// candles, and the daily login. docs/reference/kite.md describes it for users.
+// candles, and the daily login. docs/reference/brokers.md describes it for users.
 package kite
 
 import (
