@@ -47,6 +47,7 @@ nfpms:
       - { src: README.md, dst: /usr/share/doc/tickmux/README.md }
       - { src: CHANGELOG.md, dst: /usr/share/doc/tickmux/CHANGELOG.md }
       - { src: docs/dashboard.png, dst: /usr/share/doc/tickmux/docs/dashboard.png }
+      - { src: docs/guide, dst: /usr/share/doc/tickmux/docs/guide, type: tree }
       - { src: docs/reference, dst: /usr/share/doc/tickmux/docs/reference, type: tree }
 
 snapshot:

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"github.com/tickmux/tickmux/internal/app/sim"
 	"github.com/tickmux/tickmux/internal/testkit/wiretest"
 	"github.com/tickmux/tickmux/market"
@@ -65,57 +67,94 @@ func TestTheReadmesStrategiesWarmUp(t *testing.T) {
 }
 
 // firstWords maps each command that runs until it is stopped to what it prints once it works.
-var firstWords = map[string]string{"serve": "msg=serving", "sim": "Simulating", "replay": "TICKMUX_SOCKET=", "watch": " bar ", "chain": "STRIKE"}
+var firstWords = map[string]string{"serve": "msg=serving", "sim": "Simulating", "replay": "TICKMUX_SOCKET=", "watch": " bar "}
 
 // reader is someone who types the manual's commands into a shell.
 type reader struct {
 	*machine
-	dir     string
-	places  *strings.Replacer // gives the test its own port and temporary folder
+	dir     string            // their home and working directory
+	temp    string            // holds the socket, and the programs on their PATH
+	places  *strings.Replacer // puts the test's own ports and folders in place of the manual's
 	running []*process
 }
 
-// newReader has a running gateway, a recording and the tick files that the manual names.
+// newReader has tickmux and its Python client installed, and no settings.
 func newReader(t *testing.T) *reader {
-	r := &reader{machine: &machine{t: t, socket: wiretest.SocketPath(t)}, dir: t.TempDir()}
-	temp := filepath.Dir(r.socket)
+	r := &reader{machine: &machine{t: t}, dir: t.TempDir()}
+	r.temp = filepath.Dir(wiretest.SocketPath(t))
+	r.dataDir = filepath.Join(r.dir, ".local/share/tickmux")
+	r.env = []string{
+		asCommand + "=1", "HOME=" + r.dir, "XDG_DATA_HOME=" + filepath.Dir(r.dataDir), "XDG_RUNTIME_DIR=" + r.temp,
+		"TMPDIR=" + r.temp, "PATH=" + r.temp + "/bin:" + os.Getenv("PATH"), "TICKMUX_HTTP_LISTEN=127.0.0.1:0",
+	}
+	r.places = strings.NewReplacer("/tmp/", r.temp+"/", "127.0.0.1:7430", freeAddress(t))
+
+	check(t, os.Mkdir(filepath.Join(r.temp, "bin"), 0o700))
+	self, err := os.Executable()
+	check(t, err)
+	check(t, os.Symlink(self, filepath.Join(r.temp, "bin/tickmux")))
+	python, err := exec.LookPath(cmp.Or(os.Getenv("TICKMUX_PYTHON"), "python3"))
+	check(t, err)
+	library, err := filepath.Abs("../../../python/src")
+	check(t, err)
+	r.install("python", fmt.Sprintf(`PYTHONPATH='%s' exec '%s' -Bu "$@"`, library, python))
+	return r
+}
+
+func freeAddress(t *testing.T) string {
 	port, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	check(t, port.Close())
-	r.places = strings.NewReplacer("/tmp/", temp+"/", "127.0.0.1:7430", port.Addr().String())
+	return port.Addr().String()
+}
 
-	// The settings are in a file, since the environment would override a --config.
-	settings, err := startVenues(t, sim.Options{}).Settings()
+func (r *reader) install(name, script string) {
+	check(r.t, os.WriteFile(filepath.Join(r.temp, "bin", name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+}
+
+func (r *reader) save(name, text string) {
+	check(r.t, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o600))
+}
+
+// saveSettings puts them in a file, since the environment would override a --config.
+func (r *reader) saveSettings(settings map[string]any) {
+	text, err := toml.Marshal(settings)
+	check(r.t, err)
+	r.save("config.toml", string(text))
+	r.env = append(r.env, "TICKMUX_CONFIG="+filepath.Join(r.dir, "config.toml"))
+}
+
+// simulatedSettings lead to the simulators, and leave the socket and the data folder at their defaults.
+func simulatedSettings(t *testing.T, venues *simulator) (settings map[string]any) {
+	text, err := venues.Settings()
 	check(t, err)
-	r.dataDir = filepath.Join(r.dir, ".local/share/tickmux")
-	settings = regexp.MustCompile(`(?m)^data_dir = .*`).ReplaceAll(settings, nil)
-	settings = regexp.MustCompile(`(?m)^socket = .*`).ReplaceAll(settings, []byte("socket = '"+r.socket+"'"))
-	check(t, os.WriteFile(filepath.Join(r.dir, "config.toml"), settings, 0o600))
-	self, err := os.Executable()
-	check(t, err)
-	check(t, os.Symlink(self, filepath.Join(temp, "tickmux")))
-	r.env = []string{
-		asCommand + "=1", "HOME=" + r.dir, "XDG_DATA_HOME=" + filepath.Dir(r.dataDir), "TMPDIR=" + temp,
-		"PATH=" + temp + ":" + os.Getenv("PATH"), "TICKMUX_CONFIG=" + filepath.Join(r.dir, "config.toml"),
-	}
+	check(t, toml.Unmarshal(text, &settings))
+	delete(settings, "socket")
+	delete(settings, "data_dir")
+	return settings
+}
+
+func (r *reader) shell(line string) *process {
+	p := r.command("-c", line)
+	p.Path = "/bin/sh"
+	p.Dir = r.dir
+	return p
+}
+
+// newSeasonedReader has a running gateway, a recording and the files that the reference names.
+func newSeasonedReader(t *testing.T) *reader {
+	r := newReader(t)
+	r.saveSettings(simulatedSettings(t, startVenues(t, sim.Options{})))
 
 	r.with("TICKMUX_RECORD=NSE.SBIN-EQ,GEMINI.BTCUSD,GEMINI.ETHUSD").serve()
 	for _, symbol := range []market.Symbol{"NSE.SBIN-EQ", "GEMINI.BTCUSD", "GEMINI.ETHUSD"} {
 		r.awaitRecording(symbol)
 	}
 	check(t, os.Mkdir(filepath.Join(r.dir, "ticks"), 0o700))
-	ticks := []byte(codeIn(t, "../../../docs/reference/import.md", "csv")[0])
 	for _, name := range []string{"ticks/day.csv", "morning.csv", "afternoon.csv"} {
-		check(t, os.WriteFile(filepath.Join(r.dir, name), ticks, 0o600))
+		r.save(name, codeIn(t, "../../../docs/reference/import.md", "csv")[0])
 	}
-	strategy := "import tickmux\nprint(next(iter(tickmux.Client().bars('NSE.SBIN-EQ'))))\n"
-	check(t, os.WriteFile(filepath.Join(r.dir, "strategy.py"), []byte(strategy), 0o600))
-	python, err := exec.LookPath(cmp.Or(os.Getenv("TICKMUX_PYTHON"), "python3"))
-	check(t, err)
-	library, err := filepath.Abs("../../../python/src")
-	check(t, err)
-	launcher := fmt.Sprintf("#!/bin/sh\nPYTHONPATH='%s' exec '%s' -B \"$@\"\n", library, python)
-	check(t, os.WriteFile(filepath.Join(temp, "python"), []byte(launcher), 0o700))
+	r.save("strategy.py", "import tickmux\nprint(next(iter(tickmux.Client().bars('NSE.SBIN-EQ'))))\n")
 	r.enter("gzip -c ticks/day.csv > ticks.csv.gz && tickmux import ticks/day.csv")
 	return r
 }
@@ -125,9 +164,7 @@ func (r *reader) enter(line string) {
 	r.t.Helper()
 	line = r.places.Replace(line)
 	firstWord, endless := firstWords[strings.Fields(line)[1]]
-	p := r.command("-c", line)
-	p.Path = "/bin/sh"
-	p.Dir = r.dir
+	p := r.shell(line)
 	if !endless || strings.Contains(line, " -- ") {
 		p.Env = r.with(ownStdin + "=1").env
 		if err := r.launch(p).wait(); err != nil {
@@ -149,7 +186,7 @@ func (r *reader) enter(line string) {
 	}
 }
 
-func TestTheManualsCommandsRunAsWritten(t *testing.T) {
+func TestTheReferencesCommandsRunAsWritten(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../../../docs/reference/*.md")
 	check(t, err)
@@ -165,7 +202,7 @@ func TestTheManualsCommandsRunAsWritten(t *testing.T) {
 	}
 
 	heedHangups(t)
-	r := newReader(t)
+	r := newSeasonedReader(t)
 	for _, line := range lines {
 		r.enter(line)
 	}
