@@ -56,7 +56,7 @@ func TestEachFrameIsOneMessageAmongThePongs(t *testing.T) {
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer peer.CloseNow()
+	defer func() { _ = peer.CloseNow() }()
 	running.Go(func() { _ = s.Write(buffers) }) // if it fails, so does a Read
 	running.Go(func() {
 		for peer.Ping(t.Context()) == nil {
