@@ -125,7 +125,7 @@ func (h *Hub) openChain(c *chainCandidate) (*sharedChain, *feed.Refusal) {
 	ch := &sharedChain{request: c.request, stream: c.stream, lastRound: h.now() - 1}
 	ch.basket = h.newBasket(v, ch)
 	if !ch.findRoom() {
-		return nil, new(ch.tooLarge(fmt.Sprintf("the plan streams %d, and %d are in use", v.Capacity, v.topics)))
+		return nil, new(ch.tooLarge(fmt.Sprintf("%d can be streamed, and %d are in use", v.Capacity, v.topics)))
 	}
 	h.chains = append(h.chains, ch)
 	h.admit(c.members, demand{topics: 1 << quoteTopic}, func(g grant) { ch.basket.add(g.symbol) })

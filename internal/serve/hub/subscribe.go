@@ -191,7 +191,11 @@ func (v *venue) fullReason() string {
 	if v.FreeBooks {
 		books = ","
 	}
-	return fmt.Sprintf("the %s plan streams %d symbols%s and all are in use: release some", strings.Join(v.Venues, " and "), v.Capacity, books)
+	plan := fmt.Sprintf("the %s plan streams %d symbols", v.Venues[0], v.Capacity)
+	if len(v.Venues) > 1 {
+		plan = fmt.Sprintf("%s stream %d symbols between them", strings.Join(v.Venues, " and "), v.Capacity)
+	}
+	return plan + books + " and all are in use: release some"
 }
 
 func (h *Hub) ack(id int64, granted []grant, rejected []wire.Rejection) wire.Ack {
