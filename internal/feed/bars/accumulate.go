@@ -35,8 +35,8 @@ type symbol struct {
 	publishedID uint64      // of the last trade in a published bar or gap
 
 	// Closing early.
-	tradedTo, stampedTo market.Time // how far its own trades and stamps show its bars to be over
-	earlyTo             market.Time // how far those have had their short wait
+	tradedTo market.Time // how far its own trades show its bars to be over
+	earlyTo  market.Time // how far they may close ahead of the horizon
 
 	// Flat bars.
 	lastTraded, lastClose    market.Decimal

@@ -84,7 +84,7 @@ type Builder struct {
 	jumpDue time.Duration // monotonic; no jump stops waiting before this
 	leadDue time.Duration // monotonic; no comparison of two streams needs a review before this
 
-	soon, later earlyQueue // those with the shortest wait, and with a longer one
+	early []earlyClose // in order of due time
 
 	holds      int         // symbols that are added and not released
 	reported   market.Time // the horizon of the last Progress
@@ -205,8 +205,7 @@ func (b *Builder) Advance(now Instant) {
 	}
 	b.sweep()
 	if now.Mono >= b.earlyDue() {
-		b.soon = b.closeEarly(b.soon)
-		b.later = b.closeEarly(b.later)
+		b.closeEarly()
 	}
 }
 

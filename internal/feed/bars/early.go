@@ -28,16 +28,6 @@ type earlyClose struct {
 	due     time.Duration // monotonic
 }
 
-// earlyQueue is in order of due time.
-type earlyQueue []earlyClose
-
-func (q earlyQueue) due() time.Duration {
-	if len(q) == 0 {
-		return noDeadline
-	}
-	return q[0].due
-}
-
 // noteLaterTrade takes a streamed trade as proof that the symbol's earlier seconds
 // are over. Stamps run backwards a little, but one symbol's trade times do not. The
 // proof reaches no further than the clock, which one reading cannot move far.
@@ -52,7 +42,7 @@ func (b *Builder) noteLaterTrade(s *symbol, r *reading) {
 	s.tradedTo = through
 	step := max((b.opts.Grace / stepsInGrace).Truncate(time.Millisecond), time.Millisecond)
 	due := (b.clock.present.Mono + stepsAfterTrade*step).Truncate(step)
-	b.soon = append(b.soon, earlyClose{symbol: s, through: through, due: due})
+	b.early = append(b.early, earlyClose{symbol: s, through: through, due: due})
 }
 
 // closeByStamp closes the seconds that a tick's stamp has left too far behind to
@@ -79,13 +69,18 @@ func (b *Builder) closeAhead(s *symbol, through market.Time) {
 	}
 }
 
-func (b *Builder) earlyDue() time.Duration { return min(b.soon.due(), b.later.due()) }
-
-// closeEarly publishes the bars of a queue that are due, and returns the rest of it.
-func (b *Builder) closeEarly(queue earlyQueue) earlyQueue {
-	done := 0
-	for ; done < len(queue) && queue[done].due <= b.clock.present.Mono; done++ {
-		b.closeAhead(queue[done].symbol, queue[done].through)
+func (b *Builder) earlyDue() time.Duration {
+	if len(b.early) == 0 {
+		return noDeadline
 	}
-	return slices.Delete(queue, 0, done)
+	return b.early[0].due
+}
+
+// closeEarly publishes the bars that have had their wait after a later trade.
+func (b *Builder) closeEarly() {
+	done := 0
+	for ; done < len(b.early) && b.early[done].due <= b.clock.present.Mono; done++ {
+		b.closeAhead(b.early[done].symbol, b.early[done].through)
+	}
+	b.early = slices.Delete(b.early, 0, done)
 }
