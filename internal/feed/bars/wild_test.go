@@ -230,7 +230,7 @@ func TestAJumpAtTheEndOfAnImportStands(t *testing.T) {
 	r.to("11:00:05").tick(101, 3_000_000)
 	r.Finish(r.now())
 	r.take()
-	r.want(market.Second1, "11:00:05-11:00:06 101 101 101 101 v=2000000")
+	r.want(market.Second1, "11:00:05-11:00:06 101 101 101 101 v=2000000 partial")
 }
 
 func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
