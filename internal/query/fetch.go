@@ -88,7 +88,7 @@ func (s *Service) fetchPage(ctx context.Context, p Period, send func([]series.En
 	var entries []series.Entry
 	var damage error
 	hasHoles := false
-	for e, err := range readWithLastGap(ctx, stored, p) {
+	for e, err := range withoutDisproved(readWithLastGap(ctx, stored, p)) {
 		switch {
 		case IsDamage(err):
 			damage = err
