@@ -47,17 +47,17 @@ func (s *Stream) awaitEvent() {
 	c := s.client
 	s.waiting = true
 	c.waiting.Add(1)
-	if c.link.replay {
+	if c.conn.replay {
 		c.wakeWriter()
 		c.room.Broadcast()
 	}
 	for len(s.buffer) == 0 && !s.ended {
-		if s.sub.Timeout == 0 || s.fedAt == 0 || c.link.replay {
+		if s.sub.Timeout == 0 || s.fedAt == 0 || c.conn.replay {
 			s.filled.Wait()
 			continue
 		}
 		waitAtMost(&s.filled, s.sub.Timeout-c.now().Sub(s.fedAt))
-		if !c.link.replay {
+		if !c.conn.replay {
 			s.checkStarved()
 		}
 	}
@@ -130,7 +130,7 @@ func (c *Client) makeRoom() {
 		handled[i] = s.handled.Load()
 	}
 	for i, s := range c.full {
-		if c.link.replay {
+		if c.conn.replay {
 			c.awaitReplayedLoop(s)
 		} else {
 			c.awaitLiveLoop(s, since, handled[i])

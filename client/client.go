@@ -63,7 +63,7 @@ type Client struct {
 	states  []Status // the latest of the gateway, then of each venue
 	lastID  int64
 	dropped int // events that lagging loops have lost, in all
-	link    link
+	conn    connState
 	hadReal bool // it has been served real prices, so it will take no simulated ones
 }
 

@@ -24,7 +24,7 @@ func (c *Client) keepConnected(ctx context.Context) {
 			return
 		}
 		c.mu.Lock()
-		if c.link.up {
+		if c.conn.up {
 			redial.Reset()
 		}
 		c.disconnected(err)
@@ -41,7 +41,7 @@ func (c *Client) keepConnected(ctx context.Context) {
 }
 
 func (c *Client) disconnected(why error) {
-	c.link = link{}
+	c.conn = connState{}
 	if errors.Is(why, errReplayOver) {
 		c.finish(why)
 		return

@@ -131,11 +131,11 @@ func (m *member) askFor(channels Channels) {
 
 // holdBy moves channels to a subscription, and releases any that is left with none.
 func (m *member) holdBy(sub int64, channels Channels) {
-	l := &m.stream.client.link
+	conn := &m.stream.client.conn
 	for _, emptied := range m.unhold(channels) {
-		l.release(holding{sub: emptied, symbol: m.symbol})
+		conn.release(holding{sub: emptied, symbol: m.symbol})
 	}
-	delete(l.released, holding{sub: sub, symbol: m.symbol})
+	delete(conn.released, holding{sub: sub, symbol: m.symbol})
 	if m.holds == nil {
 		m.holds = map[int64]Channels{}
 	}
@@ -162,7 +162,7 @@ func (m *member) leave() {
 		delete(c.routes, m.symbol)
 	}
 	for _, sub := range m.unhold(allChannels) {
-		c.link.release(holding{sub: sub, symbol: m.symbol})
+		c.conn.release(holding{sub: sub, symbol: m.symbol})
 	}
 	m.want = 0
 	c.wakeWriter()
@@ -240,7 +240,7 @@ func (m *member) reject(channels Channels, why *RejectedError) {
 	}
 	if why.Retrying() {
 		m.refused |= channels
-		s.client.link.retryLater()
+		s.client.conn.retryLater()
 		s.client.wakeWriter()
 		return
 	}

@@ -13,7 +13,7 @@ import (
 func (c *Client) receive(frame []byte) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.link.steps.asking {
+	if c.conn.steps.asking {
 		err = c.keepForStep(frame)
 	} else {
 		err = c.apply(frame)
@@ -87,7 +87,7 @@ func (c *Client) dispatch(frame []byte) error {
 	case "stats", "search", "instruments", "quotes", "history":
 		return handle(frame, func(m reply) { c.answer(m.ID, answer{frame: bytes.Clone(frame)}) })
 	case "ping":
-		c.link.pongDue = true
+		c.conn.pongDue = true
 		c.wakeWriter()
 	case "refused", "bye":
 		return farewell(kind, frame)
@@ -176,22 +176,22 @@ func (c *Client) onWelcome(frame []byte) error {
 	case !m.Provisional:
 		c.hadReal = true
 	}
-	c.link = link{up: true, replay: m.Replay, simulated: m.Simulated, requests: map[int64]*request{}}
+	c.conn = connState{up: true, replay: m.Replay, simulated: m.Simulated, requests: map[int64]*request{}}
 	c.setStatus(status)
 	c.wakeWriter()
 	return nil
 }
 
 func (c *Client) onAck(ack wire.Ack) {
-	r := c.link.requests[ack.ID]
+	r := c.conn.requests[ack.ID]
 	if r == nil {
 		return
 	}
-	if len(ack.Symbols) > 0 && !c.link.simulated {
+	if len(ack.Symbols) > 0 && !c.conn.simulated {
 		c.hadReal = true // which a provisional welcome left open
 	}
 	s := r.stream
-	if c.link.replay {
+	if c.conn.replay {
 		c.replayed.CompareAndSwap(0, int64(ack.Now))
 		s.fedAt = min(s.fedAt, c.now()) // which began on this machine's clock
 	}
@@ -226,7 +226,7 @@ func (c *Client) onAck(ack wire.Ack) {
 // onSnapshot passes on the quotes. The bars are left out: they are not part of
 // the series, and History gives them.
 func (c *Client) onSnapshot(snapshot snapshotMessage) {
-	r := c.link.requests[snapshot.ID]
+	r := c.conn.requests[snapshot.ID]
 	if r == nil {
 		return
 	}
@@ -241,11 +241,11 @@ func (c *Client) onSnapshot(snapshot snapshotMessage) {
 }
 
 func (c *Client) onLive(live wire.Live) {
-	r := c.link.requests[live.ID]
+	r := c.conn.requests[live.ID]
 	if r == nil {
 		return
 	}
-	delete(c.link.requests, live.ID)
+	delete(c.conn.requests, live.ID)
 	s := r.stream
 	for _, m := range r.members {
 		if m.catchUp == live.ID {
@@ -287,12 +287,12 @@ func (c *Client) onError(m wire.Error) {
 	}
 	err := &Error{Code: m.Code, Reason: m.Reason}
 	c.answer(m.ID, answer{err: err})
-	if r := c.link.requests[m.ID]; r != nil {
+	if r := c.conn.requests[m.ID]; r != nil {
 		r.stream.end(err)
 		r.stream.forgetRequests()
 		c.wakeWriter()
 	}
-	if m.ID == 0 && c.link.replay {
+	if m.ID == 0 && c.conn.replay {
 		c.failReplay(err)
 	}
 }

@@ -42,8 +42,8 @@ type step struct {
 // readyToStep reports whether every loop has used up the last step and wants
 // more. If not, it returns when that may change by itself.
 func (c *Client) readyToStep(now time.Time) (ready bool, lookAt time.Time) {
-	st := &c.link.steps
-	if len(c.link.requests) > 0 || len(c.calls) > 0 || !slices.ContainsFunc(c.streams, (*Stream).wantsStep) {
+	st := &c.conn.steps
+	if len(c.conn.requests) > 0 || len(c.calls) > 0 || !slices.ContainsFunc(c.streams, (*Stream).wantsStep) {
 		st.stalledAt = time.Time{}
 		return false, time.Time{}
 	}
@@ -95,7 +95,7 @@ func (s *Stream) attend() {
 
 // advance takes the next step, or returns the frame that asks for it.
 func (c *Client) advance() []byte {
-	st := &c.link.steps
+	st := &c.conn.steps
 	if len(st.ahead) > 0 {
 		c.takeStep()
 		return nil
@@ -118,7 +118,7 @@ func (st *steps) rewind() []byte {
 // keepForStep takes in a frame of the answer to a next. No step is taken until
 // the answer is whole, so what a loop sees never depends on how much has been read.
 func (c *Client) keepForStep(frame []byte) error {
-	st := &c.link.steps
+	st := &c.conn.steps
 	kind, err := typeOf(frame)
 	if err != nil {
 		return malformed(err)
@@ -136,7 +136,7 @@ func (c *Client) keepForStep(frame []byte) error {
 }
 
 func (c *Client) onStep(m wire.Step) {
-	st := &c.link.steps
+	st := &c.conn.steps
 	st.ahead = append(st.ahead, step{at: m.At, frames: st.frames})
 	st.frames = nil
 	st.asking = m.More
@@ -146,7 +146,7 @@ func (c *Client) onStep(m wire.Step) {
 }
 
 func (c *Client) takeStep() {
-	st := &c.link.steps
+	st := &c.conn.steps
 	next := st.ahead[0]
 	st.ahead = st.ahead[1:]
 	st.at = next.at

@@ -295,9 +295,9 @@ func (s *Stream) startOver(keep Channels) {
 }
 
 func (s *Stream) forgetRequests() {
-	for id, r := range s.client.link.requests {
+	for id, r := range s.client.conn.requests {
 		if r.stream == s {
-			delete(s.client.link.requests, id)
+			delete(s.client.conn.requests, id)
 		}
 	}
 	s.requests = 0

@@ -22,9 +22,9 @@ const (
 	symbolsPerRequest = 4000
 )
 
-// link is the state that lasts for one connection. There is no queue of frames
+// connState is the state that lasts for one connection. There is no queue of frames
 // to send: the writer works them out from what is due. Client.mu guards it.
-type link struct {
+type connState struct {
 	up        bool // welcomed
 	replay    bool
 	simulated bool
@@ -50,17 +50,17 @@ type holding struct {
 	symbol market.Symbol
 }
 
-func (l *link) release(h holding) {
-	if len(l.released) == 0 {
-		l.released = map[holding]bool{}
-		l.releaseAt = time.Now().Add(releaseDelay)
+func (conn *connState) release(h holding) {
+	if len(conn.released) == 0 {
+		conn.released = map[holding]bool{}
+		conn.releaseAt = time.Now().Add(releaseDelay)
 	}
-	l.released[h] = true
+	conn.released[h] = true
 }
 
-func (l *link) retryLater() {
-	if l.retryAt.IsZero() {
-		l.retryAt = time.Now().Add(retryEvery)
+func (conn *connState) retryLater() {
+	if conn.retryAt.IsZero() {
+		conn.retryAt = time.Now().Add(retryEvery)
 	}
 }
 
@@ -68,21 +68,21 @@ func (l *link) retryLater() {
 func (c *Client) outgoing(now time.Time) (frames []byte, next time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l := &c.link
-	if l.up && !l.steps.asking {
+	conn := &c.conn
+	if conn.up && !conn.steps.asking {
 		frames, next = c.requestsDue(now)
 	}
-	if l.pongDue {
+	if conn.pongDue {
 		frames = append(frames, wire.Frame(wire.Pong{})...)
-		l.pongDue = false
+		conn.pongDue = false
 	}
 	return frames, next
 }
 
 func (c *Client) requestsDue(now time.Time) (frames []byte, next time.Time) {
-	l := &c.link
-	if !l.retryAt.IsZero() && !now.Before(l.retryAt) {
-		l.retryAt = time.Time{}
+	conn := &c.conn
+	if !conn.retryAt.IsZero() && !now.Before(conn.retryAt) {
+		conn.retryAt = time.Time{}
 		for _, s := range c.streams {
 			for _, m := range s.members {
 				m.askFor(m.refused)
@@ -90,27 +90,27 @@ func (c *Client) requestsDue(now time.Time) (frames []byte, next time.Time) {
 		}
 	}
 	// A replay is asked only once a loop waits, so that timing cannot split what the program adds.
-	asking := !l.replay || slices.ContainsFunc(c.streams, (*Stream).wantsStep)
+	asking := !conn.replay || slices.ContainsFunc(c.streams, (*Stream).wantsStep)
 	for _, s := range c.streams {
 		if asking && s.dirty && s.requests == 0 && !s.parked && !s.ended {
 			frames = c.appendSubs(frames, s)
 		}
 	}
 	stepping := false
-	if l.replay {
+	if conn.replay {
 		stepping, next = c.readyToStep(now)
 	}
-	if len(l.released) > 0 && (len(frames) > 0 || stepping || !now.Before(l.releaseAt)) {
+	if len(conn.released) > 0 && (len(frames) > 0 || stepping || !now.Before(conn.releaseAt)) {
 		frames = c.withUnsubs(frames)
 	}
 	frames = c.appendCalls(frames)
 	if len(frames) > 0 {
-		frames = append(l.steps.rewind(), frames...)
+		frames = append(conn.steps.rewind(), frames...)
 	}
 	if stepping {
 		frames = append(frames, c.advance()...)
 	}
-	return frames, earliest(next, earliest(l.releaseAt, l.retryAt))
+	return frames, earliest(next, earliest(conn.releaseAt, conn.retryAt))
 }
 
 // earliest takes the zero time for never.
@@ -172,7 +172,7 @@ func (c *Client) request(s *Stream, members []*member) wire.Sub {
 		m.holdBy(owner, r.channels)
 	}
 	r.hasPast = sub.History > 0 || sub.After != nil
-	c.link.requests[sub.ID] = r
+	c.conn.requests[sub.ID] = r
 	s.requests++
 	return sub
 }
@@ -198,15 +198,15 @@ func askForPast(sub *wire.Sub, members []*member) {
 // gateway never lets go of it.
 func (c *Client) withUnsubs(subs []byte) []byte {
 	first, last := map[int64][]string{}, map[int64][]string{}
-	for h := range c.link.released {
+	for h := range c.conn.released {
 		group := first
 		if len(c.routes[h.symbol]) > 0 {
 			group = last
 		}
 		group[h.sub] = append(group[h.sub], string(h.symbol))
 	}
-	c.link.released = nil
-	c.link.releaseAt = time.Time{}
+	c.conn.released = nil
+	c.conn.releaseAt = time.Time{}
 	return slices.Concat(c.unsubs(first), subs, c.unsubs(last))
 }
 
