@@ -32,7 +32,20 @@ type sample struct {
 	total   market.Optional // today's; unknown for an index
 	price   market.Decimal
 	arrived time.Duration // monotonic
+
+	// priceFirst is set if the price has moved and the total has not, so that the
+	// price may be that of the next trade.
+	priceFirst bool
 }
+
+// spread is how the streams' prices stood when they were last compared.
+type spread uint8
+
+const (
+	together    spread = iota
+	apart              // sampling may explain it, for a while
+	conflicting        // each gave its own price for one and the same trade
+)
 
 // lead is a trade that one stream has shown, and the other has yet to reach.
 type lead struct {
@@ -58,10 +71,11 @@ type comparison struct {
 	latest [2]sample
 	lead   lead
 	shared market.Optional // the last total that both have shown
+	day    market.Time     // the start of the day that the totals are of
 
 	agreement  agreement
 	disputedAt time.Duration // monotonic
-	apart      bool          // their prices differed when last compared
+	prices     spread
 	apartSince time.Duration // monotonic
 	lagging    bool          // the standby is over leadMax behind
 
@@ -98,7 +112,7 @@ func (c *comparison) forget(s side) {
 	c.lead = lead{}
 	c.backlog = c.backlog[:0]
 	c.lagging = false
-	c.apart = false
+	c.prices = together
 }
 
 // note takes in a stream's next sample.
@@ -141,18 +155,21 @@ func (c *comparison) compare(a, b *sample, now time.Duration) {
 	}
 	switch {
 	case within(a.price, b.price, 500):
-		c.apart = false
+		c.prices = together
 	case !same && within(a.price, b.price, 10):
 		// The price may have moved between them.
-	case !c.apart:
-		c.apart = true
+	case c.prices == together:
+		c.prices = apart
 		c.apartSince = now
 	case now-c.apartSince >= apartMax:
 		c.dispute(now)
 	}
+	if c.prices == apart && same && !a.priceFirst && !b.priceFirst {
+		c.prices = conflicting
+	}
 	// Before the day's first trade all totals are 0, which settles no dispute.
 	traded := !a.total.Known() || !a.total.OrZero().IsZero()
-	if !c.apart && (same && traded || c.agreement == untested) {
+	if c.prices == together && (same && traded || c.agreement == untested) {
 		c.agreement = agreed
 	}
 }
@@ -176,7 +193,7 @@ func (c *comparison) reviewAt() time.Duration {
 	switch {
 	case c.lead.time != 0 && !c.lead.judged:
 		return c.lead.arrived + leadMax
-	case c.lead.time == 0 && c.apart && c.agreement != disputed:
+	case c.lead.time == 0 && c.prices != together && c.agreement != disputed:
 		return c.apartSince + apartMax
 	}
 	return noDeadline

@@ -56,9 +56,9 @@ func (b *Builder) progress() series.Progress {
 			continue
 		}
 		if s.presence.through == 0 || clockWasWrong {
-			s.presence = presence{through: floor(now)}
-			if s.publishedThrough() < horizon { // bars from its past have yet to go out
-				s.presence = presence{through: horizon - second, owesPast: true}
+			s.presence = presence{through: floor(now), owesPast: s.publishedThrough() < floor(now)}
+			if s.publishedThrough() < horizon {
+				s.presence.through = horizon - second
 			}
 		}
 		s.report(&p)

@@ -97,6 +97,17 @@ func TestBarsThatARestartOwesAreMissedFromTheirEnd(t *testing.T) {
 	r.wantAbsent("10:00:04-10:02:23 withheld=true")
 }
 
+func TestAQuickRestartOwesTheBarsThatEndedJustBeforeIt(t *testing.T) {
+	r := newRig(t, "10:00:00", withProgress).watch(1000)
+	r.to("10:00:02").tick(101, 1005)
+	r.Close(r.now())
+	r.take()
+	r.to("10:00:08").boot()
+	r.wait(0)
+	r.waitUntil("10:00:40")
+	r.wantAbsent("10:00:04-10:00:33 withheld=true")
+}
+
 func TestASymbolIsAbsentOnlyWhileItIsLostInSession(t *testing.T) {
 	r := newRig(t, "15:29:00", withProgress).watch(1000)
 	r.waitUntil("15:29:20")

@@ -118,9 +118,13 @@ func (b *Builder) sample(s *symbol, r *reading, from side) (next sample, isNew b
 	if next.time > now.Add(aheadMax) && b.ClockIsSure() {
 		next.time = floor(now)
 	}
-	last, other := &s.comparison.latest[from], &s.comparison.latest[from.other()]
+	c := s.comparison
+	if day.Start > c.day || c.day.Sub(now) > futureMax { // a stream that lags may turn the clock back over midnight
+		c.day = day.Start
+	}
+	last, other := &c.latest[from], &c.latest[from.other()]
 	for _, shown := range [...]*sample{&next, last, other} {
-		if shown.time <= day.Start && shown.total.Known() {
+		if shown.time <= c.day && shown.total.Known() {
 			shown.total = market.Some(market.Decimal{})
 		}
 	}
@@ -133,6 +137,7 @@ func (b *Builder) sample(s *symbol, r *reading, from side) (next sample, isNew b
 		return next, next.price != last.price || next.time != last.time && day.InSession(now)
 	case next.total == last.total:
 		next.time = last.time
+		next.priceFirst = true
 	}
 	return next, next.total != last.total || next.price != last.price
 }
@@ -222,7 +227,7 @@ func (c *comparison) handover(s *symbol) Handover {
 // differs reports whether one stream's total or price cannot follow the other's.
 func (c *comparison) differs() bool {
 	suspect := c.agreement == untested || !within(c.latest[feederSide].price, c.latest[standbySide].price, 3)
-	return c.agreement == disputed || c.apart && suspect
+	return c.agreement == disputed || c.prices == conflicting || c.prices == apart && suspect
 }
 
 // breakOff ends the feeder's part of the series. If the next stream's numbers may
