@@ -17,6 +17,15 @@ func (r *Recording) opening(symbol market.Symbol) market.Time {
 	return r.openings[r.MarketOf(symbol)]()
 }
 
+// firstOpening returns when the first of the symbols begins to play.
+func (r *Recording) firstOpening(symbols []market.Symbol) market.Time {
+	first := store.Forever
+	for _, symbol := range symbols {
+		first = min(first, r.opening(symbol))
+	}
+	return first
+}
+
 func (r *Recording) findOpening(name string) market.Time {
 	symbols := slices.DeleteFunc(slices.Clone(r.symbols), func(s market.Symbol) bool { return r.MarketOf(s) != name })
 	from := r.periods[symbols[0]].from

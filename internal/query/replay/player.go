@@ -26,6 +26,8 @@ type player struct {
 	timeline *timeline
 	asked    bool // a request may have changed what is held
 
+	shown map[market.Symbol]market.Time // as of when prices were given before playing began
+
 	// made[:playedMoments] have been played, and can be taken back until they are
 	// confirmed. The rest come next.
 	made          []*moment
@@ -37,8 +39,11 @@ type player struct {
 
 func newPlayer(r *Recording, conn *server.Conn) *player {
 	s := &source{Recording: r, ctx: conn.Context(), ahead: map[market.Symbol]market.Time{}, unheld: map[market.Symbol][]period{}}
-	s.openFor(r.symbols)
-	return &player{source: s, conn: conn, hub: hub.NewPlayback(conn, s.upstream(), s, s.now, r.Log), timeline: &timeline{}}
+	s.startAt(r.firstOpening(r.symbols))
+	return &player{
+		source: s, conn: conn, hub: hub.NewPlayback(conn, s.upstream(), s, s.now, r.Log),
+		timeline: &timeline{}, shown: map[market.Symbol]market.Time{},
+	}
 }
 
 func (p *player) close() { p.timeline.close() }
@@ -48,28 +53,13 @@ func (p *player) answer(request wire.Message) {
 	p.confirm()
 	if sub, ok := request.(*wire.Sub); ok {
 		p.markers = p.markers || sub.Closed
-		p.chooseOpening(sub)
+	}
+	if !p.begun {
+		p.chooseStart(request)
 	}
 	p.hub.Answer(request)
 	p.asked = true
 	p.peeked = nil
-}
-
-// chooseOpening sets the clock for the markets that are wanted, until playing begins.
-func (p *player) chooseOpening(sub *wire.Sub) {
-	if p.begun {
-		return
-	}
-	symbols := plan{held: p.hub.Held()}.holding(^feed.Channels(0))
-	for _, text := range sub.Symbols {
-		if symbol, _ := market.ParseSymbol(text); p.openings[p.MarketOf(symbol)] != nil { // a rolling symbol or a family is not itself recorded
-			symbols = append(symbols, symbol)
-		}
-	}
-	if len(symbols) > 0 {
-		p.openFor(symbols)
-		p.hub.StartAt(p.now)
-	}
 }
 
 // confirm makes final what has been played.

@@ -121,6 +121,33 @@ func TestAStrategyThatStartedLateWarmsUpFromTheSameCandles(t *testing.T) {
 	})
 }
 
+func TestAMarketThatWasRecordedLaterShowsNoFuture(t *testing.T) {
+	const early market.Symbol = "BSE.E-A"
+	twoMarkets := func(test func(c *client)) {
+		run(t, barsOnly, func(r *rig) {
+			candles := bars(a, m1, -60, 0, 60, 120, 180)
+			for i := range candles {
+				candles[i].Flags = market.Backfill
+			}
+			r.check(r.store.Provider("second_candles").Put(r.ctx, candles))
+			r.record(bars(a, m1, 240))
+			other := r.store.Recording(feed.Info{Name: "BSE", Venues: []string{"third"}, Exchanges: []string{"BSE"}})
+			other.Append(&feed.Batch{Entries: bars(early, m1, 60, 240)})
+			test(r.connect(true))
+		})
+	}
+	twoMarkets(func(c *client) {
+		c.ask("sub", `"symbols":[%q],"ch":["bar"],"tf":"1m"`, early)
+		c.expect(c.ask("sub", `"symbols":[%q],"ch":["bar"],"tf":"1m","history":1`, a), "A1m@0backfill live")
+		c.expectSteps("E-A1m@60", "E-A1m@240 gapA@180 A1m@240", end)
+	})
+	twoMarkets(func(c *client) {
+		c.expect(c.ask("history", `"symbols":[%q],"last":1`, a), "A1m@180backfill history")
+		c.ask("sub", `"symbols":[%q],"ch":["bar"],"tf":"1m"`, early)
+		c.expectSteps("E-A1m@240", end)
+	})
+}
+
 func TestBarsThatAnOutageWithheldFollowTheirMarkers(t *testing.T) {
 	run(t, barsOnly, func(r *rig) {
 		r.record(bars(a, m1, 60, 120, 180), bars(b, m1, 60, 120, 180))

@@ -35,13 +35,9 @@ type playhead struct {
 	marked  market.Time // the end of the last span that was called unrecorded
 }
 
-// openFor puts the playhead where the first of the symbols begins to play.
-func (s *source) openFor(symbols []market.Symbol) {
-	s.now = store.Forever
-	for _, symbol := range symbols {
-		s.now = min(s.now, s.opening(symbol))
-	}
-	s.horizon = s.now
+func (s *source) startAt(start market.Time) {
+	s.now = start
+	s.horizon = start
 }
 
 // pass moves the playhead past a moment.
@@ -60,7 +56,7 @@ func (s *source) played(symbol market.Symbol) market.Time {
 	if !s.has(symbol) {
 		return s.horizon
 	}
-	return min(s.periods[symbol].to, max(s.horizon, s.ahead[symbol], s.opening(symbol)))
+	return min(s.periods[symbol].to, max(s.horizon, s.ahead[symbol]))
 }
 
 // awaitsFirstQuote reports whether the playhead is where a symbol's recording begins
