@@ -4,6 +4,7 @@ It has no subscriptions and encodes nothing. `go run .` starts it with a folder 
 """
 
 import asyncio
+import os
 import signal
 import sys
 from contextlib import suppress
@@ -32,7 +33,7 @@ async def relay(publisher: asyncio.StreamReader, _: asyncio.StreamWriter) -> Non
 
 
 async def main() -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # an orderly exit can wait for ever on a reader
     path = Path(sys.argv[1], "publisher")
     await asyncio.start_unix_server(relay, path)
     server = await serve(welcome, "127.0.0.1", 0, compression=None, ping_interval=None)
