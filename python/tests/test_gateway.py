@@ -286,21 +286,14 @@ class GatewayTest(unittest.TestCase):
         manual = ROOT / "docs/reference/python-client.md"
         examples = re.findall(r"```python\n(.*?)```", manual.read_text(), re.DOTALL)
         # What each prints, and how many lines that takes.
-        outputs = [("(.* warm-up\n){200}", 200), ("(.*\n)*spread", 30), (r"\d{4}-.* \['NSE", 1)]
-        outputs += [("'NSE.NOPE-EQ' is rejected.*\nNSE.SBIN-EQ", 2), (r"\d{4}-.* \d", 2), ("start\n", 1)]
-        outputs += [(" +call_bid +call_iv", 1)]
+        outputs = [("(.*\n)*spread", 30), ("'NSE.NOPE-EQ' is rejected.*\nNSE.SBIN-EQ", 2)]
         with ExitStack() as stack:
-            runs = [
-                (code, self.run_example(stack, code), *output)
-                for code, output in zip(examples, outputs, strict=True)
-                if HAS_PANDAS or "dataframe" not in code
-            ]
+            runs = [(code, self.run_example(stack, code), *out) for code, out in zip(examples, outputs, strict=True)]
             for code, process, pattern, lines in runs:
                 with self.subTest(code):
                     self.assertRegex("".join(islice(process.stdout, lines)), "^" + pattern)
-                    if "client.history" not in code:
-                        process.send_signal(signal.SIGINT)
-                        self.assertIn("KeyboardInterrupt", process.communicate(timeout=120)[1])
+                    process.send_signal(signal.SIGINT)
+                    self.assertIn("KeyboardInterrupt", process.communicate(timeout=120)[1])
 
     def run_example(self, stack, code):
         # A test run in the background may have inherited an ignored SIGINT.
