@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -43,14 +42,14 @@ func TestTheGuideWorksAsWritten(t *testing.T) {
 func followPage(t *testing.T, page string) {
 	r := newReader(t)
 	for _, program := range codeIn(t, page, "python") {
-		if strings.Contains(program, "pandas") && os.Getenv("TICKMUX_PYTHON") == "" {
-			t.Skip("TICKMUX_PYTHON does not name a Python with pandas")
-		}
 		firstLine, _, _ := strings.Cut(program, "\n")
 		r.save(strings.TrimPrefix(firstLine, "# "), program)
 	}
 
 	transcript := strings.Join(codeIn(t, page, "console"), "")
+	if os.Getenv("TICKMUX_PYTHON") == "" && strings.Contains(transcript, "import pandas") {
+		t.Skip("TICKMUX_PYTHON does not name a Python with pandas")
+	}
 	if _, err := exec.LookPath("curl"); err != nil && strings.Contains(transcript, "$ curl") {
 		t.Skip("curl is not installed")
 	}
@@ -108,7 +107,7 @@ func (r *reader) follow(line, shown string) {
 			printed, err := r.runToEnd(line)
 			matched := err == nil && resembles(printed, shown)
 			if !matched && !onlyLooks {
-				r.t.Fatalf("%s: %v. It printed\n%s\nand the page shows\n%s", line, err, printed, shown)
+				r.t.Fatalf("%s printed\n%s\nand the page shows\n%s\nIts error is %v", line, printed, shown, err)
 			}
 			return matched
 		})
@@ -157,7 +156,7 @@ func resembles(printed, shown string) bool {
 		if want == "" || want == "..." {
 			continue
 		}
-		pattern := regexp.MustCompile(fmt.Sprintf("^%s$", strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*")))
+		pattern := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(want), `\.\.\.`, ".*") + "$")
 		at := slices.IndexFunc(left, func(got string) bool { return pattern.MatchString(outline(got)) })
 		if at < 0 {
 			return false
