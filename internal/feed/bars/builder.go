@@ -174,13 +174,7 @@ func (b *Builder) Close(now Instant) {
 }
 
 // Finish is Close for series that will never go on: it ends the longer bars too.
-// No gap will follow, so a jump is settled as if its wait had run out.
 func (b *Builder) Finish(now Instant) {
-	b.Advance(now)
-	b.endStampWait()
-	for _, s := range b.ordered {
-		b.stopWaitingForJump(s)
-	}
 	b.Close(now)
 	for _, s := range b.ordered {
 		b.closeLonger(s, never-1)

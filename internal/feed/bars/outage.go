@@ -126,11 +126,7 @@ func (b *Builder) lose(s *symbol, at market.Time, reason market.GapReason) {
 
 // stop gives a symbol up on purpose, and publishes its open seconds.
 func (b *Builder) stop(s *symbol, reason market.GapReason) {
-	if s.pending != nil {
-		// Nothing could take its bar back later, and a gap follows in any case.
-		b.endJump(s, unproved)
-		b.catchUp(s)
-	}
+	b.stopWaitingForJump(s)
 	if s.resuming.waiting && b.clock.known() {
 		b.resume(s, b.resumeTime(s))
 	}

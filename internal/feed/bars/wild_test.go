@@ -24,6 +24,15 @@ type message struct {
 	trade   bars.Trade
 }
 
+// isLike reports whether no value of other is so far from m's that it could not be real.
+func (m *message) isLike(other *message) bool {
+	near := func(a, b market.Optional) bool {
+		ratio := b.OrZero().Float64() / a.OrZero().Float64()
+		return a == b || 0.1 < ratio && ratio < 10
+	}
+	return near(m.tick.Last, other.tick.Last) && near(m.tick.Volume, other.tick.Volume) && near(m.tick.High, other.tick.High) && near(m.tick.Low, other.tick.Low)
+}
+
 // stream is a hundred or so trades each of one or two symbols.
 type stream struct {
 	messages  []message
@@ -64,17 +73,6 @@ func newStream(dice *rand.Rand, byTrade bool) stream {
 	}
 	s.restartAt = 8 + dice.IntN(len(s.messages)-25)
 	return s
-}
-
-// passesForABlockTrade reports whether m, in place of message i, less than doubles its
-// symbol's total, and nothing more is heard of that in the run, which lasts over 2 s more.
-func (s stream) passesForABlockTrade(i int, m *message) bool {
-	if i >= s.restartAt || s.messages[s.restartAt].arrives.Sub(m.arrives) < 2*time.Second {
-		return false
-	}
-	sameSymbol := func(later message) bool { return later.tick.Symbol == m.tick.Symbol }
-	clean, wild := s.messages[i].tick.Volume.OrZero(), m.tick.Volume.OrZero()
-	return clean.Less(wild) && wild.Less(clean.Add(clean)) && !slices.ContainsFunc(s.messages[i+1:s.restartAt], sameSymbol)
 }
 
 func (s stream) play(t *testing.T) *rig {
@@ -211,28 +209,6 @@ func TestAWildFirstStampIsNotSettledByAWrongLocalClock(t *testing.T) {
 	r.want(market.Second1, "11:00:01-11:00:02 101 101 101 101 v=10", "11:00:20-11:00:21 102 102 102 102 v=20")
 }
 
-func TestAJumpThatAStopCutsShortGoesIntoTheGap(t *testing.T) {
-	for total, want := range map[int64]string{1_000_200: "v=200", 3_000_100: "v=2000100"} {
-		r := newRig(t, "11:00:00").watch(1_000_000)
-		r.to("11:00:05").tick(101, 3_000_000)
-		r.waitUntil("11:00:08")
-		r.Close(r.now())
-		r.take()
-		r.to("11:01:00").boot()
-		r.watch(total)
-		r.wait(5 * time.Second)
-		r.want(market.Second1, "11:00:05-11:01:00.001 gap restart "+want)
-	}
-}
-
-func TestAJumpAtTheEndOfAnImportStands(t *testing.T) {
-	r := newRig(t, "11:00:00").watch(1_000_000)
-	r.to("11:00:05").tick(101, 3_000_000)
-	r.Finish(r.now())
-	r.take()
-	r.want(market.Second1, "11:00:05-11:00:06 101 101 101 101 v=2000000 partial")
-}
-
 func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 	const few = 8 * time.Second
 	for seed := range uint64(*wildSeeds) {
@@ -258,8 +234,8 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 				if clean.byTrade && m.trade.Size != clean.messages[i].trade.Size {
 					fault = "" // nothing can contradict a trade's size
 				}
-				if clean.passesForABlockTrade(i, m) {
-					fault = ""
+				if i < clean.restartAt && clean.restartAt-i <= 2 && clean.messages[i].isLike(m) {
+					fault = "" // it may be the symbol's last reading of a run, and such a one stands
 				}
 				got, want := outside(seconds, from, to), outside(want.series(symbol, market.Second1), from, to)
 				if !slices.Equal(got, want) {
