@@ -59,11 +59,14 @@ func TestAPriceAheadOfItsVolumeDoesNotBreakASwitch(t *testing.T) {
 func TestALagOverMidnightIsNoDispute(t *testing.T) {
 	r := newRig(t, "15:00:00", twoStreams).watch(1000)
 	r.standBy(100, 1000, "15:00:00")
-	r.to("23:59:58").pulse()
+	r.to("23:59:55").pulse()
+	r.to("23:59:56").pulse()
+	r.to("23:59:58")
 	delayed := r.quote(100, 1000)
 	delayed.TradeTime = at("15:00:00")
 	r.to("2026-12-24 00:00:01").standBy(100, 1000, "15:00:00")
 	r.wait(time.Second)
+	r.send(delayed) // which turns the clock back
 	r.send(delayed)
 	r.wait(4 * time.Second)
 	if r.Switch(r.now(), sbin, 1) != bars.Seamless {
