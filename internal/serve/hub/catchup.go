@@ -69,7 +69,7 @@ type heldEntry struct {
 func (u *catchUp) add(s *symbol, tf market.Timeframe) *seam {
 	t := &track{catchUp: u, past: s.past()}
 	t.after, t.resumes = u.resume.of(s.name)
-	t.seam = &seam{symbol: s, client: u.client, tf: tf, track: t, sent: s.ends[tf], brandNew: s.ends[tf] == 0}
+	t.seam = &seam{symbol: s, client: u.client, tf: tf, track: t, sent: s.ends[tf], unrecorded: s.ends[tf] == 0}
 	if t.resumes {
 		t.sent = t.after
 	}

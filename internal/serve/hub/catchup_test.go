@@ -137,6 +137,20 @@ func TestTheSeamAfterCandlesHasNoSilentHoleAndNoOverlap(t *testing.T) {
 	}
 }
 
+func TestARestartFromBeforeTheRecordingHasAGapAfterItsCandles(t *testing.T) {
+	candle := hubtest.Bar(a, 5)
+	candle.Flags = market.Backfill
+	inFakeTime(t, &hubtest.Source{Candles: []series.Entry{candle}}, config.Limits{}, func(r *rig) {
+		r.Bars(a, 8, 8)
+		p := r.client("p")
+		p.Sub(`"symbols":[%q],"history":1,"after":5000`, a)
+		p.Expect(`"backfill"`)
+		p.Expect(`"start":5000,"end":7000,"reason":"unsubscribed"`)
+		expectBars(p, a, 8, 8, `,"id":1`)
+		p.Expect(`"short":["NSE.A-EQ"]`)
+	})
+}
+
 func TestResumeFromBeforeTheRecordingIsShort(t *testing.T) {
 	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
 		r.Bars(a, 10, 10)

@@ -21,7 +21,7 @@ type seam struct {
 	track      *track         // nil once the catch-up is done; guarded by Hub.mu
 	sent       market.Time    // the end of the last entry that the client has
 	backfilled market.Time    // the end of the last of the venue's candles among them
-	brandNew   bool           // nothing was recorded of the series when it was asked for
+	unrecorded bool           // nothing was recorded of the series by the end of its history
 	series     rolling.Series // if the symbol is a rolling one
 	cancelled  atomic.Bool
 }
@@ -77,7 +77,7 @@ func (j *seam) bridge(e *series.Entry) *series.Entry {
 			return &gap
 		}
 	}
-	if !j.brandNew || j.backfilled == 0 || j.sent != j.backfilled || e.Start <= j.sent || e.IsGap() || e.Flags.Has(market.Backfill) {
+	if !j.unrecorded || j.backfilled == 0 || j.sent != j.backfilled || e.Start <= j.sent || e.IsGap() || e.Flags.Has(market.Backfill) {
 		return nil
 	}
 	return new(series.OfGap(market.Gap{Symbol: e.Symbol, Timeframe: e.Timeframe, Start: j.sent, End: e.Start, Reason: market.GapUnsubscribed}))

@@ -181,7 +181,7 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 
 func (v *venue) lackReason(name market.Symbol, channel string) string {
 	if v.replayed {
-		return fmt.Sprintf("the %s channel of %s was not recorded in this range: a gateway records more than bars only with store.quotes", channel, name)
+		return fmt.Sprintf("the %s channel of %s was not recorded in this range: a gateway records more than bars only with store.quotes, and trades and books only while a client holds them and the venue has them", channel, name)
 	}
 	return fmt.Sprintf("%s has no %s channel", name, channel)
 }

@@ -117,7 +117,10 @@ func (t *track) readPage(ctx context.Context) error {
 	// It is short if the recording begins after the client's last entry, as when
 	// retention has deleted what lay between.
 	for first, err := range t.past.After(ctx, t.symbol.name, t.tf, 0) {
-		t.short = t.short || first.Start > from
+		if first.Start > from {
+			t.short = true
+			t.unrecorded = true
+		}
 		return err
 	}
 	return nil
