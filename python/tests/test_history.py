@@ -121,6 +121,23 @@ class HistoryTest(unittest.TestCase):
         bars.reverse()
         self.assertEqual((list(bars), pickle.loads(pickle.dumps(bars))), ([second, first], [second, first]))
 
+    def test_a_count_gives_a_real_list(self):
+        self.serve([lambda r: columns(r, A, [1, 2]) + end(r)])
+        bars = self.history(A, 2, tf="1m")
+        self.assertIsInstance(bars, list)
+        self.assertEqual(json.loads(json.dumps(bars, default=lambda bar: bar.volume)), [1, 2])
+        shared = warm_up = []
+        warm_up += bars
+        self.assertEqual(shared, bars)
+
+    def test_a_range_can_be_indexed_added_to_a_list_and_pickled(self):
+        self.serve([lambda r: columns(r, A, [1, 2]) + columns(r, A, [3]) + end(r)])
+        bars = self.history(A, start="2026-12-23", tf="1m")
+        self.assertEqual([bar.volume for bar in (bars[-1], *bars[:2])], [3, 1, 2])
+        shared = warm_up = []
+        warm_up += bars
+        self.assertEqual((bars, pickle.loads(pickle.dumps(bars))), (shared, shared))
+
     def test_each_zone_has_its_own_days_and_the_symbols_keep_their_order(self):
         def answer(r):
             return b"".join(columns(r, symbol, [1], tf=r["tf"]) for symbol in r["symbols"]) + end(r)
@@ -194,3 +211,5 @@ class HistoryTest(unittest.TestCase):
             assert_frame_equal(packed, tickmux.dataframe(list(bars)))
             self.assertEqual(list(packed.columns[-2:]), want)
             packed.loc[packed.index[0], "close"] = 9  # it is not a view of read-only bytes
+            bars.append(bars[0])
+            self.assertEqual(len(tickmux.dataframe(bars)), len(packed) + 1)

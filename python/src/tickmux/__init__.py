@@ -31,7 +31,7 @@ from ._events import (
     Trade,
     Unrecorded,
 )
-from ._history import History
+from ._history import BarRange, History
 from ._options import Instrument
 from ._pandas import dataframe
 from ._stream import AsyncStream, Stream
@@ -40,6 +40,7 @@ __all__ = [
     "AsyncClient",
     "AsyncStream",
     "Bar",
+    "BarRange",
     "Book",
     "Chain",
     "Client",

@@ -21,7 +21,7 @@ from ._connection import Connection, default_socket
 from ._dates import Moment
 from ._events import Bar, Chain, Event, N, Quote, RejectedError, Slice
 from ._feed import Feed
-from ._history import History, HistoryQuery
+from ._history import BarRange, History, HistoryQuery
 from ._options import KINDS, Instrument, expiries_of, instruments_of
 from ._reader import OnReject, View, raise_unless_retrying
 from ._session import Session
@@ -254,8 +254,8 @@ class Client(_Base, Generic[N]):
         session: bool = False,
         partial: bool = False,
         timeout: Seconds = None,
-    ) -> History[N]:
-        """Return the last count closed bars of each symbol and timeframe, or those from start to end.
+    ) -> History[N] | BarRange[N]:
+        """Return a list of the last count closed bars of each symbol and timeframe, or a BarRange from start to end.
 
         These are dates or times, in the exchange's zone unless they have one. A date as the end includes that
         day, and the default is the present. It waits for the gateway, until timeout if there is one.
@@ -427,7 +427,7 @@ class AsyncClient(_Base, Generic[N]):
         session: bool = False,
         partial: bool = False,
         timeout: Seconds = None,
-    ) -> History[N]:
+    ) -> History[N] | BarRange[N]:
         """See Client.history."""
         query = HistoryQuery(
             symbols,

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter, UserList
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, overload
 
 from ._calls import Call
 from ._dates import Moment, span_of, zone_of
@@ -19,55 +19,85 @@ from ._wire import MAX_ASKED, MAX_HISTORY, TIMEFRAMES, Message, chunks
 log = logging.getLogger("tickmux")
 
 
-class History(UserList[Bar[N]]):
-    """Bars, series by series and oldest first, and the gaps among them.
+class BarRange(Sequence[Bar[N]]):
+    """The bars of a span, series by series and oldest first, and the gaps among them.
 
     failed has the reason for each symbol of which something could not be read or fetched.
 
-    It works as a list does. A loop over it, len and tickmux.dataframe keep no Bar; any other use makes them all.
+    A loop over it, len and tickmux.dataframe keep no Bar. Indexing makes them all.
     """
 
-    gaps: tuple[Gap[N], ...] = ()
-    failed: Mapping[str, str] = MappingProxyType({})
-    _kept: list[tuple[Spool, Place]]
-
-    @classmethod
-    def _of(cls, kept: list[tuple[Spool, Place]], gaps: list[Gap[N]], failed: dict[str, str]) -> History[N]:
-        history = cls.__new__(cls)
-        history._kept = kept
-        history.gaps = tuple(gaps)
-        history.failed = failed
-        return history
-
-    @cached_property
-    def data(self) -> list[Bar[N]]:  # type: ignore[override]
-        return [bar for bar in self]
-
-    @property
-    def _is_made(self) -> bool:
-        return "data" in vars(self)
+    def __init__(self, kept: list[tuple[Spool, Place]], gaps: list[Gap[N]], failed: dict[str, str]) -> None:
+        self._kept = kept
+        self.gaps: tuple[Gap[N], ...] = tuple(gaps)
+        self.failed: Mapping[str, str] = failed
 
     def _runs(self) -> Iterator[Run]:
-        if self._is_made:
-            return iter([self.data])
         return (spool.read(place) for spool, place in self._kept)
+
+    @cached_property
+    def _bars(self) -> list[Bar[N]]:
+        return list(self)
 
     def __iter__(self) -> Iterator[Bar[N]]:
         for run in self._runs():
-            bars: list[Bar[Any]] = run.bars() if isinstance(run, Columns) else run
-            yield from bars
+            yield from bars_in(run)
 
     def __len__(self) -> int:
-        return len(self.data) if self._is_made else sum(place.length for _, place in self._kept)
+        return sum(place.length for _, place in self._kept)
+
+    @overload
+    def __getitem__(self, index: int) -> Bar[N]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Bar[N]]: ...
+    def __getitem__(self, index: int | slice) -> Bar[N] | list[Bar[N]]:
+        return self._bars[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | BarRange) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<BarRange of {len(self)} bars and {len(self.gaps)} gaps>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return History, (self.data,), {"gaps": self.gaps, "failed": dict(self.failed)}
+        return _pickled(self)
 
-    def __copy__(self) -> History[N]:
-        copy = History(self.data)
-        copy.gaps = self.gaps
-        copy.failed = self.failed
-        return copy
+
+class History(list[Bar[N]]):
+    """A list of the last bars, with the gaps and failed of a BarRange."""
+
+    gaps: tuple[Gap[N], ...] = ()
+    failed: Mapping[str, str] = MappingProxyType({})
+
+    # The bars as they came, and as they were made. Packed runs make a DataFrame far sooner.
+    _came: Sequence[Run] = ()
+    _made: Sequence[Bar[N]] = ()
+
+    @classmethod
+    def _of(cls, answer: BarRange[N]) -> History[N]:
+        history = cls()
+        history._came = list(answer._runs())
+        for run in history._came:
+            history += bars_in(run)
+        history._made = history.copy()
+        history.gaps = answer.gaps
+        history.failed = answer.failed
+        return history
+
+    def _runs(self) -> Sequence[Run]:
+        return self._came if self == self._made else [self]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _pickled(self)
+
+
+def bars_in(run: Run) -> list[Bar[Any]]:
+    return run.bars() if isinstance(run, Columns) else run
+
+
+def _pickled(bars: History[Any] | BarRange[Any]) -> tuple[Any, ...]:
+    """Either is copied and pickled as a History, which needs no temporary file."""
+    return History, (list(bars),), {"gaps": bars.gaps, "failed": dict(bars.failed)}
 
 
 class HistoryQuery:
@@ -88,7 +118,8 @@ class HistoryQuery:
     ) -> None:
         self._symbols = symbols_of(symbols)
         self._timeframes = choose("timeframes", tf, TIMEFRAMES)
-        self._partial = partial or count is not None
+        self._counted = count is not None
+        self._partial = partial or self._counted
         if not self._symbols:
             raise ValueError("a history needs at least one symbol")
         if count is not None and start is None and end is None:
@@ -112,7 +143,7 @@ class HistoryQuery:
                 for tf in self._timeframes:
                     yield {"symbols": symbols, "tf": tf, **span}
 
-    def result(self, answers: list[Message]) -> History[Any]:
+    def result(self, answers: list[Message]) -> History[Any] | BarRange[Any]:
         """Put the answers to the calls together, and raise or log what they lack."""
         for answer in answers:
             self._report(answer)
@@ -124,7 +155,8 @@ class HistoryQuery:
         kept = [(spool, place) for spool in spools for place in spool.places]
         kept.sort(key=lambda each: (rank[each[1].symbol], rank[each[1].tf]))
         failed = {each["symbol"]: each["reason"] for answer in answers for each in answer.get("incomplete", ())}
-        return History._of(kept, gaps, failed)
+        bars = BarRange(kept, gaps, failed)
+        return History._of(bars) if self._counted else bars
 
     def _report(self, answer: Message) -> None:
         if short := answer.get("short"):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._dates import zone_of
 from ._events import Bar, Chain, Leg
-from ._history import History
+from ._history import BarRange, History
 from ._spool import LAYOUT, Columns
 from ._wire import EPOCH, FLAGS
 
@@ -31,7 +31,7 @@ def dataframe(source: Iterable[Bar[Any]] | Chain[Any] | Iterable[Chain[Any]]) ->
     """
     if isinstance(source, Chain):
         return _of_chain(source)
-    if isinstance(source, History):
+    if isinstance(source, History | BarRange):
         runs = list(source._runs())
         packed = [run for run in runs if isinstance(run, Columns)]
         if packed and len(packed) == len(runs):
