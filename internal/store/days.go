@@ -57,8 +57,9 @@ func (d spareDays) hasBars(ctx context.Context, id seriesID, day calendar.Day) (
 	return false, nil
 }
 
-// missedDays puts a gap over the sessions that are missing between the days of a
-// series. It is made when reading, as the days may be stored in any order.
+// missedDays puts a gap over the trading time that is missing between the days of a
+// series, or between a recording and what was added beside it. It is made when
+// reading, as the days may be stored in any order.
 type missedDays struct {
 	seriesReader
 	schedule *calendar.Schedule
@@ -75,7 +76,7 @@ func (d missedDays) Read(ctx context.Context, symbol market.Symbol, tf market.Ti
 		}
 		lastEnd := last.End
 		gapBefore := func(next *series.Entry) (wanted bool) {
-			missed := d.missed(span{from: lastEnd, to: next.Start})
+			missed := d.missed(ctx, lastEnd, next)
 			if missed.empty() || missed.to <= after || missed.to > until {
 				return true
 			}
@@ -92,7 +93,7 @@ func (d missedDays) Read(ctx context.Context, symbol market.Symbol, tf market.Ti
 			}
 			lastEnd = e.End
 		}
-		mayEndInBounds := until != Forever && !d.missed(span{from: lastEnd, to: until + dayMillis}).empty()
+		mayEndInBounds := lastEnd != 0 && until != Forever && d.schedule.NextOpen(lastEnd) < until
 		if unlessDamage(damage) == nil && mayEndInBounds {
 			var next series.Entry
 			next, err = firstAfter(ctx, d.seriesReader, id, until)
@@ -106,16 +107,55 @@ func (d missedDays) Read(ctx context.Context, symbol market.Symbol, tf market.Ti
 	}
 }
 
-// missed returns the span of the sessions on the whole days between two entries.
-func (d missedDays) missed(between span) (sessions span) {
-	if between.from == 0 || between.to-between.from < dayMillis || d.watched.holds(between) {
+// missed returns the trading time between two entries that nobody saw. Within an
+// entry's own day that needs proof, since no candle is sent where nothing traded.
+// The proof is that a recording or a file of ticks breaks off there.
+func (d missedDays) missed(ctx context.Context, lastEnd market.Time, next *series.Entry) span {
+	between := span{from: lastEnd, to: next.Start}
+	if between.from == 0 || between.empty() || d.watched.holds(between) || d.schedule.NextOpen(between.from) >= between.to {
 		return span{}
 	}
-	open := d.schedule.NextOpen(d.schedule.Day(between.from - 1).End)
-	for day := d.schedule.Day(d.schedule.Day(between.to).Start - 1); day.End > open; day = d.schedule.Day(day.Start - 1) {
-		if !day.Closed {
-			return span{from: open, to: day.Close}
+	endsRecording := d.watched.from < between.from && between.from <= d.watched.to
+	beginsRecording := d.watched.from < next.End && next.Start < d.watched.to
+	firstDay := d.schedule.Day(between.from - 1)
+	if firstDay.Holds(between.to) {
+		if endsRecording || beginsRecording {
+			return d.sessionsIn(between)
 		}
+		return span{}
 	}
-	return span{}
+	unseen := span{from: firstDay.End, to: d.schedule.Day(between.to).Start}
+	if endsRecording || d.endsPartial(ctx, next.Symbol, firstDay) {
+		unseen.from = between.from
+	}
+	if beginsRecording || d.beginsPartial(ctx, next.Symbol, d.schedule.Day(between.to)) {
+		unseen.to = between.to
+	}
+	return d.sessionsIn(unseen)
+}
+
+// beginsPartial reports whether a day's first minute is partial, as it is where ticks
+// begin and never is in candles. A read that fails is reported by the main one.
+func (d missedDays) beginsPartial(ctx context.Context, symbol market.Symbol, day calendar.Day) bool {
+	first, _ := firstAfter(ctx, d.seriesReader, seriesID{Timeframe: market.Minute1, Symbol: symbol}, day.Start)
+	return day.Holds(first.Start) && first.Flags.Has(market.Partial)
+}
+
+// endsPartial is beginsPartial for a day's last minute.
+func (d missedDays) endsPartial(ctx context.Context, symbol market.Symbol, day calendar.Day) bool {
+	last, _ := searchBack(ctx, d.seriesReader, seriesID{Timeframe: market.Minute1, Symbol: symbol}, day.End)
+	return day.Holds(last.Start) && last.Flags.Has(market.Partial)
+}
+
+// sessionsIn narrows a span to its first and last moments of trading.
+func (d missedDays) sessionsIn(s span) span {
+	open := d.schedule.NextOpen(s.from)
+	if open >= s.to {
+		return span{}
+	}
+	day := d.schedule.Day(s.to - 1)
+	for day.Closed || day.Open >= s.to {
+		day = d.schedule.Day(day.Start - 1)
+	}
+	return span{from: open, to: min(s.to, day.Close)}
 }

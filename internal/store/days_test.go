@@ -37,8 +37,18 @@ func minutesGap(from, to int, reason market.GapReason) []series.Entry {
 	return []series.Entry{e}
 }
 
+func unseen(from, to int) []series.Entry { return minutesGap(from, to, market.GapUnsubscribed) }
+
 func missedSessions(first, last int) []series.Entry {
-	return minutesGap(first*dayMinutes, last*dayMinutes+sessionMinutes, market.GapUnsubscribed)
+	return unseen(first*dayMinutes, last*dayMinutes+sessionMinutes)
+}
+
+// cutOff returns three minutes of a day, as ticks that begin and end within them give.
+func cutOff(n, minute int) []series.Entry {
+	entries := bars(sbin, market.Minute1, n*dayMinutes+minute, n*dayMinutes+minute+3)
+	entries[0].Flags |= market.Partial
+	entries[2].Flags |= market.Partial
+	return entries
 }
 
 func TestDaysOfEveryKindMakeOneSeries(t *testing.T) {
@@ -55,7 +65,21 @@ func TestDaysOfEveryKindMakeOneSeries(t *testing.T) {
 		"sessions missed on either side of the recording": {
 			live:     onDay(0, 2),
 			imported: join(onDay(-2, 2), onDay(5, 2)),
-			want:     join(onDay(-2, 2), missedSessions(-1, -1), onDay(0, 2), missedSessions(1, 1), onDay(5, 2)),
+			want:     join(onDay(-2, 2), missedSessions(-1, -1), onDay(0, 2), unseen(2, dayMinutes+sessionMinutes), onDay(5, 2)),
+		},
+		"the hours before a recording begins": {
+			live:       bars(sbin, market.Minute1, 90, 92),
+			downloaded: onDay(-1, 2),
+			want:       join(backfilled(onDay(-1, 2)), unseen(0, 90), bars(sbin, market.Minute1, 90, 92)),
+		},
+		"the hours between an import and a recording of one day": {
+			live:     bars(sbin, market.Minute1, 90, 92),
+			imported: onDay(0, 2),
+			want:     join(onDay(0, 2), unseen(2, 90), bars(sbin, market.Minute1, 90, 92)),
+		},
+		"the rest of days on which ticks break off": {
+			imported: join(cutOff(-1, 30), cutOff(0, 60)),
+			want:     join(cutOff(-1, 30), unseen(33-dayMinutes, 60), cutOff(0, 60)),
 		},
 		"a day that a gateway watched with no trade": {
 			live:     join(onDay(-1, 2), onDay(1, 2)),
@@ -70,7 +94,7 @@ func TestDaysOfEveryKindMakeOneSeries(t *testing.T) {
 			live:       onDay(0, 2),
 			imported:   onDay(-2, 2),
 			downloaded: join(onDay(-2, 4), onDay(-1, 4), onDay(0, 4), onDay(1, 4)),
-			want:       join(onDay(-2, 2), backfilled(onDay(-1, 4)), onDay(0, 2), backfilled(onDay(1, 4))),
+			want:       join(onDay(-2, 2), backfilled(onDay(-1, 4)), onDay(0, 2), unseen(2, sessionMinutes), backfilled(onDay(1, 4))),
 		},
 		"a downloaded day within a restart": {
 			live:       join(onDay(-1, 2), minutesGap(2-dayMinutes, dayMinutes, market.GapRestart), onDay(1, 2)),
