@@ -27,7 +27,8 @@ type member struct {
 	warming    bool        // some of the history is still to come
 	askedAfter market.Time // in the latest sub
 	last       market.Time // the latest end delivered, of any timeframe
-	rolledAt   market.Time // of the last roll delivered
+	rolledAt   market.Time // of the last roll delivered, or made before it joined
+	joined     bool        // it has been accepted once, with no bars
 	series     [market.Day1 + 1]position
 }
 

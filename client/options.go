@@ -91,10 +91,28 @@ func (m *member) takeRoll(roll wire.Roll) {
 	if roll.ID != 0 && !m.warming && roll.At < m.askedAfter {
 		return // history that another symbol of the sub needed
 	}
+	m.passRoll(roll, roll.ID != 0)
+}
+
+// catchUpOnRolls tells a stream with no bars of a roll that was made while it was away.
+func (m *member) catchUpOnRolls(latest []wire.Roll) {
+	for _, roll := range latest {
+		switch {
+		case roll.Symbol != m.symbol:
+		case m.joined:
+			m.passRoll(roll, true)
+		default:
+			m.rolledAt = roll.At
+		}
+	}
+	m.joined = true
+}
+
+func (m *member) passRoll(roll wire.Roll, past bool) {
 	if roll.At <= m.rolledAt {
 		return
 	}
 	m.rolledAt = roll.At
 	event := Roll{Symbol: roll.Symbol, At: roll.At, From: roll.From, To: roll.To}
-	m.stream.push(&Event{Kind: KindRoll, Past: roll.ID != 0, Roll: &event, from: m})
+	m.stream.push(&Event{Kind: KindRoll, Past: past, Roll: &event, from: m})
 }

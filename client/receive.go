@@ -209,6 +209,9 @@ func (c *Client) onAck(ack wire.Ack) {
 		m.held |= granted
 		m.refused &^= granted
 		s.joining = s.joining || granted != 0
+		if granted != 0 && m.want&Bars == 0 {
+			m.catchUpOnRolls(ack.Rolls)
+		}
 		if granted&Bars == 0 {
 			continue
 		}

@@ -279,6 +279,15 @@ func (r *roller) rollThrough(t market.Time) {
 	}
 }
 
+// latestRoll returns the roll to the present contract, if the one before it is known.
+func (r *roller) latestRoll() (roll wire.Roll, known bool) {
+	stretches := r.series.From(r.present.From - 1)
+	if len(stretches) == 0 || stretches[0].To != r.present.From {
+		return wire.Roll{}, false
+	}
+	return rollBetween(r.symbol.name, stretches[0], r.present), true
+}
+
 func rollBetween(name market.Symbol, earlier, later instrument.Stretch) wire.Roll {
 	return wire.Roll{Symbol: name, At: earlier.To, From: earlier.Contract, To: later.Contract}
 }

@@ -206,6 +206,11 @@ func (h *Hub) ack(id int64, granted []grant, rejected []wire.Rejection) wire.Ack
 		for t := range (g.topics & barTopics).all() {
 			a.Ends[g.name] = max(a.Ends[g.name], g.ends[t])
 		}
+		if g.roller != nil && g.topics&barTopics == 0 {
+			if roll, known := g.roller.latestRoll(); known {
+				a.Rolls = append(a.Rolls, roll)
+			}
+		}
 		at := max(a.Ends[g.name], cmp.Or(g.venue.through, now.Add(-clockSlack)))
 		if i == 0 || at < a.At {
 			a.At = at

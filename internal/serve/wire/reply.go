@@ -47,7 +47,8 @@ type Ack struct {
 	At       market.Time                   `json:"at"`
 	Now      market.Time                   `json:"now,omitzero"` // on the gateway's clock, or the replay's
 	Symbols  []market.Symbol               `json:"symbols"`
-	Ends     map[market.Symbol]market.Time `json:"ends,omitempty"` // At, exact for each symbol with bars
+	Ends     map[market.Symbol]market.Time `json:"ends,omitempty"`  // At, exact for each symbol with bars
+	Rolls    []Roll                        `json:"rolls,omitempty"` // the latest of each rolling symbol that has no bars to carry it
 	Rejected []Rejection                   `json:"rejected,omitempty"`
 }
 

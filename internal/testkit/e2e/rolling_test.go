@@ -65,6 +65,10 @@ func TestARollingFutureIsOneSeriesAcrossItsRoll(t *testing.T) {
 		d.run(130, 0)
 		expectSame(t, "the venue, after the roll", d.Subscribed(), []string{february, february + " depth", january})
 		expectBeginnings(t, "a holder of quotes", story(t, next.of("roll")), "roll 29 12:00 NSE.BANKNIFTY-FUT2 "+january+" "+february)
+		back := last[wire.Ack](d.listen("md.sock", `{"t":"sub","id":1,"symbols":["NSE.BANKNIFTY-FUT2"],"ch":["quote"]}`))
+		if want := wiretest.Decode[wire.Roll](t, next.of("roll")[0]); !slices.Equal(back.Rolls, []wire.Roll{want}) {
+			t.Errorf("a holder of quotes that comes back is told of %+v, want %+v", back.Rolls, want)
+		}
 		d.run(120, 0)
 
 		sent := story(t, live.of("bar", "gap", "roll", "closed"))

@@ -28,6 +28,8 @@ def on_ack(link: Link, routes: Routes, ack: Message, now: float) -> None:
         member.held |= granted
         member.refused -= granted
         feed.joining |= bool(granted)
+        if granted and "bar" not in member.want:
+            member.catch_up_on_rolls(ack)
         if "bar" not in granted:
             continue
         member.reading = ack["id"] if request.has_past else LIVE

@@ -44,7 +44,8 @@ class Member:
         self.warming = feed.sub.history > 0  # some of the history is still to come
         self._asked_after = EPOCH  # in the latest sub
         self._last = EPOCH  # the latest end delivered, of any timeframe
-        self._rolled = EPOCH  # the time of the last roll delivered
+        self._rolled = EPOCH  # the time of the last roll delivered, or made before it joined
+        self._joined = False  # it has been accepted once, with no bars
         self._rejoining: set[str] = set()  # timeframes whose history was asked for again, and has not begun
 
         # By timeframe: the end of the last bar or gap, and of the last gap or venue's candle.
@@ -79,6 +80,20 @@ class Member:
             return
         if request != LIVE and not self.warming and roll.time < self._asked_after:
             return  # history that another symbol of the sub needed
+        self._pass_roll(roll)
+
+    def catch_up_on_rolls(self, ack: Message) -> None:
+        """Tell a stream with no bars of a roll that was made while it was away."""
+        for m in ack.get("rolls", ()):
+            if m["s"] != self.symbol:
+                continue
+            if self._joined:
+                self._pass_roll(Roll(self.symbol, from_millis(m["at"]), m["from"], m["to"], past=True))
+            else:
+                self._rolled = from_millis(m["at"])
+        self._joined = True
+
+    def _pass_roll(self, roll: Roll) -> None:
         if roll.time > self._rolled:
             self._rolled = roll.time
             self.feed.push(roll)
