@@ -17,8 +17,11 @@ type Choice struct {
 	skip int    // how many nearer ones to pass over
 }
 
-// ParseChoice reads "1" for the nearest expiry, "2" for the next, or a date such as
-// "2027-01-26".
+// millisDigits is the length of any time from 2001 to 2286, in milliseconds.
+const millisDigits = 13
+
+// ParseChoice reads "1" for the nearest expiry, "2" for the next, a date such as
+// "2027-01-26", or a contract's own expiry in milliseconds.
 func ParseChoice(text string) (Choice, error) {
 	text = strings.TrimSpace(text)
 	if place, err := strconv.ParseUint(text, 10, 8); err == nil && place > 0 {
@@ -26,6 +29,9 @@ func ParseChoice(text string) (Choice, error) {
 	}
 	if day, err := time.Parse("2006-1-2", text); err == nil {
 		return Choice{date: day.Format(time.DateOnly)}, nil
+	}
+	if millis, err := strconv.ParseUint(text, 10, 63); err == nil && len(text) == millisDigits {
+		return Choice{date: Date(market.Time(millis))}, nil
 	}
 	return Choice{}, fmt.Errorf("%.40q is not an expiry: write 1 for the nearest, 2 for the next, or a date such as 2027-01-26", text)
 }

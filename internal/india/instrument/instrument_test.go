@@ -3,6 +3,7 @@ package instrument_test
 import (
 	"errors"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -57,6 +58,7 @@ func TestChoose(t *testing.T) {
 		{"2", december, january, weekly, 1},
 		{"2027-1-5", december - 1, weekly, weekly, 2},
 		{"2027-01-25", december - 1, january, january, 1},
+		{strconv.FormatInt(int64(january), 10), december - 1, january, january, 1},
 	} {
 		choice, err := instrument.ParseChoice(c.choice)
 		if err != nil {
