@@ -223,7 +223,7 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 	s.gapEnd = s.ends[market.Second1]
 	s.settled = b.entries[len(b.entries)-1].End // so that the next gap overlaps this one in no timeframe
 	s.flatUntil = 0
-	s.see(o.lostAt, s.closed+1)
+	s.see(min(o.lostAt, s.closed), s.closed+1) // the break may begin and end within one second
 }
 
 // retract takes the outage's false volume out of a timeframe, and returns where

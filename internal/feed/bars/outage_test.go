@@ -171,6 +171,18 @@ func TestRestart(t *testing.T) {
 	}
 }
 
+func TestABreakWithinOneSecondMakesTheDayPartial(t *testing.T) {
+	r := newRig(t, "09:00:00").watch(0)
+	r.to("10:00:02").tick(101, 10)
+	r.to("10:00:03").pulse()
+	r.to("10:00:03.4").pulse()
+	r.Lose(r.now(), sbin)
+	r.snapshot(102, 30)
+	r.pulse()
+	r.waitUntil("2026-12-24 00:00:02")
+	r.want(market.Day1, "10:00:03-10:00:03.001 gap upstream v=20", "00:00:00-00:00:00 101 101 101 101 v=10 partial")
+}
+
 func TestGapOfAQuickCrashEndsAfterTheBarThatWasNotRecorded(t *testing.T) {
 	r := newRig(t, "09:59:00", func(o *bars.Options) { o.Grace = 250 * time.Millisecond }).watch(1000)
 	r.to("10:00:10").tick(101, 1010)
