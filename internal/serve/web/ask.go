@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -92,14 +93,20 @@ func (d *desk) bars(w http.ResponseWriter, r *http.Request) {
 	}
 
 	var incomplete []string
+	var unshownGaps int
 	entries := func(yield func(series.Entry, error) bool) {
 		for _, part := range parts {
 			for e, err := range part {
 				wanted := e.IsGap() == gapsOnly || e.IsGap() && q.format == "json"
-				if err != nil {
+				switch {
+				case err != nil:
 					incomplete = append(incomplete, err.Error())
-				} else if wanted && !yield(e, nil) {
-					return
+				case wanted:
+					if !yield(e, nil) {
+						return
+					}
+				case e.IsGap():
+					unshownGaps++
 				}
 			}
 		}
@@ -118,6 +125,9 @@ func (d *desk) bars(w http.ResponseWriter, r *http.Request) {
 		causes := fmt.Sprintf("%.1000s", strings.Join(incomplete, "; "))
 		d.log.Warn("a reply of /v1/bars is incomplete", "symbols", len(incomplete), "err", causes)
 		out.setLast("Tickmux-Incomplete", causes)
+	}
+	if unshownGaps > 0 {
+		out.setLast("Tickmux-Gaps", strconv.Itoa(unshownGaps))
 	}
 	_ = body.Flush() // fails only if the client has gone
 }

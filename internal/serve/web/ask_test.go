@@ -120,3 +120,17 @@ func TestPricesNeedEitherKindOfToken(t *testing.T) {
 		}
 	}
 }
+
+func TestACSVReplyCountsTheGapsThatItCannotShow(t *testing.T) {
+	s := serveRecording(t, &hubtest.Source{}, 2, "NSE.SBIN-EQ", "NSE.TCS-EQ")
+	for format, want := range map[string]string{"csv": "2", "json": ""} {
+		reply, err := s.client.Get(s.url + "/v1/bars?symbol=NSE.SBIN-EQ,NSE.TCS-EQ&format=" + format + "&" + askedSeconds)
+		if err != nil {
+			t.Fatal(err)
+		}
+		reply.Body.Close()
+		if got := reply.Header.Get("Tickmux-Gaps"); got != want {
+			t.Errorf("%s: %q gaps, want %q", format, got, want)
+		}
+	}
+}
