@@ -100,8 +100,12 @@ type rangeChange struct {
 	high, low market.Decimal // new extremes, which the sampled price may never have shown; else 0
 }
 
-// take follows a fresh range, and returns false if it is in doubt.
-func (d *dayRanges) take(carried *dayRange, with lastTrade) (change rangeChange, believed bool) {
+// take follows a fresh range, unless it is in doubt. It also returns an earlier one
+// that was in doubt, if this one does not bear it out.
+func (d *dayRanges) take(carried *dayRange, with lastTrade) (change rangeChange, refuted dayRange) {
+	if *carried != d.rival {
+		refuted = d.rival
+	}
 	today := &d.today.dayRange
 	switch price := with.price.OrZero(); {
 	case *carried == *today:
@@ -115,12 +119,13 @@ func (d *dayRanges) take(carried *dayRange, with lastTrade) (change rangeChange,
 			change.low = carried.low
 		}
 	case d.rival.known() && with != d.rivalWith && d.rival.widens(carried, price):
+		refuted = dayRange{}
 	default:
 		d.rival = *carried
 		d.rivalWith = with
-		return change, false
+		return change, refuted
 	}
 	d.rival = dayRange{}
 	*today = *carried
-	return change, true
+	return change, refuted
 }

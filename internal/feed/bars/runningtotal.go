@@ -214,10 +214,10 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 		if !counted && r.day.open != s.ranges.today.open && b.timeOf(r) < s.hours.dayOf(day).Open.Add(opening) {
 			s.ranges.today.dayRange = dayRange{} // an index has no trade time to show that it was yesterday's
 		}
-		var believed bool
-		change, believed = s.ranges.take(&r.day, f.last)
-		if !believed && counted {
-			b.setAside(s, "day's range up to a high", r.day.high)
+		var refuted dayRange
+		change, refuted = s.ranges.take(&r.day, f.last)
+		if counted && refuted.known() {
+			b.setAside(s, "day's range up to a high", refuted.high)
 		}
 	}
 	if isState(s, r) {
