@@ -17,6 +17,7 @@ import (
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/app/daemon"
 	"github.com/tickmux/tickmux/internal/app/sim"
+	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/internal/testkit/wiretest"
 	"github.com/tickmux/tickmux/internal/venue/drivers"
@@ -177,6 +178,14 @@ func TestARunningGatewayIsAsked(t *testing.T) {
 	m.Simulated = false
 	if got, _ := checkSocket(t.Context(), m.Config); got.Verdict != Fail {
 		t.Errorf("made-up prices on a real gateway's socket: %v", got)
+	}
+}
+
+func TestAnEdgeThatCannotReachItsSourceIsNotReady(t *testing.T) {
+	edge := config.Config{NATS: config.NATS{URL: "nats://127.0.0.1:4222", Role: "edge"}}
+	stats := wire.Stats{Venues: []wire.VenueStats{{Venue: "fyers", State: "connecting", Detail: "not connected to NATS"}}}
+	if got := checkGateway(edge, stats); got.Verdict != Fail || !strings.Contains(got.Text, "NATS") {
+		t.Errorf("found %v", got)
 	}
 }
 

@@ -135,7 +135,9 @@ func checkGateway(c config.Config, stats wire.Stats) Finding {
 		return finding(Fail, check, "the gateway's recorder is failing: %s", stats.Recorder.Error)
 	}
 	for _, v := range stats.Venues {
-		if state := feed.State(v.State); state == feed.Down || state == feed.LoginNeeded {
+		state := feed.State(v.State)
+		lacksSource := c.IsEdge() && state == feed.Connecting && v.Detail != ""
+		if lacksSource || state == feed.Down || state == feed.LoginNeeded {
 			return finding(Fail, check, "the gateway runs, but %s is %s: %s", v.Venue, v.State, v.Detail)
 		}
 	}
