@@ -30,12 +30,6 @@ type Driver struct {
 	Simulate func(simkit.Options) (simkit.Simulator, error)
 }
 
-// Live returns the provider of the bars that the venue fed.
-func (d Driver) Live() string { return d.Name + "_live" }
-
-// Candles returns the provider of the venue's own candles.
-func (d Driver) Candles() string { return d.Name + "_candles" }
-
 // Market is exchanges whose venues stand in for each other.
 type Market struct {
 	Name      string

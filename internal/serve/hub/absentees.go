@@ -59,7 +59,7 @@ func (h *Hub) Absentees() (all []Absentee) {
 	h.locked(func() {
 		all = slices.Clone(h.unrestored)
 		clients = slices.Collect(maps.Values(h.clients))
-		for _, v := range h.venues {
+		for _, v := range h.upstreams {
 			for _, s := range v.symbols {
 				for _, a := range s.absentees {
 					symbols[a] = append(symbols[a], s.name)

@@ -18,7 +18,7 @@ const basketRetry = 5 * time.Second
 // a rolling symbol, or the answer to a request for quotes.
 type basket struct {
 	hub      *Hub
-	venue    *venue
+	upstream *upstream
 	user     basketUser
 	interest feed.Interest // in each symbol
 
@@ -40,9 +40,9 @@ type basketUser interface {
 	refused(name market.Symbol, lost feed.Channels, why feed.Refusal)
 }
 
-func (h *Hub) newBasket(v *venue, user basketUser) *basket {
+func (h *Hub) newBasket(v *upstream, user basketUser) *basket {
 	return &basket{
-		hub: h, venue: v, user: user, interest: feed.Interest{Channels: baseChannels},
+		hub: h, upstream: v, user: user, interest: feed.Interest{Channels: baseChannels},
 		held: map[market.Symbol]*symbol{}, unserved: map[market.Symbol]bool{},
 	}
 }
@@ -61,7 +61,7 @@ func (b *basket) want(names []market.Symbol, more int) {
 		}
 	}
 	for _, name := range b.lacking() {
-		if s := b.venue.symbols[name]; s != nil {
+		if s := b.upstream.symbols[name]; s != nil {
 			b.add(s)
 		}
 	}
@@ -82,7 +82,7 @@ func (b *basket) lacking() (names []market.Symbol) {
 }
 
 func (b *basket) reserve(n int) {
-	b.venue.topics += n - b.reserved
+	b.upstream.topics += n - b.reserved
 	b.reserved = n
 }
 

@@ -29,7 +29,7 @@ type chainSubscriber struct {
 
 // known implements chain.Known.
 func (ch *sharedChain) known(name market.Symbol) *market.Quote {
-	v := ch.basket.venue
+	v := ch.basket.upstream
 	s := v.symbols[name]
 	if s == nil || s.quote.Symbol == "" {
 		return nil
@@ -42,7 +42,7 @@ func (ch *sharedChain) known(name market.Symbol) *market.Quote {
 }
 
 func (ch *sharedChain) added(s *symbol) {
-	if v := ch.basket.venue; v.replayed {
+	if v := ch.basket.upstream; v.replayed {
 		s.quote, _ = v.Quote(s.name)
 		s.quotedAt = max(s.quotedAt, s.quote.Time)
 		return
@@ -71,7 +71,7 @@ func (ch *sharedChain) tooLarge(full string) feed.Refusal {
 
 // isDown reports whether a symbol that the chain has had quotes of is no longer fed.
 func (ch *sharedChain) isDown() bool {
-	horizon := ch.basket.venue.horizon
+	horizon := ch.basket.upstream.horizon
 	absent := func(a series.Absence) bool { return a.From < horizon && horizon <= a.Until }
 	return slices.ContainsFunc(ch.stream.Symbols(), func(name market.Symbol) bool {
 		s := ch.basket.held[name]
@@ -84,13 +84,13 @@ func (ch *sharedChain) isDown() bool {
 func (ch *sharedChain) awaitRound() {
 	h := ch.basket.hub
 	if ch.stream.Due(h.now(), ch.isDown()) {
-		h.awaitRound(ch.basket.venue)
+		h.awaitRound(ch.basket.upstream)
 	}
 }
 
 // round sends the chain if it has changed, and holds the strikes that the money has moved to.
 func (ch *sharedChain) round(now market.Time) {
-	v := ch.basket.venue
+	v := ch.basket.upstream
 	if v.replayed && instrument.Date(now) != instrument.Date(ch.lastRound) {
 		ch.stream.Relist(v.recording.InstrumentsAt(ch.request.Symbol, now), now)
 	}
@@ -121,7 +121,7 @@ func (ch *sharedChain) forgetIfReleased(now market.Time) {
 		if s == nil || s.quote.Symbol == "" {
 			continue
 		}
-		if s.quotedAt >= ch.lastRound || s.venue.recording.HeldUntil(name, s.quotedAt) > now {
+		if s.quotedAt >= ch.lastRound || s.upstream.recording.HeldUntil(name, s.quotedAt) > now {
 			return
 		}
 		quoted = append(quoted, s)
@@ -133,7 +133,7 @@ func (ch *sharedChain) forgetIfReleased(now market.Time) {
 
 // holdSymbols does nothing in a replay, which holds all that was recorded from the start.
 func (ch *sharedChain) holdSymbols() {
-	if !ch.basket.venue.replayed {
+	if !ch.basket.upstream.replayed {
 		ch.basket.want(ch.stream.Symbols(), ch.roomToKeep())
 	}
 }
@@ -142,7 +142,7 @@ func (ch *sharedChain) holdSymbols() {
 func (ch *sharedChain) roomToKeep() int {
 	expected, n := ch.stream.Expected(ch.known)
 	for _, name := range expected {
-		if ch.basket.venue.symbols[name] == nil && !slices.Contains(ch.stream.Symbols(), name) {
+		if ch.basket.upstream.symbols[name] == nil && !slices.Contains(ch.stream.Symbols(), name) {
 			n++
 		}
 	}
@@ -163,7 +163,7 @@ func (ch *sharedChain) send(c *chain.Chain, to ...chainSubscriber) {
 
 // relist learns of strikes and expiries that have been listed since.
 func (ch *sharedChain) relist(ctx context.Context) {
-	list, err := ch.basket.venue.Catalog.Instruments(ctx, ch.request.Symbol, instrument.Call, instrument.Put)
+	list, err := ch.basket.upstream.Catalog.Instruments(ctx, ch.request.Symbol, instrument.Call, instrument.Put)
 	if err != nil {
 		return // what is known serves until the next time
 	}
@@ -187,7 +187,7 @@ func (ch *sharedChain) end(why feed.Refusal) {
 func (ch *sharedChain) close() {
 	h := ch.basket.hub
 	h.chains = slices.DeleteFunc(slices.Clone(h.chains), func(other *sharedChain) bool { return other == ch })
-	if ch.basket.venue.replayed {
+	if ch.basket.upstream.replayed {
 		h.endedChains = append(h.endedChains, ch)
 	} else {
 		ch.basket.want(nil, 0)

@@ -52,7 +52,7 @@ func (h *Hub) chainCandidates(ctx context.Context, r *wire.Sub) (list []*chainCa
 }
 
 func (h *Hub) prepareChain(ctx context.Context, c *chainCandidate) *feed.Refusal {
-	v := c.venue
+	v := c.upstream
 	if v.Catalog == nil {
 		return &feed.Refusal{Code: feed.Unsupported, Reason: c.name.Exchange() + " has no options"}
 	}
@@ -114,7 +114,7 @@ func (h *Hub) openChain(c *chainCandidate) (*sharedChain, *feed.Refusal) {
 			return ch, nil
 		}
 	}
-	v := c.venue
+	v := c.upstream
 	guide := c.members[0]
 	if guide.refusal != nil {
 		return nil, guide.refusal
@@ -139,8 +139,8 @@ func (h *Hub) openChain(c *chainCandidate) (*sharedChain, *feed.Refusal) {
 // findRoom reports whether the venue can take the whole chain, giving up lingering
 // symbols if that makes it so.
 func (ch *sharedChain) findRoom() bool {
-	v := ch.basket.venue
-	r := room{keep: map[*symbol]bool{}, spare: map[*venue][]*symbol{}}
+	v := ch.basket.upstream
+	r := room{keep: map[*symbol]bool{}, spare: map[*upstream][]*symbol{}}
 	expected, needed := ch.stream.Expected(ch.known)
 	for _, name := range expected {
 		if s := v.symbols[name]; s != nil {

@@ -107,10 +107,10 @@ func (h *Hub) checkArchived(ctx context.Context, list []*candidate) error {
 		case c.refusal != nil:
 			h.suggest(ctx, []*candidate{c})
 			err = c.refusal
-		case c.venue.isRolling(c.name):
-			c.series, err = c.venue.rollingSeries(ctx, c.name)
+		case c.upstream.isRolling(c.name):
+			c.series, err = c.upstream.rollingSeries(ctx, c.name)
 		default:
-			err = c.venue.Archive.Check(ctx, c.name)
+			err = c.upstream.Archive.Check(ctx, c.name)
 		}
 		if err != nil {
 			return c.refuse(err)
@@ -120,11 +120,11 @@ func (h *Hub) checkArchived(ctx context.Context, list []*candidate) error {
 }
 
 func (c *candidate) between(ctx context.Context, r Range) iter.Seq2[series.Entry, error] {
-	archive := c.venue.Archive
+	archive := c.upstream.Archive
 	if c.series.Symbol == "" {
 		return archive.Between(ctx, c.name, r.Timeframe, r.From, r.To)
 	}
-	return c.venue.withDays(ctx, c.series).Fetch(r.Timeframe, r.From, r.To, func(contract market.Symbol, after, until market.Time) iter.Seq2[series.Entry, error] {
+	return c.upstream.withDays(ctx, c.series).Fetch(r.Timeframe, r.From, r.To, func(contract market.Symbol, after, until market.Time) iter.Seq2[series.Entry, error] {
 		_ = archive.Check(ctx, contract) // an expired one gives a gap
 		return archive.Between(ctx, contract, r.Timeframe, after, until)
 	})

@@ -153,9 +153,9 @@ func (p *historyReply) sendLast(ctx context.Context, timeframes []market.Timefra
 }
 
 func (h *Hub) readLast(ctx context.Context, c *candidate, want series.Recent) (r recent) {
-	past := c.venue.Past
+	past := c.upstream.Past
 	if c.series.Symbol != "" {
-		past = splicedPast{venue: c.venue, series: c.series, now: h.now}
+		past = splicedPast{upstream: c.upstream, series: c.series, now: h.now}
 	}
 	want.Symbol = c.name
 	for _, tf := range want.Also {

@@ -70,10 +70,10 @@ type Options struct {
 
 // Hub is a server.Handler of live data.
 type Hub struct {
-	opts   Options
-	now    func() market.Time
-	venues []*venue
-	wake   chan struct{} // an inbox has something
+	opts      Options
+	now       func() market.Time
+	upstreams []*upstream
+	wake      chan struct{} // an inbox has something
 
 	basketLacks chan struct{} // a basket wants a symbol that must be looked up
 
@@ -87,8 +87,8 @@ type Hub struct {
 	chains      []*sharedChain // replaced rather than changed, so that one can end during a round
 	endedChains []*sharedChain // of a replay, whose symbols are still held
 
-	changed    []*symbol // their quotes await the next round
-	quoted     []*venue  // have had a quote since the last
+	changed    []*symbol   // their quotes await the next round
+	quoted     []*upstream // have had a quote since the last
 	quoteRound *time.Timer
 	lastRound  time.Time
 	lingerEnd  *time.Timer
@@ -97,8 +97,8 @@ type Hub struct {
 	changes    uint64     // to absentees, and to the holds of clients that have left
 }
 
-// venue is the hub's side of one Upstream: a market, which several brokers may feed.
-type venue struct {
+// upstream is the hub's side of one Upstream: a market, which several brokers may feed.
+type upstream struct {
 	Upstream
 	feed.Info
 	inbox     inbox
@@ -132,7 +132,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 		quoteRound: stoppedTimer(), lingerEnd: stoppedTimer(), unrestored: opts.Absentees,
 	}
 	for _, u := range upstreams {
-		h.venues = append(h.venues, &venue{
+		h.upstreams = append(h.upstreams, &upstream{
 			Upstream: u, Info: u.Source.Info(), inbox: inbox{limit: opts.InboxBars}, statuses: idle(u.Source.Info()),
 			symbols: map[market.Symbol]*symbol{}, changes: map[market.Symbol]change{}, gaps: map[string]uint64{}, holes: map[seriesKey]*hole{},
 			waiting: map[market.Symbol]market.Time{},
@@ -145,8 +145,8 @@ func New(upstreams []Upstream, opts Options) *Hub {
 // published has been recorded and queued for the clients.
 func (h *Hub) Run(ctx context.Context) {
 	var sources, router sync.WaitGroup
-	for _, v := range h.venues {
-		sources.Go(func() { v.Source.Run(ctx, sink{hub: h, venue: v}) })
+	for _, v := range h.upstreams {
+		sources.Go(func() { v.Source.Run(ctx, sink{hub: h, upstream: v}) })
 	}
 	sources.Go(func() { h.keepPinned(ctx) })
 	sources.Go(func() { h.restoreAbsentees(ctx) })
@@ -179,7 +179,7 @@ func (h *Hub) Serve(conn *server.Conn) {
 	h.locked(func() {
 		h.clients[conn.ID()] = c
 		h.seat(c)
-		for _, v := range h.venues {
+		for _, v := range h.upstreams {
 			for _, status := range v.statuses {
 				conn.Send(wireStatus(status))
 			}
@@ -229,7 +229,7 @@ func (h *Hub) locked(f func()) {
 	defer h.mu.Unlock()
 	f()
 	h.flush()
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		v.tellSource()
 	}
 }
@@ -246,7 +246,7 @@ func wireStatus(s feed.Status) wire.Status {
 }
 
 // setStatuses tells the clients of each venue whose state has changed.
-func (h *Hub) setStatuses(v *venue, statuses []feed.Status) {
+func (h *Hub) setStatuses(v *upstream, statuses []feed.Status) {
 	origin := h.knownOrigin()
 	for _, status := range statuses {
 		if slices.Contains(v.statuses, status) {

@@ -17,8 +17,8 @@ const smallBatch = 64
 
 // sink is the hub as one source sees it.
 type sink struct {
-	hub   *Hub
-	venue *venue
+	hub      *Hub
+	upstream *upstream
 }
 
 func (s sink) Publish(b *feed.Batch) {
@@ -34,10 +34,10 @@ func (s sink) routeAtOnce(b *feed.Batch) bool {
 		return false
 	}
 	defer h.mu.Unlock()
-	if !s.venue.inbox.isEmpty() {
+	if !s.upstream.inbox.isEmpty() {
 		return false
 	}
-	h.route(s.venue, b)
+	h.route(s.upstream, b)
 	h.flush()
 	return true
 }
@@ -53,7 +53,7 @@ func (s sink) Drop(symbol market.Symbol, lost feed.Channels, why feed.Refusal) {
 }
 
 func (s sink) post(add func(*inbox)) {
-	in := &s.venue.inbox
+	in := &s.upstream.inbox
 	in.mu.Lock()
 	add(in)
 	in.filled = true
@@ -223,7 +223,7 @@ func (in *inbox) take() *mail {
 }
 
 func (h *Hub) emptyInboxes() {
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		m := v.inbox.take()
 		if m == nil {
 			continue

@@ -30,7 +30,7 @@ type Catalog interface {
 	Stretches(ctx context.Context, symbol market.Symbol) ([]instrument.Stretch, error)
 }
 
-func (v *venue) isRolling(name market.Symbol) bool { return v.Catalog != nil && rolling.Is(name) }
+func (v *upstream) isRolling(name market.Symbol) bool { return v.Catalog != nil && rolling.Is(name) }
 
 func (h *Hub) instruments(conn *server.Conn, r *wire.InstrumentsRequest) {
 	ctx, cancel := context.WithTimeout(conn.Context(), lookupTimeout)
@@ -73,7 +73,7 @@ func (h *Hub) findInstruments(ctx context.Context, r *wire.InstrumentsRequest) (
 
 // listOf takes a rolling symbol for its present contract.
 func (h *Hub) listOf(ctx context.Context, c *candidate) (instrument.List, error) {
-	v := c.venue
+	v := c.upstream
 	if v.Catalog == nil {
 		_, err := v.Source.Lookup(ctx, c.name)
 		return instrument.List{{Symbol: c.name, Kind: instrument.Other}}, err

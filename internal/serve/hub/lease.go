@@ -98,8 +98,8 @@ func (h *Hub) leaseAlike(ctx context.Context, edge string, claims []Claim, resul
 
 func endLeases(list []*candidate, edge string) {
 	for _, c := range list {
-		if c.refusal == nil && c.venue.symbols[c.name] != nil {
-			s := c.venue.symbols[c.name]
+		if c.refusal == nil && c.upstream.symbols[c.name] != nil {
+			s := c.upstream.symbols[c.name]
 			delete(s.leases, edge)
 			s.settle()
 		}
@@ -133,7 +133,7 @@ func (h *Hub) lease(s *symbol, edge string, granted lease, seen uint64) {
 func (h *Hub) ExpireLeases(life time.Duration) {
 	h.locked(func() {
 		now := time.Now()
-		for _, v := range h.venues {
+		for _, v := range h.upstreams {
 			for _, s := range v.symbols {
 				for edge, l := range s.leases {
 					if now.Sub(l.renewed) >= life {
@@ -171,7 +171,7 @@ func (h *Hub) mirror(s *symbol, m Mirrored) {
 // Statuses returns the state of each venue of the named market.
 func (h *Hub) Statuses(name string) (statuses []feed.Status) {
 	h.locked(func() {
-		for _, v := range h.venues {
+		for _, v := range h.upstreams {
 			if v.Name == name {
 				statuses = v.statuses
 			}

@@ -74,7 +74,7 @@ func (h *Hub) endLingeringBy(due time.Time) {
 func (h *Hub) endLingering() {
 	now := time.Now()
 	h.lingerDue = time.Time{}
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		for _, s := range v.symbols {
 			if len(s.absentees) == 0 {
 				continue
@@ -90,7 +90,7 @@ func (h *Hub) endLingering() {
 
 // limitLingering leaves alone what lingers on edges, which have the same limit.
 func (h *Hub) limitLingering() {
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		if len(v.symbols) <= lingeringMax {
 			continue
 		}
@@ -102,7 +102,7 @@ func (h *Hub) limitLingering() {
 }
 
 // lingering lists the lingering symbols that match, the longest idle first.
-func (v *venue) lingering(match func(*symbol) bool) (list []*symbol) {
+func (v *upstream) lingering(match func(*symbol) bool) (list []*symbol) {
 	for _, s := range v.symbols {
 		if s.wanted.Lingering && s.roller == nil && match(s) {
 			list = append(list, s)
@@ -127,14 +127,14 @@ func (s *symbol) giveWay() {
 
 // room finds capacity for the symbols of one request.
 type room struct {
-	freeOnly bool                 // the request is itself for lingering, so nothing gives way to it
-	keep     map[*symbol]bool     // lingering, but asked for again
-	spare    map[*venue][]*symbol // the other lingering ones; listed when first needed
+	freeOnly bool                    // the request is itself for lingering, so nothing gives way to it
+	keep     map[*symbol]bool        // lingering, but asked for again
+	spare    map[*upstream][]*symbol // the other lingering ones; listed when first needed
 }
 
 // find reports whether v can take n more topics, giving up lingering symbols if
 // that makes it so.
-func (r *room) find(v *venue, n int) bool {
+func (r *room) find(v *upstream, n int) bool {
 	short := v.topics + n - v.Capacity
 	if v.Capacity == 0 || short <= 0 {
 		return true

@@ -28,11 +28,11 @@ const (
 
 // candidate is one symbol of a request on its way to being held.
 type candidate struct {
-	sent    string // as the client spelt it
-	name    market.Symbol
-	venue   *venue
-	found   *feed.Instrument
-	refusal *feed.Refusal
+	sent     string // as the client spelt it
+	name     market.Symbol
+	upstream *upstream
+	found    *feed.Instrument
+	refusal  *feed.Refusal
 
 	// Of a rolling symbol.
 	series   rolling.Series
@@ -46,11 +46,11 @@ func (h *Hub) candidates(texts []string) []*candidate {
 	seen := make(map[market.Symbol]bool, len(texts))
 	for _, text := range texts {
 		name, err := market.ParseSymbol(text)
-		c := &candidate{sent: text, name: name, venue: h.venueOf(name)}
+		c := &candidate{sent: text, name: name, upstream: h.upstreamOf(name)}
 		switch {
 		case err != nil:
 			c.refusal = &feed.Refusal{Code: feed.Unknown, Reason: err.Error()}
-		case c.venue == nil:
+		case c.upstream == nil:
 			c.refusal = &feed.Refusal{Code: feed.Unsupported, Reason: h.noVenueFor(name)}
 		case seen[name]:
 			continue
@@ -61,8 +61,8 @@ func (h *Hub) candidates(texts []string) []*candidate {
 	return list
 }
 
-func (h *Hub) venueOf(name market.Symbol) *venue {
-	for _, v := range h.venues {
+func (h *Hub) upstreamOf(name market.Symbol) *upstream {
+	for _, v := range h.upstreams {
 		if slices.Contains(v.Exchanges, name.Exchange()) {
 			return v
 		}
@@ -71,7 +71,7 @@ func (h *Hub) venueOf(name market.Symbol) *venue {
 }
 
 func (h *Hub) exchanges() (all []string) {
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		all = append(all, v.Exchanges...)
 	}
 	return all
@@ -93,7 +93,7 @@ func (h *Hub) whenKnown(ctx context.Context, list []*candidate, f func()) {
 			now = h.now()
 			h.emptyInboxes() // so that a snapshot is no older than it need be
 			for _, c := range list {
-				if c.refusal == nil && c.found == nil && c.venue.symbols[c.name] == nil {
+				if c.refusal == nil && c.found == nil && c.upstream.symbols[c.name] == nil {
 					unknown = append(unknown, c)
 				}
 			}
@@ -121,11 +121,11 @@ func (c *candidate) lookUp(ctx context.Context, now market.Time) {
 		c.refusal = asRefusal(ctx.Err())
 		return
 	}
-	if c.venue.isRolling(c.name) {
+	if c.upstream.isRolling(c.name) {
 		c.lookUpRolling(ctx, now)
 		return
 	}
-	found, err := c.venue.Source.Lookup(ctx, c.name)
+	found, err := c.upstream.Source.Lookup(ctx, c.name)
 	if err != nil {
 		c.refusal = asRefusal(err)
 		return
@@ -136,21 +136,21 @@ func (c *candidate) lookUp(ctx context.Context, now market.Time) {
 // symbolOf returns the candidate's held symbol, or a new one that settle will
 // add to its venue.
 func (h *Hub) symbolOf(c *candidate) *symbol {
-	if s := c.venue.symbols[c.name]; s != nil {
+	if s := c.upstream.symbols[c.name]; s != nil {
 		return s
 	}
 	if c.contract != nil {
 		return h.newRolling(c)
 	}
-	s := &symbol{name: c.name, venue: c.venue, offered: topicsOf(c.found.Channels), wanted: feed.Interest{Symbol: c.name}, ends: c.found.Ends}
-	if !c.venue.replayed {
-		s.firstReport = c.venue.reports + 1
+	s := &symbol{name: c.name, upstream: c.upstream, offered: topicsOf(c.found.Channels), wanted: feed.Interest{Symbol: c.name}, ends: c.found.Ends}
+	if !c.upstream.replayed {
+		s.firstReport = c.upstream.reports + 1
 	}
-	if c.venue.Hours != nil {
-		s.hours = c.venue.Hours(c.name)
+	if c.upstream.Hours != nil {
+		s.hours = c.upstream.Hours(c.name)
 	}
-	if c.venue.Recorded != nil {
-		s.ends = c.venue.Recorded(c.name) // a bar from an earlier hold may have closed since the look-up
+	if c.upstream.Recorded != nil {
+		s.ends = c.upstream.Recorded(c.name) // a bar from an earlier hold may have closed since the look-up
 	}
 	return s
 }
@@ -170,7 +170,7 @@ func (h *Hub) search(conn *server.Conn, r *wire.SearchRequest) {
 
 // find merges the venues' results, each of which comes best first.
 func (h *Hub) find(ctx context.Context, query string, limit int) (reply wire.SearchResults) {
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		found, err := v.Source.Search(ctx, query, limit+1) // one more shows that there are more
 		if err != nil {
 			reply.Warnings = append(reply.Warnings, fmt.Sprintf("%s: %v", strings.Join(v.Venues, ", "), err))

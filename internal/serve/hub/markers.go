@@ -131,7 +131,7 @@ func (s *symbol) progress() (horizon, complete market.Time) {
 	if s.roller != nil {
 		return s.roller.progress()
 	}
-	v := s.venue
+	v := s.upstream
 	if v.reports < s.firstReport {
 		return 0, 0
 	}
@@ -143,7 +143,7 @@ func (s *symbol) progress() (horizon, complete market.Time) {
 }
 
 // advance takes in a source's progress, and sends the markers that it makes due.
-func (h *Hub) advance(v *venue, p *series.Progress) {
+func (h *Hub) advance(v *upstream, p *series.Progress) {
 	h.forgetEndedMarkers()
 	if p.Horizon != 0 {
 		h.setHorizon(v, p)
@@ -175,7 +175,7 @@ func (h *Hub) advance(v *venue, p *series.Progress) {
 	}
 }
 
-func (h *Hub) setHorizon(v *venue, p *series.Progress) {
+func (h *Hub) setHorizon(v *upstream, p *series.Progress) {
 	if p.Horizon < v.horizon { // the clock was wrong
 		v.through = min(v.through, p.Horizon)
 		for _, s := range v.symbols {

@@ -21,7 +21,7 @@ type Remote interface {
 
 // Origin implements server.Relay.
 func (h *Hub) Origin() server.Origin {
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		if remote, ok := v.Source.(Remote); ok {
 			<-remote.Asked()
 		}
@@ -30,7 +30,7 @@ func (h *Hub) Origin() server.Origin {
 }
 
 func (h *Hub) knownOrigin() (origin server.Origin) {
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		if remote, ok := v.Source.(Remote); ok {
 			origin = max(origin, remote.Origin())
 		} else {

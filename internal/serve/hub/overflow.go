@@ -95,7 +95,7 @@ func absorbOverlaps(holes map[seriesKey]*hole, kept []series.Entry) []series.Ent
 }
 
 // withHoles returns a mail's entries after the gaps of its holes.
-func (v *venue) withHoles(m *mail) []series.Entry {
+func (v *upstream) withHoles(m *mail) []series.Entry {
 	kept := absorbOverlaps(m.holeOf, m.batch.Entries)
 	gaps := make([]series.Entry, len(m.holes))
 	for i, h := range m.holes {
@@ -112,7 +112,7 @@ func (v *venue) withHoles(m *mail) []series.Entry {
 }
 
 // endOf returns the end of the last entry of a series that was routed.
-func (v *venue) endOf(key seriesKey) market.Time {
+func (v *upstream) endOf(key seriesKey) market.Time {
 	if s := v.symbols[key.symbol]; s != nil {
 		return s.ends[key.tf]
 	}
@@ -123,7 +123,7 @@ func (v *venue) endOf(key seriesKey) market.Time {
 }
 
 // cutOverlaps keeps the source's gaps out of the holes that have been sent.
-func (v *venue) cutOverlaps(entries []series.Entry) {
+func (v *upstream) cutOverlaps(entries []series.Entry) {
 	if len(v.holes) == 0 {
 		return
 	}
@@ -136,7 +136,7 @@ func (v *venue) cutOverlaps(entries []series.Entry) {
 
 // cutOverlap takes from a gap the span and the volume that it shares with the
 // hole before it. The gaps after this one cannot reach that far back.
-func (v *venue) cutOverlap(gap *series.Entry) {
+func (v *upstream) cutOverlap(gap *series.Entry) {
 	h := v.holes[keyOf(gap)]
 	if h == nil || gap.End <= h.End {
 		return

@@ -124,7 +124,7 @@ func (p *pastMarkers) readRecorded(ctx context.Context) {
 	}
 	for s, t := range oneOfEach {
 		absences, err := t.past.Absences(ctx, s.name, from, p.watch.complete)
-		if remote, ok := s.venue.Source.(Remote); ok && err == nil {
+		if remote, ok := s.upstream.Source.(Remote); ok && err == nil {
 			err = remote.FetchDays(ctx, s.name, from, p.watch.complete)
 		}
 		t.noteFailure(ctx, err)

@@ -20,11 +20,11 @@ import (
 //
 // The upstream's Source is never run, and its Past must hold only what has been played.
 type Playback struct {
-	hub    *Hub
-	venue  *venue
-	client *client
-	now    market.Time
-	saved  savedState
+	hub      *Hub
+	upstream *upstream
+	client   *client
+	now      market.Time
+	saved    savedState
 }
 
 // Recording is what a Playback asks of its recording, beyond what it asks of an Upstream.
@@ -49,11 +49,11 @@ const ReleaseSlack = 4 * time.Second
 // NewPlayback returns a Playback whose series are complete through start.
 func NewPlayback(conn *server.Conn, upstream Upstream, recording Recording, start market.Time, log *slog.Logger) *Playback {
 	h := New([]Upstream{upstream}, Options{Log: log})
-	p := &Playback{hub: h, venue: h.venues[0], client: newClient(conn)}
+	p := &Playback{hub: h, upstream: h.upstreams[0], client: newClient(conn)}
 	h.now = p.Now
 	h.seat(p.client)
-	p.venue.replayed = true
-	p.venue.recording = recording
+	p.upstream.replayed = true
+	p.upstream.recording = recording
 	p.StartAt(start)
 	return p
 }
@@ -61,8 +61,8 @@ func NewPlayback(conn *server.Conn, upstream Upstream, recording Recording, star
 // StartAt moves the start, before anything has been played.
 func (p *Playback) StartAt(start market.Time) {
 	p.now = start
-	p.venue.horizon = max(start, 1) // 0 would mean that none is known
-	p.venue.through = start
+	p.upstream.horizon = max(start, 1) // 0 would mean that none is known
+	p.upstream.through = start
 }
 
 // Now returns the time of the last batch.
@@ -102,12 +102,12 @@ func (p *Playback) played(s *symbol) topics {
 
 // updateUnplayed brings up to date the timeframes of held symbols that are not being played.
 func (p *Playback) updateUnplayed() {
-	for _, s := range p.venue.symbols {
+	for _, s := range p.upstream.symbols {
 		if s.roller != nil {
 			continue
 		}
 		played := p.played(s)
-		for tf, end := range p.venue.Recorded(s.name) {
+		for tf, end := range p.upstream.Recorded(s.name) {
 			if !played.has(topic(tf)) {
 				s.ends[tf] = end
 				s.lastBars[tf] = nil
@@ -132,7 +132,7 @@ type Held struct {
 
 // Held returns what there is to play, sorted by symbol.
 func (p *Playback) Held() (all []Held) {
-	for _, s := range p.venue.symbols {
+	for _, s := range p.upstream.symbols {
 		if s.roller != nil {
 			continue
 		}
@@ -164,8 +164,8 @@ func (p *Playback) Play(b *feed.Batch) (sent bool, err error) {
 func (p *Playback) route(b *feed.Batch) {
 	h := p.hub
 	p.now = max(p.now, b.At)
-	p.venue.through = max(p.venue.through, b.Progress.Horizon)
-	h.route(p.venue, b)
+	p.upstream.through = max(p.upstream.through, b.Progress.Horizon)
+	h.route(p.upstream, b)
 	if b.QuoteRound {
 		h.sendQuotes()
 	}
@@ -184,7 +184,7 @@ func (p *Playback) NextMarker(limit market.Time) (end market.Time, ok bool) {
 // Unrecorded tells a client that holds more than bars of a span in which the
 // rest was lost. It reports whether it did.
 func (p *Playback) Unrecorded(start, end market.Time) bool {
-	for _, s := range p.venue.symbols {
+	for _, s := range p.upstream.symbols {
 		if p.played(s)&^barTopics != 0 {
 			p.add(append(p.hub.batch.Bytes, wire.Frame(wire.Unrecorded{Start: start, End: end})...))
 			return true

@@ -37,7 +37,7 @@ func restore[T any](all []saved[T]) {
 
 // Save notes the state for a Rewind. No request may be answered between the two.
 func (p *Playback) Save() {
-	v := p.venue
+	v := p.upstream
 	state := &p.saved
 	*state = savedState{
 		now: p.now, through: v.through, horizon: v.horizon, waiting: maps.Clone(v.waiting), changed: slices.Clone(p.hub.changed),
@@ -73,9 +73,9 @@ func (p *Playback) Rewind(kept []*feed.Batch) {
 	h := p.hub
 	state := &p.saved
 	p.now = state.now
-	p.venue.through = state.through
-	p.venue.horizon = state.horizon
-	p.venue.waiting = state.waiting
+	p.upstream.through = state.through
+	p.upstream.horizon = state.horizon
+	p.upstream.waiting = state.waiting
 	h.changed = state.changed
 	h.chains = state.openChains
 	h.endedChains = state.endedChains

@@ -28,7 +28,7 @@ func (h *Hub) Quotes(ctx context.Context, symbols []string) (quotes []market.Quo
 	list := h.candidates(symbols)
 	h.suggest(ctx, list)
 	e := &enquiry{hub: h, found: map[market.Symbol]market.Quote{}, refusals: map[market.Symbol]*feed.Refusal{}, heard: make(chan struct{}, 1)}
-	if h.venues[0].replayed {
+	if h.upstreams[0].replayed {
 		e.askRecording(ctx, list)
 	} else {
 		e.askVenues(ctx, list)
@@ -74,14 +74,14 @@ func (e *enquiry) askRecording(ctx context.Context, list []*candidate) {
 			continue
 		}
 		name := c.name
-		if c.venue.isRolling(name) {
+		if c.upstream.isRolling(name) {
 			c.lookUpRolling(ctx, e.hub.now())
 			name = c.present.Contract
 		}
 		if name == "" {
 			continue
 		}
-		q, err := c.venue.recording.Price(ctx, name)
+		q, err := c.upstream.recording.Price(ctx, name)
 		if err != nil {
 			c.refusal = asRefusal(err)
 			continue
@@ -98,7 +98,7 @@ func (e *enquiry) askVenues(ctx context.Context, list []*candidate) {
 	deadline := time.Now().Add(quotesWait)
 	left := slices.DeleteFunc(slices.Clone(list), func(c *candidate) bool { return c.refusal != nil })
 	for len(left) > 0 && ctx.Err() == nil && time.Now().Before(deadline) {
-		baskets := map[*venue]*basket{}
+		baskets := map[*upstream]*basket{}
 		h.whenKnown(ctx, left, func() { left = e.hold(left, baskets) })
 		e.await(ctx)
 		h.locked(func() {
@@ -114,13 +114,13 @@ func (e *enquiry) askVenues(ctx context.Context, list []*candidate) {
 
 // hold takes the symbols that fit, and returns those to try in the next turn. If none
 // does, a lingering symbol gives way, but only one: its recording matters more.
-func (e *enquiry) hold(list []*candidate, baskets map[*venue]*basket) (left []*candidate) {
+func (e *enquiry) hold(list []*candidate, baskets map[*upstream]*basket) (left []*candidate) {
 	e.waiting = map[market.Symbol]bool{}
 	take := func(g grant) {
-		if baskets[g.venue] == nil {
-			baskets[g.venue] = e.hub.newBasket(g.venue, e)
+		if baskets[g.upstream] == nil {
+			baskets[g.upstream] = e.hub.newBasket(g.upstream, e)
 		}
-		b := baskets[g.venue]
+		b := baskets[g.upstream]
 		b.wanted = append(b.wanted, g.name)
 		b.add(g.symbol)
 	}

@@ -42,7 +42,7 @@ func Checksum(ends series.Ends) (sum int64) {
 }
 
 // reportProgress passes a source's progress on to the edges, if any leases a symbol of it.
-func (h *Hub) reportProgress(v *venue, p *series.Progress) {
+func (h *Hub) reportProgress(v *upstream, p *series.Progress) {
 	if h.opts.Edges == nil {
 		return
 	}

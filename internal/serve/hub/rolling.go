@@ -32,7 +32,7 @@ type roller struct {
 }
 
 // rollingSeries asks the catalog what a rolling symbol means.
-func (v *venue) rollingSeries(ctx context.Context, name market.Symbol) (rolling.Series, error) {
+func (v *upstream) rollingSeries(ctx context.Context, name market.Symbol) (rolling.Series, error) {
 	stretches, err := v.Catalog.Stretches(ctx, name)
 	return rolling.Series{Symbol: name, Stretches: stretches, Hours: v.Hours(name)}, err
 }
@@ -48,7 +48,7 @@ func stretchesFrom(s rolling.Series, now market.Time) []instrument.Stretch {
 
 // lookUpRolling looks up the symbol's present contract. A recording may have only a later one.
 func (c *candidate) lookUpRolling(ctx context.Context, now market.Time) {
-	spliced, err := c.venue.rollingSeries(ctx, c.name)
+	spliced, err := c.upstream.rollingSeries(ctx, c.name)
 	if err != nil {
 		c.refusal = asRefusal(err)
 		return
@@ -56,9 +56,9 @@ func (c *candidate) lookUpRolling(ctx context.Context, now market.Time) {
 	c.series = spliced
 	c.present = stretchesFrom(spliced, now)[0]
 	for _, stretch := range stretchesFrom(spliced, now) {
-		c.contract = &candidate{sent: c.sent, name: stretch.Contract, venue: c.venue}
+		c.contract = &candidate{sent: c.sent, name: stretch.Contract, upstream: c.upstream}
 		c.contract.lookUp(ctx, now)
-		if c.contract.refusal == nil || !c.venue.replayed {
+		if c.contract.refusal == nil || !c.upstream.replayed {
 			break
 		}
 	}
@@ -70,9 +70,9 @@ func (c *candidate) lookUpRolling(ctx context.Context, now market.Time) {
 // state of its contract.
 func (h *Hub) newRolling(c *candidate) *symbol {
 	contract := h.symbolOf(c.contract)
-	s := &symbol{name: c.name, venue: c.venue, offered: contract.offered, wanted: feed.Interest{Symbol: c.name}, hours: contract.hours}
+	s := &symbol{name: c.name, upstream: c.upstream, offered: contract.offered, wanted: feed.Interest{Symbol: c.name}, hours: contract.hours}
 	r := &roller{symbol: s, series: c.series, present: c.present, first: c.contract}
-	r.basket = h.newBasket(c.venue, r)
+	r.basket = h.newBasket(c.upstream, r)
 	s.roller = r
 	for tf := range series.Timeframes {
 		r.takeState(contract, tf)
@@ -122,15 +122,15 @@ func (s *symbol) fed() *symbol {
 	if s.roller == nil {
 		return s
 	}
-	return s.venue.symbols[s.roller.present.Contract]
+	return s.upstream.symbols[s.roller.present.Contract]
 }
 
 // fed is that of the candidate's symbol.
 func (c *candidate) fed() *symbol {
-	if s := c.venue.symbols[c.name]; s != nil {
+	if s := c.upstream.symbols[c.name]; s != nil {
 		return s.fed()
 	}
-	return c.venue.symbols[c.present.Contract]
+	return c.upstream.symbols[c.present.Contract]
 }
 
 // settle holds what the rolling symbol's holders need of its contract.
@@ -162,7 +162,7 @@ func (r *roller) settle(wanted feed.Interest) {
 func (r *roller) contracts() (names []market.Symbol) {
 	names = append(names, r.present.Contract)
 	for _, later := range r.series.From(r.present.To) {
-		if r.symbol.venue.replayed || later.From.Sub(r.basket.hub.now()) <= rollLead {
+		if r.symbol.upstream.replayed || later.From.Sub(r.basket.hub.now()) <= rollLead {
 			names = append(names, later.Contract)
 		}
 	}
@@ -195,8 +195,8 @@ func (r *roller) quoted(contract *symbol) {
 func (r *roller) refused(contract market.Symbol, lost feed.Channels, why feed.Refusal) {
 	h := r.basket.hub
 	expired := h.now() >= r.present.To
-	if contract == r.present.Contract && !expired && !r.symbol.venue.replayed {
-		h.drop(r.symbol.venue, r.symbol.name, lost, why)
+	if contract == r.present.Contract && !expired && !r.symbol.upstream.replayed {
+		h.drop(r.symbol.upstream, r.symbol.name, lost, why)
 	}
 }
 
@@ -238,14 +238,14 @@ func (r *roller) progress() (horizon, complete market.Time) {
 	if contract := r.basket.held[r.present.Contract]; contract != nil {
 		return contract.progress()
 	}
-	return r.symbol.venue.horizon, r.symbol.venue.horizon
+	return r.symbol.upstream.horizon, r.symbol.upstream.horizon
 }
 
 // advance rolls once the present contract's last bar has gone out.
 func (r *roller) advance() {
 	horizon, complete := r.progress()
 	r.rollThrough(complete)
-	if !r.symbol.venue.replayed {
+	if !r.symbol.upstream.replayed {
 		r.basket.want(r.contracts(), 0)
 	}
 	switch {
@@ -306,7 +306,7 @@ func (r *roller) announce(roll wire.Roll) {
 
 // relist learns of contracts that have been listed since, and of an expiry that has moved.
 func (r *roller) relist(ctx context.Context) {
-	spliced, err := r.symbol.venue.rollingSeries(ctx, r.symbol.name)
+	spliced, err := r.symbol.upstream.rollingSeries(ctx, r.symbol.name)
 	if err != nil {
 		return // what is known serves until the next time
 	}

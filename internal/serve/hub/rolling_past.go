@@ -16,30 +16,30 @@ import (
 // past returns where the symbol's series can be read back. It runs as the hub's owner.
 func (s *symbol) past() Past {
 	if s.roller == nil {
-		return s.venue.Past
+		return s.upstream.Past
 	}
-	return splicedPast{venue: s.venue, series: s.roller.series, now: s.roller.basket.hub.now}
+	return splicedPast{upstream: s.upstream, series: s.roller.series, now: s.roller.basket.hub.now}
 }
 
 // splicedPast is the Past of one rolling symbol.
 type splicedPast struct {
-	venue  *venue
-	series rolling.Series
-	now    func() market.Time
+	upstream *upstream
+	series   rolling.Series
+	now      func() market.Time
 }
 
 func (p splicedPast) After(ctx context.Context, _ market.Symbol, tf market.Timeframe, after market.Time) iter.Seq2[series.Entry, error] {
-	return p.venue.withDays(ctx, p.series).Read(after, never, func(contract market.Symbol, after, _ market.Time) iter.Seq2[series.Entry, error] {
-		return p.venue.Past.After(ctx, contract, tf, after)
+	return p.upstream.withDays(ctx, p.series).Read(after, never, func(contract market.Symbol, after, _ market.Time) iter.Seq2[series.Entry, error] {
+		return p.upstream.Past.After(ctx, contract, tf, after)
 	})
 }
 
 func (p splicedPast) Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error) {
-	return p.venue.withDays(ctx, p.series).Last(want, p.now(), func(want series.Recent) ([]series.Entry, error) {
-		if p.venue.Archive.Check(ctx, want.Symbol) != nil {
+	return p.upstream.withDays(ctx, p.series).Last(want, p.now(), func(want series.Recent) ([]series.Entry, error) {
+		if p.upstream.Archive.Check(ctx, want.Symbol) != nil {
 			return nil, nil // it has expired, and was never stored
 		}
-		entries, _, err := p.venue.Past.Last(ctx, want)
+		entries, _, err := p.upstream.Past.Last(ctx, want)
 		return entries, err
 	})
 }
@@ -49,7 +49,7 @@ func (p splicedPast) Absences(ctx context.Context, _ market.Symbol, after, until
 		if stretch.From >= until {
 			break
 		}
-		absences, err := p.venue.Past.Absences(ctx, stretch.Contract, after, until)
+		absences, err := p.upstream.Past.Absences(ctx, stretch.Contract, after, until)
 		if err != nil {
 			return all, err
 		}
@@ -63,7 +63,7 @@ func (p splicedPast) Absences(ctx context.Context, _ market.Symbol, after, until
 }
 
 // withDays returns a series that may be read far back. An edge has only the days that it has asked for.
-func (v *venue) withDays(ctx context.Context, s rolling.Series) rolling.Series {
+func (v *upstream) withDays(ctx context.Context, s rolling.Series) rolling.Series {
 	if remote, ok := v.Source.(Remote); ok {
 		known := s.Hours
 		s.Hours = dayFunc(func(t market.Time) calendar.Day {

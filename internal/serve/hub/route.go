@@ -15,7 +15,7 @@ const entriesAtOnce = 64
 
 // route records a batch, encodes each message of it that anyone holds, once,
 // and gives the holders their share. The caller flushes.
-func (h *Hub) route(v *venue, b *feed.Batch) {
+func (h *Hub) route(v *upstream, b *feed.Batch) {
 	b.At = h.now()
 	v.cutOverlaps(b.Entries)
 	if v.Record != nil {
@@ -47,7 +47,7 @@ func (h *Hub) route(v *venue, b *feed.Batch) {
 
 // routeEntries takes each step for all the entries before the next. A symbol is
 // seldom in the processor's cache, and in a short loop it fetches many at once.
-func (h *Hub) routeEntries(v *venue, entries []series.Entry) {
+func (h *Hub) routeEntries(v *upstream, entries []series.Entry) {
 	var symbols [entriesAtOnce]*symbol
 	for i := range entries {
 		e := &entries[i]
@@ -132,7 +132,7 @@ func (h *Hub) routeQuote(s *symbol, q *market.Quote, now market.Time) {
 	if holders := s.holders[tickTopic]; len(holders) > 0 {
 		h.send(holders, wire.AppendQuote(h.batch.Bytes, wire.ChannelTick, q, now))
 	}
-	h.awaitRound(s.venue)
+	h.awaitRound(s.upstream)
 	if len(s.holders[quoteTopic]) == 0 {
 		s.sent.Symbol = ""
 		return
@@ -145,7 +145,7 @@ func (h *Hub) routeQuote(s *symbol, q *market.Quote, now market.Time) {
 
 // awaitRound has a round follow a venue's quote, even if nobody holds the quote
 // channel: the rounds are recorded, and a replay may want them.
-func (h *Hub) awaitRound(v *venue) {
+func (h *Hub) awaitRound(v *upstream) {
 	if len(h.quoted) == 0 {
 		h.quoteRound.Reset(time.Until(h.lastRound.Add(h.opts.QuoteInterval)))
 	}

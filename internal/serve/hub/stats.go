@@ -22,7 +22,7 @@ func (h *Hub) Describe(stats *wire.Stats) {
 	if h.opts.Recorder != nil {
 		stats.Recorder = h.opts.Recorder()
 	}
-	for _, v := range h.venues {
+	for _, v := range h.upstreams {
 		counters := v.Source.Stats()
 		overflow := v.inbox.overflow()
 		h.locked(func() { stats.Venues = append(stats.Venues, v.describe(counters, overflow)...) })
@@ -49,7 +49,7 @@ func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
 			if c.refusal != nil {
 				continue
 			}
-			if quote := c.venue.quoteOf(c.name, c.venue.symbols[c.name]); quote != nil {
+			if quote := c.upstream.quoteOf(c.name, c.upstream.symbols[c.name]); quote != nil {
 				quotes = append(quotes, new(*quote))
 			}
 		}
@@ -60,7 +60,7 @@ func (h *Hub) peek(conn *server.Conn, r *wire.Peek) {
 }
 
 // quoteOf returns the latest quote of a symbol, or nil. held is nil if nobody holds it.
-func (v *venue) quoteOf(name market.Symbol, held *symbol) *market.Quote {
+func (v *upstream) quoteOf(name market.Symbol, held *symbol) *market.Quote {
 	if v.Quote != nil {
 		source := name
 		if held != nil && held.roller != nil {
@@ -77,7 +77,7 @@ func (v *venue) quoteOf(name market.Symbol, held *symbol) *market.Quote {
 }
 
 // describe gives the counts that belong to the whole market to its first venue.
-func (v *venue) describe(counters []feed.Stats, overflow uint64) (all []wire.VenueStats) {
+func (v *upstream) describe(counters []feed.Stats, overflow uint64) (all []wire.VenueStats) {
 	if v.names == nil {
 		v.names = slices.Sorted(maps.Keys(v.symbols))
 	}

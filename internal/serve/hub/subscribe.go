@@ -135,7 +135,7 @@ func (g grant) routeAllTo(c *client, past *catchUp) {
 // admit calls take with as much of asked as each candidate can have, and
 // returns what is refused.
 func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected []wire.Rejection) {
-	r := room{freeOnly: asked.lingering, keep: map[*symbol]bool{}, spare: map[*venue][]*symbol{}}
+	r := room{freeOnly: asked.lingering, keep: map[*symbol]bool{}, spare: map[*upstream][]*symbol{}}
 	for _, c := range list {
 		if c.refusal == nil {
 			r.keep[c.fed()] = true
@@ -151,7 +151,7 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 		}
 		g := grant{symbol: h.symbolOf(c), topics: asked.topics}
 		for channel := range (asked.topics &^ g.offered).channelNames() {
-			reject(channel, feed.Unsupported, c.venue.lackReason(c.name, channel))
+			reject(channel, feed.Unsupported, c.upstream.lackReason(c.name, channel))
 		}
 		g.topics &= g.offered
 		if g.topics == 0 {
@@ -161,17 +161,17 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 		if fed := g.fed(); fed != nil {
 			held = fed.wanted.Channels
 		}
-		base := c.venue.cost(held|baseChannels) - c.venue.cost(held)
-		bookFits := !g.topics.has(bookTopic) || r.find(c.venue, c.venue.cost(feed.Books)-c.venue.cost(held))
+		base := c.upstream.cost(held|baseChannels) - c.upstream.cost(held)
+		bookFits := !g.topics.has(bookTopic) || r.find(c.upstream, c.upstream.cost(feed.Books)-c.upstream.cost(held))
 		if !bookFits {
 			g.topics &^= 1 << bookTopic
 		}
-		if g.topics == 0 || !r.find(c.venue, base) {
-			reject("", feed.Capacity, c.venue.fullReason())
+		if g.topics == 0 || !r.find(c.upstream, base) {
+			reject("", feed.Capacity, c.upstream.fullReason())
 			continue
 		}
 		if !bookFits {
-			reject(wire.ChannelBook, feed.Capacity, c.venue.fullReason())
+			reject(wire.ChannelBook, feed.Capacity, c.upstream.fullReason())
 		}
 		take(g)
 		g.settle()
@@ -179,14 +179,14 @@ func (h *Hub) admit(list []*candidate, asked demand, take func(grant)) (rejected
 	return rejected
 }
 
-func (v *venue) lackReason(name market.Symbol, channel string) string {
+func (v *upstream) lackReason(name market.Symbol, channel string) string {
 	if v.replayed {
 		return fmt.Sprintf("the %s channel of %s was not recorded in this range: a gateway records more than bars only with store.quotes, and trades and books only while a client holds them and the venue has them", channel, name)
 	}
 	return fmt.Sprintf("%s has no %s channel", name, channel)
 }
 
-func (v *venue) fullReason() string {
+func (v *upstream) fullReason() string {
 	books := ", a book counting as one more,"
 	if v.FreeBooks {
 		books = ","
@@ -211,7 +211,7 @@ func (h *Hub) ack(id int64, granted []grant, rejected []wire.Rejection) wire.Ack
 				a.Rolls = append(a.Rolls, roll)
 			}
 		}
-		at := max(a.Ends[g.name], cmp.Or(g.venue.through, now.Add(-clockSlack)))
+		at := max(a.Ends[g.name], cmp.Or(g.upstream.through, now.Add(-clockSlack)))
 		if i == 0 || at < a.At {
 			a.At = at
 		}
@@ -225,7 +225,7 @@ func (h *Hub) sendState(c *client, id int64, granted []grant, selected selection
 	var quotes []*market.Quote
 	var bars []*series.Entry
 	for _, g := range granted {
-		if quote := g.venue.quoteOf(g.name, g.symbol); quote != nil {
+		if quote := g.upstream.quoteOf(g.name, g.symbol); quote != nil {
 			quotes = append(quotes, quote)
 		}
 		if g.awaitsRound {
@@ -263,7 +263,7 @@ func (h *Hub) unsub(c *client, r *wire.Unsub) {
 			if selected.chain {
 				h.leaveChains(c, item.name, r.Sub)
 			}
-			if s := item.venue.symbols[item.name]; s != nil {
+			if s := item.upstream.symbols[item.name]; s != nil {
 				c.release(s, r.Sub, selected.topics())
 				s.settle()
 			}

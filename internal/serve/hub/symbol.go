@@ -23,10 +23,10 @@ type symbol struct {
 	// bars. It is nil until there is one.
 	sessionOnly *[series.Timeframes]seats
 
-	name    market.Symbol
-	venue   *venue
-	offered topics
-	wanted  feed.Interest // of the source
+	name     market.Symbol
+	upstream *upstream
+	offered  topics
+	wanted   feed.Interest // of the source
 
 	hours       Hours
 	firstReport uint64      // the venue's first report of progress that accounts for it
@@ -111,7 +111,7 @@ func (s *symbol) settle() {
 	if wanted == s.wanted {
 		return
 	}
-	v := s.venue
+	v := s.upstream
 	if s.roller != nil {
 		defer s.roller.settle(wanted)
 	} else {
@@ -132,7 +132,7 @@ func (s *symbol) settle() {
 }
 
 // change notes what the source is to be asked for of one symbol.
-func (v *venue) change(from, to feed.Interest) {
+func (v *upstream) change(from, to feed.Interest) {
 	pending, ok := v.changes[to.Symbol]
 	if !ok {
 		pending.from = from
@@ -143,7 +143,7 @@ func (v *venue) change(from, to feed.Interest) {
 }
 
 // cost is how much of a source's capacity the channels of one symbol take.
-func (v *venue) cost(wanted feed.Channels) int {
+func (v *upstream) cost(wanted feed.Channels) int {
 	switch {
 	case wanted&feed.Books != 0 && !v.FreeBooks:
 		return 2
@@ -154,7 +154,7 @@ func (v *venue) cost(wanted feed.Channels) int {
 }
 
 // tellSource passes on the net difference, sorted, if there is any.
-func (v *venue) tellSource() {
+func (v *upstream) tellSource() {
 	if len(v.changes) == 0 {
 		return
 	}
@@ -171,7 +171,7 @@ func (v *venue) tellSource() {
 }
 
 // drop takes channels that the source has lost from all who hold them.
-func (h *Hub) drop(v *venue, name market.Symbol, lost feed.Channels, why feed.Refusal) {
+func (h *Hub) drop(v *upstream, name market.Symbol, lost feed.Channels, why feed.Refusal) {
 	s := v.symbols[name]
 	if s == nil {
 		return

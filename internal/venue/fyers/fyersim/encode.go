@@ -2,10 +2,11 @@ package fyersim
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
+
+	"github.com/go-json-experiment/json"
 )
 
 // The types of message.
@@ -154,7 +155,7 @@ var authReply = sync.OnceValue(func() []byte {
 	lite := map[string]int{"hfid": 1}
 	schema, err := json.Marshal(map[string]any{
 		"fields": fields, "scrip": scrip, "index": index, "depth": depth, "scrip_lite": lite, "index_lite": lite,
-	})
+	}, json.Deterministic(true))
 	must(err)
 	interval := be.AppendUint16(nil, ackInterval)
 	room := authReplySize - len(message(typeAuth, accepted, interval, nil))

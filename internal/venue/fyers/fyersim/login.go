@@ -3,13 +3,14 @@ package fyersim
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/tickmux/tickmux/internal/venue/simkit"
 )
@@ -103,7 +104,7 @@ func (v *Venue) serveToken(w http.ResponseWriter, r *http.Request) {
 		Hash  string `json:"appIdHash"`
 		Code  string `json:"code"`
 	}
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, simkit.MaxRequestBytes)).Decode(&body)
+	err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, simkit.MaxRequestBytes), &body)
 	switch {
 	case err != nil || body.Grant != "authorization_code":
 		failure(http.StatusBadRequest, codeBadInput, "Invalid input").write(w)

@@ -2,7 +2,6 @@ package fyersim
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
@@ -159,8 +160,10 @@ func (in *instrument) restQuote() object {
 }
 
 func (v *Venue) symbolTokens(r *http.Request) response {
-	var body struct{ Symbols []string }
-	if json.NewDecoder(io.LimitReader(r.Body, simkit.MaxRequestBytes)).Decode(&body) != nil || len(body.Symbols) > maxTokenSymbols {
+	var body struct {
+		Symbols []string `json:"symbols"`
+	}
+	if json.UnmarshalRead(io.LimitReader(r.Body, simkit.MaxRequestBytes), &body) != nil || len(body.Symbols) > maxTokenSymbols {
 		return badInput("symbols", fmt.Sprint("give a list of at most ", maxTokenSymbols, " symbols"))
 	}
 	v.mu.Lock()
