@@ -183,7 +183,8 @@ func TestARunningGatewayIsAsked(t *testing.T) {
 
 func TestAnEdgeThatCannotReachItsSourceIsNotReady(t *testing.T) {
 	edge := config.Config{NATS: config.NATS{URL: "nats://127.0.0.1:4222", Role: "edge"}}
-	stats := wire.Stats{Venues: []wire.VenueStats{{Venue: "fyers", State: "connecting", Detail: "not connected to NATS"}}}
+	status := wire.Status{Venue: "fyers", State: "connecting", Detail: "not connected to NATS"}
+	stats := wire.Stats{Venues: []wire.VenueStats{{Status: status}}}
 	if got := checkGateway(edge, stats); got.Verdict != Fail || !strings.Contains(got.Text, "NATS") {
 		t.Errorf("found %v", got)
 	}
