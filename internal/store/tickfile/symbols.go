@@ -18,7 +18,7 @@ const (
 
 // Why a row's symbol does not do.
 var (
-	ErrSymbol = errors.New("not a whole symbol, with exchange and series: add one, as in --symbol NSE.SBIN-EQ, " +
+	ErrSymbol = errors.New("not a whole symbol of NSE, BSE or MCX, with its exchange and series: give one, as in --symbol NSE.SBIN-EQ, " +
 		"or for a file of several --symbol 'NSE.{}-EQ', where {} is the file's name for each")
 	ErrOtherSymbol = errors.New("--symbol would mix the two: split the file, " +
 		"or use --symbol 'NSE.{}-EQ', where {} is the file's name for each")

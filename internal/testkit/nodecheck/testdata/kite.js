@@ -28,7 +28,9 @@ async function main() {
     const name = `${row.exchange}:${row.tradingsymbol}`;
     if (names.includes(name)) nameOf.set(Number(row.instrument_token), name);
   }
-  for (const [name, quote] of Object.entries(await rest.getQuote(names))) print(name, 'quote', quote);
+  for (const [name, quote] of Object.entries(await rest.getQuote(names))) {
+    print(name, 'quote', { ...quote, exchange_timestamp: quote.timestamp });
+  }
   for (const [token, name] of nameOf) {
     await pause(400); // three calls a second
     const candles = await rest.getHistoricalData(token, 'day', '2026-12-22 00:00:00', '2026-12-22 23:59:59');
