@@ -98,7 +98,7 @@ func (v *venue) report(t market.Trade) {
 
 func (v *venue) close() {
 	v.server.Close()
-	v.simulator.Close()
+	v.Close()
 	v.serving.Wait()
 }
 
