@@ -42,7 +42,7 @@ def read_tickmux(workload: str, path: str, count: int) -> float:
 def read_redis(workload: str, path: str, count: int) -> float:
     import redis
 
-    subscriber = redis.Redis(unix_socket_path=path).pubsub(ignore_subscribe_messages=True)
+    subscriber = redis.Redis(unix_socket_path=path).pubsub(ignore_subscribe_messages=True)  # type: ignore[no-untyped-call]
     field = "c" if workload == "bar" else "last"
     prices = {}
     began = time.process_time()
@@ -59,5 +59,5 @@ def read_redis(workload: str, path: str, count: int) -> float:
 if __name__ == "__main__":
     contender, workload, path, count = sys.argv[1:]
     if contender == "tickmux":
-        sys.modules["msgspec"] = None  # as if it were not installed
+        sys.modules["msgspec"] = None  # type: ignore[assignment]  # as if it were not installed
     print((read_redis if contender == "redis-py" else read_tickmux)(workload, path, int(count)))

@@ -45,18 +45,19 @@ def candles(days: int) -> pandas.DataFrame:
 
 def measure(root: Path, scratch: Path, days: int, rounds: int) -> dict[str, float]:
     """Return the rows a second of each way, by the clock, since two processes share the work."""
-    binary = scratch / "tickmux"
+    binary = str(scratch / "tickmux")
     subprocess.run(["go", "build", "-o", binary, "./cmd/tickmux"], cwd=root, check=True)
     rows = candles(days + 1)  # the replay waits at the start of the last day
     rows.to_csv(scratch / "year.csv", index=False)
     home = {"HOME": str(scratch), "TICKMUX_DATA_DIR": str(scratch / "data")}
-    imported = [binary, "import", scratch / "year.csv", "--symbol", SYMBOL, "--tf", "1m"]
+    imported = [binary, "import", f"{scratch}/year.csv", "--symbol", SYMBOL, "--tf", "1m"]
     subprocess.run(imported, env=home, check=True, capture_output=True)
-    replayed = [binary, "replay", "--from", str(rows.time.iloc[-1].date()), "--socket", scratch / "replay.sock"]
+    replayed = [binary, "replay", "--from", str(rows.time.iloc[-1].date()), "--socket", f"{scratch}/replay.sock"]
     with subprocess.Popen(replayed, env=home, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as gateway:
         try:
+            assert gateway.stdout
             gateway.stdout.readline()  # it is listening
-            reader = [sys.executable, "-B", __file__, scratch, str(rounds)]
+            reader = [sys.executable, "-B", __file__, str(scratch), str(rounds)]
             seconds = json.loads(
                 subprocess.check_output(reader, env=os.environ | {"PYTHONPATH": str(root / "python/src")})
             )

@@ -22,21 +22,23 @@ def price(chain: Chain, strike: Decimal | None, side: str) -> Decimal | None:
     """Return the straddle's bid or ask, if both legs have one that can be traded on."""
     for row in chain.rows:
         if row.strike == strike and not chain.stale:
-            legs = [getattr(leg, side, None) for leg in (row.call, row.put)]
-            return sum(legs) if all(legs) else None
+            call: Decimal | None = getattr(row.call, side, None)
+            put: Decimal | None = getattr(row.put, side, None)
+            return call + put if call and put else None
     return None
 
 
 def trade(chains: Iterator[Chain], lot: int, hold: timedelta) -> None:
     for entry in chains:
-        if premium := price(entry, entry.atm, "bid"):
+        premium = price(entry, entry.atm, "bid")
+        if premium and entry.time:
             break
     else:
         return  # the replay is over
     print(entry.time, "sell", entry.atm, "at", premium)
     for chain in chains:
         cost = price(chain, entry.atm, "ask")
-        if cost and (not TARGET < cost / premium < STOP or chain.time - entry.time >= hold):
+        if cost and chain.time and (not TARGET < cost / premium < STOP or chain.time - entry.time >= hold):
             print(chain.time, "buy", entry.atm, "at", cost, "profit", (premium - cost) * lot)
             return
 
@@ -49,6 +51,7 @@ def main() -> None:
     with tickmux.Client(number=Decimal) as client:
         # Naming the date keeps the chain from moving on to the next expiry under the position.
         nearest = client.instruments(options.symbol, kind="call", expiry=1)[0]
+        assert nearest.expiry and nearest.lot  # as every option has
         chains = client.chain(options.symbol, expiry=nearest.expiry, strikes=10)
         trade(chains, nearest.lot, timedelta(seconds=options.seconds))
 
