@@ -201,7 +201,6 @@ func TestTheReferencesCommandsRunAsWritten(t *testing.T) {
 		t.Errorf("found only %d commands", len(lines))
 	}
 
-	heedHangups(t)
 	r := newSeasonedReader(t)
 	for _, line := range lines {
 		r.enter(line)

@@ -38,6 +38,7 @@ const (
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) == "" {
+		heedHangups()
 		m.Run()
 		return
 	}

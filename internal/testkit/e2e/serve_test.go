@@ -28,16 +28,14 @@ func (m *machine) expectFailure(want string, args ...string) {
 }
 
 // heedHangups keeps commands from inheriting a nohup that the tests were run under.
-func heedHangups(t *testing.T) {
+func heedHangups() {
 	if signal.Ignored(syscall.SIGHUP) {
-		t.Log("the tests run under nohup")
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 }
 
 func TestSignalsStopItInOrder(t *testing.T) {
 	t.Parallel()
-	heedHangups(t)
 	m, symbols := newMachine(t, startVenues(t, sim.Options{}), "TICKMUX_RECORD=nse.sbin-eq"), []market.Symbol{"NSE.SBIN-EQ"}
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		before, gateway := len(m.recording(symbols[0], market.Second1)), m.serve()
@@ -66,7 +64,6 @@ func TestSignalsStopItInOrder(t *testing.T) {
 
 func TestAClosedTerminalStopsItCleanly(t *testing.T) {
 	t.Parallel()
-	heedHangups(t)
 	m := newMachine(t, startVenues(t, sim.Options{}), "TICKMUX_RECORD=NSE.SBIN-EQ")
 	log, logged, err := os.Pipe()
 	check(t, err)
