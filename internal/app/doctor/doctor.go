@@ -54,9 +54,9 @@ func Examine(ctx context.Context, c config.Config, client *http.Client, now func
 	hasBroker := slices.ContainsFunc(drivers.Accounts(c), drivers.Account.IsBroker)
 	for _, m := range markets {
 		exam := marketExam{OpenMarket: m, recorded: onExchanges(c.Record, m.Exchanges), running: running, now: now()}
-		isIndia := m.Name == venue.India.Name
+		isIndia := m.Masters != nil
 		if isIndia {
-			findings = append(findings, checkMasters(ctx, c, env))
+			findings = append(findings, exam.checkMasters(ctx))
 		}
 		// A venue that needs no account is always on, whether or not it is used.
 		if isIndia || !hasBroker || len(exam.recorded) > 0 {

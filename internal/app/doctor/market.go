@@ -10,13 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/india/daily"
 	"github.com/tickmux/tickmux/internal/india/instrument"
 	"github.com/tickmux/tickmux/internal/serve/wire"
-	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/drivers"
 	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/market"
@@ -24,24 +22,6 @@ import (
 
 // callPatience bounds the one call to a venue, which may wait for its quota.
 const callPatience = 20 * time.Second
-
-// checkMasters fails on an old copy too, which lacks the day's new contracts.
-func checkMasters(ctx context.Context, c config.Config, env venue.Env) Finding {
-	const check = "masters"
-	env, err := drivers.Env(c, env)
-	if err != nil {
-		return finding(Fail, check, "%v", err)
-	}
-	in, err := env.India.Catalog.Find(ctx, venue.India.Sample)
-	if err != nil {
-		return finding(Fail, check, "%v; check the network", err)
-	}
-	fetched := in.Fetched.In(calendar.IST()).Format(login.TimeLayout)
-	if daily.EndOfDay(in.Fetched).Before(env.Now()) {
-		return finding(Fail, check, "today's cannot be fetched, and the copy is from %s: check the network", fetched)
-	}
-	return finding(Pass, check, "fetched at %s", fetched)
-}
 
 // marketExam is the checks of one market.
 type marketExam struct {
@@ -57,6 +37,20 @@ func (m *marketExam) run(ctx context.Context) (findings []Finding) {
 		findings = append(findings, m.checkVenue(ctx, v))
 	}
 	return append(findings, m.checkHours(), record)
+}
+
+// checkMasters fails on an old copy too, which lacks the day's new contracts.
+func (m *marketExam) checkMasters(ctx context.Context) Finding {
+	const check = "masters"
+	in, err := m.Masters.Catalog.Find(ctx, m.Sample)
+	if err != nil {
+		return finding(Fail, check, "%v; check the network", err)
+	}
+	fetched := in.Fetched.In(calendar.IST()).Format(login.TimeLayout)
+	if daily.EndOfDay(in.Fetched).Before(m.now) {
+		return finding(Fail, check, "today's cannot be fetched, and the copy is from %s: check the network", fetched)
+	}
+	return finding(Pass, check, "fetched at %s", fetched)
 }
 
 func (m *marketExam) calendar() *calendar.Calendar { return m.Venues[0].Traits().Calendar }
