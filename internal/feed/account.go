@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/route"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
@@ -80,7 +81,7 @@ func (a *account) unsubscribe(h *holding) {
 
 func (a *account) subscriptionsChanged() {
 	if c := a.socket.conn; c != nil {
-		signal(c.changed)
+		wake.Up(c.changed)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -12,7 +13,7 @@ import (
 func (m *Market) streamBegan(now time.Time) {
 	m.reroute(now)
 	m.report()
-	signal(m.wake)
+	wake.Up(m.wake)
 }
 
 // streamed takes in one message of an account's socket. This is the hot path: it

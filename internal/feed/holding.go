@@ -10,6 +10,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/internal/feed/route"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
@@ -120,7 +121,7 @@ func (m *Market) Want(changes []Interest) {
 	m.wantMu.Lock()
 	defer m.wantMu.Unlock()
 	m.wants = append(m.wants, changes...)
-	signal(m.wake)
+	wake.Up(m.wake)
 }
 
 func (m *Market) applyWants() {
@@ -191,7 +192,7 @@ func (m *Market) release(h *holding) {
 func (m *Market) heldChanged() {
 	m.routing.holdings = nil
 	m.routing.stale = true
-	signal(m.wake)
+	wake.Up(m.wake)
 }
 
 // drop tells the Sink of a loss. The hub answers by releasing what was lost.

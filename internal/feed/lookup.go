@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/route"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -142,7 +143,7 @@ func (m *Market) ask(ctx context.Context, a *account, symbol market.Symbol) (Ins
 		return instrument, err
 	default:
 		m.routing.stale = true
-		signal(m.wake)
+		wake.Up(m.wake)
 	}
 	*known = listing{answered: true, channels: instrument.Channels}
 	return instrument, err
@@ -197,5 +198,5 @@ func (m *Market) refused(a *account, loss Loss) {
 	h.listings[a.index] = listing{answered: isFinal(&loss.Why), channels: h.listings[a.index].channels &^ lost}
 	a.catalogue.relistAt = time.Now().Add(relistWait)
 	m.routing.stale = true
-	signal(m.wake)
+	wake.Up(m.wake)
 }

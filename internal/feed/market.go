@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
@@ -308,7 +309,7 @@ func (m *Market) suspend() {
 		m.forgetDeliveries(a)
 		a.endPolls()
 	}
-	signal(m.wake)
+	wake.Up(m.wake)
 }
 
 // isStreaming reports whether any socket has been delivering, so that its stamps keep the clock.
@@ -316,11 +317,4 @@ func (m *Market) isStreaming() bool {
 	return slices.ContainsFunc(m.accounts, func(a *account) bool {
 		return a.socket.conn != nil && !a.socket.conn.liveSince.IsZero() && len(a.subscriptions) > 0
 	})
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

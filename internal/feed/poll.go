@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
@@ -83,7 +84,7 @@ func (a *account) canPoll(now time.Time) bool {
 func (a *account) startPolling(h *holding) {
 	a.poller.symbols[h.symbol] = h
 	a.poller.sessions.add(h.schedule)
-	signal(a.market.wake)
+	wake.Up(a.market.wake)
 }
 
 func (a *account) stopPolling(h *holding) {
@@ -176,7 +177,7 @@ func (a *account) startPoll(ctx context.Context, venue Poller, batch []*holding)
 			a.finishPoll(now, call, &u, err)
 			m.publish()
 		}
-		signal(m.wake)
+		wake.Up(m.wake)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/internal/feed/route"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -143,7 +144,7 @@ func (m *Market) promote(h *holding) bool {
 	m.noteFailover(h)
 	m.setRoute(h, route.Route{Feeder: h.route.Standby, Standby: h.route.Feeder, Poller: route.None, Probes: h.route.Probes})
 	m.routing.stale = true
-	signal(m.wake)
+	wake.Up(m.wake)
 	return true
 }
 

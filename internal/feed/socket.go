@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/tickmux/tickmux/internal/feed/wake"
 )
 
 const (
@@ -170,7 +172,7 @@ func (a *account) dial(ctx context.Context, now time.Time) {
 			a.fail(now, cmp.Or(err, errors.New("the venue closed the connection")))
 		}
 		a.socket.conn = nil
-		signal(a.market.wake)
+		wake.Up(a.market.wake)
 	})
 }
 
@@ -210,7 +212,7 @@ func (a *account) checkSuspect(now time.Time) {
 		s.conn.flow = stalled
 		s.silence = 0
 		a.log.Warn("the socket has stalled, so other venues take over what they can")
-		signal(a.market.wake)
+		wake.Up(a.market.wake)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -62,7 +63,7 @@ func (a *account) askStatus(ctx context.Context, venue HoursVenue) {
 		open, err := venue.MarketStatus(limited)
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		defer signal(m.wake)
+		defer wake.Up(m.wake)
 		now := m.readClocks()
 		c.asking = false
 		if ctx.Err() != nil || a.login.Version != version {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 )
 
 // mendWait is how long reads wait, in all, for the gaps that replace a damaged file.
@@ -31,7 +32,7 @@ func (r *Recorder) suspect(damage *DamageError) (tried <-chan struct{}) {
 		ctx, release := context.WithTimeout(r.life, mendWait)
 		r.suspects[damage.Path] = suspect{DamageError: damage, tried: ctx.Done(), release: release}
 	}
-	wake(r.keepWake)
+	wake.Up(r.keepWake)
 	return r.suspects[damage.Path].tried
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -69,7 +70,7 @@ func (r *Recorder) append(marketName string, b *feed.Batch) {
 		r.lock()
 		r.mu.Unlock()
 	}
-	wake(r.logWake)
+	wake.Up(r.logWake)
 }
 
 // appendToTape needs inboxMu.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -46,7 +47,7 @@ func (r *Recorder) recover(j *journal) {
 // start runs the logger, the writer, and the keeper, which does the slow work on
 // Parquet files.
 func (r *Recorder) start() {
-	wake(r.keepWake)
+	wake.Up(r.keepWake)
 	r.running.Go(func() { r.runLogger(r.life) })
 	r.running.Go(func() { r.runWriter(r.life) })
 	r.running.Go(func() { r.runKeeper(r.life) })
@@ -102,7 +103,7 @@ func (r *Recorder) runKeeper(ctx context.Context) {
 		}
 		select {
 		case <-time.After(keepRetry):
-			wake(r.keepWake)
+			wake.Up(r.keepWake)
 		case <-ctx.Done():
 		}
 	}
@@ -260,7 +261,7 @@ func (r *Recorder) seal() error {
 		maps.Copy(r.untidy, r.unfinished)
 		clear(r.unfinished)
 	}
-	wake(r.logWake) // it may have holes to close, or a segment to freeze
+	wake.Up(r.logWake) // it may have holes to close, or a segment to freeze
 	return r.removeSealedLogs()
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -107,7 +108,7 @@ func (r *Recorder) put(entries []series.Entry) error {
 		r.active.addEntry(&entries[i])
 		r.startWaiting()
 	}
-	wake(r.logWake)
+	wake.Up(r.logWake)
 	return nil
 }
 
@@ -162,11 +163,4 @@ func (r *Recorder) health() wire.RecorderStats {
 		stats.LagMS = time.Since(r.waiting).Milliseconds()
 	}
 	return stats
-}
-
-func wake(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 )
 
 const (
@@ -89,7 +90,7 @@ func (r *Recorder) runLogger(ctx context.Context) {
 		err := r.flush()
 		r.measureFree()
 		if err != nil {
-			wake(r.logWake)
+			wake.Up(r.logWake)
 			continue
 		}
 		r.mu.Lock()
@@ -111,8 +112,8 @@ func (r *Recorder) freeze() {
 	r.active = newSegment(r.frozen.last + 1)
 	r.frozen.state = r.tape.appendTo(r.state.encode(r.frozen.last))
 	r.tails = []*tail{r.frozen.tail, r.active.tail}
-	wake(r.logWake)
-	wake(r.keepWake)
+	wake.Up(r.logWake)
+	wake.Up(r.keepWake)
 }
 
 // flush writes the records that are waiting. What fails stays in memory, and is
@@ -126,7 +127,7 @@ func (r *Recorder) flush() (err error) {
 	if frozen != nil {
 		err = r.syncLog(frozen)
 		if err == nil {
-			wake(r.keepWake)
+			wake.Up(r.keepWake)
 		}
 	}
 	if err == nil {
@@ -142,7 +143,7 @@ func (r *Recorder) flush() (err error) {
 			r.waiting = time.Time{}
 		}
 		if r.hasHoles() {
-			wake(r.logWake)
+			wake.Up(r.logWake)
 		}
 	}
 	r.mu.Unlock()

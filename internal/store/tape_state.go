@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -136,7 +137,7 @@ func (s *Store) resumeTape() {
 func (r *Recorder) loseTape(loss Loss) {
 	r.tape.lose(loss)
 	r.active.unlogged = appendLoss(r.active.unlogged, loss)
-	wake(r.logWake)
+	wake.Up(r.logWake)
 }
 
 // reserve returns the first of n positions for what is sent at a time. Positions

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 )
 
@@ -87,10 +88,7 @@ func (o *outbox) add(lines ...string) {
 	excess := max(0, len(o.lines)-unsentMax)
 	o.lines = o.lines[excess:]
 	o.dropped += excess
-	select {
-	case o.filled <- struct{}{}:
-	default:
-	}
+	wake.Up(o.filled)
 }
 
 // take returns the text of one post, or "" if nothing waits.

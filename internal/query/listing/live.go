@@ -12,6 +12,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/india/instrument"
 	"github.com/tickmux/tickmux/internal/store"
@@ -139,10 +140,7 @@ func (w watched) Want(changes []feed.Interest) {
 	for _, c := range changes {
 		w.live.wanted[c.Symbol] = c.Channels != 0
 	}
-	select {
-	case w.live.wake <- struct{}{}:
-	default:
-	}
+	wake.Up(w.live.wake)
 }
 
 // Run keeps the instruments of what is wanted, on each day that it is, until ctx ends.

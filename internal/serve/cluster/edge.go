@@ -12,6 +12,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/serve/server"
@@ -134,7 +135,7 @@ func (e *Edge) Want(changes []feed.Interest) {
 		r.claimed = false
 		r.seen = 0
 	}
-	signal(e.changed)
+	wake.Up(e.changed)
 }
 
 // Run implements feed.Source. It leaves its leases to expire, so that the source
@@ -234,7 +235,7 @@ func (e *Edge) extend(r *remote, entry series.Entry, previous market.Time) {
 	tf := entry.Timeframe
 	r.known[tf] = max(r.known[tf], entry.End)
 	if previous > r.ends[tf] {
-		signal(e.behind)
+		wake.Up(e.behind)
 		return
 	}
 	if entry.End <= r.ends[tf] {
@@ -265,12 +266,5 @@ func (e *Edge) publish(sink feed.Sink, fill func() []feed.Loss) {
 	e.batch.Reset()
 	for _, loss := range losses {
 		sink.Drop(loss.Symbol, loss.Channels, loss.Why)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -87,7 +88,7 @@ func (e *Edge) fill(ctx context.Context, sink feed.Sink, h hole) error {
 			r.known[tf] = r.ends[tf] // any more was lost in a crash of the source, whose gap will follow
 		}
 		if a.More || r.known[tf] > r.ends[tf] {
-			signal(e.behind)
+			wake.Up(e.behind)
 		}
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
@@ -177,7 +178,7 @@ func (e *Edge) compare(r *remote, ends series.Ends) {
 			r.level[tf] = r.compared
 		}
 		r.known[tf] = max(r.known[tf], end)
-		signal(e.behind)
+		wake.Up(e.behind)
 	}
 	r.compared = now
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -68,7 +69,7 @@ func (b *basket) want(names []market.Symbol, more int) {
 	lacking := len(b.lacking())
 	b.reserve(lacking + more)
 	if lacking > 0 {
-		signal(b.hub.basketLacks)
+		wake.Up(b.hub.basketLacks)
 	}
 }
 
@@ -174,12 +175,5 @@ func (h *Hub) keepBaskets(ctx context.Context) {
 			}
 			ch.basket.fill(ctx)
 		}
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

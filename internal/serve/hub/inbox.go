@@ -8,6 +8,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -58,10 +59,7 @@ func (s sink) post(add func(*inbox)) {
 	add(in)
 	in.filled = true
 	in.mu.Unlock()
-	select {
-	case s.hub.wake <- struct{}{}:
-	default:
-	}
+	wake.Up(s.hub.wake)
 }
 
 // inbox holds what a source delivered while the hub was busy: up to limit of

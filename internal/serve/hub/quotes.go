@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/wake"
 	"github.com/tickmux/tickmux/internal/serve/wire"
 	"github.com/tickmux/tickmux/market"
 )
@@ -177,6 +178,6 @@ func (e *enquiry) refused(name market.Symbol, lost feed.Channels, why feed.Refus
 func (e *enquiry) stopWaiting(name market.Symbol) {
 	delete(e.waiting, name)
 	if len(e.waiting) == 0 {
-		signal(e.heard)
+		wake.Up(e.heard)
 	}
 }

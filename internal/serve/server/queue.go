@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tickmux/tickmux/internal/feed/wake"
 )
 
 const (
@@ -181,16 +183,9 @@ func (q *queue) add(p piece) {
 	q.frames += p.frames
 	q.bytes += p.size
 	q.pinned += p.pinned
-	signal(q.wake)
+	wake.Up(q.wake)
 	if q.frames > q.limit {
-		signal(q.overLimit)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		wake.Up(q.overLimit)
 	}
 }
 

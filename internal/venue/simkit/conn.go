@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/tickmux/tickmux/internal/feed/wake"
 )
 
 const (
@@ -126,10 +128,7 @@ func (c *Conn) enqueue(m message) {
 }
 
 func (c *Conn) wakeWriter() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	wake.Up(c.wake)
 }
 
 func (c *Conn) write() {
