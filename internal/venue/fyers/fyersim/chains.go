@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -58,7 +59,7 @@ func WithChains(now time.Time) []Instrument {
 // expiries returns the next weekly and monthly ones. A month's last is its monthly.
 func expiries(now time.Time) (found []time.Time) {
 	months := 0
-	for t := time.Unix(midnight(now.Unix()), 0).In(ist).Add(expiryClose); months < chainMonths; t = t.Add(day) {
+	for t := time.Unix(midnight(now.Unix()), 0).In(simkit.IST).Add(expiryClose); months < chainMonths; t = t.Add(day) {
 		switch {
 		case t.Weekday() != expiryDay || !t.After(now):
 		case isMonthly(t):
@@ -75,8 +76,8 @@ func isMonthly(expiry time.Time) bool { return expiry.Add(7*day).Month() != expi
 
 // monthlyExpiry returns that of the month which is some months after now's.
 func monthlyExpiry(now time.Time, monthsLater int) time.Time {
-	year, month, _ := now.In(ist).Date()
-	last := time.Date(year, month+time.Month(monthsLater)+1, 0, 0, 0, 0, 0, ist)
+	year, month, _ := now.In(simkit.IST).Date()
+	last := time.Date(year, month+time.Month(monthsLater)+1, 0, 0, 0, 0, 0, simkit.IST)
 	return last.AddDate(0, 0, -int(last.Weekday()-expiryDay+7)%7).Add(expiryClose)
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 )
 
 // resolutions gives the seconds in a candle. Weeks and months are not simulated.
@@ -118,7 +120,7 @@ func (v *Venue) parseSpan(r *http.Request) (s span, parameter, reason string) {
 
 func parseTime(text string, date bool) (int64, error) {
 	if date {
-		t, err := time.ParseInLocation(time.DateOnly, text, ist)
+		t, err := time.ParseInLocation(time.DateOnly, text, simkit.IST)
 		return t.Unix(), err
 	}
 	unix, err := strconv.ParseUint(text, 10, 32)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 	_ "time/tzdata" // for newYork
+
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 )
 
 const (
@@ -12,10 +14,7 @@ const (
 	istOffset  = 19800 // seconds east of UTC
 )
 
-var (
-	ist        = time.FixedZone("IST", istOffset)
-	newYork, _ = time.LoadLocation("America/New_York") // built in
-)
+var newYork, _ = time.LoadLocation("America/New_York") // built in
 
 // Hours is the session of every instrument, Monday to Friday, measured from
 // midnight in India. The zero value is open all day, every day. Hours govern
@@ -82,7 +81,7 @@ func (h Hours) contains(unix int64) bool {
 	if h == (Hours{}) {
 		return true
 	}
-	weekday := time.Unix(unix, 0).In(ist).Weekday()
+	weekday := time.Unix(unix, 0).In(simkit.IST).Weekday()
 	return h.spans(unix) && weekday != time.Saturday && weekday != time.Sunday
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -182,7 +183,7 @@ func newInstrument(spec Instrument, now time.Time) (*instrument, error) {
 		places:     spec.Precision + len(strconv.Itoa(spec.Multiplier)) - 1,
 	}
 	if in.derivative {
-		in.expiry = cmp.Or(spec.Expiry, now.AddDate(0, 2, 0)).In(ist)
+		in.expiry = cmp.Or(spec.Expiry, now.AddDate(0, 2, 0)).In(simkit.IST)
 	}
 	if parts := contractName.FindStringSubmatch(name); parts != nil {
 		in.root = parts[1]

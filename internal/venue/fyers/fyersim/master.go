@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -118,7 +119,7 @@ func (v *Venue) masterRow(in *instrument, underlyings map[family]*instrument, ho
 	hhmm := func(d time.Duration) string { return time.Time{}.Add(d).Format("1504") }
 	return []string{
 		in.fytoken(), in.Description, strconv.Itoa(kind), strconv.Itoa(in.Lot), in.decimal(in.tick()).String(), "",
-		fmt.Sprintf("%s-%s|1815-1915:", hhmm(hours.Open), hhmm(hours.Close)), v.opts.Now().In(ist).Format(time.DateOnly),
+		fmt.Sprintf("%s-%s|1815-1915:", hhmm(hours.Open), hhmm(hours.Close)), v.opts.Now().In(simkit.IST).Format(time.DateOnly),
 		expiry, in.ticker(), strconv.Itoa(in.segment.exchange), strconv.Itoa(in.segment.code), strconv.Itoa(in.Token),
 		in.family().root, strconv.Itoa(underlying.Token), strike, option, underlying.fytoken(), "None", "0", "0.0",
 	}
