@@ -115,8 +115,8 @@ func bytesPerRow(tb testing.TB, dir string) float64 {
 	for _, path := range files(tb, dir, ".parquet") {
 		file, err := openSealed(path)
 		check(tb, err)
-		bytes += file.file.Size()
-		rows += file.file.NumRows()
+		bytes += file.info.Size()
+		rows += file.rows
 	}
 	return float64(bytes) / float64(rows)
 }

@@ -4,10 +4,6 @@ import (
 	"bytes"
 	"hash/crc32"
 	"io"
-	"slices"
-
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
 )
 
 // Every page of a file depends on its footer, and several on each dictionary. So
@@ -20,18 +16,16 @@ type bitFlip struct {
 	mask   byte
 }
 
-// flipped is a file with some bits put right.
+// flipped is a file with one bit put right.
 type flipped struct {
 	io.ReaderAt
-	flips []bitFlip
+	flip bitFlip
 }
 
 func (f flipped) ReadAt(b []byte, offset int64) (int, error) {
 	n, err := f.ReaderAt.ReadAt(b, offset)
-	for _, flip := range f.flips {
-		if i := flip.offset - offset; 0 <= i && i < int64(n) {
-			b[i] ^= flip.mask
-		}
+	if i := f.flip.offset - offset; 0 <= i && i < int64(n) {
+		b[i] ^= f.flip.mask
 	}
 	return n, err
 }
@@ -51,9 +45,24 @@ func locateFlip(b []byte, offset int64, want, polynomial uint32) (flip bitFlip, 
 	return bitFlip{}, false
 }
 
-// trailerFlip returns the bit that keeps a file from passing checkTrailer, if it is only one.
-func trailerFlip(r io.ReaderAt, size int64) (flip bitFlip, found bool) {
-	var candidates []bitFlip
+// soundTrailer returns the trailer of a file, with a bit put right if that is all it needs.
+func (f *sealedFile) soundTrailer(r io.ReaderAt) ([]byte, error) {
+	size := f.info.Size()
+	trailer, err := checkedTrailer(r, size)
+	if err == nil || isSystemFailure(err) {
+		return trailer, err
+	}
+	for _, flip := range suspectBits(r, size) {
+		if trailer, err := checkedTrailer(flipped{ReaderAt: r, flip: flip}, size); err == nil {
+			f.flipped.Store(true)
+			return trailer, nil
+		}
+	}
+	return nil, err
+}
+
+// suspectBits returns the bits of which any one could be why a trailer fails its check.
+func suspectBits(r io.ReaderAt, size int64) (candidates []bitFlip) {
 	everyBit := func(from, to int64) {
 		for bit := 8 * max(from, 0); bit < 8*to; bit++ {
 			candidates = append(candidates, bitFlip{offset: bit / 8, mask: 1 << (bit % 8)})
@@ -73,77 +82,27 @@ func trailerFlip(r io.ReaderAt, size int64) (flip bitFlip, found bool) {
 			everyBit(value, value+int64(len(blankChecksum)))
 		}
 	}
-	for _, flip := range candidates {
-		if checkTrailer(flipped{ReaderAt: r, flips: []bitFlip{flip}}, size) == nil {
-			return flip, true
-		}
-	}
-	return bitFlip{}, false
+	return candidates
 }
 
-// dictionaryFlip returns the wrong bit in a column's dictionary, if it has just one.
-func dictionaryFlip(r io.ReaderAt, column *format.ColumnMetaData) (flip bitFlip, found bool) {
-	start, end := column.DictionaryPageOffset, column.DataPageOffset
-	if start == 0 || end <= start {
-		return bitFlip{}, false
+// checkMagic looks at the bytes that every Parquet file begins with, which only other programs need.
+func (f *sealedFile) checkMagic(r io.ReaderAt) error {
+	const magic = "PAR1"
+	var found [len(magic)]byte
+	if _, err := r.ReadAt(found[:], 0); err != nil {
+		return err
 	}
-	page := make([]byte, end-start)
-	if _, err := r.ReadAt(page, start); err != nil {
-		return bitFlip{}, false
+	if string(found[:]) != magic {
+		f.flipped.Store(true)
 	}
-	header, err := parsePageHeader(page)
-	length := int(header.CompressedPageSize)
-	if err != nil || length < 0 || length > len(page) {
-		return bitFlip{}, false
-	}
-	return locateFlip(page[len(page)-length:], end-int64(length), uint32(header.CRC), crc32.IEEE)
-}
-
-// correct has a bit put right in every later read.
-func (f *sealedFile) correct(flip bitFlip) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !slices.Contains(f.flips, flip) { // two reads may find it at once
-		f.flips = append(f.flips, flip)
-	}
-}
-
-func (f *sealedFile) corrections() []bitFlip {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.flips
+	return nil
 }
 
 // flaw returns a DamageError if f could only be read with a bit put right. No row
 // is lost, but other programs cannot read it until it is written again.
 func (f *sealedFile) flaw() error {
-	if len(f.corrections()) == 0 {
+	if !f.flipped.Load() {
 		return nil
 	}
 	return &DamageError{Path: f.path, Cause: errFlipped}
-}
-
-// correctDictionary reports whether a column that failed is worth reading again.
-func (f *sealedFile) correctDictionary(group int, chunk parquet.ColumnChunk) bool {
-	column := &f.file.Metadata().RowGroups[group].Columns[chunk.Column()].MetaData
-	flip, found := dictionaryFlip(rawFile{f}, column)
-	if found {
-		f.correct(flip)
-	}
-	return found
-}
-
-// correctMagic puts right the bytes that every Parquet file begins with.
-func (f *sealedFile) correctMagic() error {
-	const magic = "PAR1"
-	var found [len(magic)]byte
-	if _, err := f.ReadAt(found[:], 0); err != nil {
-		return err
-	}
-	for i := range found {
-		if found[i] != magic[i] {
-			f.correct(bitFlip{offset: int64(i), mask: found[i] ^ magic[i]})
-		}
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -8,8 +9,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/parquet-go/parquet-go"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
@@ -51,10 +50,10 @@ func flipBit(t *testing.T, path string, offset, bit int64) {
 // eachFlip runs test with one bit of a Parquet file flipped, for every few bits
 // of its pages and every few bytes of its trailer.
 func eachFlip(t *testing.T, path string, pageStep, trailerStep int64, test func(offset int64, inPage bool)) {
-	file, err := openSealed(path)
+	content, err := os.ReadFile(path)
 	check(t, err)
-	size := file.info.Size()
-	trailer, _, err := readTrailer(file, size)
+	size := int64(len(content))
+	trailer, _, err := readTrailer(bytes.NewReader(content), size)
 	check(t, err)
 	pagesEnd := size - int64(len(trailer))
 	try := func(offset, bit int64) {
@@ -82,7 +81,7 @@ func TestFlippedBitOfAStoredFileIsNeverTakenForData(t *testing.T) {
 	})
 }
 
-// A read that skips pages gets at their dictionary, which holds the prices, by another way.
+// A read that skips pages still needs their dictionary, which holds the prices.
 func TestNoFlippedBitIsTakenForDataPastTheFirstPage(t *testing.T) {
 	dir, first, want := t.TempDir(), bars(sbin, market.Second1, 0, blockRows), bars(tcs, market.Second1, 0, 10)
 	for i := range first {
@@ -121,9 +120,8 @@ func TestFlippedBitCostsOnePageAtMost(t *testing.T) {
 	file, err := openSealed(files(t, sound+"/bars/provider="+fyersLive, ".parquet")[0])
 	check(t, err)
 	endOfPage := func(column, page int) int64 {
-		index, err := file.file.RowGroups()[0].ColumnChunks()[column].(*parquet.FileColumnChunk).OffsetIndex()
-		check(t, err)
-		return index.Offset(page) + index.CompressedPageSize(page) - 8
+		at := file.groups[0].chunks[column].pages[page]
+		return at.Offset + int64(at.CompressedPageSize) - 8
 	}
 	for _, c := range []struct {
 		name   string
@@ -133,7 +131,7 @@ func TestFlippedBitCostsOnePageAtMost(t *testing.T) {
 		{"symbols", endOfPage(symbolColumn, 1), blockRows},
 		{"ends", endOfPage(endColumn, 0), blockRows},
 		{"prices", endOfPage(decimalsColumn, 1), blockRows},
-		{"dictionary", file.file.Metadata().RowGroups[0].Columns[decimalsColumn].MetaData.DataPageOffset - 20, 0},
+		{"dictionary", file.groups[0].chunks[decimalsColumn].pages[0].Offset - 20, 0},
 		{"footer", file.info.Size() - 300, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {

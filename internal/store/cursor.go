@@ -9,6 +9,10 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+// vacantMax is how many partitions in a row a cursor looks for in vain before it lists
+// the shelf, which takes as long as looking for a few hundred.
+const vacantMax = 16
+
 // cursor is a place in a series. It is only a time, so that it outlives the
 // files that it has been reading.
 type cursor struct {
@@ -16,7 +20,7 @@ type cursor struct {
 	id           seriesID
 	after, until market.Time
 	sealed       int64
-	partitions   []partition
+	vacant       int                          // how many partitions in a row have had no file
 	recent       []series.Entry               // from memory
 	spare        []series.Entry               // what the last step returned
 	mended       map[string]bool              // the files that have had their chance to be repaired
@@ -32,8 +36,8 @@ type lostBlock struct {
 
 // newCursor looks in memory before it looks for files, as sealing moves entries
 // the same way.
-func (r *Reader) newCursor(id seriesID, after, until market.Time) (c *cursor, err error) {
-	c = &cursor{reader: r, id: id, after: after, until: after, mended: map[string]bool{}, lost: map[lostBlock][]series.Entry{}}
+func (r *Reader) newCursor(id seriesID, after, until market.Time) *cursor {
+	c := &cursor{reader: r, id: id, after: after, until: after, mended: map[string]bool{}, lost: map[lostBlock][]series.Entry{}}
 	var runs [][]byte
 	r.lock()
 	if known := r.state[id.Symbol]; known != nil && id.Timeframe < series.Timeframes {
@@ -49,7 +53,7 @@ func (r *Reader) newCursor(id seriesID, after, until market.Time) (c *cursor, er
 	c.sealed = r.sealed
 	r.mu.Unlock()
 	if c.after >= c.until {
-		return c, nil
+		return c
 	}
 	for _, run := range runs {
 		for e := range unpack(id.Symbol, run) {
@@ -59,22 +63,15 @@ func (r *Reader) newCursor(id seriesID, after, until market.Time) (c *cursor, er
 		}
 	}
 	c.recent = inOrder(c.recent)
-	c.partitions, err = r.folder.partitions(shelfOf(id.Timeframe))
-	return c, err
+	return c
 }
 
 // step returns the next few entries, or none, and moves past them. They last until the next step.
-func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
+func (c *cursor) step(ctx context.Context) ([]series.Entry, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	for len(c.partitions) > 0 && c.partitions[0].to <= c.after {
-		c.partitions = c.partitions[1:]
-	}
-	horizon := c.until
-	if len(c.partitions) > 0 && c.partitions[0].from < horizon {
-		entries, horizon, err = c.readPartition(c.partitions[0])
-	}
+	entries, horizon, err := c.readStored()
 	if damage, ok := errors.AsType[*DamageError](err); ok {
 		c.mended[damage.Path] = true
 		c.reader.mend(ctx, damage)
@@ -91,12 +88,26 @@ func (c *cursor) step(ctx context.Context) (entries []series.Entry, err error) {
 	if entries != nil {
 		c.spare = entries
 	}
-	return inOrder(slices.DeleteFunc(entries, func(e series.Entry) bool { return e.End > horizon })), nil
+	entries = inOrder(entries)
+	for len(entries) > 0 && entries[len(entries)-1].End > horizon {
+		entries = entries[:len(entries)-1]
+	}
+	return entries, nil
 }
 
-// readPartition returns all the entries of p up to a horizon, and perhaps more.
-func (c *cursor) readPartition(p partition) (entries []series.Entry, horizon market.Time, err error) {
+// readStored returns all the entries that files have up to a horizon, and perhaps more.
+func (c *cursor) readStored() (entries []series.Entry, horizon market.Time, err error) {
+	p := shelfOf(c.id.Timeframe).partitionAt(c.after)
+	if c.vacant > vacantMax {
+		c.vacant = 0
+		horizon, err = c.reader.folder.nextStored(p)
+		return nil, min(horizon, c.until), err
+	}
+	c.vacant++
 	err = c.reader.scans.withFiles(c.reader.folder, p, c.sealed, func(paths []string) (err error) {
+		if len(paths) > 0 {
+			c.vacant = 0
+		}
 		entries, horizon, err = c.readFiles(paths, min(c.until, p.to))
 		return err
 	})
@@ -125,7 +136,7 @@ func (c *cursor) readFile(path string, horizon market.Time) (found []series.Entr
 		if file.LastEnd <= c.after || file.FirstEnd > horizon {
 			return nil, nil
 		}
-		found, err = c.reader.scans.next(file, c.id, c.after, horizon, c.spare)
+		found, err = c.reader.scans.nextInto(c.spare, file, c.id, c.after, horizon)
 		if len(found) > 0 {
 			c.spare = nil
 		}

@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"iter"
 	"maps"
@@ -151,7 +151,7 @@ func openEvents(path string) (*sealedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch len(f.file.Schema().Fields()) {
+	switch f.columnCount() {
 	case len(formerQuoteSchema.Fields()):
 		f.schema = formerQuoteSchema
 		f.events.Last = PositionAfter(f.latestQuote())
@@ -167,12 +167,8 @@ func openEvents(path string) (*sealedFile, error) {
 
 // latestQuote returns the latest time in a file of quotes, from its footer.
 func (f *sealedFile) latestQuote() (latest market.Time) {
-	for _, group := range f.file.RowGroups() {
-		_, most, known := group.ColumnChunks()[quoteTimeColumn].(*parquet.FileColumnChunk).Bounds()
-		if !known {
-			return Forever
-		}
-		latest = max(latest, market.Time(most.Int64()))
+	for _, group := range f.groups {
+		latest = max(latest, market.Time(group.chunks[quoteTimeColumn].most))
 	}
 	return latest
 }
@@ -185,27 +181,33 @@ func (f *sealedFile) eventBlockAfter(s stream, after Position) int {
 // nextEvents returns the first events of a stream with after < Position <= until,
 // but no more than most.
 func (f *sealedFile) nextEvents(s stream, after, until Position, most int) (events []event, err error) {
-	defer f.guard()(&err)
 	block := f.eventBlockAfter(s, after)
 	if f.events.Kinds&(1<<s.Kind) == 0 || f.events.Last <= after || f.events.First > until || block == len(f.events.Blocks) {
 		return nil, nil
 	}
-	rows := f.block(block)
-	if f.schema == tapeSchema {
-		rows.narrow(tapeKindColumn, func(v parquet.Value) bool { return string(v.ByteArray()) == eventNames[s.Kind] })
+	err = f.read(block, func(rows *rowRange) {
+		rows.narrowToStream(s)
+		positions := rows.positions()
+		first := sort.Search(len(positions), func(i int) bool { return positions[i] > after })
+		end := sort.Search(len(positions), func(i int) bool { return positions[i] > until })
+		rows.first += first
+		rows.n = min(end-first, most)
+		events = rows.events()
+	})
+	return events, err
+}
+
+func (r *rowRange) narrowToStream(s stream) {
+	if r.file.schema == tapeSchema {
+		kinds := labelsOf(r, tapeKindColumn, r.eventKind)
+		r.narrow(tapeKindColumn, func(_ *column, row int) int { return cmp.Compare(kinds.at(row), s.Kind) })
 	}
-	rows.narrow(symbolColumn, func(v parquet.Value) bool { return string(v.ByteArray()) == string(s.Symbol) })
-	positions := rows.positions()
-	first := sort.Search(len(positions), func(i int) bool { return positions[i] > after })
-	end := sort.Search(len(positions), func(i int) bool { return positions[i] > until })
-	rows.first += first
-	rows.n = min(end-first, most)
-	return rows.events()
+	r.narrowToSymbol(s.Symbol)
 }
 
 func (f *sealedFile) readEventBlock(i int, _ []event) (events []event, err error) {
-	defer f.guard()(&err)
-	return f.block(i).events()
+	err = f.read(i, func(rows *rowRange) { events = rows.events() })
+	return events, err
 }
 
 func (r *rowRange) positions() []Position {
@@ -225,7 +227,7 @@ func (r *rowRange) positions() []Position {
 	return positions
 }
 
-func (r *rowRange) events() ([]event, error) {
+func (r *rowRange) events() []event {
 	events := make([]event, r.n)
 	for i, at := range r.positions() {
 		events[i].Position = at
@@ -233,11 +235,11 @@ func (r *rowRange) events() ([]event, error) {
 	eachLabel(r, symbolColumn, toSymbol, func(i int, s market.Symbol) { events[i].Symbol = s })
 	if r.file.schema != tapeSchema {
 		r.fillQuotes(events)
-		return events, r.err
+		return events
 	}
 	eachLabel(r, tapeKindColumn, r.eventKind, func(i int, k eventKind) { events[i].Kind = k })
-	r.each(tapeBodyColumn, func(i int, v parquet.Value) { events[i].body = slices.Clone(v.ByteArray()) })
-	return events, r.err
+	r.eachBytes(tapeBodyColumn, func(i int, body []byte) { events[i].body = slices.Clone(body) })
+	return events
 }
 
 func (r *rowRange) fillQuotes(events []event) {
@@ -257,7 +259,7 @@ func (r *rowRange) fillQuotes(events []event) {
 func (r *rowRange) eventKind(name string) eventKind {
 	kind := slices.Index(eventNames[:], name)
 	if kind < 0 {
-		r.err = errors.Join(r.err, errRecord)
+		r.fail(errRecord)
 	}
 	return eventKind(kind)
 }

@@ -120,6 +120,17 @@ func (f folder) partitions(shelves ...shelf) (all []partition, err error) {
 	return all, nil
 }
 
+// nextStored returns where the first partition from p on that has a folder begins, or Forever.
+func (f folder) nextStored(p partition) (market.Time, error) {
+	all, err := f.partitions(p.shelf)
+	for _, stored := range all {
+		if stored.from >= p.from {
+			return stored.from, nil
+		}
+	}
+	return Forever, err
+}
+
 // parts lists the files of a partition, oldest first, and apart from them those
 // that a merge has replaced but not yet removed.
 func (f folder) parts(p partition) (current, replaced []part, err error) {
@@ -164,27 +175,40 @@ func (f folder) withFiles(p partition, sealed int64, read func(paths []string) e
 	}
 }
 
-// list parses the names in a folder, in order. Reading a folder is not atomic
-// and could miss both a merged file and its sources, so it reads until two
-// readings agree.
+// list parses the names in a folder, in order. One that is not there has none.
 func list[T any](dir string, parse func(name string) (T, bool)) (found []T, err error) {
-	var before []fs.DirEntry
-	for {
-		now, err := os.ReadDir(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		if slices.EqualFunc(now, before, func(a, b fs.DirEntry) bool { return a.Name() == b.Name() }) {
-			break
-		}
-		before = now
-	}
-	for _, entry := range before {
-		if value, ok := parse(entry.Name()); ok {
+	names, err := steadyNames(dir)
+	for _, name := range names {
+		if value, ok := parse(name); ok {
 			found = append(found, value)
 		}
 	}
-	return found, nil
+	return found, unlessGone(err)
+}
+
+// steadyNames returns the sorted names in a folder. Reading a folder is not atomic and
+// could miss both a merged file and its sources, so it reads until two readings agree.
+func steadyNames(path string) ([]string, error) {
+	dir, err := os.OpenFile(path, readFlags, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	var before []string
+	for {
+		now, err := dir.Readdirnames(0)
+		if err != nil {
+			return nil, err
+		}
+		slices.Sort(now)
+		if slices.Equal(now, before) {
+			return now, nil
+		}
+		before = now
+		if _, err := dir.Seek(0, io.SeekStart); err != nil {
+			return nil, err
+		}
+	}
 }
 
 func (f folder) check(op, path string) error {

@@ -43,13 +43,13 @@ func (t *table) close() error {
 // endBytes holds the footer's length and "PAR1".
 const endBytes = 8
 
-// checkTrailer is run before the library is trusted with a file's footer.
-func checkTrailer(r io.ReaderAt, size int64) error {
+// checkedTrailer returns a file's trailer if it has the checksum that it should.
+func checkedTrailer(r io.ReaderAt, size int64) ([]byte, error) {
 	trailer, sum, err := readTrailer(r, size)
 	if err == nil && checksum(trailer) != sum {
-		return errChecksum
+		return nil, errChecksum
 	}
-	return err
+	return trailer, err
 }
 
 // readTrailer returns a file's trailer, with its checksum blanked, and that checksum.

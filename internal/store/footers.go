@@ -7,7 +7,7 @@ import (
 )
 
 // footerGroupsMax bounds the footers that a Reader remembers, by the row groups
-// that they describe. Each takes about 15 KB.
+// that they describe. Each takes up to 4 KB.
 const footerGroupsMax = 1024
 
 // footers remembers opened files by their paths. It is safe for concurrent use.
@@ -19,14 +19,14 @@ type footers struct {
 func newFooters() *footers {
 	c := &footers{}
 	c.Cache, _ = lru.NewWithEvict(footerGroupsMax, func(_ string, file *sealedFile) { // only a size of 0 fails
-		c.groups.Add(-file.groups())
+		c.groups.Add(-int64(len(file.groups)))
 	})
 	return c
 }
 
 func (c *footers) open(path string, open func(path string) (*sealedFile, error)) (*sealedFile, error) {
 	file, known := c.Get(path)
-	if known && file.fault.Load() == nil {
+	if known && !file.replaced.Load() {
 		return file, nil
 	}
 	c.Remove(path)
@@ -35,12 +35,10 @@ func (c *footers) open(path string, open func(path string) (*sealedFile, error))
 		return nil, err
 	}
 	if known, _ := c.ContainsOrAdd(path, file); !known {
-		c.groups.Add(file.groups())
+		c.groups.Add(int64(len(file.groups)))
 	}
 	for c.groups.Load() > footerGroupsMax && c.Len() > 1 {
 		c.RemoveOldest()
 	}
 	return file, nil
 }
-
-func (f *sealedFile) groups() int64 { return int64(len(f.file.RowGroups())) }

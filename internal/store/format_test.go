@@ -249,7 +249,8 @@ func FuzzLog(f *testing.F) {
 					if got := again.entry(id.Symbol); again.err != nil || entryValues(&got) != entryValues(&e) || keyOf(&got) != (rowKey{id, e.End}) {
 						t.Errorf("%+v became %+v", e, got)
 					}
-					if parseUnits(appendUnits(nil, e.Volume)) != e.Volume {
+					var volume market.Decimal
+					if b, _ := e.Volume.MarshalBinary(); volume.UnmarshalBinary(b) != nil || volume != e.Volume {
 						t.Errorf("%v changes in Parquet", e.Volume)
 					}
 				}

@@ -158,7 +158,8 @@ func (r *Reader) marked() []market.Symbol {
 // repaired it yields a gap for what is lost, reads on, and ends with a DamageError.
 func (r *Reader) Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		c, err := r.newCursor(seriesID{Timeframe: tf, Symbol: symbol}, after, until)
+		c := r.newCursor(seriesID{Timeframe: tf, Symbol: symbol}, after, until)
+		var err error
 		for err == nil && c.after < c.until {
 			var entries []series.Entry
 			entries, err = c.step(ctx)

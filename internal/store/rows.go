@@ -1,68 +1,190 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"io"
 	"slices"
+	"sort"
 	"strings"
-
-	"github.com/parquet-go/parquet-go"
+	"sync"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 
-// rowRange is some neighbouring rows of one row group. It keeps its first error.
-type rowRange struct {
+// block is up to blockRows rows of one row group. Each column is decoded when it
+// is first needed. Only one goroutine may use a block at a time.
+type block struct {
 	file     *sealedFile
-	group    int
-	first, n int
+	group    *rowGroup
+	first, n int // within the group
+	columns  []column
+}
+
+var spareBlocks = sync.Pool{New: func() any { return new(block) }}
+
+// block returns the i-th block of a file, which the caller releases.
+func (f *sealedFile) block(i int) *block {
+	b := spareBlocks.Get().(*block)
+	b.file = f
+	b.first = i * blockRows
+	groups := f.groups
+	for b.first >= groups[0].rows {
+		b.first -= groups[0].rows
+		groups = groups[1:]
+	}
+	b.group = &groups[0]
+	b.n = min(blockRows, b.group.rows-b.first)
+	b.columns = slices.Grow(b.columns[:0], f.columnCount())[:f.columnCount()]
+	for i := range b.columns {
+		b.columns[i].decoded = false
+	}
+	return b
+}
+
+func (b *block) release() {
+	*b = block{columns: b.columns}
+	spareBlocks.Put(b)
+}
+
+// read calls use with all the block's rows, and returns the first error that it met.
+func (b *block) read(use func(*rowRange)) (err error) {
+	defer blameOnReturn(b.file.path, &err)
+	rows := &rowRange{block: b, pages: newPageReader(b.file), n: b.n}
+	defer rows.pages.close()
+	use(rows)
+	return rows.err
+}
+
+// read is block.read of the i-th block.
+func (f *sealedFile) read(i int, use func(*rowRange)) error {
+	b := f.block(i)
+	defer b.release()
+	return b.read(use)
+}
+
+// rowRange is some neighbouring rows of a block. It keeps its first error, and then reads no more.
+type rowRange struct {
+	*block
+	pages    *pageReader
+	first, n int // within the block
 	err      error
 }
 
-func (f *sealedFile) block(i int) *rowRange {
-	groups := f.file.RowGroups()
-	rows := &rowRange{file: f, first: i * blockRows}
-	for rows.first >= int(groups[rows.group].NumRows()) {
-		rows.first -= int(groups[rows.group].NumRows())
-		rows.group++
-	}
-	rows.n = min(blockRows, int(groups[rows.group].NumRows())-rows.first)
-	return rows
-}
+func (r *rowRange) fail(err error) { r.err = cmp.Or(r.err, err) }
 
-// narrow keeps the rows whose value matches, which the order makes neighbours.
-func (r *rowRange) narrow(column int, match func(parquet.Value) bool) {
-	first, end := r.n, 0
-	r.each(column, func(i int, v parquet.Value) {
-		if match(v) {
-			first = min(first, i)
-			end = i + 1
+// load reports whether there are rows, and the given columns of them could be decoded.
+func (r *rowRange) load(columns ...int) bool {
+	for _, number := range columns {
+		if c := &r.columns[number]; !c.decoded && r.err == nil && r.n > 0 {
+			r.err = r.pages.decode(c, r.group, number, r.block.first, r.block.n)
 		}
-	})
-	r.first += first
-	r.n = max(0, end-first)
+	}
+	return r.err == nil && r.n > 0
 }
 
+// narrow keeps the rows for which compare returns 0. It may look at one column, by
+// which the rows must be in order, and is given a row's number in the block.
+func (r *rowRange) narrow(number int, compare func(c *column, row int) int) {
+	if !r.load(number) {
+		return
+	}
+	c := &r.columns[number]
+	first := sort.Search(r.n, func(i int) bool { return compare(c, r.first+i) >= 0 })
+	end := sort.Search(r.n, func(i int) bool { return compare(c, r.first+i) > 0 })
+	r.first += first
+	r.n = end - first
+}
+
+func (r *rowRange) narrowToSymbol(symbol market.Symbol) {
+	r.narrow(symbolColumn, func(c *column, row int) int { return cmp.Compare(market.Symbol(c.at(row)), symbol) })
+}
+
+// narrowToSeries keeps the rows of a series with after < End <= until.
+func (r *rowRange) narrowToSeries(id seriesID, after, until market.Time) {
+	timeframes := labelsOf(r, timeframeColumn, r.timeframe)
+	r.narrow(timeframeColumn, func(_ *column, row int) int { return cmp.Compare(timeframes.at(row), id.Timeframe) })
+	r.narrowToSymbol(id.Symbol)
+	r.narrow(endColumn, func(c *column, row int) int {
+		switch end := market.Time(c.ints[row]); {
+		case end <= after:
+			return -1
+		case end > until:
+			return 1
+		}
+		return 0
+	})
+}
+
+// keys returns the entries with only their series and span, in buffer if they fit.
 func (r *rowRange) keys(buffer []series.Entry) []series.Entry {
+	if !r.load(symbolColumn, timeframeColumn, startColumn, endColumn) {
+		return buffer[:0]
+	}
+	symbols := labelsOf(r, symbolColumn, toSymbol)
+	timeframes := labelsOf(r, timeframeColumn, r.timeframe)
+	starts, ends := r.columns[startColumn].ints, r.columns[endColumn].ints
 	entries := slices.Grow(buffer[:0], r.n)[:r.n]
-	eachLabel(r, symbolColumn, toSymbol, func(i int, s market.Symbol) { entries[i].Symbol = s })
-	eachLabel(r, timeframeColumn, r.timeframe, func(i int, tf market.Timeframe) { entries[i].Timeframe = tf })
-	r.eachInt(startColumn, func(i int, n int64) { entries[i].Start = market.Time(n) })
-	r.eachInt(endColumn, func(i int, n int64) { entries[i].End = market.Time(n) })
+	clear(entries)
+	for i := range entries {
+		e, row := &entries[i], r.first+i
+		e.Symbol = symbols.at(row)
+		e.Timeframe = timeframes.at(row)
+		e.Start = market.Time(starts[row])
+		e.End = market.Time(ends[row])
+	}
 	return entries
 }
 
-func (r *rowRange) entries(buffer []series.Entry) ([]series.Entry, error) {
+// entries returns them whole, in buffer if they fit.
+func (r *rowRange) entries(buffer []series.Entry) []series.Entry {
 	entries := r.keys(buffer)
-	eachLabel(r, flagsColumn, parseFlags, func(i int, f market.Flags) { entries[i].Flags = f })
-	eachLabel(r, gapColumn, toReason, func(i int, reason market.GapReason) { entries[i].Reason = reason })
-	for d := range entryDecimals {
-		r.eachDecimal(decimalsColumn+d, func(i int, v market.Optional) { setEntryValue(&entries[i], d, v) })
+	if !r.load(openColumn, highColumn, lowColumn, closeColumn, volumeColumn, oiColumn, flagsColumn, gapColumn) {
+		return buffer[:0]
 	}
-	return entries, r.err
+	flags := labelsOf(r, flagsColumn, parseFlags)
+	reasons := labelsOf(r, gapColumn, toReason)
+	for i := range entries {
+		e, row := &entries[i], r.first+i
+		e.Flags = flags.at(row)
+		e.Reason = reasons.at(row)
+		r.decimal(openColumn, row, &e.Open)
+		r.decimal(highColumn, row, &e.High)
+		r.decimal(lowColumn, row, &e.Low)
+		r.decimal(closeColumn, row, &e.Close)
+		e.VolumeUnknown = !r.decimal(volumeColumn, row, &e.Volume)
+		e.OpenInterest = r.optional(oiColumn, row)
+	}
+	return entries
+}
+
+// The columns of the entryDecimals.
+const (
+	openColumn = decimalsColumn + iota
+	highColumn
+	lowColumn
+	closeColumn
+	volumeColumn
+	oiColumn
+)
+
+// decimal sets d to a row's value, and reports whether it has one.
+func (r *rowRange) decimal(number, row int, d *market.Decimal) bool {
+	value := r.columns[number].at(row)
+	if value == nil {
+		return false
+	}
+	if err := d.UnmarshalBinary(value); err != nil {
+		r.fail(err)
+	}
+	return true
+}
+
+func (r *rowRange) optional(number, row int) market.Optional {
+	var d market.Decimal
+	if !r.decimal(number, row, &d) {
+		return market.Optional{}
+	}
+	return market.Some(d)
 }
 
 func toReason(text string) market.GapReason { return market.GapReason(text) }
@@ -71,7 +193,7 @@ func toSymbol(text string) market.Symbol { return market.Symbol(text) }
 
 func (r *rowRange) timeframe(name string) market.Timeframe {
 	tf, err := market.ParseTimeframe(name)
-	r.err = errors.Join(r.err, err)
+	r.fail(err)
 	return tf
 }
 
@@ -82,134 +204,58 @@ func parseFlags(text string) (flags market.Flags) {
 	return flags
 }
 
-func eachLabel[T any](r *rowRange, column int, parse func(string) T, use func(int, T)) {
-	eachParsed(r, column, func(b []byte) T { return parse(string(b)) }, use)
+// labels reads a column of text. It parses a value again only if it differs from the last.
+type labels[T any] struct {
+	column *column
+	parse  func(string) T
+	index  int32 // of the last value
+	parsed T
 }
 
-func (r *rowRange) eachDecimal(column int, use func(int, market.Optional)) {
-	eachParsed(r, column, func(b []byte) market.Optional { return market.Some(parseUnits(b)) }, use)
+func labelsOf[T any](r *rowRange, number int, parse func(string) T) labels[T] {
+	return labels[T]{column: &r.columns[number], parse: parse, index: null}
 }
 
-// eachParsed reads a column of bytes, with T's zero value for a null. It parses a
-// value again only where it differs from that of the row before.
-func eachParsed[T any](r *rowRange, column int, parse func([]byte) T, use func(int, T)) {
-	var null, parsed T
-	r.eachPage(column, func(first, n int, page parquet.Page) error {
-		dictionary := page.Dictionary()
-		if dictionary == nil {
-			var last []byte
-			return eachValue(page, n, func(i int, v parquet.Value) {
-				if v.IsNull() {
-					use(first+i, null)
-					return
-				}
-				if last == nil || !bytes.Equal(v.ByteArray(), last) {
-					last = v.ByteArray()
-					parsed = parse(last)
-				}
-				use(first+i, parsed)
-			})
-		}
-		lookUp := lookUpIn(dictionary)
-		data := page.Data()
-		indexes := data.Int32()
-		defined := page.DefinitionLevels() // nil if the column has no nulls
-		last := int32(-1)
-		for i := range n {
-			if defined != nil && defined[i] == 0 {
-				use(first+i, null)
-				continue
-			}
-			if indexes[0] != last {
-				last = indexes[0]
-				parsed = parse(lookUp(last))
-			}
-			indexes = indexes[1:]
-			use(first+i, parsed)
-		}
-		return nil
-	})
-}
-
-func lookUpIn(dictionary parquet.Dictionary) func(index int32) []byte {
-	if dictionary.Type().Kind() != parquet.FixedLenByteArray {
-		return func(index int32) []byte { return dictionary.Index(index).ByteArray() }
+// at returns a row's value, or T's zero for a null.
+func (l *labels[T]) at(row int) T {
+	if l.column.indexes[row] != l.index {
+		l.moveTo(row)
 	}
-	data := dictionary.Page().Data() // Index would take a sixth of a scan's time
-	values, size := data.FixedLenByteArray()
-	return func(index int32) []byte { return values[int(index)*size:][:size] }
+	return l.parsed
 }
 
-func (r *rowRange) eachInt(column int, use func(int, int64)) {
-	r.eachPage(column, func(first, n int, page parquet.Page) error {
-		data := page.Data()
-		for i, value := range data.Int64()[:n] {
-			use(first+i, value)
-		}
-		return nil
-	})
-}
-
-// each calls use with one column's value in each row. A value lasts for its call.
-func (r *rowRange) each(column int, use func(int, parquet.Value)) {
-	r.eachPage(column, func(first, n int, page parquet.Page) error {
-		return eachValue(page, n, func(i int, v parquet.Value) { use(first+i, v) })
-	})
-}
-
-// eachValue calls use with the first n values of a page.
-func eachValue(page parquet.Page, n int, use func(int, parquet.Value)) error {
-	buffer := make([]parquet.Value, min(n, 256))
-	values := page.Values()
-	for done := 0; done < n; {
-		read, err := values.ReadValues(buffer[:min(len(buffer), n-done)])
-		for _, v := range buffer[:read] {
-			use(done, v)
-			done++
-		}
-		if err != nil && (done < n || !errors.Is(err, io.EOF)) {
-			return err
-		}
+func (l *labels[T]) moveTo(row int) {
+	l.index = l.column.indexes[row]
+	l.parsed = *new(T)
+	if l.index != null {
+		l.parsed = l.parse(string(l.column.at(row)))
 	}
-	return nil
 }
 
-// pageUser takes a page whose first n rows are those of a rowRange from first on.
-type pageUser func(first, n int, page parquet.Page) error
-
-func (r *rowRange) eachPage(column int, use pageUser) {
-	if r.err != nil || r.n == 0 {
+// each calls use with each row's place in the range and in the block, once a column is decoded.
+func (r *rowRange) each(number int, use func(i, row int)) {
+	if !r.load(number) {
 		return
 	}
-	chunk := r.file.file.RowGroups()[r.group].ColumnChunks()[column]
-	err := r.read(chunk, use)
-	if err != nil && r.file.correctDictionary(r.group, chunk) {
-		err = r.read(chunk, use)
+	for i := range r.n {
+		use(i, r.first+i)
 	}
-	r.err = cmp.Or(r.err, err)
 }
 
-func (r *rowRange) read(chunk parquet.ColumnChunk, use pageUser) error {
-	if err := r.checkPages(chunk); err != nil { // which loads the index that lets the seek skip pages
-		return err
-	}
-	pages := chunk.Pages()
-	defer pages.Close()
-	if err := pages.SeekToRow(int64(r.first)); err != nil {
-		return err
-	}
-	for done := 0; done < r.n; {
-		page, err := pages.ReadPage()
-		if err != nil {
-			return err
-		}
-		n := min(int(page.NumRows()), r.n-done)
-		err = use(done, n, page)
-		parquet.Release(page)
-		if err != nil {
-			return err
-		}
-		done += n
-	}
-	return nil
+func eachLabel[T any](r *rowRange, number int, parse func(string) T, use func(int, T)) {
+	values := labelsOf(r, number, parse)
+	r.each(number, func(i, row int) { use(i, values.at(row)) })
+}
+
+func (r *rowRange) eachDecimal(number int, use func(int, market.Optional)) {
+	r.each(number, func(i, row int) { use(i, r.optional(number, row)) })
+}
+
+func (r *rowRange) eachInt(number int, use func(int, int64)) {
+	r.each(number, func(i, row int) { use(i, r.columns[number].ints[row]) })
+}
+
+// eachBytes gives values that last only for the call.
+func (r *rowRange) eachBytes(number int, use func(int, []byte)) {
+	r.each(number, func(i, row int) { use(i, r.columns[number].at(row)) })
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"io/fs"
-	"sort"
 	"sync"
 	"sync/atomic"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// scanBlocks are kept decoded, at about 600 KB each. A scan reads its series in
+// scanBlocks are kept decoded, at about 300 KB each. A scan reads its series in
 // the order of the files' rows, so it needs one for each file of a date.
 const scanBlocks = 16
 
@@ -21,14 +20,13 @@ const scanBlocks = 16
 const scanDates = 6
 
 // scanCache lets the series of a scan share the listing of their files and the
-// decoding of their blocks. With no scan running it holds nothing, and a read
-// decodes only the rows that it needs.
+// decoding of their blocks. With no scan running it holds nothing.
 type scanCache struct {
 	running atomic.Int32
 	listed  *lru.Cache[listingID, []string]
 
-	mu      sync.Mutex // held while a block is in use, since its memory goes to the next
-	decoded *lru.Cache[blockID, []series.Entry]
+	mu      sync.Mutex // held while a block is in use
+	decoded *lru.Cache[blockID, *block]
 }
 
 type listingID struct {
@@ -43,7 +41,7 @@ type blockID struct {
 
 // newScanCache forgets a date's footers along with its listing, as a scan does not come back.
 func newScanCache(footers *footers) *scanCache {
-	decoded, _ := lru.New[blockID, []series.Entry](scanBlocks) // only a size of 0 fails
+	decoded, _ := lru.NewWithEvict(scanBlocks, func(_ blockID, b *block) { b.release() }) // only a size of 0 fails
 	listed, _ := lru.NewWithEvict(scanDates, func(_ listingID, paths []string) {
 		for _, path := range paths {
 			footers.Remove(path)
@@ -56,7 +54,9 @@ func (c *scanCache) share() (stop func()) {
 	c.running.Add(1)
 	return func() {
 		if c.running.Add(-1) == 0 {
+			c.mu.Lock()
 			c.decoded.Purge()
+			c.mu.Unlock()
 			c.listed.Purge()
 		}
 	}
@@ -79,27 +79,18 @@ func (c *scanCache) withFiles(f folder, p partition, sealed int64, read func(pat
 	})
 }
 
-// next is sealedFile.next, and may use the memory of buffer.
-func (c *scanCache) next(file *sealedFile, id seriesID, after, until market.Time, buffer []series.Entry) (entries []series.Entry, err error) {
+// nextInto is sealedFile.nextInto.
+func (c *scanCache) nextInto(buffer []series.Entry, file *sealedFile, id seriesID, after, until market.Time) ([]series.Entry, error) {
 	key := blockID{file: file, block: file.blockAfter(id, after)}
 	if c.running.Load() == 0 || key.block == len(file.Blocks) {
-		return file.next(id, after, until)
+		return file.nextInto(buffer, id, after, until)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	entries, known := c.decoded.Get(key)
+	b, known := c.decoded.Get(key)
 	if !known {
-		if c.decoded.Len() == scanBlocks {
-			_, entries, _ = c.decoded.RemoveOldest()
-		}
-		entries, err = file.readBlock(key.block, entries)
-		if err != nil {
-			return file.next(id, after, until) // the damage may spare this series
-		}
-		c.decoded.Add(key, entries)
+		b = file.block(key.block)
+		c.decoded.Add(key, b)
 	}
-	firstAfter := func(t market.Time) int {
-		return sort.Search(len(entries), func(i int) bool { return keyOf(&entries[i]).compare(rowKey{seriesID: id, End: t}) > 0 })
-	}
-	return append(buffer[:0], entries[firstAfter(after):firstAfter(until)]...), nil
+	return b.entriesOf(buffer, id, after, until)
 }

@@ -121,9 +121,9 @@ func (s shelf) weigh(path string) (int64, error) {
 	case file.schema == formerQuoteSchema:
 		return mergeRows + 1, nil // its rows have no positions, so it stays as it is
 	case s.hasEvents:
-		return eventRows * file.file.NumRows(), nil
+		return eventRows * file.rows, nil
 	}
-	return file.file.NumRows(), file.flaw()
+	return file.rows, file.flaw()
 }
 
 // chooseMerge returns the longest, and then the cheapest, stretch of files to

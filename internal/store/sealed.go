@@ -8,8 +8,8 @@ import (
 	"os"
 	"sort"
 	"strconv"
-	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/go-json-experiment/json"
 	"github.com/parquet-go/parquet-go"
@@ -34,9 +34,8 @@ func (e *DamageError) Error() string { return e.Path + " is damaged: " + e.Cause
 // blame returns an error from reading a file as a DamageError, unless it is the
 // system that failed or the file is merely newer than this program.
 func blame(path string, err error) error {
-	_, system := errors.AsType[*fs.PathError](err)
 	switch {
-	case err == nil || system:
+	case err == nil || isSystemFailure(err):
 		return err
 	case errors.Is(err, errVersion):
 		return fmt.Errorf("%s has %w", path, err)
@@ -44,133 +43,84 @@ func blame(path string, err error) error {
 	return &DamageError{Path: path, Cause: err}
 }
 
+func isSystemFailure(err error) bool {
+	_, is := errors.AsType[*fs.PathError](err)
+	return is
+}
+
+// blameOnReturn is deferred by what decodes a file, which may panic if that is damaged.
+func blameOnReturn(path string, err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%v", cause)
+	}
+	*err = blame(path, *err)
+}
+
 // sealedFile reads a Parquet file of entries or events. It holds a descriptor only
 // during a call, so it needs no closing, and fails with fs.ErrNotExist once the
-// file has been removed or replaced.
+// file has been removed or replaced. It is safe for concurrent use.
 type sealedFile struct {
-	path   string
-	info   fs.FileInfo
-	file   *parquet.File
+	path string
+	info fs.FileInfo
+	layout
 	schema *parquet.Schema // that it was written with
 	index                  // of a file of entries
 	events eventIndex      // of a file of events
 
-	// fault is the last failure of the system, such as too many open files. The
-	// library may report one as bad data, which would have a good file set aside.
-	fault atomic.Pointer[fs.PathError]
-
-	mu         sync.Mutex
-	flips      []bitFlip
-	calls      int      // that are under way
-	descriptor *os.File // which they share; nil until one reads
+	flipped  atomic.Bool // a bit had to be put right
+	replaced atomic.Bool // another file has been found at its path
 }
 
-// ReadAt implements io.ReaderAt.
-func (f *sealedFile) ReadAt(b []byte, offset int64) (int, error) {
-	return flipped{ReaderAt: rawFile{f}, flips: f.corrections()}.ReadAt(b, offset)
-}
+// readFlags save the four system calls with which os.Open finds that a file cannot be polled.
+const readFlags = os.O_RDONLY | syscall.O_NONBLOCK
 
-// rawFile reads a file as it is on disk.
-type rawFile struct{ *sealedFile }
-
-func (f rawFile) ReadAt(b []byte, offset int64) (int, error) {
-	n, err := f.readAt(b, offset)
-	if fault, ok := errors.AsType[*fs.PathError](err); ok {
-		f.fault.Store(fault)
-	}
-	return n, err
-}
-
-func (f *sealedFile) readAt(b []byte, offset int64) (int, error) {
-	defer f.hold()()
-	file, err := f.openDescriptor()
+func openToRead(path string) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(path, readFlags, 0)
 	if err != nil {
-		return 0, err
-	}
-	return file.ReadAt(b, offset)
-}
-
-func (f *sealedFile) openDescriptor() (*os.File, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.descriptor != nil {
-		return f.descriptor, nil
-	}
-	file, err := os.Open(f.path)
-	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	info, err := file.Stat()
-	if err == nil && (!os.SameFile(info, f.info) || info.Size() != f.info.Size()) {
-		err = &fs.PathError{Op: "read", Path: f.path, Err: errReplaced}
-	}
 	if err != nil {
 		_ = file.Close() // it was only read
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+func (f *sealedFile) reopen() (*os.File, error) {
+	file, info, err := openToRead(f.path)
+	if err != nil {
 		return nil, err
 	}
-	f.descriptor = file
+	if !os.SameFile(info, f.info) || info.Size() != f.info.Size() {
+		_ = file.Close() // it was only read
+		f.replaced.Store(true)
+		return nil, &fs.PathError{Op: "read", Path: f.path, Err: errReplaced}
+	}
 	return file, nil
-}
-
-// hold keeps the file open between reads.
-func (f *sealedFile) hold() (release func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.calls++
-	return func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.calls--
-		if f.calls == 0 && f.descriptor != nil {
-			_ = f.descriptor.Close() // it was only read
-			f.descriptor = nil
-		}
-	}
-}
-
-// guard begins a call of the Parquet library, which may panic on a damaged file.
-// The caller defers what it returns.
-func (f *sealedFile) guard() (end func(*error)) {
-	release := f.hold()
-	return func(err *error) {
-		release()
-		if cause := recover(); cause != nil {
-			*err = fmt.Errorf("%v", cause)
-		}
-		if fault := f.fault.Load(); *err != nil && fault != nil {
-			*err = fault
-		}
-		*err = blame(f.path, *err)
-	}
 }
 
 // openParquet opens a file of any shelf.
 func openParquet(path string, schema *parquet.Schema) (f *sealedFile, err error) {
-	info, err := os.Stat(path)
+	defer blameOnReturn(path, &err)
+	file, info, err := openToRead(path)
 	if err != nil {
 		return nil, err
 	}
+	defer file.Close()
 	f = &sealedFile{path: path, info: info, schema: schema}
-	defer f.guard()(&err)
-	if err := checkTrailer(f, info.Size()); err != nil {
-		flip, found := trailerFlip(f, info.Size())
-		if !found {
-			return f, err
-		}
-		f.correct(flip)
-	}
-	if err := f.correctMagic(); err != nil {
-		return f, err
-	}
-	f.file, err = parquet.OpenFile(f, info.Size(), parquet.SkipPageIndex(true), parquet.FileCompressionCodecs(codec{}))
+	trailer, err := f.soundTrailer(file)
 	if err != nil {
-		return f, err
+		return nil, err
 	}
-	text, _ := f.file.Lookup(versionKey)
-	if version, _ := strconv.Atoi(text); version > Version {
-		return f, fmt.Errorf("format %d, %w", version, errVersion)
+	f.layout, err = parseLayout(trailer, info.Size())
+	if err != nil {
+		return nil, err
 	}
-	return f, nil
+	if version, _ := strconv.Atoi(f.keys[versionKey]); version > Version {
+		return nil, fmt.Errorf("format %d, %w", version, errVersion)
+	}
+	return f, f.checkMagic(file)
 }
 
 // openSealed opens a file of entries.
@@ -187,14 +137,13 @@ func openSealed(path string) (*sealedFile, error) {
 
 // readIndex fills in an index, which must then list every block.
 func (f *sealedFile) readIndex(index any, listed func() int) error {
-	text, _ := f.file.Lookup(indexKey)
-	if err := json.Unmarshal([]byte(text), index); err != nil || listed() != f.blocks() {
+	if err := json.Unmarshal([]byte(f.keys[indexKey]), index); err != nil || listed() != f.blocks() {
 		return &DamageError{Path: f.path, Cause: errors.New("it has no tickmux index")}
 	}
 	return nil
 }
 
-func (f *sealedFile) blocks() int { return int((f.file.NumRows() + blockRows - 1) / blockRows) }
+func (f *sealedFile) blocks() int { return int((f.rows + blockRows - 1) / blockRows) }
 
 // blockAfter returns the block that has a series' first entry after a time, if any does.
 func (f *sealedFile) blockAfter(id seriesID, after market.Time) int {
@@ -203,18 +152,28 @@ func (f *sealedFile) blockAfter(id seriesID, after market.Time) int {
 }
 
 // next returns the first few entries of a series with after < End <= until.
-func (f *sealedFile) next(id seriesID, after, until market.Time) (entries []series.Entry, err error) {
-	defer f.guard()(&err)
-	block := f.blockAfter(id, after)
-	if block == len(f.Blocks) {
+func (f *sealedFile) next(id seriesID, after, until market.Time) ([]series.Entry, error) {
+	return f.nextInto(nil, id, after, until)
+}
+
+// nextInto is next, and uses buffer if they fit.
+func (f *sealedFile) nextInto(buffer []series.Entry, id seriesID, after, until market.Time) ([]series.Entry, error) {
+	i := f.blockAfter(id, after)
+	if i == len(f.Blocks) {
 		return nil, nil
 	}
-	rows := f.block(block)
-	timeframe := id.Timeframe.String()
-	rows.narrow(timeframeColumn, func(v parquet.Value) bool { return string(v.ByteArray()) == timeframe })
-	rows.narrow(symbolColumn, func(v parquet.Value) bool { return string(v.ByteArray()) == string(id.Symbol) })
-	rows.narrow(endColumn, func(v parquet.Value) bool { return int64(after) < v.Int64() && v.Int64() <= int64(until) })
-	return rows.entries(nil)
+	b := f.block(i)
+	defer b.release()
+	return b.entriesOf(buffer, id, after, until)
+}
+
+// entriesOf returns those of a series with after < End <= until, in buffer if they fit.
+func (b *block) entriesOf(buffer []series.Entry, id seriesID, after, until market.Time) (entries []series.Entry, err error) {
+	err = b.read(func(rows *rowRange) {
+		rows.narrowToSeries(id, after, until)
+		entries = rows.entries(buffer)
+	})
+	return entries, err
 }
 
 // last returns the last few entries of a series.
@@ -259,14 +218,12 @@ func scanFile(path string, use func(*series.Entry)) error {
 
 // readKeys returns a block's entries with only their series and span.
 func (f *sealedFile) readKeys(i int) (entries []series.Entry, err error) {
-	defer f.guard()(&err)
-	rows := f.block(i)
-	entries = rows.keys(nil)
-	return entries, rows.err
+	err = f.read(i, func(rows *rowRange) { entries = rows.keys(nil) })
+	return entries, err
 }
 
 // readBlock returns the entries of a block, in buffer if they fit.
 func (f *sealedFile) readBlock(i int, buffer []series.Entry) (entries []series.Entry, err error) {
-	defer f.guard()(&err)
-	return f.block(i).entries(buffer)
+	err = f.read(i, func(rows *rowRange) { entries = rows.entries(buffer) })
+	return entries, err
 }

@@ -2,11 +2,8 @@ package store
 
 import (
 	"cmp"
-	"encoding/binary"
 	"io"
 	"iter"
-	"math/bits"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -135,7 +132,7 @@ func (t *table) decimals(values []market.Optional) {
 			continue
 		}
 		if i == 0 || v != values[i-1] {
-			t.bytes = appendUnits(t.bytes, v.OrZero())
+			t.bytes, _ = v.OrZero().AppendBinary(t.bytes) // it never fails
 		}
 		t.put(parquet.FixedLenByteArrayValue(t.bytes[len(t.bytes)-decimalBytes:]), 1)
 	}
@@ -228,56 +225,4 @@ func (t *table) closeWithIndex(index any) error {
 	}
 	t.writer.SetKeyValueMetadata(indexKey, string(text))
 	return t.close()
-}
-
-// appendUnits adds d as Parquet has it: a big-endian, two's-complement, 128-bit
-// count of units of 10^-20.
-func appendUnits(b []byte, d market.Decimal) []byte {
-	var hi, lo uint64
-	if cents, exact := d.Abs().Scaled(2); exact {
-		hi, lo = bits.Mul64(uint64(cents), 1e18)
-	} else {
-		var buf [40]byte
-		text := d.Abs().Append(buf[:0])
-		point := slices.Index(text, '.')
-		if point < 0 {
-			point = len(text)
-			text = append(text, '.')
-		}
-		for _, digit := range append(slices.Delete(text, point, point+1), "00000000000000000000"...)[:point+market.MaxPlaces] {
-			over, tenfold := bits.Mul64(lo, 10)
-			sum, carry := bits.Add64(tenfold, uint64(digit-'0'), 0)
-			hi = hi*10 + over + carry
-			lo = sum
-		}
-	}
-	if d.Sign() < 0 {
-		hi, lo = negate(hi, lo)
-	}
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(b, hi), lo)
-}
-
-// parseUnits undoes appendUnits.
-func parseUnits(b []byte) market.Decimal {
-	hi, lo := binary.BigEndian.Uint64(b), binary.BigEndian.Uint64(b[8:])
-	if hi < 1e17 {
-		if cents, rest := bits.Div64(hi, lo, 1e18); rest == 0 {
-			return market.NewDecimal(int64(cents), 2)
-		}
-	}
-	negative := int64(hi) < 0
-	if negative {
-		hi, lo = negate(hi, lo)
-	}
-	tenths, rest := bits.Div64(hi, lo, 1e19)
-	d := market.Int(int64(tenths / 10)).Add(market.NewDecimal(int64(tenths%10*1e17+rest/100), 18)).Add(market.NewDecimal(int64(rest%100), 20))
-	if negative {
-		return d.Neg()
-	}
-	return d
-}
-
-func negate(hi, lo uint64) (uint64, uint64) {
-	lo, borrow := bits.Sub64(0, lo, 0)
-	return -hi - borrow, lo
 }

@@ -39,8 +39,8 @@ func TestLongExportIsWholeAndHasFewPages(t *testing.T) {
 	if perColumn := pages / len(entrySchema.Fields()); perColumn > rows/30_000+1 {
 		t.Errorf("the footer lists %d pages a column for %d rows", perColumn, rows)
 	}
-	for i, group := range file.RowGroups() {
-		got, err := (&rowRange{file: export, group: i, n: int(group.NumRows())}).entries(nil)
+	for i := range export.blocks() {
+		got, err := export.readBlock(i, nil)
 		check(t, err)
 		for i := range got {
 			if got[i].Bar != want[i] {

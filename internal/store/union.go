@@ -29,11 +29,7 @@ func (m Merged) readUnion(ctx context.Context, id seriesID, after, until market.
 	return func(yield func(series.Entry, error) bool) {
 		u := &union{id: id, after: after}
 		for _, r := range m {
-			c, err := r.newCursor(id, after, Forever) // a gap that ends later may have a piece within the bounds
-			if err != nil {
-				yield(series.Entry{}, err)
-				return
-			}
+			c := r.newCursor(id, after, Forever) // a gap that ends later may have a piece within the bounds
 			u.strands = append(u.strands, &strand{cursor: c})
 		}
 		var entries []series.Entry
