@@ -155,7 +155,7 @@ func TestTheCalendarFileWinsAndCostsNoCall(t *testing.T) {
 		atFyers(t, wednesday(10, 0), func(t *testing.T, f *fyersRig, r *rig) {
 			file := filepath.Join(t.TempDir(), "calendar.toml")
 			equal(t, "writing", os.WriteFile(file, []byte(text), 0o600), nil)
-			f.options.CalendarFile = config.Path(file)
+			f.settings.CalendarFile = config.Path(file)
 			f.restart(t, r)
 			f.sim.SetDay(time.Now())
 			r.want(held, share)

@@ -15,6 +15,7 @@ import (
 	"github.com/tickmux/tickmux/gemini/geminitest"
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/dhan"
@@ -60,7 +61,8 @@ type fyersRig struct {
 	*fyers.Venue
 	sim       *fyersim.Venue
 	tokenFile string
-	options   fyers.Options
+	settings  fyers.Settings
+	env       venue.Env
 }
 
 func newFyers(t *testing.T, plan fyersim.Plan, instruments ...fyersim.Instrument) *fyersRig {
@@ -68,27 +70,32 @@ func newFyers(t *testing.T, plan fyersim.Plan, instruments ...fyersim.Instrument
 	f := &fyersRig{sim: fyersim.New(fyersim.Options{Plan: plan, Hours: fyersim.CashHours}), tokenFile: filepath.Join(dir, "token")}
 	f.sim.List(instruments...)
 	f.logIn(t)
-	f.options = fyers.Options{
-		Settings: fyers.Settings{
-			AppID: fyersim.AppID, Plan: strings.ToLower(plan.Name), PublicURL: "http://venue",
-			Broker: venue.Broker{
-				TokenFile: config.Path(f.tokenFile), FeedURL: "ws://venue" + fyersim.FeedPath, APIURL: "http://venue",
-			},
+	f.settings = fyers.Settings{
+		AppID: fyersim.AppID, Plan: strings.ToLower(plan.Name), PublicURL: "http://venue",
+		Broker: venue.Broker{
+			TokenFile: config.Path(f.tokenFile), FeedURL: "ws://venue" + fyersim.FeedPath, APIURL: "http://venue",
 		},
-		DataDir: dir, Client: serve(t, f.sim), Log: slog.New(slog.DiscardHandler),
 	}
+	f.env = venue.Env{DataDir: dir, Client: serve(t, f.sim), Now: time.Now, Log: slog.New(slog.DiscardHandler)}
 	f.reopen(t)
 	t.Cleanup(f.sim.Close)
 	return f
 }
 
-// reopen replaces the Venue with one made from f.options.
+// reopen replaces the Venue, as a restart with the present settings would.
 func (f *fyersRig) reopen(t *testing.T) {
-	venue, err := fyers.New(f.options)
+	var err error
+	f.env.India, err = india.Open(india.Options{
+		DataDir: f.env.DataDir, MastersURL: f.settings.PublicURL, CalendarFile: string(f.settings.CalendarFile),
+		Client: f.env.Client, Now: f.env.Now, Log: f.env.Log,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.Venue = venue
+	f.Venue, err = fyers.New(f.settings, f.env)
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func (f *fyersRig) logIn(t *testing.T) {

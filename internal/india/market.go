@@ -3,7 +3,6 @@
 package india
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -25,15 +24,15 @@ const folder = "fyers"
 // Exchanges returns the exchanges of the Indian market.
 func Exchanges() []string { return catalog.Exchanges() }
 
-// Options configure a Market.
+// Options configure a Market. All but CalendarFile must be set.
 type Options struct {
 	DataDir      string
 	MastersURL   string // scheme and host of the symbol masters, which need no account
 	CalendarFile string // laid over the built-in calendar; may be ""
 
-	Client *http.Client     // http.DefaultClient if nil
-	Now    func() time.Time // the wall clock; time.Now if nil
-	Log    *slog.Logger     // slog.Default() if nil
+	Client *http.Client
+	Now    func() time.Time // the wall clock
+	Log    *slog.Logger
 }
 
 // Market is the instruments and the hours of NSE, BSE and MCX. Its methods may run
@@ -48,11 +47,6 @@ type Market struct {
 
 // Open returns a Market. It touches the network only once a symbol is looked up.
 func Open(o Options) (*Market, error) {
-	o.Client = cmp.Or(o.Client, http.DefaultClient)
-	o.Log = cmp.Or(o.Log, slog.Default())
-	if o.Now == nil {
-		o.Now = time.Now
-	}
 	hours, err := calendar.Load(o.CalendarFile)
 	if err != nil {
 		return nil, err

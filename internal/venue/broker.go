@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 )
 
@@ -34,9 +35,10 @@ func (b *Broker) Check(c *config.Checker) {
 	c.BaseURL("api_url", &b.APIURL)
 }
 
-// TokenPath returns token_file, or its default in the data folder.
-func (b *Broker) TokenPath(dataDir, driver string) string {
-	return cmp.Or(string(b.TokenFile), filepath.Join(dataDir, driver+".token"))
+// Tokens returns token_file, or its default in the data folder.
+func (b *Broker) Tokens(driver string, env Env, parse func(text string) (login.Token, error)) login.TokenFile {
+	path := cmp.Or(string(b.TokenFile), filepath.Join(env.DataDir, driver+".token"))
+	return login.TokenFile{Driver: driver, Path: path, Now: env.Now, Parse: parse}
 }
 
 // Calls returns the broker's own limits with the user's overrides.

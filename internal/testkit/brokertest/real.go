@@ -82,7 +82,7 @@ func MatchRate(t *testing.T, options india.ListOptions, list []byte, segment cat
 		}
 	}))
 	defer server.Close()
-	m, err := india.Open(india.Options{DataDir: t.TempDir(), MastersURL: server.URL, Client: server.Client(), Log: slog.New(slog.DiscardHandler)})
+	m, err := india.Open(india.Options{DataDir: t.TempDir(), MastersURL: server.URL, Client: server.Client(), Now: time.Now, Log: slog.New(slog.DiscardHandler)})
 	check(t, err)
 	options.Broker = "broker"
 	options.URLs = map[catalog.Segment]string{segment: server.URL + "/list"}

@@ -96,7 +96,7 @@ func New(t *testing.T, driver venue.Driver, instruments ...fyersim.Instrument) *
 	r.Settings = r.Sim.Settings(true).(venue.Settings)
 	r.Broker = r.Settings.(interface{ Common() *venue.Broker }).Common()
 	r.Env = venue.Env{DataDir: t.TempDir(), Client: network.HTTPClient(), Now: time.Now, Log: slog.New(slog.NewTextHandler(&r.log, nil))}
-	r.Env.India, err = india.Open(india.Options{DataDir: r.Env.DataDir, MastersURL: "http://venue", Client: r.Env.Client, Log: r.Env.Log})
+	r.Env.India, err = india.Open(india.Options{DataDir: r.Env.DataDir, MastersURL: "http://venue", Client: r.Env.Client, Now: time.Now, Log: r.Env.Log})
 	check(r.t, err)
 	r.Reopen()
 	return r

@@ -56,6 +56,9 @@ func followPage(t *testing.T, page string) {
 	if !strings.Contains(transcript, "tickmux serve --demo") {
 		r.setUpBrokers(codeIn(t, page, "toml"))
 	}
+	if strings.Contains(transcript, "tickmux login fyers") { // the day starts with no token
+		r.env = append(r.env, "TICKMUX_FYERS_TOKEN_FILE="+filepath.Join(r.dir, "fyers.token"))
+	}
 	if !strings.Contains(transcript, "tickmux serve") {
 		r.serve()
 	}

@@ -93,7 +93,7 @@ func requestToken(broker http.Handler) string {
 
 func readWithDriver(t *testing.T, origin, token string, now func() time.Time) *view {
 	env := venue.Env{DataDir: t.TempDir(), Client: http.DefaultClient, Now: now, Log: slog.New(slog.DiscardHandler)}
-	env.India = must(india.Open(india.Options{DataDir: env.DataDir, MastersURL: origin, Now: now, Log: env.Log}))
+	env.India = must(india.Open(india.Options{DataDir: env.DataDir, MastersURL: origin, Client: env.Client, Now: now, Log: env.Log}))
 	if err := os.WriteFile(filepath.Join(env.DataDir, "kite.token"), []byte(token), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/internal/venue/rest"
 )
@@ -42,15 +43,15 @@ var (
 	errNoData = errors.New("no data")
 )
 
-// api is the way to Dhan for one account. It keeps no state.
+// api makes the calls to Dhan for one account. It keeps no state.
 type api struct {
 	Settings
-	env       venue.Env
-	tokenFile string
+	env    venue.Env
+	tokens login.TokenFile
 }
 
 func newAPI(settings Settings, env venue.Env) api {
-	return api{Settings: settings, env: env, tokenFile: settings.TokenPath(env.DataDir, name)}
+	return api{Settings: settings, env: env, tokens: settings.Tokens(name, env, settings.parseToken)}
 }
 
 type profile struct {
@@ -61,7 +62,7 @@ func (p profile) lacksPlan() bool { return strings.EqualFold(p.DataPlan, "Deacti
 
 // call makes one data call, within the budget.
 func (v *Venue) call(ctx context.Context, path string, body, into any) error {
-	t, err := v.api.usableToken()
+	t, err := v.api.tokens.ForCall()
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func (v *Venue) call(ctx context.Context, path string, body, into any) error {
 }
 
 // callWith posts body as JSON, or makes a GET if it is nil.
-func (a api) callWith(ctx context.Context, t token, path string, body, into any) (err error) {
+func (a api) callWith(ctx context.Context, t login.Token, path string, body, into any) (err error) {
 	method := http.MethodGet
 	var text []byte
 	if body != nil {
@@ -84,10 +85,10 @@ func (a api) callWith(ctx context.Context, t token, path string, body, into any)
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Access-Token", t.text)
+	request.Header.Set("Access-Token", t.Text)
 	request.Header.Set("Client-Id", a.ClientID)
 	request.Header.Set("DhanClientId", a.ClientID) // the name under which a renewal wants it
-	return a.send(request, into, t.text)
+	return a.send(request, into, t.Text)
 }
 
 // send decodes a good reply. A bad one is an error without the secrets.

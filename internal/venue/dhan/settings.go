@@ -6,7 +6,7 @@ import (
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue"
-	"github.com/tickmux/tickmux/internal/venue/brokerkit"
+	"github.com/tickmux/tickmux/internal/venue/login"
 )
 
 const (
@@ -36,7 +36,7 @@ func (s *Settings) Check(c *config.Checker) {
 	s.Broker.Check(c)
 	s.APIURL = strings.TrimSuffix(s.APIURL, "/v2") // as Dhan's documentation gives it
 	c.BaseURL("public_url", &s.PublicURL)
-	c.Need(!s.On() || brokerkit.IsToken(s.ClientID), "client_id is not a client id, which is digits: copy it from your profile at web.dhan.co")
+	c.Need(!s.On() || login.IsToken(s.ClientID), "client_id is not a client id, which is digits: copy it from your profile at web.dhan.co")
 	c.Need(s.MaxSymbols <= connections*symbolsPerConnection, "max_symbols is %d, but Dhan streams at most %d", s.MaxSymbols, connections*symbolsPerConnection)
 }
 

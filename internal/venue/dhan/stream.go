@@ -39,11 +39,11 @@ func (a api) socket() brokerkit.Protocol {
 }
 
 func (a api) feedAddress() (address, secret string, err error) {
-	t, err := a.usableToken()
+	t, err := a.tokens.ForCall()
 	if err != nil {
 		return "", "", err
 	}
-	return a.FeedURL + "?" + url.Values{"version": {"2"}, "token": {t.text}, "clientId": {a.ClientID}, "authType": {"2"}}.Encode(), t.text, nil
+	return a.FeedURL + "?" + url.Values{"version": {"2"}, "token": {t.Text}, "clientId": {a.ClientID}, "authType": {"2"}}.Encode(), t.Text, nil
 }
 
 // Stream implements feed.Venue. Dhan may refuse a login by hanging up without a word,

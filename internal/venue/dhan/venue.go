@@ -8,7 +8,6 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/brokerkit"
-	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 )
 
@@ -43,10 +42,7 @@ func New(settings Settings, env venue.Env) (*Venue, error) {
 }
 
 // Credential implements feed.Venue.
-func (v *Venue) Credential() feed.Credential {
-	t, err := v.api.readToken()
-	return feed.Credential{Version: login.Version(t.text), Expires: t.expires, Err: err, Remedy: login.Remedy(name)}
-}
+func (v *Venue) Credential() feed.Credential { return v.api.tokens.Credential() }
 
 // MarketStatus implements feed.HoursVenue. Dhan does not say which markets are open, so
 // the call only shows that REST and the token work.

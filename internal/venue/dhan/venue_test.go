@@ -12,6 +12,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/testkit/brokertest"
 	"github.com/tickmux/tickmux/internal/venue/dhan/dhansim"
+	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
 )
@@ -98,10 +99,10 @@ func TestATokenSaysWhoseItIsAndWhenItExpires(t *testing.T) {
 		r.WriteToken(r.Sim.NewToken())
 		settings.ClientID = "2"
 		r.Reopen()
-		if err := r.Credential().Err; !errors.Is(err, errOtherClient) {
+		if err := r.Credential().Err; !errors.Is(err, login.ErrOtherAccount) {
 			t.Errorf("for another account: %v", err)
 		}
-		if err := logIn(t, r, "", false); !errors.Is(err, errOtherClient) {
+		if err := logIn(t, r, "", false); !errors.Is(err, login.ErrOtherAccount) {
 			t.Errorf("logging in over another account's: %v", err)
 		}
 	})

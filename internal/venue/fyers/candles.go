@@ -25,10 +25,10 @@ func resolution(tf market.Timeframe) (name string, days int) {
 	}
 }
 
-// Candles implements feed.Venue. A range that reaches further back than the plan
+// Candles implements feed.CandleVenue. A range that reaches further back than the plan
 // does is cut short.
 func (v *Venue) Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error) {
-	now := v.options.Now() // before the calls, so that a candle that ends during one counts as forming
+	now := v.env.Now() // before the calls, so that a candle that ends during one counts as forming
 	oldest, ok := v.plan.oldestCandle(tf, now)
 	if !ok {
 		return nil, feed.ErrNoCandles

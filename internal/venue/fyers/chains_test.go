@@ -24,7 +24,7 @@ func TestSimulatedChainsFollowTheirIndexWithASmile(t *testing.T) {
 	trading := sim.NewMarket()
 	server := httptest.NewServer(sim)
 	defer server.Close()
-	m, err := india.Open(india.Options{DataDir: t.TempDir(), MastersURL: server.URL, Now: clock, Log: slog.New(slog.DiscardHandler)})
+	m, err := india.Open(india.Options{DataDir: t.TempDir(), MastersURL: server.URL, Client: server.Client(), Now: clock, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -43,6 +43,4 @@ func (s *Settings) Check(c *config.Checker) {
 func (s *Settings) On() bool { return s.AppID != "" }
 
 // Open implements venue.Settings.
-func (s *Settings) Open(env venue.Env) (feed.Venue, error) {
-	return New(Options{Settings: *s, DataDir: env.DataDir, India: env.India, Client: env.Client, Now: env.Now, Log: env.Log})
-}
+func (s *Settings) Open(env venue.Env) (feed.Venue, error) { return New(*s, env) }

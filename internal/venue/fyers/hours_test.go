@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,8 +13,6 @@ import (
 	"github.com/tickmux/tickmux/internal/app/version"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
-	"github.com/tickmux/tickmux/internal/venue"
-	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/market"
 )
@@ -47,7 +44,7 @@ func TestHoursAreThoseOfMostRowsOrOfTheProduct(t *testing.T) {
 			fmt.Fprintf(w, "%s,,0,1,0.1,,%s|1815-1915:,2026-12-23,,%s,,,,,,,,\n", row[0], row[1], row[2])
 		}
 	}
-	r.options.DataDir = t.TempDir()
+	r.env.DataDir = t.TempDir()
 	want := map[market.Symbol]string{
 		"NSE.ODD-EQ": "09:15-15:35", "MCX.CARDAMOM27JANFUT": "09:00-18:00", "MCX.GOLD27JANFUT": "09:00-23:30", "MCX.ZINC27JANFUT": "09:00-23:55",
 	}
@@ -62,7 +59,7 @@ func TestHoursAreThoseOfMostRowsOrOfTheProduct(t *testing.T) {
 	r.restart()
 	check("after the download")
 
-	if err := os.WriteFile(filepath.Join(r.options.DataDir, "fyers", "hours.json"), []byte("[{"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(r.env.DataDir, "fyers", "hours.json"), []byte("[{"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	r.canned = http.NotFound
@@ -78,14 +75,16 @@ func TestEveryRequestNamesTickmux(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		agents[request.URL.Path] = request.UserAgent()
-		http.NotFound(w, request)
+		if request.URL.Path == "/api/v3/generate-authcode" {
+			r.sim.ServeHTTP(w, request)
+		} else {
+			http.NotFound(w, request)
+		}
 	}
 	_, _ = r.poll(sbin)
 	_, _ = r.Lookup(t.Context(), "NSE.GOLD27JANFUT")
 	_ = r.Stream(t.Context(), nil, nil)
-	login := fyers.NewLogin(r.options.Settings, venue.Env{Client: r.options.Client})
-	page, _ := url.Parse(login.Page())
-	_, _ = login.Finish(t.Context(), "http://127.0.0.1/?auth_code=x&state="+page.Query().Get("state"))
+	_ = r.logIn(true)
 
 	mu.Lock()
 	defer mu.Unlock()

@@ -2,7 +2,6 @@ package fyers
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/india/calendar"
@@ -33,15 +32,12 @@ var plans = map[string]plan{
 
 var firstCandle = time.Date(2017, time.July, 3, 0, 0, 0, 0, calendar.IST())
 
-// planOf returns the named plan with the settings' overrides.
-func planOf(settings Settings) (plan, error) {
-	p, ok := plans[settings.Plan]
-	if !ok {
-		return plan{}, fmt.Errorf("FYERS has no plan %q: use standard or prime", settings.Plan)
-	}
+// planOf returns the plan that checked settings name, with their overrides.
+func planOf(settings Settings) plan {
+	p := plans[settings.Plan]
 	p.topics = cmp.Or(settings.MaxSymbols, p.topics)
 	p.calls = settings.Calls(p.calls)
-	return p, nil
+	return p
 }
 
 // oldestCandle returns how far back the plan has candles of tf, if it has any.

@@ -45,7 +45,7 @@ type quoteValues struct {
 	Volume    market.Optional `json:"volume"`
 }
 
-// Poll implements feed.Venue.
+// Poll implements feed.Poller.
 func (v *Venue) Poll(ctx context.Context, cursors []feed.Cursor, u *feed.Update) error {
 	tickers := make([]string, len(cursors))
 	for i, cursor := range cursors {

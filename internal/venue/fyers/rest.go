@@ -16,14 +16,15 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/internal/venue/rest"
 )
 
-const (
-	// FYERS does not say when its day starts again, so a spent day is probed this often.
-	spentDayPause = time.Hour
-)
+// spentDayPause is how often a call is tried once the day's are used up, since FYERS
+// does not say when its day starts again.
+const spentDayPause = time.Hour
 
 // The codes of REST errors that we tell apart.
 const codeBadSymbol, codeBadAppID = -300, -352
@@ -55,14 +56,29 @@ func (e *apiError) Error() string {
 	return fmt.Sprintf("FYERS answered %.300q (code %d)", e.Message, e.Code)
 }
 
+// api makes the calls to FYERS for one app. It keeps no state.
+type api struct {
+	settings Settings
+	env      venue.Env
+	tokens   login.TokenFile
+}
+
+func newAPI(settings Settings, env venue.Env) api {
+	return api{settings: settings, env: env, tokens: settings.Tokens(name, env, settings.parseToken)}
+}
+
 // get makes one data call, within the budget, and decodes its reply.
 func (v *Venue) get(ctx context.Context, endpoint string, query url.Values, reply any) error {
-	t, err := v.usableToken()
+	t, err := v.tokens.ForCall()
 	if err != nil {
 		return err
 	}
+	return v.budget.Do(ctx, func() error { return v.getWith(ctx, t, endpoint, query, reply) })
+}
+
+func (a api) getWith(ctx context.Context, t login.Token, endpoint string, query url.Values, reply any) error {
 	// Some index tickers have spaces, and %20 means the same to every server.
-	address := v.options.APIURL + "/data/" + endpoint
+	address := a.settings.APIURL + "/data/" + endpoint
 	if len(query) > 0 {
 		address += "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
 	}
@@ -70,14 +86,14 @@ func (v *Venue) get(ctx context.Context, endpoint string, query url.Values, repl
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", v.options.AppID+":"+t.jwt)
-	return v.budget.Do(ctx, func() error { return classify(call(v.options.Client, request, t.jwt, reply)) })
+	request.Header.Set("Authorization", a.settings.AppID+":"+t.Text)
+	return classify(a.call(request, t.Text, reply))
 }
 
 // call decodes a good reply into reply and returns a bad one as an *apiError,
 // without the secret should FYERS quote it.
-func call(client *http.Client, request *http.Request, secret string, reply any) error {
-	response, err := rest.Call(client, request)
+func (a api) call(request *http.Request, secret string, reply any) error {
+	response, err := rest.Call(a.env.Client, request)
 	if err != nil {
 		return err
 	}
@@ -93,7 +109,7 @@ func call(client *http.Client, request *http.Request, secret string, reply any) 
 	for _, parameter := range slices.Sorted(maps.Keys(reasons)) {
 		o.Message += fmt.Sprint(": ", reasons[parameter])
 	}
-	o.Message = strings.ReplaceAll(o.Message, secret, "[secret]")
+	o.Message = rest.Without(o.Message, secret)
 	o.Data = nil
 	millis, _ := strconv.ParseInt(response.Header.Get("X-Retry-After-Ms"), 10, 32)
 	retryAfter := max(response.RetryAfter(), time.Duration(millis)*time.Millisecond)

@@ -15,6 +15,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/venue/fyers/hsm"
+	"github.com/tickmux/tickmux/internal/venue/login"
 )
 
 const (
@@ -64,13 +65,13 @@ func (v *Venue) Stream(ctx context.Context, changes <-chan []feed.Interest, deli
 
 // connect sends no Authorization header: with one, FYERS never answers.
 func (v *Venue) connect(ctx context.Context) (conn *websocket.Conn, ackEvery int, err error) {
-	t, err := v.usableToken()
+	t, err := v.tokens.ForCall()
 	if err != nil {
 		return nil, 0, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	conn, response, err := websocket.Dial(ctx, v.options.FeedURL, &websocket.DialOptions{HTTPClient: v.options.Client}) //nolint:bodyclose // Dial owns the body.
+	conn, response, err := websocket.Dial(ctx, v.settings.FeedURL, &websocket.DialOptions{HTTPClient: v.env.Client}) //nolint:bodyclose // Dial owns the body.
 	if err != nil {
 		if response != nil && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, response.StatusCode) {
 			return nil, 0, fmt.Errorf("%w: HTTP %d", feed.ErrRefused, response.StatusCode)
@@ -94,8 +95,8 @@ func (v *Venue) connect(ctx context.Context) (conn *websocket.Conn, ackEvery int
 	return conn, reply.AckEvery, nil
 }
 
-func authenticate(ctx context.Context, conn *websocket.Conn, t token) (hsm.Reply, error) {
-	err := conn.Write(ctx, websocket.MessageBinary, hsm.Auth(t.feedKey, clientName))
+func authenticate(ctx context.Context, conn *websocket.Conn, t login.Token) (hsm.Reply, error) {
+	err := conn.Write(ctx, websocket.MessageBinary, hsm.Auth(feedKey(t), clientName))
 	for err == nil {
 		var message []byte
 		_, message, err = conn.Read(ctx)
@@ -118,7 +119,7 @@ func (s *stream) send(messages ...[]byte) error {
 func (s *stream) read(decoder *hsm.Decoder) error {
 	var message bytes.Buffer
 	var update feed.Update
-	route := func(t *hsm.Topic, snapshot bool) { s.routes.route(&update, t, snapshot, s.options.Now) }
+	route := func(t *hsm.Topic, snapshot bool) { s.routes.route(&update, t, snapshot, s.env.Now) }
 	for damaged := 0; ; {
 		_, reader, err := s.conn.Reader(context.Background())
 		if err != nil {
@@ -136,7 +137,7 @@ func (s *stream) read(decoder *hsm.Decoder) error {
 		if err := decoder.Decode(message.Bytes(), route); err != nil {
 			damaged++
 			if damaged&(damaged-1) == 0 { // the 1st, 2nd, 4th and so on
-				s.options.Log.Warn("skipped the rest of a message from FYERS", "error", err, "messages", damaged)
+				s.env.Log.Warn("skipped the rest of a message from FYERS", "error", err, "messages", damaged)
 			}
 		}
 		if len(update.Ticks)+len(update.Books) > 0 {
@@ -156,11 +157,11 @@ func (s *stream) control(message []byte) {
 	switch t := hsm.TypeOf(message); t {
 	case hsm.TypeMode, hsm.TypeSubscribe, hsm.TypeUnsubscribe:
 		if reply, _ := hsm.ParseReply(message); !reply.OK {
-			s.options.Log.Warn("FYERS's socket refused a request", "type", int(t))
+			s.env.Log.Warn("FYERS's socket refused a request", "type", int(t))
 		}
 	case hsm.TypeNotice:
 		notice, _ := hsm.ParseNotice(message)
-		s.options.Log.Warn("notice from FYERS", "code", notice.Code, "text", notice.Text)
+		s.env.Log.Warn("notice from FYERS", "code", notice.Code, "text", notice.Text)
 		if notice.Code == noticeSymbolCap {
 			s.routes.noteOverCap()
 		}
@@ -216,7 +217,7 @@ func (s *stream) change(ctx context.Context, release, add []string) error {
 // wishes turns interests into topics. It refuses a contract that has expired since
 // it was looked up.
 func (s *stream) wishes(interests []feed.Interest) (wishes []wish, losses []feed.Loss) {
-	asked, now := time.Now(), s.options.Now()
+	asked, now := time.Now(), s.env.Now()
 	for _, interest := range interests {
 		l := s.listing(interest.Symbol)
 		if interest.Channels != 0 && l.expired(now) {

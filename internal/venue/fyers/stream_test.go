@@ -1,18 +1,19 @@
 package fyers_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"path"
 	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/simkit"
 	"github.com/tickmux/tickmux/market"
@@ -111,7 +112,8 @@ func TestChurnReachesTheVenueAtALimitedRate(t *testing.T) {
 
 func TestMoreTopicsThanFitOneMessage(t *testing.T) {
 	inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
-		r.symbols, r.options.DataDir = nil, t.TempDir()
+		r.symbols = nil
+		r.env.DataDir = t.TempDir()
 		for _, in := range fyersim.Stocks(3100) {
 			r.sim.List(in)
 			r.symbols = append(r.symbols, in.Symbol)
@@ -131,7 +133,7 @@ func TestTwoTickersOfOneIndex(t *testing.T) {
 				r.sim.ServeHTTP(w, request)
 			}
 		}
-		r.options.DataDir = t.TempDir()
+		r.env.DataDir = t.TempDir()
 		r.restart()
 		c := r.connect(quotes, nifty)
 		next(t, c.ticks)
@@ -172,7 +174,7 @@ func TestQuietConnectionLivesOnPongs(t *testing.T) {
 		}
 		r.sim.Hang()
 		hung := time.Now()
-		if err := next(t, c.ended); !strings.Contains(err.Error(), "stopped answering pings") || time.Since(hung) > 20*time.Second {
+		if err := next(t, c.ended); !errors.Is(err, context.DeadlineExceeded) || time.Since(hung) > 20*time.Second {
 			t.Errorf("after %s: %v", time.Since(hung), err)
 		}
 	})
@@ -216,7 +218,8 @@ func TestExpiredContractIsNotSubscribed(t *testing.T) {
 		}
 		r.expectSubscribed("NSE.SBIN-EQ")
 		r.sim.SetFaults(simkit.Faults{MastersDown: true})
-		if _, err := r.Lookup(t.Context(), future); err == nil || !strings.Contains(err.Error(), "has expired") {
+		_, err := r.Lookup(t.Context(), future)
+		if refusal, ok := errors.AsType[*feed.Refusal](err); !ok || *refusal != *india.ExpiredRefusal(future) {
 			t.Errorf("an old master gave %v", err)
 		}
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/fyers"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/login"
 )
 
 func jwt(subject string, expires time.Time) string {
@@ -41,16 +42,16 @@ func TestTokenFileAsPeopleSaveIt(t *testing.T) {
 func TestUnusableTokenIsExplainedAndNeverSentOrShown(t *testing.T) {
 	r := overTCP(t)
 	good := jwt("access_token", start.Add(time.Hour))
-	for text, want := range map[string]string{
-		"\n":                                   "there is no token",
-		"SECRET":                               "is not an access token",
-		"SECRET.SECRET.SECRET":                 "is not an access token",
-		good + "\n" + good:                     "one line",
-		"SECRET-100:" + good:                   "another app id",
-		jwt("auth_code", start.Add(time.Hour)): "is the auth code",
-		jwt("refresh_token", start):            "is not an access token",
-		jwt("access_token", start):             "expired at 11:32 IST on 23 Dec 2026",
-		strings.Repeat("SECRET", 3000):         "too long",
+	for text, want := range map[string]error{
+		"\n":                                   login.ErrNoToken,
+		"SECRET":                               login.ErrNotToken,
+		"SECRET.SECRET.SECRET":                 login.ErrNotToken,
+		good + "\n" + good:                     login.ErrNotToken,
+		"SECRET-100:" + good:                   login.ErrOtherAccount,
+		jwt("auth_code", start.Add(time.Hour)): fyers.ErrAuthCode,
+		jwt("refresh_token", start):            login.ErrNotToken,
+		jwt("access_token", start):             login.ErrExpired,
+		strings.Repeat("SECRET", 3000):         login.ErrTooLong,
 	} {
 		r.writeToken(text)
 		_, pollErr := r.poll(sbin)
@@ -59,8 +60,8 @@ func TestUnusableTokenIsExplainedAndNeverSentOrShown(t *testing.T) {
 			t.Errorf("%s: got %v and %v", want, pollErr, streamErr)
 		}
 		for _, err := range []error{r.Credential().Err, pollErr, streamErr} {
-			if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "SECRET") {
-				t.Errorf("got %q, want %q", got, want)
+			if !errors.Is(err, want) || strings.Contains(err.Error(), "SECRET") {
+				t.Errorf("got %q, want %q", err, want)
 			}
 		}
 	}
@@ -73,7 +74,7 @@ func FuzzTokenFile(f *testing.F) {
 	f.Add("APP-100:" + jwt("access_token", start.AddDate(50, 0, 0)))
 	dir := f.TempDir()
 	file := filepath.Join(dir, "token")
-	v, err := fyers.New(fyers.Options{Settings: fyers.Settings{AppID: "APP-100", Plan: "standard", Broker: venue.Broker{TokenFile: config.Path(file)}}, DataDir: dir})
+	v, err := fyers.New(fyers.Settings{AppID: "APP-100", Plan: "standard", Broker: venue.Broker{TokenFile: config.Path(file)}}, venue.Env{DataDir: dir, Now: time.Now})
 	if err != nil {
 		f.Fatal(err)
 	}

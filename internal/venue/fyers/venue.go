@@ -3,10 +3,7 @@
 package fyers
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
-	"net/http"
 	"path/filepath"
 	"sync"
 	"time"
@@ -20,23 +17,12 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// Options configure a Venue.
-type Options struct {
-	Settings
-	DataDir string // the count of calls is kept under it, in fyers/
-
-	India  *india.Market    // if nil, one of its own
-	Client *http.Client     // http.DefaultClient if nil
-	Now    func() time.Time // the wall clock; time.Now if nil
-	Log    *slog.Logger     // slog.Default() if nil
-}
-
 // Venue implements feed.HoursVenue. It has no goroutine of its own, and so no Close.
 type Venue struct {
 	*india.Market
-	options Options
-	plan    plan
-	budget  *quota.Budget
+	api
+	plan   plan
+	budget *quota.Budget
 
 	mu       sync.Mutex
 	listings map[market.Symbol]listing // of all that passed Lookup, so at most the masters' rows
@@ -49,31 +35,17 @@ type listing struct {
 }
 
 // New returns a Venue. It touches the network only once a symbol is looked up.
-func New(o Options) (v *Venue, err error) {
-	o.Client = cmp.Or(o.Client, http.DefaultClient)
-	o.Log = cmp.Or(o.Log, slog.Default())
-	if o.Now == nil {
-		o.Now = time.Now
-	}
-	if o.India == nil {
-		o.India, err = india.Open(india.Options{
-			DataDir: o.DataDir, MastersURL: o.PublicURL, CalendarFile: string(o.CalendarFile), Client: o.Client, Now: o.Now, Log: o.Log,
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	v = &Venue{Market: o.India, options: o, listings: map[market.Symbol]listing{}}
-	v.plan, err = planOf(o.Settings)
+func New(settings Settings, env venue.Env) (*Venue, error) {
+	plan := planOf(settings)
+	budget, err := quota.Open(quota.Options{Limits: plan.calls, File: filepath.Join(env.DataDir, name, "calls"), Now: env.Now})
 	if err != nil {
 		return nil, err
 	}
-	v.budget, err = quota.Open(quota.Options{Limits: v.plan.calls, File: filepath.Join(o.DataDir, name, "calls"), Now: o.Now})
-	if err != nil {
-		return nil, err
-	}
-	return v, nil
+	return &Venue{Market: env.India, api: newAPI(settings, env), plan: plan, budget: budget, listings: map[market.Symbol]listing{}}, nil
 }
+
+// Credential implements feed.Venue.
+func (v *Venue) Credential() feed.Credential { return v.tokens.Credential() }
 
 // Traits implements feed.Venue.
 func (v *Venue) Traits() feed.Traits {
@@ -108,8 +80,8 @@ func (v *Venue) listing(symbol market.Symbol) listing {
 	return v.listings[symbol]
 }
 
-// expired topics must not be asked for: the exchange gives an old contract's token
-// to a new one.
+// expired reports whether the topics must no longer be asked for, since the exchange
+// gives an old contract's token to a new one.
 func (l listing) expired(now time.Time) bool { return !l.expires.IsZero() && !now.Before(l.expires) }
 
 // ticker returns FYERS's spelling of a symbol.

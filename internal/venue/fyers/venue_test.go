@@ -15,6 +15,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/internal/venue"
@@ -41,11 +42,12 @@ var start = time.Date(2026, time.December, 23, 11, 32, 20, 0, calendar.IST())
 // rig is a Venue that is logged in to a simulator and has looked up its symbols.
 type rig struct {
 	*fyers.Venue
-	t       *testing.T
-	sim     *fyersim.Venue
-	options fyers.Options
-	symbols []market.Symbol
-	canned  http.HandlerFunc // if set, answers in the simulator's place
+	t        *testing.T
+	sim      *fyersim.Venue
+	settings fyers.Settings
+	env      venue.Env
+	symbols  []market.Symbol
+	canned   http.HandlerFunc // if set, answers in the simulator's place
 }
 
 func newRig(t *testing.T, plan fyersim.Plan, now func() time.Time, serve func(http.Handler) (url string, client *http.Client)) *rig {
@@ -59,15 +61,13 @@ func newRig(t *testing.T, plan fyersim.Plan, now func() time.Time, serve func(ht
 	}))
 	t.Cleanup(r.sim.Close)
 	dir := t.TempDir()
-	r.options = fyers.Options{
-		Settings: fyers.Settings{
-			AppID: fyersim.AppID, Plan: strings.ToLower(plan.Name), PublicURL: url,
-			Broker: venue.Broker{
-				TokenFile: config.Path(filepath.Join(dir, "token")), FeedURL: "ws" + strings.TrimPrefix(url, "http") + fyersim.FeedPath, APIURL: url,
-			},
+	r.settings = fyers.Settings{
+		AppID: fyersim.AppID, Plan: strings.ToLower(plan.Name), PublicURL: url,
+		Broker: venue.Broker{
+			TokenFile: config.Path(filepath.Join(dir, "token")), FeedURL: "ws" + strings.TrimPrefix(url, "http") + fyersim.FeedPath, APIURL: url,
 		},
-		DataDir: dir, Client: rest.Identified(client), Now: now, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
+	r.env = venue.Env{DataDir: dir, Client: rest.Identified(client), Now: now, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	r.writeToken(r.sim.Token())
 	for _, in := range fyersim.Sample(start) {
 		r.sim.List(in)
@@ -77,10 +77,18 @@ func newRig(t *testing.T, plan fyersim.Plan, now func() time.Time, serve func(ht
 	return r
 }
 
-// restart replaces the Venue with one made from r.options.
+// restart replaces the Venue, as a restart with the present settings would.
 func (r *rig) restart() {
 	var err error
-	if r.Venue, err = fyers.New(r.options); err != nil {
+	r.env.India, err = india.Open(india.Options{
+		DataDir: r.env.DataDir, MastersURL: r.settings.PublicURL, CalendarFile: string(r.settings.CalendarFile),
+		Client: r.env.Client, Now: r.env.Now, Log: r.env.Log,
+	})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.Venue, err = fyers.New(r.settings, r.env)
+	if err != nil {
 		r.t.Fatal(err)
 	}
 	for _, symbol := range r.symbols {
@@ -91,7 +99,7 @@ func (r *rig) restart() {
 }
 
 func (r *rig) writeToken(text string) {
-	if err := os.WriteFile(string(r.options.TokenFile), []byte(text), 0o600); err != nil {
+	if err := os.WriteFile(string(r.settings.TokenFile), []byte(text), 0o600); err != nil {
 		r.t.Fatal(err)
 	}
 }
@@ -145,23 +153,14 @@ func TestLookup(t *testing.T) {
 	}
 }
 
-func TestPlansAndOverrides(t *testing.T) {
-	for _, c := range []struct {
-		settings fyers.Settings
-		capacity int
-		calls    quota.Limits
-	}{
-		{fyers.Settings{Plan: "standard"}, 100, quota.Limits{PerSecond: 5, PerMinute: 50, PerDay: 5000}},
-		{fyers.Settings{Plan: "prime"}, 5000, quota.Limits{PerSecond: 10, PerMinute: 500, PerDay: 500_000}},
-		{fyers.Settings{Plan: "prime", Broker: venue.Broker{MaxSymbols: 1, PerSecond: 2, PerMinute: 3, PerDay: 4}}, 1, quota.Limits{PerSecond: 2, PerMinute: 3, PerDay: 4}},
-	} {
-		v, err := fyers.New(fyers.Options{Settings: c.settings, DataDir: t.TempDir()})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if traits := v.Traits(); traits.Capacity != c.capacity || traits.Budget.Limits() != c.calls {
-			t.Errorf("%+v gives %d symbols and %+v", c.settings, traits.Capacity, traits.Budget.Limits())
-		}
+func TestSettingsOverrideThePlan(t *testing.T) {
+	r := overTCP(t)
+	r.settings.MaxSymbols = 1
+	r.settings.PerMinute = 3
+	r.restart()
+	want := quota.Limits{PerSecond: fyersim.Prime.PerSecond, PerMinute: 3, PerDay: fyersim.Prime.PerDay}
+	if traits := r.Traits(); traits.Capacity != 1 || traits.Budget.Limits() != want {
+		t.Errorf("got %d symbols and %+v", traits.Capacity, traits.Budget.Limits())
 	}
 }
 

@@ -76,7 +76,7 @@ func (t listTransport) RoundTrip(request *http.Request) (*http.Response, error) 
 		return response, err
 	}
 	response.Body.Close()
-	token, err := t.usableToken()
+	token, err := t.tokens.ForCall()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", err, login.Remedy(name))
 	}

@@ -10,10 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/venue"
-	"github.com/tickmux/tickmux/internal/venue/brokerkit"
 	"github.com/tickmux/tickmux/internal/venue/login"
 )
 
@@ -22,29 +20,16 @@ const (
 	expiryHour = 6 // in India, the next morning
 )
 
-// readToken reads the token file afresh. No part of its text may reach a log or an error.
-func (a api) readToken() (string, error) {
-	text, err := login.ReadToken(a.tokenFile)
-	if err != nil {
-		return "", err
+// parseToken takes TOKEN or API_KEY:TOKEN.
+func (s *Settings) parseToken(text string) (login.Token, error) {
+	text = strings.TrimPrefix(text, s.APIKey+":")
+	if key, _, prefixed := strings.Cut(text, ":"); prefixed && login.IsToken(key) {
+		return login.Token{}, fmt.Errorf("%w than kite.api_key names", login.ErrOtherAccount)
 	}
-	token := strings.TrimPrefix(text, a.APIKey+":")
-	if key, _, prefixed := strings.Cut(token, ":"); prefixed && brokerkit.IsToken(key) {
-		return "", fmt.Errorf("the text in %s starts with another key than the setting kite.api_key", a.tokenFile)
+	if !login.IsToken(text) {
+		return login.Token{}, login.ErrNotToken
 	}
-	if !brokerkit.IsToken(token) {
-		return "", fmt.Errorf("the text in %s %w", a.tokenFile, brokerkit.ErrNotToken)
-	}
-	return token, nil
-}
-
-// usableToken is readToken for a call that is about to be made.
-func (a api) usableToken() (string, error) {
-	token, err := a.readToken()
-	if err != nil {
-		return "", fmt.Errorf("%w: %w", feed.ErrToken, err)
-	}
-	return token, nil
+	return login.Token{Text: text}, nil
 }
 
 // LogIn implements venue.Login. Zerodha requires a person to log in each day.
@@ -53,39 +38,17 @@ func (s *Settings) LogIn(ctx context.Context, env venue.Env, terminal login.Term
 		return errors.New("set kite.api_key to the API key of your Kite Connect app")
 	}
 	a := newAPI(*s, env)
-	_, readErr := a.readToken()
-	keep, err := brokerkit.KeepToken(terminal, a.tokenFile, readErr, func() error { return a.tryToken(ctx) })
+	keep, err := a.tokens.Keep(terminal, func(t login.Token) error { return a.getWith(ctx, t, profilePath, nil, &struct{}{}) })
 	if keep {
 		return err
 	}
-	redirect := login.Redirect{Page: a.loginPage(), URI: s.RedirectURI, Key: "kite.redirect_uri"}
-	if err := redirect.Check(); err != nil {
-		return err
-	}
-	secret, err := login.Secret{What: "your Kite Connect app's API secret", Variable: "TICKMUX_KITE_SECRET", Key: "kite.secret_file", File: string(s.SecretFile)}.Read()
-	if err != nil {
-		return err
-	}
-	redirect.Finish = func(ctx context.Context, address string) (time.Time, error) {
-		return expiryAfter(env.Now()), a.finishLogin(ctx, address, secret)
-	}
-	expires, err := redirect.Run(ctx, terminal)
-	if err != nil {
-		return err
-	}
-	terminal.Done(a.tokenFile, expires)
-	return nil
+	return login.Redirect{
+		Page: a.loginPage(), URI: s.RedirectURI, Key: "kite.redirect_uri", File: a.tokens, Redeem: a.redeem,
+		Secret: login.Secret{What: "your Kite Connect app's API secret", Variable: "TICKMUX_KITE_SECRET", Key: "kite.secret_file", File: string(s.SecretFile)},
+	}.Run(ctx, terminal)
 }
 
-func (a api) tryToken(ctx context.Context) error {
-	request, token, err := a.request(ctx, profilePath, nil)
-	if err != nil {
-		return err
-	}
-	return a.call(request, &struct{}{}, token)
-}
-
-// loginPage is on a host of its own at Zerodha. A stand-in for api_url stands in for it too.
+// loginPage is on a separate host at Zerodha. A simulator serves it under api_url.
 func (a api) loginPage() string {
 	host := a.APIURL
 	if host == apiURL {
@@ -94,22 +57,22 @@ func (a api) loginPage() string {
 	return host + "/connect/login?v=3&api_key=" + url.QueryEscape(a.APIKey)
 }
 
-// finishLogin turns the address that the browser was sent to into the token file.
-func (a api) finishLogin(ctx context.Context, address, secret string) error {
+// redeem implements login.Redirect.
+func (a api) redeem(ctx context.Context, address, secret string) (login.Token, error) {
 	_, rawQuery, _ := strings.Cut(address, "?")
 	query, _ := url.ParseQuery(rawQuery) // what cannot be read counts as missing
 	requestToken := query.Get("request_token")
 	if requestToken == "" {
-		return noRequestTokenError{}
+		return login.Token{}, noRequestTokenError{}
 	}
 	token, err := a.exchange(ctx, requestToken, secret)
 	if err != nil {
-		return fmt.Errorf("exchanging the request token: %w; check kite.api_key and the API secret, and log in again", err)
+		return login.Token{}, fmt.Errorf("exchanging the request token: %w; check kite.api_key and the API secret, and log in again", err)
 	}
-	if !brokerkit.IsToken(token) {
-		return fmt.Errorf("what Kite sent %w", brokerkit.ErrNotToken)
+	if !login.IsToken(token) {
+		return login.Token{}, fmt.Errorf("what Kite sent %w", login.ErrNotToken)
 	}
-	return login.WriteToken(a.tokenFile, token)
+	return login.Token{Text: token, Expires: expiryAfter(a.env.Now())}, nil
 }
 
 // noRequestTokenError is a login.ErrOtherLogin, so that a stray request does not end the login.

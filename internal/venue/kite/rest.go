@@ -13,6 +13,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue"
+	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/internal/venue/rest"
 )
@@ -21,44 +22,39 @@ const profilePath = "/user/profile"
 
 var errInput = errors.New("bad request")
 
-// api is the way to Kite for one app. It keeps no state.
+// api makes the calls to Kite for one app. It keeps no state.
 type api struct {
 	Settings
-	env       venue.Env
-	tokenFile string
+	env    venue.Env
+	tokens login.TokenFile
 }
 
 func newAPI(settings Settings, env venue.Env) api {
-	return api{Settings: settings, env: env, tokenFile: settings.TokenPath(env.DataDir, name)}
+	return api{Settings: settings, env: env, tokens: settings.Tokens(name, env, settings.parseToken)}
 }
 
 // get makes one data call, within the budget, and decodes its data.
 func (v *Venue) get(ctx context.Context, path string, query url.Values, data any) error {
-	request, token, err := v.api.request(ctx, path, query)
+	t, err := v.api.tokens.ForCall()
 	if err != nil {
 		return err
 	}
-	return v.Budget.Do(ctx, func() error { return v.api.call(request, data, token) })
+	return v.Budget.Do(ctx, func() error { return v.api.getWith(ctx, t, path, query, data) })
 }
 
-// request returns a GET that carries the present token.
-func (a api) request(ctx context.Context, path string, query url.Values) (request *http.Request, token string, err error) {
-	token, err = a.usableToken()
+func (a api) getWith(ctx context.Context, t login.Token, path string, query url.Values, data any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.APIURL+path, nil)
 	if err != nil {
-		return nil, "", err
-	}
-	request, err = http.NewRequestWithContext(ctx, http.MethodGet, a.APIURL+path, nil)
-	if err != nil {
-		return nil, "", err
+		return err
 	}
 	request.URL.RawQuery = query.Encode()
-	a.authorize(request, token)
-	return request, token, nil
+	a.authorize(request, t)
+	return a.call(request, data, t.Text)
 }
 
-func (a api) authorize(request *http.Request, token string) {
+func (a api) authorize(request *http.Request, t login.Token) {
 	request.Header.Set("X-Kite-Version", "3")
-	request.Header.Set("Authorization", "token "+a.APIKey+":"+token)
+	request.Header.Set("Authorization", "token "+a.APIKey+":"+t.Text)
 }
 
 // call decodes the data of a good reply. A bad one is an error without the secrets.

@@ -4,7 +4,7 @@ import (
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue"
-	"github.com/tickmux/tickmux/internal/venue/brokerkit"
+	"github.com/tickmux/tickmux/internal/venue/login"
 )
 
 const (
@@ -30,7 +30,7 @@ func defaults() venue.Settings {
 // Check implements config.Table.
 func (s *Settings) Check(c *config.Checker) {
 	s.Broker.Check(c)
-	c.Need(!s.On() || brokerkit.IsToken(s.APIKey), "api_key is not an API key, which is letters and digits: copy it from your Kite Connect app")
+	c.Need(!s.On() || login.IsToken(s.APIKey), "api_key is not an API key, which is letters and digits: copy it from your Kite Connect app")
 	c.Need(s.MaxSymbols <= connections*symbolsPerConnection, "max_symbols is %d, but Kite streams at most %d", s.MaxSymbols, connections*symbolsPerConnection)
 }
 

@@ -27,11 +27,11 @@ func (a api) socket() brokerkit.Protocol {
 }
 
 func (a api) feedAddress() (address, token string, err error) {
-	token, err = a.usableToken()
+	t, err := a.tokens.ForCall()
 	if err != nil {
 		return "", "", err
 	}
-	return a.FeedURL + "?" + url.Values{"api_key": {a.APIKey}, "access_token": {token}}.Encode(), token, nil
+	return a.FeedURL + "?" + url.Values{"api_key": {a.APIKey}, "access_token": {t.Text}}.Encode(), t.Text, nil
 }
 
 // subscribe asks for full mode, the only one that has times and open interest.

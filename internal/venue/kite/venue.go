@@ -9,7 +9,6 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/brokerkit"
-	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 )
 
@@ -46,9 +45,9 @@ func New(settings Settings, env venue.Env) (*Venue, error) {
 // Credential implements feed.Venue. A token does not say when it expires, but it is no
 // younger than its file. The hour varies, so only Kite's refusal ends it.
 func (v *Venue) Credential() feed.Credential {
-	token, err := v.api.readToken()
-	credential := feed.Credential{Version: login.Version(token), Err: err, Remedy: login.Remedy(name), Estimated: true}
-	if file, err := os.Stat(v.api.tokenFile); err == nil {
+	credential := v.api.tokens.Credential()
+	credential.Estimated = true
+	if file, err := os.Stat(v.api.tokens.Path); err == nil {
 		credential.Expires = expiryAfter(file.ModTime())
 	}
 	return credential

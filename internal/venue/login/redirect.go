@@ -1,7 +1,6 @@
 package login
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -17,57 +16,8 @@ import (
 	"github.com/pkg/browser"
 )
 
-const patience = 15 * time.Minute
-
 // ErrOtherLogin is a redirect that does not carry the state of this login.
 var ErrOtherLogin = errors.New("that address does not belong to this login (its state differs): use the page printed above, and paste the whole address that it ends on")
-
-// Terminal is the person who logs in.
-type Terminal struct {
-	In       io.Reader
-	Out, Err io.Writer // Out is for the page's address alone
-	Browser  bool      // open the page as well as printing it
-
-	// Force allows a token that still works to be replaced, which at some brokers
-	// logs out every other program that uses it.
-	Force bool
-}
-
-// Done tells the person that the login worked. expires may be zero.
-func (t Terminal) Done(tokenFile string, expires time.Time) {
-	fmt.Fprintf(t.Err, "Logged in. The token is in %s.\n", tokenFile)
-	if !expires.IsZero() {
-		fmt.Fprintf(t.Err, "It expires at %s.\n", expires.Format(TimeLayout))
-	}
-}
-
-// ReadLine returns the first line that the person pastes, without what surrounds it.
-func (t Terminal) ReadLine(ctx context.Context) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("nothing was pasted within %s", patience))
-	defer cancel()
-	pasted := make(chan string, 1)
-	go func() { pasted <- firstLine(t.In) }() // a terminal read cannot be interrupted; it ends with the process
-	select {
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	case line := <-pasted:
-		if line == "" {
-			return "", errors.New("nothing was pasted")
-		}
-		return line, nil
-	}
-}
-
-// firstLine skips blank lines, and returns "" if there is no other.
-func firstLine(input io.Reader) string {
-	lines := bufio.NewScanner(input)
-	for lines.Scan() {
-		if line := strings.Trim(lines.Text(), padding); line != "" {
-			return line
-		}
-	}
-	return ""
-}
 
 // Redirect is a login in which a person opens a page, and the broker sends their
 // browser on to an address with a code in it.
@@ -76,24 +26,27 @@ type Redirect struct {
 	URI  string // that is registered with the broker
 	Key  string // the setting that gives URI
 
-	// Finish turns the address that the browser was sent to into a token file. It
-	// returns ErrOtherLogin for an address that is not this login's.
-	Finish func(ctx context.Context, address string) (expires time.Time, err error)
+	Secret Secret // the app's
+	File   TokenFile
+
+	// Redeem turns the address that the browser was sent to into a token. It returns
+	// ErrOtherLogin for an address that is not this login's.
+	Redeem func(ctx context.Context, address, secret string) (Token, error)
 }
 
-// Check says what to do if URI is missing.
-func (r Redirect) Check() error {
+// Run writes the token file. It takes the redirect from the browser or the keyboard,
+// whichever is first.
+func (r Redirect) Run(ctx context.Context, terminal Terminal) error {
 	if address, err := url.Parse(r.URI); err != nil || address.Host == "" {
 		return fmt.Errorf("set %s to exactly the redirect URL of your app, such as http://127.0.0.1:7421/", r.Key)
 	}
-	return nil
-}
-
-// Run takes the redirect from the browser or the keyboard, whichever is first.
-func (r Redirect) Run(ctx context.Context, terminal Terminal) (expires time.Time, err error) {
+	secret, err := r.Secret.Read()
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("nobody logged in within %s", patience))
 	defer cancel()
-	a := &attempt{Redirect: r, done: make(chan result, 1)}
+	a := &attempt{Redirect: r, secret: secret, done: make(chan result, 1)}
 	stop, err := a.catch(ctx)
 	if err != nil {
 		fmt.Fprintf(terminal.Err, "The redirect cannot be caught here: %v.\n", err)
@@ -109,25 +62,38 @@ func (r Redirect) Run(ctx context.Context, terminal Terminal) (expires time.Time
 
 	select {
 	case <-ctx.Done():
-		return time.Time{}, context.Cause(ctx)
+		return context.Cause(ctx)
 	case result := <-a.done:
-		return result.expires, result.err
+		if result.err == nil {
+			terminal.Done(r.File, result.token)
+		}
+		return result.err
 	}
 }
 
+// attempt is one Run, in which the browser and the keyboard race.
 type attempt struct {
 	Redirect
-	done chan result // holds the first
+	secret string
+	done   chan result // holds the first
 }
 
 type result struct {
-	expires time.Time
-	err     error
+	token Token
+	err   error
 }
 
-func (a *attempt) end(expires time.Time, err error) {
+func (a *attempt) finish(ctx context.Context, address string) (Token, error) {
+	token, err := a.Redeem(ctx, address, a.secret)
+	if err != nil {
+		return Token{}, err
+	}
+	return token, a.File.Write(token)
+}
+
+func (a *attempt) end(token Token, err error) {
 	select {
-	case a.done <- result{expires: expires, err: err}:
+	case a.done <- result{token: token, err: err}:
 	default:
 	}
 }
@@ -139,14 +105,14 @@ func (a *attempt) catch(ctx context.Context) (stop func(), err error) {
 		return nil, err
 	}
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		expires, err := a.Finish(ctx, r.URL.String())
+		token, err := a.finish(ctx, r.URL.String())
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 		} else {
 			fmt.Fprintln(w, "tickmux is logged in. You can close this page.")
 		}
 		if !errors.Is(err, ErrOtherLogin) { // an old tab or a stray request must not end the login
-			a.end(expires, err)
+			a.end(token, err)
 		}
 	})}
 	var serving sync.WaitGroup
@@ -175,9 +141,9 @@ func (a *attempt) listen() (net.Listener, error) {
 
 func (a *attempt) readPasted(ctx context.Context, input io.Reader, catching bool) {
 	if address := firstLine(input); address != "" {
-		a.end(a.Finish(ctx, address))
+		a.end(a.finish(ctx, address))
 	} else if !catching {
-		a.end(time.Time{}, errors.New("no address was pasted"))
+		a.end(Token{}, errors.New("no address was pasted"))
 	}
 }
 

@@ -3,15 +3,11 @@
 package login
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"strings"
-
-	"github.com/tickmux/tickmux/internal/store/atomicfile"
 )
 
 const (
@@ -21,34 +17,8 @@ const (
 	padding = "\ufeff\u00a0 \t\r\n\"'"
 )
 
-// TimeLayout is how a token's expiry is shown to a person.
-const TimeLayout = "15:04 MST on 2 Jan 2006"
-
-// Remedy tells a person how to get a new token.
-func Remedy(driver string) string { return "run `tickmux login " + driver + "`" }
-
-// Version tells one token from another without giving either away.
-func Version(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
-
-// ErrNoToken is a token file that is missing or empty.
-var ErrNoToken = errors.New("there is no token")
-
-// ReadToken returns the text of a token file.
-func ReadToken(path string) (string, error) {
-	text, err := readSecret(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && text == "" {
-		return "", fmt.Errorf("%w in %s", ErrNoToken, path)
-	}
-	return text, err
-}
-
-// WriteToken replaces a token file in one step, since a gateway may be reading it.
-func WriteToken(path, token string) error {
-	if err := atomicfile.Write(path, strings.NewReader(token+"\n")); err != nil {
-		return fmt.Errorf("saving the token: %w", err)
-	}
-	return nil
-}
+// ErrTooLong is a file that cannot be a token or a secret.
+var ErrTooLong = errors.New("too long to hold one secret")
 
 // Secret is one that a login needs, from the environment or else from a file.
 type Secret struct {
@@ -85,7 +55,7 @@ func readSecret(path string) (string, error) {
 	defer f.Close()
 	text, err := io.ReadAll(io.LimitReader(f, maxSecretBytes+1))
 	if len(text) > maxSecretBytes {
-		return "", fmt.Errorf("%s is over %d bytes, too long to hold one secret", path, maxSecretBytes)
+		return "", fmt.Errorf("%s is over %d bytes, %w", path, maxSecretBytes, ErrTooLong)
 	}
 	return strings.Trim(string(text), padding), err
 }
