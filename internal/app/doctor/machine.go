@@ -24,7 +24,12 @@ const (
 	// driftMax allows for a reply's date being in whole seconds, and for its way here.
 	driftMax = 3 * time.Second
 
-	gatewayPatience = 5 * time.Second
+	gatewayPatience = 8 * time.Second
+
+	// A gateway reads the token file once a second, so right after `tickmux login` it
+	// still wants one. It is asked again, askEvery, for up to loginPatience.
+	loginPatience = 3 * time.Second
+	askEvery      = 100 * time.Millisecond
 )
 
 // clockWatch is a transport that compares the date of each reply with the machine's clock.
@@ -109,11 +114,23 @@ func checkSocket(ctx context.Context, c config.Config) (Finding, []wire.VenueSta
 	defer cancel()
 	monitor := client.Open(client.Options{Socket: string(c.Socket), Name: "tickmux doctor", Monitor: true})
 	defer monitor.Close()
-	stats, err := monitor.Stats(ctx)
+	stats, err := statsAfterLogin(ctx, monitor)
 	if err != nil {
 		return finding(Fail, "socket", "the gateway on %s does not answer (%v): restart it", c.Socket, err), nil
 	}
 	return checkGateway(c, stats), stats.Venues
+}
+
+func statsAfterLogin(ctx context.Context, monitor *client.Client) (wire.Stats, error) {
+	needsLogin := func(v wire.VenueStats) bool { return feed.State(v.State) == feed.LoginNeeded }
+	giveUpAt := time.Now().Add(loginPatience)
+	for {
+		stats, err := monitor.Stats(ctx)
+		if err != nil || !slices.ContainsFunc(stats.Venues, needsLogin) || time.Now().After(giveUpAt) {
+			return stats, err
+		}
+		time.Sleep(askEvery)
+	}
 }
 
 func checkFreeSocket(c config.Config) Finding {
