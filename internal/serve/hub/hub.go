@@ -146,7 +146,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 func (h *Hub) Run(ctx context.Context) {
 	var sources, router sync.WaitGroup
 	for _, v := range h.upstreams {
-		sources.Go(func() { v.Source.Run(ctx, sink{hub: h, upstream: v}) })
+		sources.Go(func() { v.Source.Run(ctx, &sink{hub: h, upstream: v}) })
 	}
 	sources.Go(func() { h.keepPinned(ctx) })
 	sources.Go(func() { h.restoreAbsentees(ctx) })
