@@ -35,7 +35,7 @@ func (h *Hub) Revision() (r Revision) {
 		r.changes = h.changes
 		for _, c := range h.clients {
 			r.changes += c.changes
-			if len(c.holds) > 0 {
+			if c.symbols > 0 {
 				r.deadline = h.deadline()
 			}
 		}
@@ -74,7 +74,7 @@ func (h *Hub) Absentees() (all []Absentee) {
 		}
 		var held []market.Symbol
 		h.locked(func() {
-			for s := range c.holds {
+			for s := range h.heldBy(c) {
 				if holders[s] < absenteesMax {
 					holders[s]++
 					held = append(held, s.name)
@@ -147,7 +147,7 @@ func (h *Hub) restore(ctx context.Context, a Absentee) (unavailable []market.Sym
 }
 
 func (h *Hub) heldByName(s *symbol, name string) bool {
-	return slices.ContainsFunc(h.seated, func(c *client) bool { return c != nil && c.conn.Name() == name && c.holds[s] != nil })
+	return slices.ContainsFunc(h.seated, func(c *client) bool { return c != nil && c.conn.Name() == name && c.holds(s) })
 }
 
 func textsOf(symbols []market.Symbol) (texts []string) {

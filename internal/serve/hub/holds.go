@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"iter"
 	"slices"
 	"sync"
 
@@ -25,9 +26,9 @@ type client struct {
 	seat  int
 
 	subscriptions map[int64]*subscription
-	holds         map[*symbol]*[]hold // oldest first; symbols share a list, so it is never changed
-	lastHolds     *[]hold
-	changes       uint64          // to holds, so far
+	symbols       int             // how many it holds
+	lastHolds     *[]hold         // the list that it made last, for the next symbol to share
+	changes       uint64          // to its holds, so far
 	depths        map[*symbol]int // of the books among them
 	names         sortedNames
 
@@ -40,7 +41,7 @@ type client struct {
 
 func newClient(conn *server.Conn) *client {
 	return &client{
-		conn: conn, subscriptions: map[int64]*subscription{}, holds: map[*symbol]*[]hold{}, depths: map[*symbol]int{},
+		conn: conn, subscriptions: map[int64]*subscription{}, depths: map[*symbol]int{},
 		reading: semaphore.NewWeighted(entriesInMemory), replying: semaphore.NewWeighted(repliesAtOnce),
 	}
 }
@@ -63,11 +64,27 @@ type hold struct {
 
 func (h hold) ownedBy(id int64) bool { return id == anyOwner || h.owner.id == id }
 
+// holdsOn returns a list that must not be changed, oldest first.
 func (c *client) holdsOn(s *symbol) []hold {
-	if list := c.holds[s]; list != nil {
-		return *list
+	if c.seat < len(s.holds) && s.holds[c.seat] != nil {
+		return *s.holds[c.seat]
 	}
 	return nil
+}
+
+func (c *client) holds(s *symbol) bool { return c.holdsOn(s) != nil }
+
+// heldBy yields the symbols that c holds.
+func (h *Hub) heldBy(c *client) iter.Seq[*symbol] {
+	return func(yield func(*symbol) bool) {
+		for _, v := range h.upstreams {
+			for _, s := range v.symbols {
+				if c.symbols == 0 || c.holds(s) && !yield(s) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // setHolds keeps a copy of list. A request leaves most of its symbols with equal
@@ -75,14 +92,18 @@ func (c *client) holdsOn(s *symbol) []hold {
 func (c *client) setHolds(s *symbol, list []hold) {
 	c.changes++
 	if len(list) == 0 {
-		delete(c.holds, s)
+		s.holds[c.seat] = nil
+		c.symbols--
 		c.names = nil
 		return
 	}
 	if c.lastHolds == nil || !slices.Equal(*c.lastHolds, list) {
 		c.lastHolds = new(slices.Clone(list))
 	}
-	c.holds[s] = c.lastHolds
+	for len(s.holds) <= c.seat {
+		s.holds = append(s.holds, nil)
+	}
+	s.holds[c.seat] = c.lastHolds
 }
 
 // union returns all that c holds of s, as one hold with no owner.
@@ -101,7 +122,8 @@ func (h *hold) add(more hold) {
 
 // take gives c a hold on s. The caller routes its topics to c, and settles s.
 func (c *client) take(s *symbol, more hold) {
-	if c.holds[s] == nil {
+	if !c.holds(s) {
+		c.symbols++
 		c.names = nil
 		s.returned(c.conn.Name())
 	}

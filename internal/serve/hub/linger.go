@@ -25,7 +25,7 @@ type absentee struct {
 // strategy is only restarting.
 func (h *Hub) leave(c *client) {
 	until := time.Now().Add(h.opts.Linger)
-	for s := range c.holds {
+	for s := range h.heldBy(c) {
 		c.release(s, anyOwner, allTopics)
 		if !c.conn.Transient() {
 			h.lingerUntil(s, c.conn.Name(), until)

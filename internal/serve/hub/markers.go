@@ -49,7 +49,7 @@ func (m *markers) setMember(s *symbol, held topics) {
 func (h *Hub) startMarkers(c *client, owner *subscription, granted []grant, sessionOnly bool) {
 	m := &markers{intervals: intervals{sessionOnly: sessionOnly}, client: c, owner: owner, members: map[*symbol]topics{}, asked: h.now()}
 	owner.markers = m
-	for s := range c.holds {
+	for s := range h.heldBy(c) {
 		holds := c.holdsOn(s)
 		if i := slices.IndexFunc(holds, func(h hold) bool { return h.owner == owner }); i >= 0 {
 			m.setMember(s, holds[i].topics)

@@ -100,6 +100,9 @@ func (s *symbol) clone() symbol {
 	for t := range copied.holders {
 		copied.holders[t] = slices.Clone(s.holders[t])
 	}
+	if s.sent != nil {
+		copied.sent = new(*s.sent)
+	}
 	for tf, bar := range s.lastBars {
 		if bar != nil {
 			copied.lastBars[tf] = new(*bar)

@@ -298,7 +298,7 @@ func (r *roller) announce(roll wire.Roll) {
 	frame := h.batch.Grow(append(h.batch.Bytes, wire.Frame(roll)...))
 	for _, c := range h.seated {
 		catchingUp := func(j *seam) bool { return j.client == c && j.track != nil }
-		if c != nil && c.holds[r.symbol] != nil && !slices.ContainsFunc(r.symbol.seams, catchingUp) {
+		if c != nil && c.holds(r.symbol) && !slices.ContainsFunc(r.symbol.seams, catchingUp) {
 			h.give(c, frame)
 		}
 	}

@@ -134,7 +134,7 @@ func (h *Hub) routeQuote(s *symbol, q *market.Quote, now market.Time) {
 	}
 	h.awaitRound(s.upstream)
 	if len(s.holders[quoteTopic]) == 0 {
-		s.sent.Symbol = ""
+		s.sent = nil
 		return
 	}
 	if !s.awaitsRound {
@@ -166,9 +166,12 @@ func (h *Hub) sendQuotes() {
 	h.quoted = h.quoted[:0]
 	for _, s := range h.changed {
 		s.awaitsRound = false
+		if s.sent == nil {
+			s.sent = new(market.Quote)
+		}
 		s.sent.Time = s.quote.Time // a new time alone is no change
-		if s.sent != s.quote {
-			s.sent = s.quote
+		if *s.sent != s.quote {
+			*s.sent = s.quote
 			h.send(s.holders[quoteTopic], wire.AppendQuote(h.batch.Bytes, wire.ChannelQuote, &s.quote, now))
 		}
 	}

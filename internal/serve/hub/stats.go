@@ -30,7 +30,7 @@ func (h *Hub) Describe(stats *wire.Stats) {
 	for i := range stats.Clients {
 		h.locked(func() {
 			if c := h.clients[stats.Clients[i].ID]; c != nil {
-				c.describe(&stats.Clients[i], h.chainsOf(c))
+				h.describeClient(c, &stats.Clients[i])
 			}
 		})
 	}
@@ -116,17 +116,17 @@ func (v *upstream) describe(counters []feed.Stats, overflow uint64) (all []wire.
 	return all
 }
 
-func (c *client) describe(stats *wire.ClientStats, chains []market.Symbol) {
+func (h *Hub) describeClient(c *client, stats *wire.ClientStats) {
 	if c.names == nil {
-		for s := range c.holds {
+		for s := range h.heldBy(c) {
 			c.names = append(c.names, s.name)
 		}
 		slices.Sort(c.names)
 		c.names = slices.Clone(c.names[:min(len(c.names), clientSymbolsShown)])
 	}
-	stats.SymbolCount = len(c.holds)
+	stats.SymbolCount = c.symbols
 	stats.Symbols = c.names
-	for _, name := range chains {
+	for _, name := range h.chainsOf(c) {
 		if i, listed := slices.BinarySearch(stats.Symbols, name); !listed {
 			stats.SymbolCount++
 			stats.Symbols = slices.Insert(slices.Clone(stats.Symbols), i, name)

@@ -229,7 +229,7 @@ func (h *Hub) sendState(c *client, id int64, granted []grant, selected selection
 			quotes = append(quotes, quote)
 		}
 		if g.awaitsRound {
-			g.sent = market.Quote{} // c now knows a later quote, so a change back is news
+			g.sent = nil // c now knows a later quote, so a change back is news
 		}
 		for t := range selected.timeframes.all() {
 			if bar := g.lastBars[t]; bar != nil && (bar.InSession() || !selected.sessionOnly) {

@@ -19,6 +19,9 @@ type symbol struct {
 	seams   []*seam          // holds of bars that join holders once they have met their past
 	holders [topicCount]seats
 
+	// holds is each client's, by seat. It is here, since a map in each client takes four times the memory.
+	holds []*[]hold
+
 	// sessionOnly is those who hold a timeframe and want only its session
 	// bars. It is nil until there is one.
 	sessionOnly *[series.Timeframes]seats
@@ -44,8 +47,9 @@ type symbol struct {
 	marked      []*markers // of the subscriptions that hold its bars
 	ends        series.Ends
 	lastBars    [series.Timeframes]*series.Entry
-	quote, sent market.Quote // the latest, and the latest on the quote channel; Symbol is "" until there is one
-	quotedAt    market.Time  // when quote came
+	quote       market.Quote  // the latest; Symbol is "" until there is one
+	quotedAt    market.Time   // when that came
+	sent        *market.Quote // the latest on the quote channel, if its holders have had one
 	awaitsRound bool
 	book        market.Book
 }

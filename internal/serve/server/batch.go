@@ -11,6 +11,7 @@ import (
 type Batch struct {
 	Bytes  []byte
 	frozen *frozen
+	joined []byte // scratch
 }
 
 // Run is neighbouring frames of a Batch, at Bytes[Start:End].
@@ -28,6 +29,15 @@ func (b *Batch) Reset() {
 	b.frozen.release()
 	b.Bytes = b.Bytes[:0]
 	b.frozen = nil
+}
+
+// join returns the spans as one run, which is valid until the next call.
+func (b *Batch) join(spans []span) []byte {
+	if len(spans) == 1 {
+		return b.Bytes[spans[0].start:spans[0].end]
+	}
+	b.joined = gather(b.joined[:0], b.Bytes, spans)
+	return b.joined
 }
 
 // freeze returns a copy for the caller to release. It is made once, and only if

@@ -54,7 +54,6 @@ type queue struct {
 	closed                bool
 	writingSince          time.Time     // zero between writes
 	room                  chan struct{} // closed when paced senders may try again
-	direct                []byte        // scratch
 	spare                 [][]span
 }
 
@@ -108,10 +107,10 @@ func (q *queue) deliver(batch *Batch, share *Share) bool {
 	case q.closed || q.full():
 		return q.closed
 	case q.bytes == 0 && size < directBytes:
-		q.direct = gather(q.direct[:0], batch.Bytes, spans)
-		if n := q.transport.TryWrite(q.direct); n < size {
+		direct := batch.join(spans)
+		if n := q.transport.TryWrite(direct); n < size {
 			q.torn = n > 0
-			q.add(piece{bytes: slices.Clone(q.direct[n:]), frames: frames, pinned: size})
+			q.add(piece{bytes: slices.Clone(direct[n:]), frames: frames, pinned: size})
 		}
 	case size*sparseShare < len(batch.Bytes):
 		q.add(piece{bytes: gather(make([]byte, 0, size), batch.Bytes, spans), frames: frames, pinned: size})
