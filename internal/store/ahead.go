@@ -3,27 +3,11 @@ package store
 import (
 	"context"
 	"time"
-
-	"github.com/tickmux/tickmux/internal/feed"
-	"github.com/tickmux/tickmux/market"
 )
 
 // aheadWaitMax is the longest that a disk can hold up the live feed, and only
 // once until it has caught up. A sound one takes under a millisecond.
 const aheadWaitMax = 100 * time.Millisecond
-
-// mustPrecedeSending reports whether a batch has to be with the system before it
-// is sent, so that kill -9 cannot make the recording differ from what was sent. A
-// restart would make a longer bar again, differently, and would forget an absence.
-// A lost 1-second bar needs no such care, as the restart gap supersedes it.
-func mustPrecedeSending(b *feed.Batch) bool {
-	for i := range b.Entries {
-		if b.Entries[i].Timeframe != market.Second1 {
-			return true
-		}
-	}
-	return len(b.Progress.Absences) > 0
-}
 
 // awaitWrite returns once what has been appended is with the system, unless the disk stalls.
 func (r *Recorder) awaitWrite() {

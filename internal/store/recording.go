@@ -43,15 +43,15 @@ func (s *Store) Recording(info feed.Info) *Recording {
 // Append records a batch that is about to be sent, under the provider of its
 // venue, or of the market's first if it names none. It copies the batch.
 //
-// It returns once the entries that a restart would make again are with the
-// system, so that kill -9 cannot make the recording differ from what was sent.
+// It returns once the batch's bars, gaps and absences are with the system, so
+// that kill -9 cannot make the recording differ from what was sent.
 func (rec *Recording) Append(b *feed.Batch) {
 	r := rec.recorders[max(0, slices.Index(rec.venues, b.Venue))]
 	if len(rec.recorders) > 1 && len(b.Entries)+len(b.Marks) > 0 {
 		rec.handOver(b, r)
 	}
 	r.append(rec.market, b)
-	if mustPrecedeSending(b) {
+	if len(b.Entries)+len(b.Progress.Absences) > 0 {
 		r.awaitWrite()
 	}
 }

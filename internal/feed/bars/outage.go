@@ -200,8 +200,8 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 		gap.Volume = market.Some(o.volume)
 	}
 	if o.reason == market.GapRestart {
-		// A run that crashed may have sent this second's bar without recording it,
-		// and a client that has that bar would drop a gap that ties with it.
+		// A power cut may have kept this second's bar from the recording after it was
+		// sent, and a client that has that bar would drop a gap that ties with it.
 		gap.End = max(gap.End, s.closed+1)
 	}
 	s.front.shapeGap(s, &gap, at)
