@@ -25,15 +25,16 @@ type Flags uint16
 
 // The flags. Their values are stored, so new ones go at the end.
 const (
-	Flat       Flags = 1 << iota // nothing traded, so it repeats the previous close
-	Polled                       // made by polling while the venue's socket was down
-	Partial                      // part of its interval was not watched
-	Late                         // includes a tick whose own bar had already closed
-	Backfill                     // the venue's own candle, or an imported bar
-	OffSession                   // outside the calendar's hours
+	Flat        Flags = 1 << iota // nothing traded, so it repeats the previous close
+	Polled                        // made by polling while the venue's socket was down
+	Partial                       // part of its interval was not watched
+	Late                          // includes a tick whose own bar had already closed
+	Backfill                      // the venue's own candle, or an imported bar
+	OffSession                    // outside the calendar's hours
+	Unconfirmed                   // includes a jump in price or volume that no later tick bore out in time
 )
 
-var flagNames = []string{"flat", "polled", "partial", "late", "backfill", "off_session"}
+var flagNames = []string{"flat", "polled", "partial", "late", "backfill", "off_session", "unconfirmed"}
 
 // FlagNamed returns the flag with the given name, or 0 if there is none.
 func FlagNamed(name string) Flags {

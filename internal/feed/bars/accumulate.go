@@ -79,16 +79,12 @@ func (bar *openSecond) noteTotal(total market.Decimal) {
 
 // addTrade adds a trade at the given time to its second, or to the first one
 // that is still open, and returns that.
-func (b *Builder) addTrade(s *symbol, at market.Time, price, volume market.Decimal, by delivery) *openSecond {
+func (b *Builder) addTrade(s *symbol, at market.Time, price, volume market.Decimal, flags market.Flags) *openSecond {
 	start := floor(at)
-	var flags market.Flags
 	if start < s.closed {
 		start = s.closed
-		flags = market.Late
+		flags |= market.Late
 		b.counts[s.stream].late++
-	}
-	if by == poll {
-		flags |= market.Polled
 	}
 	bar := b.openSecond(s, start, price)
 	bar.stretch(price)
@@ -120,7 +116,7 @@ func (b *Builder) openSecond(s *symbol, start market.Time, price market.Decimal)
 // addOvertaken puts a tick that came after a later one where its total places
 // it, so that the bars are as if it had come in turn. It is too late for that
 // once the bar that took its volume has closed.
-func (b *Builder) addOvertaken(s *symbol, at market.Time, price, total market.Decimal) {
+func (b *Builder) addOvertaken(s *symbol, at market.Time, price, total market.Decimal, flags market.Flags) {
 	i := slices.IndexFunc(s.open, func(bar openSecond) bool { return total.Less(bar.lastTotal.OrZero()) })
 	if i < 0 {
 		return
@@ -133,7 +129,7 @@ func (b *Builder) addOvertaken(s *symbol, at market.Time, price, total market.De
 	case comesFirst && s.closed <= start && start < later.start:
 		later.volume = later.volume.Sub(volume)
 		lastTraded := s.lastTraded
-		b.addTrade(s, at, price, volume, update).noteTotal(total)
+		b.addTrade(s, at, price, volume, flags).noteTotal(total)
 		s.lastTraded = lastTraded
 	case comesFirst && !later.opensDay:
 		later.open = price
@@ -141,6 +137,7 @@ func (b *Builder) addOvertaken(s *symbol, at market.Time, price, total market.De
 		fallthrough
 	default:
 		later.stretch(price)
+		later.flags |= flags
 	}
 }
 
@@ -207,7 +204,10 @@ func (s *symbol) takeSecond(start market.Time) candle {
 	}
 	bar := s.open[0]
 	s.open = slices.Delete(s.open, 0, 1)
-	if bar.priceMoved || s.flatUntil == 0 {
+	switch {
+	case bar.flags.Has(market.Unconfirmed):
+		s.flatUntil = 0 // a price in doubt is not repeated
+	case bar.priceMoved || s.flatUntil == 0:
 		s.flatUntil = start.Add(flatMax)
 	}
 	s.lastClose = bar.close

@@ -49,7 +49,7 @@ func (f *runningTotal) judgeTotal(b *Builder, s *symbol, r *reading, day market.
 	case rise.Sign() < 0:
 		s.sampled = r.at
 		if price, priced := r.price.Get(); priced {
-			b.addOvertaken(s, placeTrade(b, s, r), price, f.total.unwrap(sent))
+			b.addOvertaken(s, placeTrade(b, s, r), price, f.total.unwrap(sent), r.flags)
 		}
 		return overtaken
 	case rise.Sign() > 0 && r.arrived.Mono < f.provisionalUntil && !isState(s, r):

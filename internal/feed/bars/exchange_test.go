@@ -70,7 +70,7 @@ func TestOneReadingIsNotBelievedOverTheRest(t *testing.T) {
 		"and so does a large one at one price": {`
 			11:00:00 -        0 0
 			11:00:02 11:00:02 9 500000 9 9 9`,
-			0, []string{"11:00:02-11:00:03 9 9 9 9 v=500000"}},
+			0, []string{"11:00:02-11:00:03 9 9 9 9 v=500000 unconfirmed"}},
 		"a snapshot that is misdated": {`
 			11:00:00 y        100 5000 99 103 98
 			11:00:02 11:00:02 101 5100 99 103 98`,
@@ -98,7 +98,7 @@ func TestOneReadingIsNotBelievedOverTheRest(t *testing.T) {
 			11:00:00 11:00:00 100 999999
 			11:00:01 11:00:01 100 1000000
 			11:00:02 11:00:02 101 51000000`,
-			0, []string{"11:00:01-11:00:02 100 100 100 100 v=1", "11:00:02-11:00:03 101 101 101 101 v=50000000"}},
+			0, []string{"11:00:01-11:00:02 100 100 100 100 v=1", "11:00:02-11:00:03 101 101 101 101 v=50000000 unconfirmed"}},
 		"a block trade that its size bears out": {`
 			11:00:00 11:00:00 100 1000000
 			11:00:02 11:00:02 101 201000000 - - - 199999000`,
@@ -195,8 +195,8 @@ func TestATotalThatLaterTradesContradictIsTakenBack(t *testing.T) {
 		11:00:11 11:00:11 102 1000200
 		11:00:12 11:00:12 102 1000300
 		11:00:13 11:00:13 103 1000350`)
-	r.want(market.Second5, "11:00:00-11:00:05 100 101 100 101 v=600000", "11:00:00-11:00:10.001 gap upstream v=", "11:00:10-11:00:15 102 103 102 103 v=250 partial")
-	r.want(market.Minute1, "11:00:03-11:00:10 gap upstream v=", "11:00:00-11:01:00 100 103 100 103 v=260 partial")
+	r.want(market.Second5, "11:00:00-11:00:05 100 101 100 101 v=600000 unconfirmed", "11:00:00-11:00:10 gap upstream v=", "11:00:10-11:00:15 102 103 102 103 v=250 partial")
+	r.want(market.Minute1, "11:00:03-11:00:10 gap upstream v=", "11:00:00-11:01:00 100 103 100 103 v=260 partial|unconfirmed")
 }
 
 func TestAPoisonedMarkIsGivenUp(t *testing.T) {
@@ -282,6 +282,25 @@ func TestTheDayHasTheExchangesOpenHighAndLow(t *testing.T) {
 	r.to("2026-12-24 09:00:00").boot()
 	r.pulse()
 	r.want(market.Day1, "09:15:11-09:20:00 gap upstream v=7800", "00:00:00-00:00:00 100 102 96 98 v=1300 partial")
+}
+
+func TestAJumpThatNothingFollowsIsFlaggedAndNotRepeated(t *testing.T) {
+	r := feedRows(t, `
+		11:00:00 11:00:00 100 9000
+		11:00:01 11:00:01 300 9100`)
+	r.wait(2 * time.Minute)
+	r.want(market.Second1, "11:00:01-11:00:02 300 300 300 300 v=100 unconfirmed")
+	r.want(market.Minute1, "11:00:00-11:01:00 300 300 300 300 v=100 partial|unconfirmed")
+	r.wantFlats()
+}
+
+func TestAHighWithNoTradeThatNothingFollowsFlagsTheDay(t *testing.T) {
+	r := feedRows(t, `
+		15:29:00 15:29:00 99 9000 100 102 96
+		15:29:10 15:29:10 98 9100 100 102 96
+		15:31:00 15:29:10 98 9100 100 120 96`)
+	r.waitUntil("2026-12-24 00:00:03")
+	r.want(market.Day1, "00:00:00-00:00:00 100 120 96 98 v=100 partial|unconfirmed")
 }
 
 func TestAFirstRangeThatIsTenfoldNeedsAnotherTrade(t *testing.T) {

@@ -45,7 +45,7 @@ func (r *reading) value(f field) market.Decimal {
 type jumpSize uint8
 
 const (
-	modest jumpSize = iota // it stands after modestWait, unless it is contradicted later
+	modest jumpSize = iota // it goes into a bar flagged unconfirmed after modestWait
 	large                  // the same, after jumpWait
 	absurd                 // it becomes a gap after jumpWait
 )
@@ -55,6 +55,14 @@ type jump struct {
 	field    field
 	from, to market.Decimal
 	size     jumpSize
+}
+
+// patience returns how long the jump waits for evidence.
+func (j *jump) patience() time.Duration {
+	if j.size == modest {
+		return modestWait
+	}
+	return jumpWait
 }
 
 // confirmedBy reports whether the next value lies nearer the jump's end than its start.
@@ -67,6 +75,13 @@ type pendingJump struct {
 	jump
 	readings []reading // the one that jumped, and those that have repeated its value
 	deadline time.Duration
+}
+
+// isOverBy reports whether the venue's own times put a reading past the wait. So
+// the outcome does not hang on how long ticks took to come, which an import cannot know.
+func (p *pendingJump) isOverBy(r *reading) bool {
+	began := p.readings[0].at
+	return began != 0 && r.at.Sub(began) >= p.patience()
 }
 
 // isEvidence reports whether a reading says anything new of the jump. A venue that
@@ -93,8 +108,10 @@ func (b *Builder) judgeJump(r *reading) Outcome {
 	}
 	if p := s.pending; p != nil {
 		switch {
+		case p.isOverBy(r):
+			b.stopWaitingForJump(s)
 		case p.isEvidence(r) && p.confirmedBy(r.value(p.field)):
-			b.endJump(s, confirmed)
+			b.endJump(s, believed)
 		case p.isEvidence(r):
 			b.endJump(s, contradicted)
 		case len(p.readings) == jumpWaitMax:
@@ -110,10 +127,7 @@ func (b *Builder) judgeJump(r *reading) Outcome {
 		return s.front.add(b, s, r)
 	}
 	b.catchUp(s)
-	s.pending = &pendingJump{jump: j, readings: []reading{*r}, deadline: r.arrived.Mono + jumpWait}
-	if j.size == modest {
-		s.pending.deadline = r.arrived.Mono + modestWait
-	}
+	s.pending = &pendingJump{jump: j, readings: []reading{*r}, deadline: r.arrived.Mono + j.patience()}
 	b.jumpDue = min(b.jumpDue, s.pending.deadline)
 	return Missed
 }
@@ -131,7 +145,7 @@ func (j *jump) isConfirmedBy(r *reading) bool {
 type jumpEnd uint8
 
 const (
-	confirmed jumpEnd = iota
+	believed jumpEnd = iota
 	contradicted
 	unproved
 )
@@ -140,12 +154,12 @@ const (
 func (b *Builder) endJump(s *symbol, end jumpEnd) {
 	p := s.pending
 	s.unproved = nil
-	if end != confirmed {
+	if end != believed {
 		b.setAside(s, string(p.field), p.to)
 	}
 	for i := range p.readings {
 		switch r := &p.readings[i]; end {
-		case confirmed:
+		case believed:
 			s.front.add(b, s, r)
 		case contradicted:
 			s.front.skip(b, s, r, &p.jump)
@@ -166,7 +180,8 @@ func (b *Builder) stopWaitingForJump(s *symbol) {
 	case s.pending.size == absurd:
 		b.endJump(s, unproved)
 	default:
-		b.endJump(s, confirmed)
+		s.pending.readings[0].flags |= market.Unconfirmed
+		b.endJump(s, believed)
 	}
 	b.catchUp(s)
 }

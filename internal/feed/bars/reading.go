@@ -25,6 +25,7 @@ type reading struct {
 	stamp   market.Time // the venue's; 0 if it gave none
 	at      market.Time // its time, once the stamp is judged; 0 for a snapshot
 	price   market.Optional
+	flags   market.Flags // that its bar takes
 
 	// Of a tick.
 	tradeTime    market.Time // 0 if unknown

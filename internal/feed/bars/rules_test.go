@@ -51,7 +51,7 @@ func TestBarStretchesToNewHighOrLowOfDay(t *testing.T) {
 	r.wait(5 * time.Second)
 	r.want(market.Second1,
 		"10:00:01-10:00:02 100 100 100 100 v=1",
-		"10:00:02-10:00:03 100 107 94 100 v=1 partial",
+		"10:00:02-10:00:03 100 107 94 100 v=1 partial|unconfirmed",
 		"10:00:11-10:00:12 100 100 100 100 v=1")
 }
 

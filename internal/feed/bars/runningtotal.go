@@ -232,7 +232,7 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 	}
 	var bar *openSecond
 	if traded && priced {
-		bar = b.addTrade(s, placeTrade(b, s, r), price, rise, r.by)
+		bar = b.addTrade(s, placeTrade(b, s, r), price, rise, r.flags)
 		bar.noteTotal(f.total.value.OrZero())
 	} else {
 		bar = s.openAt(r.at)
@@ -241,8 +241,12 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 		b.noteLaterTrade(s, r)
 	}
 	if bar == nil {
+		if change != (rangeChange{}) { // which only the daily bar takes
+			s.longer.of(market.Day1).flags |= r.flags & market.Unconfirmed
+		}
 		return NoBreak
 	}
+	bar.flags |= r.flags & market.Unconfirmed
 	if !rise.IsZero() {
 		f.total.raisedAt = bar.start
 		f.total.raisedBy = rise

@@ -188,8 +188,8 @@ func (b *Builder) endStampWait() {
 		b.clock.set(b.stamps.guess(now), now.Mono, borrowed)
 	}
 	if g := &b.stamps; g.rival.stamps > 0 && !b.ClockIsSure() {
-		// A local clock that is a little slow is likelier than a stamp that is a little wild.
-		if lead := g.rival.first.at(b.clock.present.Mono).Sub(b.clock.now()); 0 < lead && lead <= behindMax {
+		// A local clock that is a little wrong is likelier than a stamp that is a little wild.
+		if lead := g.rival.first.at(b.clock.present.Mono).Sub(b.clock.now()); lead.Abs() <= behindMax {
 			b.clock.set(g.rival.first.stamp, g.rival.first.mono, borrowed)
 		}
 	}

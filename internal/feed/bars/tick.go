@@ -77,6 +77,7 @@ func (b *Builder) read(now Instant, t *Tick) *reading {
 	switch {
 	case t.Polled:
 		r.by = poll
+		r.flags = market.Polled
 		r.stamp = 0
 	case t.Snapshot:
 		r.by = snapshot

@@ -89,6 +89,7 @@ func (b *Builder) Trade(now Instant, t *Trade) bool {
 		b.clock.set(t.Time, now.Mono, b.clock.source)
 	}
 	r.by = poll
+	r.flags = market.Polled
 	r.at = min(t.Time, b.clock.now().Add(aheadMax))
 	b.judgeJump(r)
 	return true
@@ -237,7 +238,7 @@ func (f *singleTrades) add(b *Builder, s *symbol, r *reading) Outcome {
 		}
 		f.lastPrice = r.price
 		f.noteCounted(r)
-		b.addTrade(s, at, price, r.size, r.by).tradeID = f.counted
+		b.addTrade(s, at, price, r.size, r.flags).tradeID = f.counted
 		b.noteLaterTrade(s, r)
 	}
 	return NoBreak

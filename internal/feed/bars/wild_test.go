@@ -24,15 +24,6 @@ type message struct {
 	trade   bars.Trade
 }
 
-// isLike reports whether no value of other is so far from m's that it could not be real.
-func (m *message) isLike(other *message) bool {
-	near := func(a, b market.Optional) bool {
-		ratio := b.OrZero().Float64() / a.OrZero().Float64()
-		return a == b || 0.1 < ratio && ratio < 10
-	}
-	return near(m.tick.Last, other.tick.Last) && near(m.tick.Volume, other.tick.Volume) && near(m.tick.High, other.tick.High) && near(m.tick.Low, other.tick.Low)
-}
-
 // stream is a hundred or so trades each of one or two symbols.
 type stream struct {
 	messages  []message
@@ -47,9 +38,6 @@ func newStream(dice *rand.Rand, byTrade bool) stream {
 	symbols := []market.Symbol{sbin, tcs}[:1+dice.IntN(2)]
 	withRange := dice.IntN(2) == 0
 	s.pace = []market.Time{1, 1, 10}[dice.IntN(3)]
-	if s.pace > 1 && s.skew.Abs() < time.Minute {
-		s.skew = 0 // a thin stream starts by such a clock, and its next trades are flagged late
-	}
 	total := []int64{[]int64{1_000_000, 30_000_000}[dice.IntN(2)], 40_000}
 	high, low := int64(1010), int64(990)
 	id := uint64(2_840_000_000_000_000)
@@ -170,12 +158,12 @@ func outside(entries []series.Entry, from, to market.Time) []series.Entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool { return from <= e.End && e.End <= to })
 }
 
-// falseBar describes a bar that no clean stream could have and no gap supersedes, or returns "".
+// falseBar describes a bar that no clean stream could have, and that no flag or gap labels, or returns "".
 func falseBar(seconds []series.Entry) string {
 	for _, e := range seconds {
 		plausible := e.Volume.Less(market.Int(20_000)) && e.High.Less(market.Int(1020)) && market.Int(980).Less(e.Low)
 		supersedes := func(gap series.Entry) bool { return gap.IsGap() && gap.Start <= e.Start && e.End <= gap.End }
-		if !e.IsGap() && !plausible && !slices.ContainsFunc(seconds, supersedes) {
+		if !e.IsGap() && !plausible && !e.Flags.Has(market.Unconfirmed) && !slices.ContainsFunc(seconds, supersedes) {
 			return "has " + show(e)
 		}
 	}
@@ -233,9 +221,6 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 				fault := falseBar(seconds)
 				if clean.byTrade && m.trade.Size != clean.messages[i].trade.Size {
 					fault = "" // nothing can contradict a trade's size
-				}
-				if i < clean.restartAt && clean.restartAt-i <= 2 && clean.messages[i].isLike(m) {
-					fault = "" // it may be the symbol's last reading of a run, and such a one stands
 				}
 				got, want := outside(seconds, from, to), outside(want.series(symbol, market.Second1), from, to)
 				if !slices.Equal(got, want) {

@@ -33,7 +33,7 @@ func (f Field) of(b *market.Bar) market.Decimal {
 }
 
 // excusingFlags say that a bar may differ from what traded in its minute.
-const excusingFlags = market.Partial | market.Late | market.Polled
+const excusingFlags = market.Partial | market.Late | market.Polled | market.Unconfirmed
 
 // minute is what each side has of one.
 type minute struct {

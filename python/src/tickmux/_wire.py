@@ -19,7 +19,7 @@ MAX_FRAME = (16 << 20) - 1
 HEADER = 4
 SYMBOLS_PER_REQUEST = 4000  # keeps a sub within the gateway's limit on a frame
 
-_FLAG_BITS = ("flat", "polled", "partial", "late", "backfill", "off_session")
+_FLAG_BITS = ("flat", "polled", "partial", "late", "backfill", "off_session", "unconfirmed")
 FLAGS = [tuple(name for i, name in enumerate(_FLAG_BITS) if bits >> i & 1) for bits in range(1 << len(_FLAG_BITS))]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
