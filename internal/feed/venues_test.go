@@ -126,10 +126,8 @@ func simulatedFyers(t *testing.T) simulated {
 
 func simulatedGemini(t *testing.T) simulated {
 	exchange := geminitest.New(geminitest.Options{})
-	venue, err := gemini.New(gemini.Options{
-		Settings: gemini.Settings{WSURL: "ws://venue", RESTURL: "http://venue"},
-		DataDir:  t.TempDir(), Client: serve(t, exchange), Log: slog.New(slog.DiscardHandler),
-	})
+	env := venue.Env{DataDir: t.TempDir(), Client: serve(t, exchange), Now: time.Now, Log: slog.New(slog.DiscardHandler)}
+	venue, err := gemini.New(gemini.Settings{WSURL: "ws://venue", RESTURL: "http://venue"}, env)
 	if err != nil {
 		t.Fatal(err)
 	}

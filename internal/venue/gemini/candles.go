@@ -26,13 +26,13 @@ var parts = map[market.Timeframe]market.Timeframe{
 	market.Minute3: market.Minute1, market.Minute10: market.Minute5, market.Day1: market.Hour1,
 }
 
-// Candles implements feed.Venue. The venue ignores any range and gives a fixed
+// Candles implements feed.CandleVenue. The venue ignores any range and gives a fixed
 // number of the newest, so the result may start after from.
 func (v *Venue) Candles(ctx context.Context, symbol market.Symbol, tf market.Timeframe, from, to market.Time) ([]market.Bar, error) {
 	bars, err := v.newestCandles(ctx, symbol, tf)
 	if part, ok := parts[tf]; ok && errors.Is(err, feed.ErrNoCandles) {
 		bars, err = v.newestCandles(ctx, symbol, part)
-		checked, _ := feed.CheckCandles(v.traits.Calendar.For(symbol), bars) // a bad part spoils its sum, which the Runner reports
+		checked, _ := feed.CheckCandles(v.traits.Calendar.For(symbol), bars) // a bad part spoils its sum, which the feed reports
 		bars = addUp(checked, tf)
 	}
 	return slices.DeleteFunc(bars, func(b market.Bar) bool { return b.Start != 0 && (b.End <= from || b.Start >= to) }), err
@@ -51,7 +51,7 @@ func (v *Venue) newestCandles(ctx context.Context, symbol market.Symbol, tf mark
 	if err := v.get(ctx, path+pathName(symbol)+"/"+frames[tf], &rows); err != nil {
 		return nil, err
 	}
-	bars := barsOf(symbol, tf, rows, market.TimeOf(v.options.Now()))
+	bars := barsOf(symbol, tf, rows, market.TimeOf(v.env.Now()))
 	atMidnight := func(b market.Bar) bool { return b.Start == startOf(market.Day1, b.Start) }
 	if tf == market.Day1 && len(bars) > 0 && !slices.ContainsFunc(bars, atMidnight) {
 		// The venue does not say in which zone its day starts.

@@ -20,7 +20,7 @@ func TestExtremeValuesReachAClientExactly(t *testing.T) {
 	withRig(t, func(t *testing.T, r *rig) {
 		upstream := new(hubtest.Source).Upstream() // for its recording
 		upstream.Source = feed.NewMarket("test", []feed.Venue{r.venue}, feed.Options{})
-		h := hub.New([]hub.Upstream{upstream}, hub.Options{InboxBars: 100, QuoteInterval: time.Second, Log: r.options.Log})
+		h := hub.New([]hub.Upstream{upstream}, hub.Options{InboxBars: 100, QuoteInterval: time.Second, Log: r.env.Log})
 		listener, err := r.network.Listen("gateway")
 		must(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -29,7 +29,7 @@ func TestExtremeValuesReachAClientExactly(t *testing.T) {
 		defer cancel()
 		wg.Go(func() { h.Run(ctx) })
 		wg.Go(func() {
-			server.New(h, server.Options{MaxClients: 1, QueueFrames: 100, Log: r.options.Log}).Serve(ctx, listener)
+			server.New(h, server.Options{MaxClients: 1, QueueFrames: 100, Log: r.env.Log}).Serve(ctx, listener)
 		})
 		c := client.Open(client.Options{Socket: "gateway", Dial: r.network.Dial})
 		defer c.Close()

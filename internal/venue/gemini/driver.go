@@ -46,6 +46,4 @@ func isSandbox(address string) bool {
 func (s *Settings) On() bool { return true }
 
 // Open implements venue.Settings.
-func (s *Settings) Open(env venue.Env) (feed.Venue, error) {
-	return New(Options{Settings: *s, DataDir: env.DataDir, Client: env.Client, Now: env.Now, Log: env.Log})
-}
+func (s *Settings) Open(env venue.Env) (feed.Venue, error) { return New(*s, env) }

@@ -19,7 +19,8 @@ func (s *streamRun) followMarket(ctx context.Context, symbol market.Symbol) {
 	trades, tickers := s.quotes.Trades(symbol.Name()), s.quotes.BookTicker(symbol.Name())
 	defer release(ctx, trades)
 	defer release(ctx, tickers)
-	// Not Ready, which would overlook the trades of a socket that has dropped since.
+	// The first event is the subscription's acceptance. Waiting with Ready instead would
+	// skip trades that came before the socket dropped.
 	_, err := trades.Next(ctx)
 	if err == nil {
 		s.deliver(&feed.Update{Ticks: []feed.Tick{{Quote: market.Quote{Symbol: symbol}, Snapshot: true}}})
@@ -56,7 +57,7 @@ func (r *reader) readTrades(ctx context.Context, trades *gemini.Stream[gemini.Tr
 		switch event, err := trades.Next(ctx); {
 		case err != nil:
 			return err
-		case event.Kind == gemini.Lost: // the Runner fetches them after reconnecting
+		case event.Kind == gemini.Lost: // the feed fetches them after reconnecting
 			return fmt.Errorf("missed %d trades of %s: %w", event.Count, r.symbol, event.Err)
 		case event.Kind == gemini.Data:
 			r.trade(event.Data)

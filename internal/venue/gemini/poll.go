@@ -17,6 +17,8 @@ import (
 
 const tradesPage = 500 // the most that the venue gives
 
+var errNoUsableTrade = errors.New("no trade in Gemini's reply has an id and a time")
+
 type restTrade struct {
 	ID          int64
 	Time        market.Time
@@ -37,7 +39,7 @@ func (t *restTrade) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// Poll implements feed.Venue, with one page of one symbol's trades.
+// Poll implements feed.Poller, with one page of one symbol's trades.
 func (v *Venue) Poll(ctx context.Context, cursors []feed.Cursor, u *feed.Update) error {
 	c := cursors[0]
 	path := fmt.Sprintf("/v1/trades/%s?limit_trades=%d", pathName(c.Symbol), tradesPage)
@@ -68,7 +70,7 @@ func appendPage(u *feed.Update, c feed.Cursor, page []restTrade) error {
 		return nil
 	}
 	if !slices.ContainsFunc(page, func(t restTrade) bool { return t.ID != 0 && t.Time != 0 }) {
-		return errors.New("no trade in Gemini's reply has an id and a time")
+		return errNoUsableTrade
 	}
 	page = oldestFirst(page)
 	u.More = len(page) >= tradesPage

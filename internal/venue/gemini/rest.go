@@ -6,20 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/venue/quota"
+	"github.com/tickmux/tickmux/internal/venue/rest"
 	"github.com/tickmux/tickmux/market"
-)
-
-const (
-	callTimeout   = 15 * time.Second
-	maxReplyBytes = 4 << 20 // the longest real reply, of candles, is about 150 KB
 )
 
 var (
@@ -32,43 +25,38 @@ var (
 
 // get makes one call, within the budget, and decodes its reply.
 func (v *Venue) get(ctx context.Context, path string, reply any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, v.settings.RESTURL+path, nil)
+	if err != nil {
+		return err
+	}
 	return v.traits.Budget.Do(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, v.options.RESTURL+path, nil)
+		response, err := rest.Call(v.env.Client, request)
 		if err != nil {
 			return err
 		}
-		response, err := v.options.Client.Do(request)
-		if err != nil {
-			return err
+		if response.Status != http.StatusOK {
+			return errorOf(response)
 		}
-		defer response.Body.Close()
-		feed.NoteReplyTime(ctx, response.Header)
-		return readReply(response, reply)
-	})
-}
-
-func readReply(response *http.Response, reply any) error {
-	body := http.MaxBytesReader(nil, response.Body, maxReplyBytes)
-	if response.StatusCode == http.StatusOK {
-		if err := json.UnmarshalRead(body, reply); err != nil {
+		if err := json.Unmarshal(response.Body, reply); err != nil {
 			return fmt.Errorf("reading Gemini's reply: %w", err)
 		}
 		return nil
-	}
+	})
+}
+
+// errorOf returns an error that the budget and the feed can branch on.
+func errorOf(response rest.Reply) error {
 	var failure struct {
 		Reason  string `json:"reason"`
 		Message string `json:"message"`
 	}
-	text := fmt.Sprint("Gemini answered HTTP ", response.StatusCode)
-	if json.UnmarshalRead(body, &failure) == nil { // it may be empty, or a proxy's page
+	text := fmt.Sprint("Gemini answered HTTP ", response.Status)
+	if json.Unmarshal(response.Body, &failure) == nil { // it may be empty, or a proxy's page
 		text += fmt.Sprintf(" %.200q", failure.Message)
 	}
-	switch response.StatusCode {
+	switch response.Status {
 	case http.StatusTooManyRequests:
-		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32) // 0 if absent
-		return &quota.Exceeded{Message: text, RetryAfter: time.Duration(seconds) * time.Second}
+		return &quota.Exceeded{Message: text, RetryAfter: response.RetryAfter()}
 	case http.StatusBadRequest:
 		if failure.Reason == "HistoricalDataNotAvailable" {
 			return fmt.Errorf("%w: %s", errTooOld, text)

@@ -159,21 +159,19 @@ func TestPollErrors(t *testing.T) {
 		exceeded, ok := errors.AsType[*quota.Exceeded](err)
 		equal(t, "rate limit", ok && exceeded.RetryAfter == time.Minute && r.venue.Traits().Budget.Paused() > 0, true)
 
-		for _, c := range []struct {
-			status     int
-			body, want string
-		}{
-			{502, "<html>", "Gemini answered HTTP 502"},
-			{503, `{"message":"down\u001b"}`, `HTTP 503 "down\x1b"`},
-			{200, "<html>", "reading Gemini's reply"},
-			{200, `[{"tid":1}]`, "has an id and a time"},
-			{200, "[" + strings.Repeat(" ", maxReplyBytes) + "]", "too large"},
-		} {
-			r.answer(c.status, c.body)
-			if _, err := r.poll(feed.Cursor{Symbol: btc}); err == nil || !strings.Contains(err.Error(), c.want) {
-				t.Errorf("got %v, want %s", err, c.want)
+		failure := func(status int, body string) error {
+			r.answer(status, body)
+			_, err := r.poll(feed.Cursor{Symbol: btc})
+			if err == nil || errors.Is(err, feed.ErrBadBatch) {
+				t.Fatalf("HTTP %d with %.20q gave %v", status, body, err)
 			}
+			return err
 		}
+		_ = failure(502, "<html>")
+		equal(t, "an escape reaches the log", strings.Contains(failure(503, `{"message":"down\u001b"}`).Error(), "\x1b"), false)
+		equal(t, "not JSON", errors.As(failure(200, "<html>"), new(*jsontext.SyntacticError)), true)
+		equal(t, "no usable trade", errors.Is(failure(200, `[{"tid":1}]`), errNoUsableTrade), true)
+		equal(t, "too large", errors.As(failure(200, strings.Repeat(" ", 33<<20)), new(*http.MaxBytesError)), true)
 	})
 }
 

@@ -6,11 +6,13 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/tickmux/tickmux/gemini/geminitest"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
+	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -30,7 +32,7 @@ type rig struct {
 	*geminitest.Exchange
 	t       *testing.T
 	venue   *Venue
-	options Options
+	env     venue.Env
 	network *memnet.Network
 	instead http.HandlerFunc // if set, it answers in place of the exchange
 }
@@ -55,10 +57,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig), more ...geminitest.Marke
 		})}
 		go func() { _ = server.Serve(listener) }()
 		t.Cleanup(func() { _ = server.Close(); r.Close() })
-		r.options = Options{
-			Settings: Settings{WSURL: "ws://gemini", RESTURL: "http://gemini/"},
-			DataDir:  t.TempDir(), Client: r.network.HTTPClient(), Log: slog.New(slog.DiscardHandler),
-		}
+		r.env = venue.Env{DataDir: t.TempDir(), Client: r.network.HTTPClient(), Now: time.Now, Log: slog.New(slog.DiscardHandler)}
 		r.restart()
 		test(t, r)
 	})
@@ -66,7 +65,7 @@ func withRig(t *testing.T, test func(*testing.T, *rig), more ...geminitest.Marke
 
 func (r *rig) restart() {
 	var err error
-	r.venue, err = New(r.options)
+	r.venue, err = New(Settings{WSURL: "ws://gemini", RESTURL: "http://gemini"}, r.env)
 	must(r.t, err)
 }
 

@@ -13,13 +13,13 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// liveness is brisker than the library's default, since a dead socket would
+// liveness pings more often than the library's default, since a dead socket would
 // pass for a quiet market and give flat bars.
 var liveness = gemini.Liveness{Interval: 10 * time.Second, Timeout: 10 * time.Second}
 
 // streamRun is one call of Stream. Trades and quotes share a socket that is never
-// redialled, because the Runner must account for each outage. A book has no
-// past to account for, so the library mends the socket that all books share.
+// redialled, because the feed must see each outage to fetch the missed trades. A book
+// needs only a new snapshot, so the library redials the socket that all books share.
 type streamRun struct {
 	quotes, books *gemini.Client
 	deliver       func(*feed.Update)
@@ -57,14 +57,14 @@ func (v *Venue) Stream(ctx context.Context, changes <-chan []feed.Interest, deli
 }
 
 func (v *Venue) newClient(redial bool) (*gemini.Client, error) {
-	log := gemini.LogTo(v.options.Log)
+	log := gemini.LogTo(v.env.Log)
 	return gemini.New(gemini.Options{
-		URL:        v.options.WSURL,
-		HTTPClient: v.options.Client,
+		URL:        v.settings.WSURL,
+		HTTPClient: v.env.Client,
 		Liveness:   liveness,
 		Reconnect:  gemini.Reconnect{Attempts: gemini.Unlimited, Retry: func(error) bool { return redial }},
 		OnDiagnostic: func(d gemini.Diagnostic) {
-			// The Runner reports the end of the other socket, once and not for each symbol.
+			// The feed reports the end of the other socket, once and not for each symbol.
 			if d.Level >= slog.LevelWarn && (redial || d.Traffic == gemini.TrafficStream) {
 				log(d)
 			}

@@ -23,7 +23,7 @@ const (
 	everything = noBook | feed.Books
 )
 
-// gateway is a Runner on the rig's venue, with all that it has published.
+// gateway is a feed.Market on the rig's venue, with all that it has published.
 type gateway struct {
 	*rig
 	source *feed.Market

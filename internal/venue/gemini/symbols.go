@@ -122,7 +122,7 @@ func (v *Venue) freshList(ctx context.Context) *symbolList {
 	}
 	text := strings.Join(names, "\n")
 	if err := atomicfile.Write(v.file(listFile), strings.NewReader(text)); err != nil {
-		v.options.Log.Warn("cannot save Gemini's list of symbols", "error", err)
+		v.env.Log.Warn("cannot save Gemini's list of symbols", "error", err)
 	}
 	list = &symbolList{names: namesIn(text), until: time.Now().Add(listFresh)}
 	v.list.Store(list)
@@ -132,7 +132,7 @@ func (v *Venue) freshList(ctx context.Context) *symbolList {
 func (v *Venue) savedList() *symbolList {
 	text, err := os.ReadFile(v.file(listFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		v.options.Log.Warn("cannot read the saved list of Gemini's symbols", "error", err)
+		v.env.Log.Warn("cannot read the saved list of Gemini's symbols", "error", err)
 	}
 	return &symbolList{names: namesIn(string(text))}
 }

@@ -3,18 +3,15 @@
 package gemini
 
 import (
-	"cmp"
-	"log/slog"
-	"net/http"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/tickmux/tickmux/gemini"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
@@ -25,35 +22,20 @@ const exchange = "GEMINI"
 // burst of only five.
 var restLimits = quota.Limits{PerSecond: 2, PerMinute: 120}
 
-// Options configure a Venue.
-type Options struct {
-	Settings
-	DataDir string // the list of symbols and the count of calls are kept under it, in gemini/
-
-	Client *http.Client     // http.DefaultClient if nil
-	Now    func() time.Time // the wall clock; time.Now if nil
-	Log    *slog.Logger     // slog.Default() if nil
-}
-
 // Venue implements feed.Venue. It has no goroutine of its own, and so no Close.
 type Venue struct {
-	options Options
-	traits  feed.Traits
+	settings Settings
+	env      venue.Env
+	traits   feed.Traits
 
 	list    atomic.Pointer[symbolList] // never nil
 	listing chan struct{}              // held while the list is fetched
 }
 
 // New returns a Venue. It touches the network only once a symbol is looked up.
-func New(o Options) (*Venue, error) {
-	o.Client = cmp.Or(o.Client, http.DefaultClient)
-	o.Log = cmp.Or(o.Log, slog.Default())
-	o.RESTURL = strings.TrimSuffix(o.RESTURL, "/")
-	if o.Now == nil {
-		o.Now = time.Now
-	}
-	v := &Venue{options: o, listing: make(chan struct{}, 1)}
-	budget, err := quota.Open(quota.Options{Limits: restLimits, File: v.file("calls"), Now: o.Now})
+func New(settings Settings, env venue.Env) (*Venue, error) {
+	v := &Venue{settings: settings, env: env, listing: make(chan struct{}, 1)}
+	budget, err := quota.Open(quota.Options{Limits: restLimits, File: v.file("calls"), Now: env.Now})
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +56,7 @@ func (v *Venue) Traits() feed.Traits { return v.traits }
 // Credential implements feed.Venue. Market data needs none.
 func (v *Venue) Credential() feed.Credential { return feed.Credential{} }
 
-func (v *Venue) file(base string) string { return filepath.Join(v.options.DataDir, name, base) }
+func (v *Venue) file(base string) string { return filepath.Join(v.env.DataDir, name, base) }
 
 func tradeOf(symbol market.Symbol, t gemini.Trade) feed.Trade {
 	return feed.Trade{Number: uint64(t.ID), Trade: market.Trade{

@@ -1,4 +1,4 @@
-// Package rest makes the HTTP calls of every broker in the same safe way.
+// Package rest makes the HTTP calls of every venue in the same safe way.
 package rest
 
 import (
