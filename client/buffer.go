@@ -12,11 +12,11 @@ const (
 	bufferEvents    = 16_384
 	eventsPerSymbol = 8
 
-	// burstEvents is how many more may wait for a loop that keeps going round.
+	// burstEvents is how many more may wait for a loop that keeps taking events.
 	burstEvents = 4 * bufferEvents
 
 	// patience is how long a full stream may hold up the connection before it is
-	// parked or, if its loop is going round, given more room.
+	// parked or, if its loop is taking events, given more room.
 	patience = 100 * time.Millisecond
 )
 
@@ -27,9 +27,9 @@ func (s *Stream) take(done []Event) []Event {
 	c := s.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s.parked && len(s.buffer) == 0 {
+	if s.flow == parked && len(s.buffer) == 0 {
 		s.push(&Event{Kind: KindLagged, Dropped: s.dropped})
-		s.parked = false
+		s.flow = flowing
 		s.dropped = 0
 		c.wakeWriter()
 	}
@@ -45,28 +45,28 @@ func (s *Stream) take(done []Event) []Event {
 
 func (s *Stream) awaitEvent() {
 	c := s.client
-	s.waiting = true
+	s.loop = loopWaiting
 	c.waiting.Add(1)
-	if c.conn.replay {
+	if c.conn.mode == replaying {
 		c.wakeWriter()
 		c.room.Broadcast()
 	}
-	for len(s.buffer) == 0 && !s.ended {
-		if s.sub.Timeout == 0 || s.fedAt == 0 || c.conn.replay {
+	for len(s.buffer) == 0 && s.flow != ended {
+		if s.sub.Timeout == 0 || s.fedAt == 0 || c.conn.mode == replaying {
 			s.filled.Wait()
 			continue
 		}
 		waitAtMost(&s.filled, s.sub.Timeout-c.now().Sub(s.fedAt))
-		if !c.conn.replay {
+		if c.conn.mode != replaying {
 			s.checkStarved()
 		}
 	}
 	c.waiting.Add(-1)
-	s.waiting = false
+	s.loop = loopBusy
 }
 
-// feed notes that market data has come.
-func (s *Stream) feed() {
+// restartTimeout notes that market data has come.
+func (s *Stream) restartTimeout() {
 	if s.sub.Timeout > 0 {
 		s.fedAt = s.client.now()
 	}
@@ -82,7 +82,7 @@ func (s *Stream) checkStarved() {
 
 // push adds an event whether or not there is room.
 func (s *Stream) push(e *Event) {
-	if !s.ended {
+	if s.flow != ended {
 		s.buffer = append(s.buffer, *e)
 		s.pushed++
 		s.filled.Signal()
@@ -92,7 +92,7 @@ func (s *Stream) push(e *Event) {
 // deliver adds market data. If that fills the buffer, the reader makes room
 // before it reads another frame.
 func (s *Stream) deliver(e *Event) {
-	if s.parked {
+	if s.flow == parked {
 		s.drop()
 		return
 	}
@@ -112,7 +112,7 @@ func (s *Stream) end(err error) {
 	if err != nil {
 		s.push(&Event{err: err})
 	}
-	s.ended = true
+	s.flow = ended
 	s.filled.Signal()
 	s.client.room.Broadcast()
 }
@@ -120,7 +120,7 @@ func (s *Stream) end(err error) {
 // capacity is how many events may wait for the loop just now.
 func (s *Stream) capacity() int { return max(bufferEvents, eventsPerSymbol*len(s.members)) + s.extra }
 
-func (s *Stream) isFull() bool { return len(s.buffer) >= s.capacity() && !s.ended && !s.parked }
+func (s *Stream) isFull() bool { return len(s.buffer) >= s.capacity() && s.flow == flowing }
 
 // makeRoom waits for the loop of each full stream.
 func (c *Client) makeRoom() {
@@ -130,7 +130,7 @@ func (c *Client) makeRoom() {
 		handled[i] = s.handled.Load()
 	}
 	for i, s := range c.full {
-		if c.conn.replay {
+		if c.conn.mode == replaying {
 			c.awaitReplayedLoop(s)
 		} else {
 			c.awaitLiveLoop(s, since, handled[i])
@@ -140,9 +140,11 @@ func (c *Client) makeRoom() {
 	c.full = c.full[:0]
 }
 
-// awaitLiveLoop waits without limit where the gateway does too: during the past
-// of a stream that has the connection to itself. Otherwise, once patience has run
-// out, a loop that has been going round gets more room, and any other is parked.
+// awaitLiveLoop waits for room in a full stream:
+//   - without limit, if it is reading its past and nothing else uses the connection,
+//     since the gateway sends the past no faster than it is read;
+//   - otherwise for patience. Then a loop that has taken events meanwhile gets more
+//     room, and one that has not is parked.
 func (c *Client) awaitLiveLoop(s *Stream, since time.Time, handled uint64) {
 	for s.isFull() {
 		alone := len(c.streams) == 1 && len(c.calls) == 0
@@ -160,7 +162,10 @@ func (c *Client) awaitLiveLoop(s *Stream, since time.Time, handled uint64) {
 }
 
 func (s *Stream) park() {
-	s.parked = true
+	if s.flow == ended {
+		return
+	}
+	s.flow = parked
 	s.startOver(allChannels &^ Bars)
 	s.client.wakeWriter()
 }

@@ -8,7 +8,7 @@ import (
 
 // call is a request with one answer. Client.mu guards it.
 type call struct {
-	// waits has it asked again on each new connection, where another would fail.
+	// waits makes it outlast a lost connection, and be sent again on the next. Otherwise it fails.
 	waits bool
 
 	frame   []byte

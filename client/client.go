@@ -109,7 +109,7 @@ func (c *Client) finish(why error) {
 		switch {
 		case !errors.Is(why, errReplayOver):
 			s.end(why)
-		case s.parked:
+		case s.flow == parked:
 			s.end(errorf(CodeLagged, "the replay ended while this stream was too far behind to be sent the rest"))
 		default:
 			s.end(nil)

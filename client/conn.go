@@ -24,7 +24,7 @@ func (c *Client) keepConnected(ctx context.Context) {
 			return
 		}
 		c.mu.Lock()
-		if c.conn.up {
+		if c.conn.mode != unwelcomed {
 			redial.Reset()
 		}
 		c.disconnected(err)

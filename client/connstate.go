@@ -25,8 +25,7 @@ const (
 // connState is the state that lasts for one connection. There is no queue of frames
 // to send: the writer works them out from what is due. Client.mu guards it.
 type connState struct {
-	up        bool // welcomed
-	replay    bool
+	mode      connMode
 	simulated bool
 	pongDue   bool
 	requests  map[int64]*request
@@ -35,6 +34,15 @@ type connState struct {
 	released           map[holding]bool
 	releaseAt, retryAt time.Time // zero if there is nothing to do
 }
+
+// connMode is what the gateway's welcome said that it is.
+type connMode uint8
+
+const (
+	unwelcomed connMode = iota
+	serving             // live data
+	replaying
+)
 
 // request is a sub that has not been answered in full.
 type request struct {
@@ -69,7 +77,7 @@ func (c *Client) outgoing(now time.Time) (frames []byte, next time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	conn := &c.conn
-	if conn.up && !conn.steps.asking {
+	if conn.mode != unwelcomed && !conn.steps.asking {
 		frames, next = c.requestsDue(now)
 	}
 	if conn.pongDue {
@@ -90,14 +98,14 @@ func (c *Client) requestsDue(now time.Time) (frames []byte, next time.Time) {
 		}
 	}
 	// A replay is asked only once a loop waits, so that timing cannot split what the program adds.
-	asking := !conn.replay || slices.ContainsFunc(c.streams, (*Stream).wantsStep)
+	asking := conn.mode != replaying || slices.ContainsFunc(c.streams, (*Stream).wantsStep)
 	for _, s := range c.streams {
-		if asking && s.dirty && s.requests == 0 && !s.parked && !s.ended {
+		if asking && s.subDue && s.requests == 0 && s.flow == flowing {
 			frames = c.appendSubs(frames, s)
 		}
 	}
 	stepping := false
-	if conn.replay {
+	if conn.mode == replaying {
 		stepping, next = c.readyToStep(now)
 	}
 	if len(conn.released) > 0 && (len(frames) > 0 || stepping || !now.Before(conn.releaseAt)) {
@@ -124,7 +132,7 @@ func earliest(a, b time.Time) time.Time {
 // appendSubs asks for all the bars that are due in one sub, so that their past
 // comes merged and one run of markers covers them.
 func (c *Client) appendSubs(frames []byte, s *Stream) []byte {
-	s.dirty = false
+	s.subDue = false
 	var withBars, without []*member
 	for _, m := range s.members {
 		switch {

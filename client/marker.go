@@ -20,8 +20,8 @@ func (k *markers) skipThrough(end market.Time) {
 	}
 }
 
-// heal forgets ends that the gateway's clock shows to have been wrong.
-func (k *markers) heal(ack *wire.Ack) {
+// forgetFuture forgets ends that the gateway's clock shows to have been wrong.
+func (k *markers) forgetFuture(ack *wire.Ack) {
 	for tf, end := range k.ends {
 		if inFuture(end, ack) {
 			k.ends[tf] = ack.At
@@ -63,7 +63,7 @@ func (s *Stream) takeMarker(marker wire.Closed) {
 	slices.Sort(missing)
 	missing = slices.Compact(missing)
 	if len(missing) < len(s.members) {
-		s.feed()
+		s.restartTimeout()
 	}
 	s.deliver(&Event{Kind: KindClosed, Past: marker.Past, Closed: &Closed{Timeframe: marker.Timeframe, End: marker.End, Missing: missing}})
 }

@@ -22,13 +22,13 @@ type member struct {
 	holds   map[int64]Channels // by the gateway's subscription that has them
 	catchUp int64              // the sub whose past it is reading instead of the live bars, or 0
 
-	begun      bool        // start is known, so it must be resumed rather than joined
-	start      market.Time // where its history ends, and all that follows is owed
+	begun      bool        // start is known, so a new sub resumes from it
+	start      market.Time // where its history ends; every later bar must reach the loop
 	warming    bool        // some of the history is still to come
 	askedAfter market.Time // in the latest sub
 	last       market.Time // the latest end delivered, of any timeframe
 	rolledAt   market.Time // of the last roll delivered, or made before it joined
-	joined     bool        // it has been accepted once, with no bars
+	rollsKnown bool        // an ack has set rolledAt, so a later roll in an ack was missed
 	series     [market.Day1 + 1]position
 }
 
@@ -70,9 +70,9 @@ func (m *member) begin(ack *wire.Ack) {
 	}
 }
 
-// heal goes back to where the series really ends, if the gateway has withdrawn
+// forgetFuture goes back to where the series really ends, if the gateway has withdrawn
 // bars that were dated in the future. It then sends all that follows.
-func (m *member) heal(ack *wire.Ack) {
+func (m *member) forgetFuture(ack *wire.Ack) {
 	reached, recorded := max(m.last, m.start), ack.Ends[m.symbol]
 	if !inFuture(reached, ack) || recorded >= reached {
 		return
@@ -126,7 +126,7 @@ func (m *member) resumePoint(last market.Time) market.Time {
 func (m *member) askFor(channels Channels) {
 	if channels != 0 {
 		m.due |= channels
-		m.stream.dirty = true
+		m.stream.subDue = true
 	}
 }
 
@@ -171,7 +171,7 @@ func (m *member) leave() {
 
 func (m *member) deliver(e *Event) {
 	e.from = m
-	m.stream.feed()
+	m.stream.restartTimeout()
 	m.stream.deliver(e)
 }
 

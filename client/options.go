@@ -71,7 +71,7 @@ func (c *Client) onChain(message wire.Chain) {
 			continue
 		}
 		if !message.Stale {
-			m.stream.feed()
+			m.stream.restartTimeout()
 		}
 		m.stream.deliver(&Event{Kind: KindChain, Chain: &message.Chain, from: m})
 	}
@@ -99,13 +99,13 @@ func (m *member) catchUpOnRolls(latest []wire.Roll) {
 	for _, roll := range latest {
 		switch {
 		case roll.Symbol != m.symbol:
-		case m.joined:
+		case m.rollsKnown:
 			m.passRoll(roll, true)
 		default:
 			m.rolledAt = roll.At
 		}
 	}
-	m.joined = true
+	m.rollsKnown = true
 }
 
 func (m *member) passRoll(roll wire.Roll, past bool) {

@@ -90,7 +90,7 @@ func (c *Client) dispatch(frame []byte) error {
 		c.conn.pongDue = true
 		c.wakeWriter()
 	case "refused", "bye":
-		return farewell(kind, frame)
+		return byeError(kind, frame)
 	}
 	return nil
 }
@@ -103,7 +103,7 @@ func handle[T any](frame []byte, on func(T)) error {
 	return err
 }
 
-func farewell(kind string, frame []byte) error {
+func byeError(kind string, frame []byte) error {
 	m, err := decode[wire.Bye](frame)
 	switch {
 	case err != nil:
@@ -176,7 +176,10 @@ func (c *Client) onWelcome(frame []byte) error {
 	case !m.Provisional:
 		c.hadReal = true
 	}
-	c.conn = connState{up: true, replay: m.Replay, simulated: m.Simulated, requests: map[int64]*request{}}
+	c.conn = connState{mode: serving, simulated: m.Simulated, requests: map[int64]*request{}}
+	if m.Replay {
+		c.conn.mode = replaying
+	}
 	c.setStatus(status)
 	c.wakeWriter()
 	return nil
@@ -188,14 +191,14 @@ func (c *Client) onAck(ack wire.Ack) {
 		return
 	}
 	if len(ack.Symbols) > 0 && !c.conn.simulated {
-		c.hadReal = true // which a provisional welcome left open
+		c.hadReal = true // a provisional welcome did not say
 	}
 	s := r.stream
-	if c.conn.replay {
+	if c.conn.mode == replaying {
 		c.replayed.CompareAndSwap(0, int64(ack.Now))
-		s.fedAt = min(s.fedAt, c.now()) // which began on this machine's clock
+		s.fedAt = min(s.fedAt, c.now()) // it was set by this machine's clock, which is far ahead of a replay's
 	}
-	s.markers.heal(&ack)
+	s.markers.forgetFuture(&ack)
 	refused := map[*member]Channels{}
 	for _, no := range ack.Rejected {
 		if m := s.member(market.Symbol(no.Symbol)); m != nil {
@@ -208,7 +211,9 @@ func (c *Client) onAck(ack wire.Ack) {
 		granted := r.channels & m.want &^ refused[m]
 		m.held |= granted
 		m.refused &^= granted
-		s.joining = s.joining || granted != 0
+		if granted != 0 && s.live == nil {
+			s.live = &Event{Kind: KindLive}
+		}
 		if granted != 0 && m.want&Bars == 0 {
 			m.catchUpOnRolls(ack.Rolls)
 		}
@@ -219,7 +224,7 @@ func (c *Client) onAck(ack wire.Ack) {
 			m.catchUp = ack.ID
 		}
 		m.begin(&ack)
-		m.heal(&ack)
+		m.forgetFuture(&ack)
 		if ack.ID == s.markers.sub && !r.hasPast {
 			s.markers.skipThrough(ack.Ends[m.symbol]) // the loop is too late for some of that interval's bars
 		}
@@ -256,20 +261,28 @@ func (c *Client) onLive(live wire.Live) {
 			m.warming = false
 		}
 	}
-	s.short = append(s.short, live.Short...)
-	if s.failed == nil {
-		s.failed = live.Failed
-	} else {
-		maps.Copy(s.failed, live.Failed)
-	}
 	s.requests--
 	c.wakeWriter()
-	if s.requests == 0 && s.joining {
-		slices.Sort(s.short)
-		s.push(&Event{Kind: KindLive, Short: slices.Compact(s.short), Failed: s.failed})
-		s.joining = false
-		s.short = nil
-		s.failed = nil
+	if s.live != nil {
+		s.addToLive(live)
+	}
+}
+
+// addToLive notes the end of one sub's past. After the last, it gives the loop the
+// KindLive event that stands for them all.
+func (s *Stream) addToLive(live wire.Live) {
+	e := s.live
+	e.Short = append(e.Short, live.Short...)
+	if e.Failed == nil {
+		e.Failed = live.Failed
+	} else {
+		maps.Copy(e.Failed, live.Failed)
+	}
+	if s.requests == 0 {
+		slices.Sort(e.Short)
+		e.Short = slices.Compact(e.Short)
+		s.push(e)
+		s.live = nil
 	}
 }
 
@@ -295,7 +308,7 @@ func (c *Client) onError(m wire.Error) {
 		r.stream.forgetRequests()
 		c.wakeWriter()
 	}
-	if m.ID == 0 && c.conn.replay {
+	if m.ID == 0 && c.conn.mode == replaying {
 		c.failReplay(err)
 	}
 }

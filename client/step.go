@@ -56,7 +56,7 @@ func (c *Client) readyToStep(now time.Time) (ready bool, lookAt time.Time) {
 	var busy []*Stream
 	var handled uint64
 	for _, s := range c.streams {
-		if !s.wantsStep() && !s.ended && !s.unattended.Load() {
+		if !s.wantsStep() && s.flow != ended && !s.unattended.Load() {
 			busy = append(busy, s)
 			handled += s.handled.Load()
 		}
@@ -75,7 +75,9 @@ func (c *Client) readyToStep(now time.Time) (ready bool, lookAt time.Time) {
 	return true, time.Time{}
 }
 
-func (s *Stream) wantsStep() bool { return s.waiting && len(s.buffer) == 0 && !s.ended }
+func (s *Stream) wantsStep() bool {
+	return s.loop == loopWaiting && len(s.buffer) == 0 && s.flow != ended
+}
 
 func (s *Stream) stopWaitingFor() {
 	if !s.unattended.Swap(true) {
@@ -169,9 +171,9 @@ func (c *Client) failReplay(why error) {
 	}
 }
 
-// awaitReplayedLoop waits for room for as long as the loop goes round or nothing
-// else waits. Otherwise the loop may itself be waiting for what lies behind its
-// events, so it is parked.
+// awaitReplayedLoop waits for room for as long as the loop takes events, or nothing
+// else waits. A loop that takes none while another waits may be in that same goroutine,
+// so it is parked to end the deadlock.
 func (c *Client) awaitReplayedLoop(s *Stream) {
 	since, handled := time.Now(), s.handled.Load()
 	for s.isFull() {

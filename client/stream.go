@@ -61,26 +61,43 @@ type Stream struct {
 	markers markers
 	quotes  quoteNeed
 
+	loop loopState
+	flow flowState
+
 	filled  sync.Cond
 	buffer  []Event
 	pushed  uint64
 	extra   int         // room added for a burst, until the loop takes the buffer
+	dropped int         // since it was parked
 	fedAt   market.Time // when data last came; 0 once the loop knows that it is starved
-	looped  bool
-	waiting bool // the loop is waiting for an event
-	ended   bool
 
-	// A parked stream is given nothing until its loop has caught up. Its symbols
-	// stay subscribed, so the gateway records the bars that it will ask for then.
-	parked  bool
-	dropped int
-
-	dirty    bool // some member has channels due
-	requests int  // subs that have not been answered in full
-	joining  bool // a KindLive event is owed
-	short    []market.Symbol
-	failed   map[market.Symbol]string
+	subDue   bool   // some member has channels due
+	requests int    // subs that have not been answered in full
+	live     *Event // the KindLive that is owed once they have been, if any was granted
 }
+
+// loopState is what the program's loop over a stream is doing.
+type loopState uint8
+
+const (
+	loopNotBegun loopState = iota
+	loopBusy               // with the events that it has taken
+	loopWaiting            // for an event
+)
+
+// flowState says whether a stream is given market data.
+type flowState uint8
+
+const (
+	flowing flowState = iota
+
+	// A parked stream is given none until its loop has caught up. Its symbols
+	// stay subscribed, so the gateway records the bars that it will ask for then.
+	parked
+
+	// An ended stream is given nothing ever again. Its loop finishes what is buffered.
+	ended
+)
 
 // quoteNeed says what a refusal of the quote channel means to a stream.
 type quoteNeed uint8
@@ -155,12 +172,15 @@ func (s *Stream) Events(ctx context.Context) iter.Seq2[Event, error] {
 	}
 }
 
+// claim reports whether the caller's is the stream's first loop.
 func (s *Stream) claim() bool {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
-	free := !s.looped
-	s.looped = true
-	return free
+	if s.loop != loopNotBegun {
+		return false
+	}
+	s.loop = loopBusy
+	return true
 }
 
 // present gives the loop what e means to it now, and reports whether to go on.
@@ -192,7 +212,7 @@ func (s *Stream) present(e *Event, pending *slicer, yield func(Event, error) boo
 func (s *Stream) Add(symbols ...string) {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
-	if !s.ended {
+	if s.flow != ended {
 		s.add(symbols)
 	}
 }
