@@ -40,6 +40,19 @@ class DefaultSocketTest(unittest.TestCase):
             self.assertEqual(default_socket(), "/elsewhere/tickmux/md.sock")
 
 
+class ForkTest(unittest.TestCase):
+    def test_the_parents_client_fails_rather_than_hangs(self):
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            tickmux.Client(folder + "/md.sock") as client,
+            mock.patch("os.getpid", return_value=os.getpid() + 1),
+        ):
+            for use in client.stats, client.bars(A).__next__:
+                with self.assertRaises(tickmux.Error) as caught:
+                    use()
+                self.assertEqual(caught.exception.code, "closed")
+
+
 class SocketTest(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()

@@ -17,7 +17,7 @@ RETRY_EVERY = 60.0  # seconds, for symbols rejected as capacity or unavailable
 def on_ack(link: Link, routes: Routes, ack: Message, now: float) -> None:
     request = link.requests[ack["id"]]
     feed = request.feed
-    feed.markers.heal(ack)
+    feed.markers.forget_future(ack)
     refused: dict[Member, Channels] = {}
     for rejection in ack.get("rejected", ()):
         if member := feed.members.get(rejection["symbol"]):
@@ -27,7 +27,7 @@ def on_ack(link: Link, routes: Routes, ack: Message, now: float) -> None:
         granted = (request.channels & member.want) - refused.get(member, NOTHING)
         member.held |= granted
         member.refused -= granted
-        feed.joining |= bool(granted)
+        feed.owes_live |= bool(granted)
         if granted and "bar" not in member.want:
             member.catch_up_on_rolls(ack)
         if "bar" not in granted:
@@ -82,8 +82,8 @@ def on_live(link: Link, live: Message) -> None:
             member.warming = False
     feed.short.update(live.get("short", ()))
     feed.failed.update(live.get("failed", {}))
-    if feed.joining and not link.awaits(feed):
+    if feed.owes_live and not link.awaits(feed):
         feed.push(Live(tuple(sorted(feed.short)), feed.failed))
-        feed.joining = False
+        feed.owes_live = False
         feed.short = set()
         feed.failed = {}

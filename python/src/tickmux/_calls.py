@@ -18,7 +18,7 @@ class Call:
     kind: str
     members: Message
     deadline: float
-    waits: bool = False  # it is asked again on each new connection, where another would fail
+    waits: bool = False  # it outlasts a lost connection, and is sent again on the next
     spool: Spool | None = None  # for the bars that come ahead of the answer
     answer: Future[Message] = field(default_factory=Future)
     sent: bool = False

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
 from math import inf
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, ClassVar, Generic, TypeVar, cast, overload
 
 from ._calls import Call
 from ._connection import Connection, default_socket
@@ -42,6 +42,12 @@ from ._wire import MAX_ASKED, Message, chunks
 
 Path = str | os.PathLike[str] | None
 C = TypeVar("C", bound="_Base")
+
+# What each method of _Streams returns: a Stream, or an AsyncStream.
+Events = TypeVar("Events")
+Bars = TypeVar("Bars")
+Slices = TypeVar("Slices")
+Chains = TypeVar("Chains")
 
 log = logging.getLogger("tickmux")
 
@@ -89,10 +95,110 @@ class _Base:
             self._connection.post(give_up)
             raise
 
-    def _lease(self, sub: Subscription) -> Lease:
-        return Lease(self, self._connection, Feed(sub, self._reader()))
+
+class _Streams(_Base, Generic[Events, Bars, Slices, Chains]):
+    """The methods that open a stream. They return at once, so both clients have the same."""
+
+    _stream_class: ClassVar[type[Stream[Any] | AsyncStream[Any]]]
+
+    def stream(
+        self,
+        symbols: Names,
+        channels: Names | None = None,
+        *,
+        tf: Names = "1s",
+        history: int = 0,
+        after: After = None,
+        session: bool = False,
+        depth: int = 10,
+        expiry: Expiry = 1,
+        strikes: int = 10,
+        closed: bool = False,
+        slices: bool = False,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> Events:
+        """Yield every event of the symbols. The channels are bar and quote by default.
+
+        history is how many closed bars of each symbol and timeframe come first. after is the end of the
+        last bar that an earlier run handled, for all symbols or for each: the history ends there, and all
+        that came since follows. closed adds a Closed event after each interval, and slices a Slice.
+        timeout adds a Starved event whenever market data stops for that many seconds. expiry and strikes
+        are for the chain channel.
+
+        A rejected symbol raises RejectedError, unless it is being retried, which logs a warning. Pass
+        on_reject to be called with either kind instead, while the other symbols flow on.
+        """
+        sub = Subscription(
+            symbols,
+            channels,
+            tf=tf,
+            history=history,
+            after=after,
+            session=session,
+            depth=depth,
+            expiry=expiry,
+            strikes=strikes,
+            closed=closed,
+            slices=slices,
+            timeout=timeout,
+        )
+        return cast(Events, self._open(sub, View.EVENTS, on_reject))
+
+    def bars(
+        self,
+        symbols: Names,
+        *,
+        tf: Names = "1s",
+        history: int = 0,
+        after: After = None,
+        session: bool = False,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> Bars:
+        """Yield only the bars of a stream. Gaps and a short history are logged, and starving raises Timeout."""
+        sub = Subscription(symbols, "bar", tf=tf, history=history, after=after, session=session, timeout=timeout)
+        return cast(Bars, self._open(sub, View.BARS, on_reject))
+
+    def slices(
+        self,
+        symbols: Names,
+        *,
+        tf: Names = "1s",
+        history: int = 0,
+        after: After = None,
+        session: bool = False,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> Slices:
+        """Yield one Slice for each interval: by end, and then the shorter timeframe first. Starving raises Timeout."""
+        sub = Subscription(
+            symbols, "bar", tf=tf, history=history, after=after, session=session, slices=True, timeout=timeout
+        )
+        return cast(Slices, self._open(sub, View.SLICES, on_reject))
+
+    def chain(
+        self,
+        symbols: Names,
+        *,
+        expiry: Expiry = 1,
+        strikes: int = 10,
+        timeout: Seconds = None,
+        on_reject: OnReject = raise_unless_retrying,
+    ) -> Chains:
+        """Yield the option chain of each symbol, whole, each time that it is sent. Starving raises Timeout.
+
+        expiry is 1 for the nearest, 2 for the next, or a date. strikes is how many on each side of the money.
+        """
+        sub = Subscription(symbols, "chain", expiry=expiry, strikes=strikes, timeout=timeout)
+        return cast(Chains, self._open(sub, View.CHAINS, on_reject))
+
+    def _open(self, sub: Subscription, view: View, on_reject: OnReject) -> object:
+        lease = Lease(self, self._connection, Feed(sub, self._reader()))
+        return self._stream_class(lease, view, on_reject)
 
     def _reader(self) -> object:
+        """Return the thread or task that is calling."""
         return threading.get_ident()
 
 
@@ -137,12 +243,14 @@ def _quotes(symbols: Names, answers: list[Message], on_reject: OnReject | None) 
     return quotes[canonical(symbols)] if isinstance(symbols, str) else quotes
 
 
-class Client(_Base, Generic[N]):
+class Client(_Streams[Stream[Event[N]], Stream[Bar[N]], Stream[Slice[N]], Stream[Chain[N]]]):
     """A connection to a gateway, made in the background and kept up for as long as it is open.
 
     socket defaults to TICKMUX_SOCKET, else the gateway's own default, and name, which `tickmux status`
     shows, to the program's. Prices and sizes are floats unless number is Decimal. Any thread may use it.
     """
+
+    _stream_class = Stream
 
     @overload
     def __init__(self: Client[float], socket: Path = None, *, name: str | None = None) -> None: ...
@@ -150,98 +258,6 @@ class Client(_Base, Generic[N]):
     def __init__(self, socket: Path = None, *, name: str | None = None, number: type[N]) -> None: ...
     def __init__(self, socket: Path = None, *, name: str | None = None, number: type[Any] = float) -> None:
         super().__init__(socket, name, number)
-
-    def stream(
-        self,
-        symbols: Names,
-        channels: Names | None = None,
-        *,
-        tf: Names = "1s",
-        history: int = 0,
-        after: After = None,
-        session: bool = False,
-        depth: int = 10,
-        expiry: Expiry = 1,
-        strikes: int = 10,
-        closed: bool = False,
-        slices: bool = False,
-        timeout: Seconds = None,
-        on_reject: OnReject = raise_unless_retrying,
-    ) -> Stream[Event[N]]:
-        """Yield every event of the symbols. The channels are bar and quote by default.
-
-        history is how many closed bars of each symbol and timeframe come first. after is the end of the
-        last bar that an earlier run handled, for all symbols or for each: the history ends there, and all
-        that came since follows. closed adds a Closed event after each interval, and slices a Slice.
-        timeout adds a Starved event whenever market data stops for that many seconds. expiry and strikes
-        are for the chain channel.
-
-        A rejected symbol raises RejectedError, unless it is being retried, which logs a warning. Pass
-        on_reject to be called with either kind instead, while the other symbols flow on.
-        """
-        sub = Subscription(
-            symbols,
-            channels,
-            tf=tf,
-            history=history,
-            after=after,
-            session=session,
-            depth=depth,
-            expiry=expiry,
-            strikes=strikes,
-            closed=closed,
-            slices=slices,
-            timeout=timeout,
-        )
-        return Stream(self._lease(sub), View.EVENTS, on_reject)
-
-    def bars(
-        self,
-        symbols: Names,
-        *,
-        tf: Names = "1s",
-        history: int = 0,
-        after: After = None,
-        session: bool = False,
-        timeout: Seconds = None,
-        on_reject: OnReject = raise_unless_retrying,
-    ) -> Stream[Bar[N]]:
-        """Yield only the bars of a stream. Gaps and a short history are logged, and starving raises Timeout."""
-        sub = Subscription(symbols, "bar", tf=tf, history=history, after=after, session=session, timeout=timeout)
-        return Stream(self._lease(sub), View.BARS, on_reject)
-
-    def slices(
-        self,
-        symbols: Names,
-        *,
-        tf: Names = "1s",
-        history: int = 0,
-        after: After = None,
-        session: bool = False,
-        timeout: Seconds = None,
-        on_reject: OnReject = raise_unless_retrying,
-    ) -> Stream[Slice[N]]:
-        """Yield one Slice for each interval: by end, and then the shorter timeframe first. Starving raises Timeout."""
-        sub = Subscription(
-            symbols, "bar", tf=tf, history=history, after=after, session=session, slices=True, timeout=timeout
-        )
-        return Stream(self._lease(sub), View.SLICES, on_reject)
-
-    def chain(
-        self,
-        symbols: Names,
-        *,
-        expiry: Expiry = 1,
-        strikes: int = 10,
-        timeout: Seconds = None,
-        on_reject: OnReject = raise_unless_retrying,
-    ) -> Stream[Chain[N]]:
-        """Yield the option chain of each symbol, whole, each time that it is sent. Starving raises Timeout.
-
-        expiry is 1 for the nearest, 2 for the next, or a date. strikes is how many on each side of the money.
-        """
-        sub = Subscription(symbols, "chain", expiry=expiry, strikes=strikes, timeout=timeout)
-        return Stream(self._lease(sub), View.CHAINS, on_reject)
 
     def history(
         self,
@@ -315,8 +331,10 @@ class Client(_Base, Generic[N]):
             return [call.answer.result() for call in calls]
 
 
-class AsyncClient(_Base, Generic[N]):
+class AsyncClient(_Streams[AsyncStream[Event[N]], AsyncStream[Bar[N]], AsyncStream[Slice[N]], AsyncStream[Chain[N]]]):
     """Client for asyncio. Heartbeats go on even while the event loop is blocked."""
+
+    _stream_class = AsyncStream
 
     @overload
     def __init__(self: AsyncClient[float], socket: Path = None, *, name: str | None = None) -> None: ...
@@ -336,85 +354,6 @@ class AsyncClient(_Base, Generic[N]):
             return asyncio.current_task()
         except RuntimeError:  # no event loop is running yet
             return None
-
-    def stream(
-        self,
-        symbols: Names,
-        channels: Names | None = None,
-        *,
-        tf: Names = "1s",
-        history: int = 0,
-        after: After = None,
-        session: bool = False,
-        depth: int = 10,
-        expiry: Expiry = 1,
-        strikes: int = 10,
-        closed: bool = False,
-        slices: bool = False,
-        timeout: Seconds = None,
-        on_reject: OnReject = raise_unless_retrying,
-    ) -> AsyncStream[Event[N]]:
-        """See Client.stream."""
-        sub = Subscription(
-            symbols,
-            channels,
-            tf=tf,
-            history=history,
-            after=after,
-            session=session,
-            depth=depth,
-            expiry=expiry,
-            strikes=strikes,
-            closed=closed,
-            slices=slices,
-            timeout=timeout,
-        )
-        return AsyncStream(self._lease(sub), View.EVENTS, on_reject)
-
-    def bars(
-        self,
-        symbols: Names,
-        *,
-        tf: Names = "1s",
-        history: int = 0,
-        after: After = None,
-        session: bool = False,
-        timeout: Seconds = None,
-        on_reject: OnReject = raise_unless_retrying,
-    ) -> AsyncStream[Bar[N]]:
-        """See Client.bars."""
-        sub = Subscription(symbols, "bar", tf=tf, history=history, after=after, session=session, timeout=timeout)
-        return AsyncStream(self._lease(sub), View.BARS, on_reject)
-
-    def slices(
-        self,
-        symbols: Names,
-        *,
-        tf: Names = "1s",
-        history: int = 0,
-        after: After = None,
-        session: bool = False,
-        timeout: Seconds = None,
-        on_reject: OnReject = raise_unless_retrying,
-    ) -> AsyncStream[Slice[N]]:
-        """See Client.slices."""
-        sub = Subscription(
-            symbols, "bar", tf=tf, history=history, after=after, session=session, slices=True, timeout=timeout
-        )
-        return AsyncStream(self._lease(sub), View.SLICES, on_reject)
-
-    def chain(
-        self,
-        symbols: Names,
-        *,
-        expiry: Expiry = 1,
-        strikes: int = 10,
-        timeout: Seconds = None,
-        on_reject: OnReject = raise_unless_retrying,
-    ) -> AsyncStream[Chain[N]]:
-        """See Client.chain."""
-        sub = Subscription(symbols, "chain", expiry=expiry, strikes=strikes, timeout=timeout)
-        return AsyncStream(self._lease(sub), View.CHAINS, on_reject)
 
     async def history(
         self,

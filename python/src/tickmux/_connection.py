@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ._events import Error
-from ._feed import Feed
+from ._feed import FLOWING, Feed
 from ._session import Disconnect, Session
 
 READ_BYTES = 64 << 10
@@ -38,6 +38,7 @@ def default_socket() -> str:
 class Connection:
     def __init__(self, path: str, session: Session) -> None:
         self._path = path
+        self._process = os.getpid()
         self._session = session
         self._socket: socket.socket | None = None
         self._unsent = bytearray()
@@ -69,7 +70,7 @@ class Connection:
         Data wakes the thread anyway, so it is disturbed only if it has to act before any comes.
         """
         self._jobs.append(lambda session, now: session.wait(feed, reader, wake, now))
-        if first or feed.buffer or feed.ended or feed.parked or self._session.paused or self._session.replaying:
+        if first or feed.buffer or feed.state is not FLOWING or self._session.paused or self._session.replaying:
             self._wake()
         self.check_open()
 
@@ -91,6 +92,8 @@ class Connection:
         """Raise Error if it may be too late for the jobs that have been posted."""
         if self._stopping:
             raise Error(CLOSED, code="closed")
+        if os.getpid() != self._process:  # fork does not copy the thread
+            raise Error("this client belongs to the parent process: make a new one after fork", code="closed")
 
     def stop(self) -> None:
         self._stopping = True

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 from math import inf
 from typing import Any, NamedTuple
 
@@ -13,6 +14,22 @@ from ._events import Bar, Book, Chain, Closed, Event, Gap, Lagged, Quote, Reject
 from ._member import BAR, LIVE, Channels, Member, in_future
 from ._subscription import Subscription
 from ._wire import EPOCH, Message, from_millis
+
+
+class State(Enum):
+    """Whether a stream is given market data."""
+
+    FLOWING = auto()
+    # Given none until its loop has caught up. Its symbols stay subscribed, so the gateway
+    # records the bars that it will ask for then.
+    PARKED = auto()
+    ENDED = auto()
+
+
+# Looking a member up on its class is slow, and these are compared at every step of a replay.
+FLOWING = State.FLOWING
+PARKED = State.PARKED
+ENDED = State.ENDED
 
 
 class End(NamedTuple):
@@ -49,7 +66,7 @@ class Markers:
     def skip_through(self, end: datetime) -> None:
         self.ends = {tf: max(reached, end) for tf, reached in self.ends.items()}
 
-    def heal(self, ack: Message) -> None:
+    def forget_future(self, ack: Message) -> None:
         """Forget ends that the gateway's clock shows to have been wrong."""
         at = from_millis(ack["at"])
         self.ends = {tf: at if in_future(end, ack) else end for tf, end in self.ends.items()}
@@ -68,7 +85,7 @@ class Feed:
         self._published = 0
         self._fed_at = inf  # when data last came; infinite once the loop knows that it is starved
         self.deliver: Callable[[Item], None] = self._staged.append  # adds market data, or drops it while parked
-        self.ended = False
+        self.state = FLOWING
 
         self.reader = reader  # the thread or task that its loop runs in
         self.wake: Callable[[], object] | None = None  # set while the loop waits
@@ -77,14 +94,11 @@ class Feed:
         self.extra = 0  # room added for a burst, until the loop has caught up
         self.full: Full | None = None
 
-        # A parked stream is given nothing until its loop has caught up. Its symbols stay
-        # subscribed, so the gateway records the bars that it will ask for then.
-        self.parked = False
         self.dropped = 0  # in all
         self._reported = 0  # of those, to the loop
 
-        self.dirty = False  # some member has channels due
-        self.joining = False  # a Live event is owed
+        self.sub_due = False  # some member has channels due
+        self.owes_live = False  # once its subs have been answered
         self.short: set[str] = set()
         self.failed: dict[str, str] = {}
 
@@ -93,9 +107,9 @@ class Feed:
         return self._published - len(self.buffer)
 
     @property
-    def hungry(self) -> bool:
+    def wants_more(self) -> bool:
         """Whether the loop has used up all that it was given, and waits."""
-        return self.wake is not None and not self.buffer and not self._staged and not self.ended
+        return self.wake is not None and not self.buffer and not self._staged and self.state is not ENDED
 
     def holds_any(self, channels: Channels) -> bool:
         return any(member.held & channels for member in self.members.values())
@@ -105,10 +119,10 @@ class Feed:
         self._staged.append(item)
 
     def end(self, error: Exception | None = None) -> None:
-        if not self.ended:
+        if self.state is not ENDED:
             self.push(End(error))
             self._flush()
-            self.ended = True
+            self.state = ENDED
 
     def restart_timeout(self, now: float) -> None:
         self._fed_at = now
@@ -132,7 +146,7 @@ class Feed:
         return isinstance(item, Bar | Gap | Quote | Trade | Book)
 
     def _flush(self) -> None:
-        if not self.ended:
+        if self.state is not ENDED:
             self.buffer.extend(self._staged)
             self._published += len(self._staged)
         self._staged.clear()
@@ -158,12 +172,14 @@ class Feed:
         for member in self.members.values():
             member.suspend(suspended)
             member.due = member.want
-        self.dirty = True
-        self.joining = False
+        self.sub_due = True
+        self.owes_live = False
         self.markers.sub = None
 
     def park(self) -> None:
-        self.parked = True
+        if self.state is ENDED:
+            return
+        self.state = PARKED
         self.deliver = self._drop
         self.start_over(BAR)
 
@@ -171,7 +187,7 @@ class Feed:
         self.dropped += 1
 
     def unpark(self) -> None:
-        self.parked = False
+        self.state = FLOWING
         self.deliver = self._staged.append
         self.push(Lagged(self.dropped - self._reported))
         self._reported = self.dropped

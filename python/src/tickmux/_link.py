@@ -56,7 +56,7 @@ class Link:
 
     def subs(self, feed: Feed, now: float) -> bytes:
         """Ask for all the bars that are due in one sub, so that their past comes merged under one run of markers."""
-        feed.dirty = False
+        feed.sub_due = False
         with_bars = [member for member in feed.members.values() if "bar" in member.due]
         without = [member for member in feed.members.values() if member.due and "bar" not in member.due]
         return b"".join(self._sub(feed, members, now) for members in chunks(with_bars) + chunks(without))

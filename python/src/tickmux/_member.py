@@ -40,12 +40,12 @@ class Member:
         self.holds: dict[int, Channels] = {}  # by the gateway's subscription that has them
         self.reading: int | None = None  # the request whose past it takes, or LIVE; None while it holds no bars
 
-        self.start = after  # where its history ends, and all that follows is owed; None until it is accepted
+        self.start = after  # where its history ends, so every later bar is due; None until it is accepted
         self.warming = feed.sub.history > 0  # some of the history is still to come
         self._asked_after = EPOCH  # in the latest sub
         self._last = EPOCH  # the latest end delivered, of any timeframe
         self._rolled = EPOCH  # the time of the last roll delivered, or made before it joined
-        self._joined = False  # it has been accepted once, with no bars
+        self._rolls_known = False  # an ack has set _rolled, so a later roll in an ack was missed
         self._rejoining: set[str] = set()  # timeframes whose history was asked for again, and has not begun
 
         # By timeframe: the end of the last bar or gap, and of the last gap or venue's candle.
@@ -87,11 +87,11 @@ class Member:
         for m in ack.get("rolls", ()):
             if m["s"] != self.symbol:
                 continue
-            if self._joined:
+            if self._rolls_known:
                 self._pass_roll(Roll(self.symbol, from_millis(m["at"]), m["from"], m["to"], past=True))
             else:
                 self._rolled = from_millis(m["at"])
-        self._joined = True
+        self._rolls_known = True
 
     def _pass_roll(self, roll: Roll) -> None:
         if roll.time > self._rolled:

@@ -17,7 +17,7 @@ class Routes:
 
     def add(self, member: Member) -> None:
         member.feed.members[member.symbol] = member
-        member.feed.dirty = True
+        member.feed.sub_due = True
         self.members[member.symbol] = [*self.members.get(member.symbol, ()), member]
 
     def forget(self, member: Member) -> None:

@@ -14,7 +14,7 @@ from . import _answers, _flow
 from ._calls import Call, Calls
 from ._decoder import Decoded, Decoder, Entries, Updates
 from ._events import Clock, Error, Status, Unrecorded
-from ._feed import Feed, Full, Removal
+from ._feed import ENDED, FLOWING, PARKED, Feed, Full, Removal
 from ._flow import Verdict
 from ._link import PING_EVERY, Link
 from ._member import BAR, NOTHING, Channels, Member
@@ -90,18 +90,18 @@ class Session:
 
     def wait(self, feed: Feed, reader: object, wake: Callable[[], object], now: float) -> None:
         """Have wake called once the stream's buffer has something."""
-        if feed.ended:
+        if feed.state is ENDED:
             wake()
             return
         if feed in self._unread:
             self._start(feed, now)
         feed.reader = reader
         feed.wake = wake
-        if feed.unattended and any(other.hungry and other.reader != reader for other in self._feeds):
+        if feed.unattended and any(other.wants_more and other.reader != reader for other in self._feeds):
             feed.unattended = False  # it has a thread or task of its own after all
 
     def add(self, feed: Feed, symbols: Iterable[str], after: Mapping[str, datetime]) -> None:
-        if feed.ended:
+        if feed.state is ENDED:
             return
         for symbol in symbols:
             if symbol not in feed.members:
@@ -153,7 +153,7 @@ class Session:
             self._calls.fail(why, code)
             behind = Error("the replay ended while this stream was too far behind to be sent the rest", code="lagged")
             for feed in self._feeds:
-                feed.end(behind if feed.parked else None)
+                feed.end(behind if feed.state is PARKED else None)
             return inf
         self._calls.interrupt(why, code)
         if self._clock.replayed:
@@ -196,14 +196,14 @@ class Session:
         """Fill the streams' buffers, pause for those that are full, and return when to look again."""
         look_at = self._calls.expire(now)
         market_time = self._market_time(now)
-        held_up = self.paused  # so the silence is ours
+        held_up = self.paused  # we have not been reading, so the silence is not the gateway's
         self.paused = False
         if held_up:
             self._link.heard_at = now
         for feed in self._feeds:
-            if held_up or feed.parked:
+            if held_up or feed.state is PARKED:
                 feed.restart_timeout(market_time)
-            if feed.parked and not feed.buffer:
+            if feed.state is PARKED and not feed.buffer:
                 feed.unpark()
             starved_at = feed.publish(market_time)
             if not self._clock.replayed:
@@ -211,20 +211,20 @@ class Session:
             _flow.note_backlog(feed, now)
             if feed.full:
                 self._relieve(feed, feed.full, now)
-            if feed.full or feed.parked:
+            if feed.full or feed.state is PARKED:
                 look_at = min(look_at, now + LOOK_EVERY)
         return look_at
 
     def wake_loops(self) -> None:
         for feed in self._feeds:
-            if feed.wake and (feed.buffer or feed.ended):
+            if feed.wake and (feed.buffer or feed.state is ENDED):
                 feed.wake()
                 feed.wake = None
 
     def _relieve(self, feed: Feed, full: Full, now: float) -> None:
-        """Pause without limit where the gateway waits too and nobody else does."""
+        """Pause or park for a full stream. A pause has no limit if it delays nobody and the gateway waits too."""
         link = self._link
-        waiting = [other.reader for other in self._feeds if other.hungry]
+        waiting = [other.reader for other in self._feeds if other.wants_more]
         if link.steps:
             verdict = _flow.judge_replayed(feed, full, now, waiting) if waiting or self._calls.open else Verdict.PAUSE
         elif len(self._feeds) == 1 and link.requests and not self._calls.open:
@@ -292,7 +292,7 @@ class Session:
         steps = link.steps
         if not steps or steps.asking or not steps.ahead or self._feeds != [feed]:
             return False
-        if feed.buffer or feed.dirty or link.requests or link.release_at < inf or self._calls.open:
+        if feed.buffer or feed.sub_due or link.requests or link.release_at < inf or self._calls.open:
             return False
         self._take_step(steps, now)
         return True
@@ -313,14 +313,14 @@ class Session:
         if now >= link.retry_at:
             link.retry_at = inf
             for feed in self._feeds:
-                feed.dirty = True
+                feed.sub_due = True
                 for member in feed.members.values():
                     member.due |= member.refused
-        if link.steps and not any(feed.hungry for feed in self._feeds):
+        if link.steps and not any(feed.wants_more for feed in self._feeds):
             return b""  # until a loop waits, so that timing cannot split what the program adds
         while link.steps and not link.steps.begun and self._unread:
             self._start(self._unread[0], now)
-        due = [feed for feed in self._feeds if feed.dirty and not (feed.parked or feed.ended or link.awaits(feed))]
+        due = [feed for feed in self._feeds if feed.sub_due and feed.state is FLOWING and not link.awaits(feed)]
         return b"".join([link.subs(feed, now) for feed in due])
 
     # Receiving.
@@ -412,7 +412,7 @@ class Session:
 
     def _on_ack(self, ack: Message, now: float) -> None:
         if ack.get("symbols") and not self._link.simulated:
-            self._had_real = True  # which a provisional welcome left open
+            self._had_real = True  # a provisional welcome did not say
         if self._link.steps and not self._clock.replayed:
             self._set_clock(ack.get("now"), now)
         _answers.on_ack(self._link, self._routes, ack, now)

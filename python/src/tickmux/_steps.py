@@ -12,7 +12,7 @@ from math import inf
 from typing import NamedTuple
 
 from ._decoder import Decoded
-from ._feed import Feed
+from ._feed import ENDED, Feed
 from ._wire import Message, frame
 
 # Times are in seconds.
@@ -49,12 +49,12 @@ class Steps:
 
     def due_at(self, feeds: list[Feed], now: float) -> float:
         """Return when to take the next step, unless a loop does something meanwhile."""
-        waiting = [feed.reader for feed in feeds if feed.hungry]
+        waiting = [feed.reader for feed in feeds if feed.wants_more]
         if not waiting:
             self._give_up_at = inf
             return inf
         self._start_at = min(self._start_at, now + START_DELAY)
-        busy = [feed for feed in feeds if is_attended(feed, waiting) and not feed.hungry]
+        busy = [feed for feed in feeds if is_attended(feed, waiting) and not feed.wants_more]
         if now < self._start_at or not busy:
             self._give_up_at = inf
             return self._start_at
@@ -100,7 +100,7 @@ class Steps:
 
 def is_attended(feed: Feed, waiting: list[object]) -> bool:
     """Whether a loop can go on by itself. It cannot while its thread or task waits for another stream."""
-    return not feed.ended and not feed.unattended and feed.reader not in waiting
+    return feed.state is not ENDED and not feed.unattended and feed.reader not in waiting
 
 
 def stop_waiting_for(feed: Feed) -> None:
