@@ -101,66 +101,100 @@ type table struct {
 	rows     int
 	pageRows int
 
-	batch [batchRows]parquet.Row
-	held  int    // the rows of batch that are complete
-	bytes []byte // backs their values
+	batch  []columnBatch
+	column int    // of the next value
+	held   int    // the rows of batch that are complete
+	bytes  []byte // backs their texts
+}
+
+// columnBatch is one column of the rows that the library has yet to get.
+type columnBatch struct {
+	values [batchRows]parquet.Value
+
+	// Making a Value takes longer than writing it. So a text's serves until the text
+	// changes, and each of decimals is made once, to point at its row of units.
+	text     string
+	decimals [batchRows]parquet.Value
+	units    [batchRows][decimalBytes]byte
 }
 
 func newTable(w io.Writer, schema *parquet.Schema, pageRows int) *table {
-	t := &table{out: diverter{w}, pageRows: pageRows}
+	t := &table{out: diverter{w}, pageRows: pageRows, batch: make([]columnBatch, len(schema.Fields()))}
 	t.writer = parquet.NewGenericWriter[any](&t.out, schema, parquet.Compression(newCodec()), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
-		parquet.MaxRowsPerRowGroup(int64(groupPages*pageRows)), parquet.PageBufferSize(20*pageRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
+		parquet.PageBufferSize(20*pageRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
+	for i := range t.batch {
+		c := &t.batch[i]
+		for row := range batchRows {
+			c.decimals[row] = present(parquet.FixedLenByteArrayValue(c.units[row][:]))
+		}
+	}
 	return t
 }
 
-func (t *table) put(v parquet.Value, definition int) {
-	row := t.batch[t.held]
-	t.batch[t.held] = append(row, v.Level(0, definition, len(row)))
+// present marks a value of an optional column as no null.
+func present(v parquet.Value) parquet.Value { return v.Level(0, 1, 0) }
+
+func (t *table) nextColumn() *columnBatch {
+	t.column++
+	return &t.batch[t.column-1]
 }
 
-func (t *table) int(v int64) { t.put(parquet.Int64Value(v), 0) }
+func (t *table) put(v parquet.Value) { t.nextColumn().values[t.held] = v }
+
+func (t *table) int(v int64) { t.put(parquet.Int64Value(v)) }
 
 func (t *table) text(s string) {
+	c := t.nextColumn()
+	if t.held > 0 && s == c.text {
+		c.values[t.held] = c.values[t.held-1]
+		return
+	}
+	c.text = s
 	t.bytes = append(t.bytes, s...)
-	t.put(parquet.ByteArrayValue(t.bytes[len(t.bytes)-len(s):]), 0)
+	c.values[t.held] = parquet.ByteArrayValue(t.bytes[len(t.bytes)-len(s):])
 }
 
 func (t *table) decimals(values []market.Optional) {
-	for i, v := range values {
-		if !v.Known() {
-			t.put(parquet.NullValue(), 0)
+	for i := range values {
+		c := t.nextColumn()
+		if !values[i].Known() {
+			c.values[t.held] = parquet.Value{}
 			continue
 		}
-		if i == 0 || v != values[i-1] {
-			t.bytes, _ = v.OrZero().AppendBinary(t.bytes) // it never fails
-		}
-		t.put(parquet.FixedLenByteArrayValue(t.bytes[len(t.bytes)-decimalBytes:]), 1)
+		_, _ = values[i].OrZero().AppendBinary(c.units[t.held][:0]) // it never fails
+		c.values[t.held] = c.decimals[t.held]
 	}
 }
 
 func (t *table) endRow() error {
 	t.rows++
 	t.held++
+	t.column = 0
 	if t.held < batchRows {
 		return nil
 	}
 	err := t.writeRows()
-	if t.rows%t.pageRows == 0 {
-		for _, column := range t.writer.ColumnWriters() {
-			err = cmp.Or(err, column.Flush())
-		}
+	if t.rows%t.pageRows != 0 {
+		return err
+	}
+	for _, column := range t.writer.ColumnWriters() {
+		err = cmp.Or(err, column.Flush())
+	}
+	if t.rows%(groupPages*t.pageRows) == 0 {
+		err = cmp.Or(err, t.writer.Flush())
 	}
 	return err
 }
 
 func (t *table) writeRows() error {
-	_, err := t.writer.WriteRows(t.batch[:t.held])
-	for i := range t.held {
-		t.batch[i] = t.batch[i][:0]
+	for i, column := range t.writer.ColumnWriters() {
+		if _, err := column.WriteRowValues(t.batch[i].values[:t.held]); err != nil {
+			return err
+		}
 	}
 	t.held = 0
 	t.bytes = t.bytes[:0]
-	return err
+	return nil
 }
 
 func (t *table) entry(e *series.Entry) error {
@@ -172,9 +206,9 @@ func (t *table) entry(e *series.Entry) error {
 	t.decimals(values[:])
 	t.text(e.Flags.String())
 	if e.IsGap() {
-		t.put(parquet.ByteArrayValue([]byte(e.Reason)), 1)
+		t.put(present(parquet.ByteArrayValue([]byte(e.Reason))))
 	} else {
-		t.put(parquet.NullValue(), 0)
+		t.put(parquet.NullValue())
 	}
 	return t.endRow()
 }
