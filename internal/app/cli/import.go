@@ -11,6 +11,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/store/importer"
 	"github.com/tickmux/tickmux/internal/store/tickfile"
@@ -125,9 +126,9 @@ func (f *importFlags) readOptions() (read tickfile.Options, err error) {
 	switch strings.ToLower(f.dateOrder) {
 	case "":
 	case "dmy":
-		read.DateOrder = tickfile.DayFirst
+		read.DateOrder = moment.DayFirst
 	case "mdy":
-		read.DateOrder = tickfile.MonthFirst
+		read.DateOrder = moment.MonthFirst
 	default:
 		return read, usagef("--date-order is dmy or mdy")
 	}
@@ -138,7 +139,7 @@ func (f *importFlags) readOptions() (read tickfile.Options, err error) {
 		}
 	}
 	if f.zone != "" {
-		read.Zone, err = tickfile.ParseZone(f.zone)
+		read.Zone, err = moment.ParseZone(f.zone)
 		if err != nil {
 			return read, usagef("--zone: %w", err)
 		}

@@ -1,7 +1,8 @@
-// Package moment reads dates and times as people type them.
+// Package moment reads dates and times as people type them and files hold them.
 package moment
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -23,9 +24,6 @@ var (
 
 	// A date, then a time of day with its offset, then a zone's name.
 	momentParts = regexp.MustCompile(`^(.*?)(?:(?:^|[ T,]+)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AP]M)?|\d\d? ?[AP]M) ?([+-]\d\d(?::?\d\d)?)?)? ?(Z|UTC|GMT|IST)?$`)
-
-	dateLayouts  = []string{"2006 1 2", "20060102", "2 1 2006", "1 2 2006", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "2Jan2006"}
-	clockLayouts = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM", "3PM"}
 )
 
 // Parse returns the start and end of the day that text names, or twice the
@@ -37,62 +35,41 @@ func Parse(text string, now time.Time) (start, end market.Time, err error) {
 		return market.Time(ms), market.Time(ms), err
 	}
 	parts := momentParts.FindStringSubmatch(text)
-	date := parts[1]
 	clock := strings.ReplaceAll(parts[2], " ", "")
-	offset := strings.ReplaceAll(parts[3], ":", "")
-	name := parts[4]
-	switch {
-	case date == "" && clock == "":
-		return 0, 0, errMoment
-	case offset != "":
-		zoned, err := time.Parse("-0700", (offset + "00")[:5])
-		if err != nil {
-			return 0, 0, errMoment
-		}
-		_, seconds := zoned.Zone()
-		now = now.In(time.FixedZone("", seconds))
-	case name == "IST":
-		now = now.In(calendar.IST())
-	case name != "":
-		now = now.UTC()
+	zone := now.Location()
+	if name := cmp.Or(parts[3], parts[4]); name != "" {
+		zone = FixedZone(name)
 	}
-	day, err := parseDate(date, now)
+	if zone == nil || parts[1] == "" && clock == "" {
+		return 0, 0, errMoment
+	}
+	date, err := parseDate(parts[1], now.In(zone))
 	if err != nil {
 		return 0, 0, err
 	}
-	midnight := market.TimeOf(time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, now.Location()))
-	if clock == "" {
-		return midnight, midnight.Add(24 * time.Hour), nil
+	at, ok := On(date, cmp.Or(clock, "00:00"), zone)
+	switch {
+	case !ok:
+		return 0, 0, errMoment
+	case clock == "":
+		return market.TimeOf(at), market.TimeOf(at.AddDate(0, 0, 1)), nil
 	}
-	for _, layout := range clockLayouts {
-		if t, err := time.Parse(layout, clock); err == nil {
-			start = midnight.Add(t.Sub(t.Truncate(24 * time.Hour)))
-			return start, start, nil
-		}
-	}
-	return 0, 0, errMoment
+	return market.TimeOf(at), market.TimeOf(at), nil
 }
 
-func parseDate(text string, now time.Time) (day time.Time, err error) {
+func parseDate(text string, now time.Time) (time.Time, error) {
 	switch text {
 	case "", "TODAY":
 		return now, nil
 	case "YESTERDAY":
 		return now.AddDate(0, 0, -1), nil
 	}
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" -/.,", r) }), " ")
-	for _, layout := range dateLayouts {
-		t, err := time.Parse(layout, text)
-		if err != nil {
-			continue
-		}
-		if !day.IsZero() && !day.Equal(t) {
-			return day, fmt.Errorf("the day and month could be either way round: write %s or %s", day.Format(time.DateOnly), t.Format(time.DateOnly))
-		}
-		day = t
+	dates := Dates(text, EitherOrder)
+	switch len(dates) {
+	case 0:
+		return time.Time{}, errMoment
+	case 1:
+		return dates[0], nil
 	}
-	if day.IsZero() {
-		return day, errMoment
-	}
-	return day, nil
+	return time.Time{}, fmt.Errorf("the day and month could be either way round: write %s or %s", dates[0].Format(time.DateOnly), dates[1].Format(time.DateOnly))
 }

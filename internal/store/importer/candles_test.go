@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/internal/store/importer"
 	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
@@ -110,7 +111,7 @@ func TestCandlesMakeOnlyTheTimeframesThatTheyFit(t *testing.T) {
 
 func TestDailyCandlesNeedNoTimeOfDay(t *testing.T) {
 	dir, opts := t.TempDir(), candlesOf(market.Day1)
-	opts.Read.DateOrder = tickfile.DayFirst
+	opts.Read.DateOrder = moment.DayFirst
 	mustRunWith(t, dir, opts, write(t, candleHeader+"02/01/1997,5,6,4,5,10\n1797897600,5,6,4,5,20\n23-Dec-2026,5,6,4,5,30\n"))
 	var starts []market.Time
 	for _, bar := range read(t, open(t, dir), made, market.Day1) {

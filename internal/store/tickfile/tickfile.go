@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -21,20 +22,11 @@ type Options struct {
 	// the instrument.
 	Symbol string
 
-	Date      time.Time      // of times that have none
-	DateOrder DateOrder      // of dates such as 01/02/2026
-	Zone      *time.Location // of times that name none; nil is India's
-	Shift     time.Duration  // added to every time
+	Date      time.Time        // of times that have none
+	DateOrder moment.DateOrder // of dates such as 01/02/2026
+	Zone      *time.Location   // of times that name none; nil is India's
+	Shift     time.Duration    // added to every time
 }
-
-// DateOrder says whether the day or the month comes first in a date.
-type DateOrder uint8
-
-// The orders. With none, a date is refused if it can be read in both.
-const (
-	DayFirst DateOrder = iota + 1
-	MonthFirst
-)
 
 // Tick is one row. Time is the venue's stamp and Volume its running total. Last
 // is unknown in a row that brings only volume.

@@ -3,13 +3,14 @@ package tickfile
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/india/moment"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -23,7 +24,6 @@ var (
 	ErrNoDate    = errors.New("a time of day with no date: add one, as in --date 2026-12-23")
 	ErrNoSeconds = errors.New("a tick's time needs seconds: export it again from the original")
 	ErrNoClock   = errors.New("a date with no time of day: for daily candles, add --tf 1d")
-	ErrZone      = errors.New("not a zone: use a name such as UTC or Asia/Kolkata, or an offset such as +05:30")
 )
 
 // precision is how much of a time must be written.
@@ -170,15 +170,7 @@ func (t *times) parseMinute(text minuteText) (int64, error) {
 		return 0, ErrTime
 	}
 	halfDay, zoneName := after[1], after[2]
-	layout := "15:04"
-	if halfDay != "" {
-		layout = "3:04PM"
-	}
-	clock, err := time.Parse(layout, text.before[cut:]+halfDay)
-	if err != nil {
-		return 0, ErrTime
-	}
-	zone := fixedZone(zoneName)
+	zone := moment.FixedZone(zoneName)
 	if zoneName == "" {
 		zone = t.zone
 		t.zoneless = true
@@ -186,7 +178,11 @@ func (t *times) parseMinute(text minuteText) (int64, error) {
 	if zone == nil {
 		return 0, ErrTime
 	}
-	return time.Date(day.Year(), day.Month(), day.Day(), clock.Hour(), clock.Minute(), 0, 0, zone).Unix(), nil
+	minute, ok := moment.On(day, text.before[cut:]+halfDay, zone)
+	if !ok {
+		return 0, ErrTime
+	}
+	return minute.Unix(), nil
 }
 
 // dayOf returns the day of a time, which may have come with no date.
@@ -200,62 +196,18 @@ func (t *times) dayOf(date string) (time.Time, error) {
 	return t.opts.Date, nil
 }
 
-var (
-	dateLayouts = []string{
-		"2006-1-2", "20060102", "2-Jan-2006", "2-Jan-06", "2Jan2006", "2-January-2006",
-		"Jan-2-2006", "January-2-2006", "Mon-Jan-2-2006", "Mon-2-Jan-2006",
-	}
-	dateBreaks = strings.NewReplacer(", ", "-", "/", "-", ".", "-", " ", "-")
-)
-
 // ParseDate reads a date. If the day and the month could swap, the options decide.
 func ParseDate(text string, opts Options) (time.Time, error) {
-	text = dateBreaks.Replace(strings.Trim(text, " ,"))
-	for _, layout := range dateLayouts {
-		if day, err := time.Parse(layout, text); err == nil {
-			return day, nil
-		}
-	}
-	dayFirst, dayErr := time.Parse("2-1-2006", text)
-	monthFirst, monthErr := time.Parse("1-2-2006", text)
-	isDayFirst := dayErr == nil && opts.DateOrder != MonthFirst
-	isMonthFirst := monthErr == nil && opts.DateOrder != DayFirst
+	dates := moment.Dates(text, opts.DateOrder)
 	switch {
-	case isDayFirst && (!isMonthFirst || dayFirst.Equal(monthFirst) || dayFirst.Equal(opts.Date)):
-		return dayFirst, nil
-	case isMonthFirst && (!isDayFirst || monthFirst.Equal(opts.Date)):
-		return monthFirst, nil
-	case isDayFirst:
-		return time.Time{}, ErrDayMonth
+	case len(dates) == 0:
+		return time.Time{}, ErrTime
+	case len(dates) == 1:
+		return dates[0], nil
+	case slices.ContainsFunc(dates, opts.Date.Equal):
+		return opts.Date, nil
 	}
-	return time.Time{}, ErrTime
-}
-
-// fixedZone returns the zone that follows a time, or nil if it is none.
-func fixedZone(text string) *time.Location {
-	if text == "IST" {
-		return calendar.IST()
-	}
-	offset := strings.TrimPrefix(strings.TrimPrefix(text, "GMT"), "UTC")
-	for _, layout := range []string{"", "Z07:00", "Z0700", "Z07"} {
-		if at, err := time.Parse(layout, offset); err == nil {
-			_, seconds := at.Zone()
-			return time.FixedZone(text, seconds)
-		}
-	}
-	return nil
-}
-
-// ParseZone reads a zone's name or offset.
-func ParseZone(text string) (*time.Location, error) {
-	if zone := fixedZone(strings.ToUpper(text)); zone != nil {
-		return zone, nil
-	}
-	zone, err := time.LoadLocation(text)
-	if err != nil {
-		return nil, fmt.Errorf("%.40q is %w", text, ErrZone)
-	}
-	return zone, nil
+	return time.Time{}, ErrDayMonth
 }
 
 // Zoneless reports whether any time so far has named no zone.
