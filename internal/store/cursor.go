@@ -114,45 +114,51 @@ func (c *cursor) readStored() (entries []series.Entry, horizon market.Time, err 
 	return entries, horizon, err
 }
 
+// readFiles reads the files of a partition, oldest first. It stops the horizon where
+// one of them has no more for now, which keeps later ones from being read too soon.
 func (c *cursor) readFiles(paths []string, until market.Time) (entries []series.Entry, horizon market.Time, err error) {
 	horizon = until
-	for _, path := range paths {
-		found, err := c.readFile(path, horizon)
+	for i, path := range paths {
+		found, more, err := c.readFile(path, horizon)
 		if err != nil {
 			return nil, 0, err
 		}
-		if len(found) > 0 {
-			horizon = found[len(found)-1].End
-			entries = append(found, entries...)
+		if len(found) == 0 {
+			continue
 		}
+		if more || i < len(paths)-1 {
+			horizon = found[len(found)-1].End
+		}
+		entries = append(found, entries...)
 	}
 	return entries, horizon, nil
 }
 
-// readFile returns a file's next few entries that end by the horizon.
-func (c *cursor) readFile(path string, horizon market.Time) (found []series.Entry, err error) {
+// readFile returns a file's next few entries that end by the horizon, and whether it may have more of the series.
+func (c *cursor) readFile(path string, horizon market.Time) (found []series.Entry, more bool, err error) {
 	file, err := c.reader.footers.open(path, openSealed)
 	if err == nil {
 		if file.LastEnd <= c.after || file.FirstEnd > horizon {
-			return nil, nil
+			return nil, false, nil
 		}
 		found, err = c.reader.scans.nextInto(c.spare, file, c.id, c.after, horizon)
 		if len(found) > 0 {
 			c.spare = nil
+			more = file.goesOn(c.id, c.after)
 		}
 	}
 	if err == nil && !c.mended[path] {
 		err = file.flaw()
 	}
 	if _, damaged := errors.AsType[*DamageError](err); !damaged || !c.mended[path] {
-		return found, err
+		return found, more, err
 	}
 	c.damage = err
 	gap, err := c.gapFor(path, file)
 	if len(gap) == 0 || gap[0].End <= c.after || gap[0].End > horizon {
-		return nil, err
+		return nil, false, err
 	}
-	return slices.Clone(gap), nil
+	return slices.Clone(gap), true, nil
 }
 
 // gapFor returns the gap, if any, for the block that the cursor cannot read.

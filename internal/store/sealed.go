@@ -151,6 +151,12 @@ func (f *sealedFile) blockAfter(id seriesID, after market.Time) int {
 	return sort.Search(len(f.Blocks), func(i int) bool { return f.Blocks[i].compare(key) > 0 })
 }
 
+// goesOn reports whether a series may have entries in a later block than blockAfter's.
+func (f *sealedFile) goesOn(id seriesID, after market.Time) bool {
+	i := f.blockAfter(id, after)
+	return i+1 < len(f.Blocks) && f.Blocks[i].seriesID == id
+}
+
 // next returns the first few entries of a series with after < End <= until.
 func (f *sealedFile) next(id seriesID, after, until market.Time) ([]series.Entry, error) {
 	return f.nextInto(nil, id, after, until)
