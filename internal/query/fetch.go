@@ -26,21 +26,14 @@ var errStopped = errors.New("the caller wants no more")
 
 // Fetch yields a period's entries, oldest first: those that are stored, and the
 // venue's candles, flagged backfill, where none was seen whole. Trading time that
-// neither has is a gap. It holds runEntries at a time, or one page where a venue is
-// needed. p.After must be set, and offline p.Until too.
+// neither has is a gap. It holds runEntries at a time and as many read ahead, or one page
+// where a venue is needed. p.After must be set, and offline p.Until too.
 func (s *Service) Fetch(ctx context.Context, p Period) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		send := func(entries []series.Entry) error {
-			for _, e := range entries {
-				if !yield(e, nil) {
-					return errStopped
-				}
-			}
-			return nil
-		}
+		f := &fetching{Service: s, yield: yield}
 		var flaw error
 		for page := range s.pages(p) {
-			err := s.fetchPage(ctx, page, send)
+			err := f.page(ctx, page)
 			if errors.Is(err, errStopped) {
 				return
 			}
@@ -80,21 +73,38 @@ func (p Period) intervals(schedule *calendar.Schedule) (whole span) {
 	return whole
 }
 
-func (s *Service) fetchPage(ctx context.Context, p Period, send func([]series.Entry) error) error {
-	schedule := s.hours(p.Symbol)
-	stored := s.Stored()
+// fetching is one Fetch.
+type fetching struct {
+	*Service
+	yield func(series.Entry, error) bool
+	spare []series.Entry // the memory that the last page used
+}
+
+func (f *fetching) send(entries []series.Entry) error {
+	for _, e := range entries {
+		if !f.yield(e, nil) {
+			return errStopped
+		}
+	}
+	return nil
+}
+
+func (f *fetching) page(ctx context.Context, p Period) error {
+	schedule := f.hours(p.Symbol)
+	stored := f.Stored()
 	known := accountedFor(ctx, stored, p, schedule)
 	whole := p.intervals(schedule)
-	var entries []series.Entry
+	entries := f.spare[:0]
 	var damage error
 	hasHoles := false
-	for e, err := range withoutDisproved(readWithLastGap(ctx, stored, p)) {
+	read := func(ctx context.Context) iter.Seq2[series.Entry, error] { return readWithLastGap(ctx, stored, p) }
+	for e, err := range withoutDisproved(readAhead(ctx, read)) {
 		switch {
-		case IsDamage(err):
+		case err != nil && !IsDamage(err):
+			return err
+		case err != nil:
 			damage = err
 			continue
-		case err != nil:
-			return err
 		case e.IsGap() && (e.Start < whole.start || e.End > p.Until):
 			entries = append(entries, p.gap(max(e.Start, whole.start), min(e.End, p.Until), e.Reason))
 		default:
@@ -109,19 +119,20 @@ func (s *Service) fetchPage(ctx context.Context, p Period, send func([]series.En
 		if hasHoles {
 			continue
 		}
-		if err := send(run); err != nil {
+		if err := f.send(run); err != nil {
 			return err
 		}
 		entries = entries[:0]
 		whole.start = e.End
 	}
-	whole.end, _ = schedule.Interval(p.Timeframe, s.settled(p.Timeframe, p.Until))
+	f.spare = entries
+	whole.end, _ = schedule.Interval(p.Timeframe, f.settled(p.Timeframe, p.Until))
 	entries, holes := known.label(entries, whole)
 	var incomplete error
 	if len(holes) > 0 {
-		entries, incomplete = s.fill(ctx, p, entries, holes, whole)
+		entries, incomplete = f.fill(ctx, p, entries, holes, whole)
 	}
-	return cmp.Or(send(entries), incomplete, damage)
+	return cmp.Or(f.send(entries), incomplete, damage)
 }
 
 // fill puts the venue's candles into the holes among the entries of a span.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
@@ -77,8 +78,8 @@ func union(list, more []span) []span {
 
 // overlapping returns the range of list that shares some time with [start, end).
 func overlapping(list []span, start, end market.Time) (from, to int) {
-	from, _ = slices.BinarySearchFunc(list, start+1, func(s span, t market.Time) int { return cmp.Compare(s.end, t) })
-	to, _ = slices.BinarySearchFunc(list, end, func(s span, t market.Time) int { return cmp.Compare(s.start, t) })
+	from = sort.Search(len(list), func(i int) bool { return list[i].end > start })
+	to = sort.Search(len(list), func(i int) bool { return list[i].start >= end })
 	return from, max(from, to)
 }
 

@@ -50,6 +50,7 @@ func (p *patch) extent() (all span) {
 
 // apply puts the bars into a series, and cuts its gaps down to what is still unknown.
 func (p *patch) apply(entries []series.Entry) (patched []series.Entry) {
+	patched = make([]series.Entry, 0, len(entries)+len(p.bars))
 	replaced := map[market.Time]bool{}
 	for _, b := range p.bars {
 		patched = append(patched, series.Entry{Bar: b})

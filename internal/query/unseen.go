@@ -54,23 +54,40 @@ func accountedFor(ctx context.Context, stored store.Merged, p Period, schedule *
 // label adds gaps to the entries of a span for the trading time of which the store says
 // nothing. It also returns the intervals that were not seen whole.
 func (a account) label(entries []series.Entry, whole span) (all []series.Entry, holes []span) {
-	all = make([]series.Entry, 0, len(entries))
-	addUnseen := func(from, to market.Time) {
-		if from >= to {
-			return
-		}
+	all = slices.Clip(entries) // so that the first gap makes a copy
+	addUnseen := func(from, to market.Time, following int) {
 		if s := a.unseen(span{start: from, end: to}); s.start < s.end && a.schedule.NextOpen(s.start) < s.end {
-			all = append(all, a.gap(s.start, s.end, market.GapUnsubscribed))
+			all = slices.Insert(all, len(all)-following, a.gap(s.start, s.end, market.GapUnsubscribed))
 		}
 	}
 	from := whole.start
-	for _, e := range entries {
-		addUnseen(from, min(e.Start, whole.end))
-		all = append(all, e)
-		from = e.End
+	for i := range entries {
+		if to := min(entries[i].Start, whole.end); from < to {
+			addUnseen(from, to, len(entries)-i)
+		}
+		from = entries[i].End
 	}
-	addUnseen(from, whole.end)
-	return all, missing(intervalsIn(a.schedule, a.Timeframe, whole), all, span{start: 0, end: store.Forever})
+	if from < whole.end {
+		addUnseen(from, whole.end, 0)
+	}
+	return all, a.holesIn(all, whole)
+}
+
+// holesIn returns the intervals of a span that were not seen whole. Only a gap or
+// a partial bar makes one, so it looks at the days from the first of those to the last.
+func (a account) holesIn(entries []series.Entry, whole span) []span {
+	flawed := span{start: store.Forever}
+	for i := range entries {
+		if e := &entries[i]; e.IsGap() || e.Flags.Has(market.Partial) {
+			flawed.start = min(flawed.start, e.Start)
+			flawed.end = max(flawed.end, e.End)
+		}
+	}
+	if flawed.end == 0 {
+		return nil
+	}
+	days := span{start: max(whole.start, a.schedule.Day(flawed.start).Start), end: min(whole.end, a.schedule.Day(flawed.end).End)}
+	return missing(intervalsIn(a.schedule, a.Timeframe, days), entries, span{start: 0, end: store.Forever})
 }
 
 // unseen returns the part of a span with no entries that the store does not account for.
