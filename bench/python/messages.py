@@ -7,7 +7,6 @@ import random
 import struct
 from base64 import b64encode
 from collections.abc import Iterator
-from math import nan
 from typing import Any
 
 SYMBOLS = [f"NSE.STOCK{n}-EQ" for n in range(500)]
@@ -47,10 +46,17 @@ def columns(sent: list[bytes]) -> Iterator[bytes]:
     """Pack one series' bars, for a client that asks for that."""
     for at in range(0, len(sent), COLUMN_ROWS):
         run = list(map(json.loads, sent[at : at + COLUMN_ROWS]))
-        n = len(run)
-        values = [bar[key] for key in ("start", "end", *"ohlcv") for bar in run] + [nan] * n + [0] * n
-        data = b64encode(struct.pack(f"<{2 * n}q{6 * n}d{n}H", *values)).decode()
-        yield encode(t="columns", id=run[0]["id"], s=run[0]["s"], tf=run[0]["tf"], n=n, data=data)
+        fields = {key: column([bar[key] for bar in run], 0) for key in ("start", "end")}
+        fields |= {key: column([round(100 * bar[key]) for bar in run], 2) for key in "ohlcv"}
+        first = run[0]
+        yield encode(t="columns", id=first["id"], s=first["s"], tf=first["tf"], n=len(run), **fields, f={"data": ""})
+
+
+def column(numbers: list[int], places: int) -> dict[str, Any]:
+    base = min(numbers)
+    code = "H" if max(numbers) - base < 1 << 16 else "I"
+    data = struct.pack(f"<{len(numbers)}{code}", *(number - base for number in numbers))
+    return {"data": b64encode(data).decode(), "base": base, "places": places}
 
 
 def ticks(count: int) -> Iterator[bytes]:

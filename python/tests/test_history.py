@@ -31,10 +31,22 @@ INDIAN_MIDNIGHT = MIDNIGHT - 5 * HOUR - HOUR // 2
 def columns(request, symbol, minutes, tf="1m", oi=nan, flags=0, **extra):
     """A bar's volume is the minute at which it ends."""
     n = len(minutes)
-    values = [60_000 * (m - 1) for m in minutes] + [60_000 * m for m in minutes]
-    values += [1.5] * n + [3] * n + [1] * n + [2] * n + list(minutes) + [oi] * n + [flags] * n
-    data = b64encode(struct.pack(f"<{2 * n}q{6 * n}d{n}H", *values)).decode()
-    return frame("columns", id=request["id"], s=symbol, tf=tf, n=n, data=data, **extra)
+
+    def packed(code, values, **members):
+        return {"data": b64encode(struct.pack(f"<{n}{code}", *values)).decode(), **members}
+
+    fields = {
+        "start": packed("I", [60_000 * m for m in minutes], base=-60_000),
+        "end": packed("d", [60_000 * m for m in minutes]),
+        "o": packed("B", [50] * n, base=100, places=2),
+        "h": packed("d", [3] * n),
+        "l": packed("d", [1] * n),
+        "c": {"data": "", "base": 200, "places": 2},
+        "v": packed("H", minutes),
+        "oi": packed("d", [oi] * n),
+        "f": packed("B", [flags] * n),
+    }
+    return frame("columns", id=request["id"], s=symbol, tf=tf, n=n, **fields, **extra)
 
 
 def end(request, **members):

@@ -28,9 +28,9 @@ type historyReply struct {
 	hub  *Hub
 	conn *server.Conn
 
-	chunk []byte
-	run   []series.Entry // bars for the next frame of columns
-	end   wire.History
+	chunk   []byte
+	columns wire.ColumnEncoder
+	end     wire.History
 }
 
 func (h *Hub) history(ctx context.Context, c *client, r *wire.HistoryRequest) {
@@ -192,11 +192,11 @@ func (p *historyReply) noteIncomplete(name market.Symbol, err error) {
 
 func (p *historyReply) add(e *series.Entry) {
 	inColumns := p.Columns && !e.IsGap()
-	if len(p.run) > 0 && (!inColumns || len(p.run) == columnRows || keyOf(&p.run[0]) != keyOf(e) || p.run[0].Contract != e.Contract) {
+	if !inColumns || p.columns.Len() == columnRows || !p.columns.Takes(&e.Bar) {
 		p.endRun()
 	}
 	if inColumns {
-		p.run = append(p.run, *e)
+		p.columns.Add(&e.Bar)
 	} else {
 		p.chunk = wire.AppendPast(p.chunk, e, p.ID)
 	}
@@ -205,12 +205,7 @@ func (p *historyReply) add(e *series.Entry) {
 	}
 }
 
-func (p *historyReply) endRun() {
-	if len(p.run) > 0 {
-		p.chunk = wire.AppendColumns(p.chunk, p.ID, p.run)
-		p.run = p.run[:0]
-	}
-}
+func (p *historyReply) endRun() { p.chunk = p.columns.Flush(p.chunk, p.ID) }
 
 func (p *historyReply) flush() {
 	if p.conn.CheckOrigin(p.hub.knownOrigin()) {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
 	"strings"
 	"testing"
 	"time"
@@ -30,11 +29,14 @@ func TestARangeOfBarsIsFetchedWithNothingHeld(t *testing.T) {
 		}
 
 		packed := last[wire.Columns](ask(twoDays + `,"columns":true`))
-		value := func(column, row int) uint64 {
-			return binary.LittleEndian.Uint64(packed.Data[8*(column*packed.Count+row):])
+		if packed.Count != len(bars) || len(packed.End.Data) != 4*len(bars) {
+			t.Fatalf("the columns have %d bars, with ends of %d bytes", packed.Count, len(packed.End.Data))
 		}
 		for row, frame := range bars {
-			if bar := wiretest.Decode[event](t, frame); market.Time(value(1, row)) != bar.End || math.Float64frombits(value(5, row)) != bar.Close.Float64() {
+			bar := wiretest.Decode[event](t, frame)
+			end := packed.End.Base + int64(binary.LittleEndian.Uint32(packed.End.Data[4*row:]))
+			paise := packed.Close.Base + int64(binary.LittleEndian.Uint16(packed.Close.Data[2*row:]))
+			if market.Time(end) != bar.End || market.NewDecimal(paise, packed.Close.Places) != bar.Close {
 				t.Fatalf("row %d of the columns is not %s", row, frame)
 			}
 		}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ._dates import zone_of
 from ._events import Bar, Chain, Leg
 from ._history import BarRange, History
-from ._spool import LAYOUT, Columns
+from ._spool import KEYS, Columns
 from ._wire import EPOCH, FLAGS
 
 if TYPE_CHECKING:
@@ -59,21 +59,32 @@ def _of_bars(bars: list[Bar[Any]]) -> pandas.DataFrame:
 
 
 def _of_columns(runs: list[Columns]) -> pandas.DataFrame:
-    import numpy
     import pandas
 
-    pieces = [run.split() for run in runs]
-    columns: dict[str, Any] = {
-        name: numpy.concatenate([numpy.frombuffer(piece[name], "<" + code) for piece in pieces])
-        for name, code in LAYOUT.items()
-    }
+    columns: dict[str, Any] = {name: _numbers(runs, name) for name in KEYS}
     times = pandas.DatetimeIndex([EPOCH]).dtype  # in the unit that this pandas gives to a datetime
     for name in "start", "end":
-        columns[name] = pandas.DatetimeIndex(columns[name].view("M8[ms]").astype(times.base), tz="UTC")
-    columns["flags"] = pandas.Index(["|".join(flags) for flags in FLAGS]).take(columns["flags"] % len(FLAGS))
+        columns[name] = pandas.DatetimeIndex(columns[name].astype("i8").view("M8[ms]").astype(times.base), tz="UTC")
+    columns["flags"] = pandas.Index(["|".join(flags) for flags in FLAGS]).take(columns["flags"].astype("u2") % len(FLAGS))
     for name in "symbol", *_labels_of(runs):
         columns[name] = pandas.Index([getattr(run, name) for run in runs]).repeat([run.length for run in runs])
     return _arrange(columns, {run.symbol for run in runs})
+
+
+def _numbers(runs: list[Columns], name: str) -> Any:
+    """Return one field of all the bars as an array of floats."""
+    import numpy
+
+    numbers = numpy.empty(sum(run.length for run in runs))
+    rest = numbers
+    for run in runs:
+        column = run.fields[name]
+        part = rest[: run.length]
+        rest = rest[run.length :]
+        part[:] = numpy.frombuffer(column.data, "<" + column.code) if column.code else 0
+        part += column.base
+        part /= column.scale
+    return numbers
 
 
 def _labels_of(bars: list[Bar[Any]] | list[Columns]) -> list[str]:

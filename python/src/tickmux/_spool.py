@@ -11,7 +11,7 @@ import threading
 import weakref
 from binascii import a2b_base64
 from itertools import groupby
-from math import isnan
+from math import isnan, nan
 from operator import attrgetter
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
@@ -22,19 +22,44 @@ from ._wire import EPOCH, FLAGS, Message, from_millis
 
 IN_MEMORY = 1 << 20  # bytes
 
-# The columns on the wire, each with its type as struct and numpy both spell it.
-LAYOUT = {
-    "start": "q",
-    "end": "q",
-    "open": "d",
-    "high": "d",
-    "low": "d",
-    "close": "d",
-    "volume": "d",
-    "oi": "d",
-    "flags": "H",
+# The key of each of a Bar's fields in a message of columns.
+KEYS = {
+    "start": "start",
+    "end": "end",
+    "open": "o",
+    "high": "h",
+    "low": "l",
+    "close": "c",
+    "volume": "v",
+    "oi": "oi",
+    "flags": "f",
 }
-_ROW_BYTES = struct.calcsize("<" + "".join(LAYOUT.values()))
+_CODES = {0: "", 1: "B", 2: "H", 4: "I", 8: "d"}  # by width, as struct and numpy both spell them
+
+
+class Column(NamedTuple):
+    """Some numbers, each of which is (base + x) / scale. data has every x, unless all are 0."""
+
+    base: float
+    scale: int
+    code: str
+    data: bytes
+
+    @classmethod
+    def of(cls, m: Message | None, length: int) -> Column:
+        if m is None:
+            return cls(nan, 1, "", b"")
+        data = a2b_base64(m["data"])
+        width, rest = divmod(len(data), max(length, 1))
+        if rest or width not in _CODES:
+            raise ValueError(f"{len(data)} bytes are not {length} numbers")
+        return cls(float(m.get("base", 0)), 10 ** m.get("places", 0), _CODES[width], data)
+
+    def numbers(self, length: int) -> list[float]:
+        base, scale, code, data = self
+        if not code:
+            return [base / scale] * length
+        return [(base + x) / scale for x in struct.unpack(f"<{length}{code}", data)]
 
 
 class Columns(NamedTuple):
@@ -44,27 +69,15 @@ class Columns(NamedTuple):
     tf: str
     contract: str | None
     length: int
-    data: bytes
+    fields: dict[str, Column]
 
     @classmethod
     def of(cls, m: Message) -> Columns:
-        columns = cls(m["s"], m["tf"], m.get("contract"), m["n"], a2b_base64(m["data"]))
-        if len(columns.data) != columns.length * _ROW_BYTES:
-            raise ValueError(f"{len(columns.data)} bytes are not {columns.length} bars")
-        return columns
-
-    def split(self) -> dict[str, memoryview]:
-        """Return the bytes of each column."""
-        rest = memoryview(self.data)
-        columns = {}
-        for name, code in LAYOUT.items():
-            size = self.length * struct.calcsize(code)
-            columns[name] = rest[:size]
-            rest = rest[size:]
-        return columns
+        fields = {name: Column.of(m.get(key), m["n"]) for name, key in KEYS.items()}
+        return cls(m["s"], m["tf"], m.get("contract"), m["n"], fields)
 
     def bars(self) -> list[Bar[float]]:
-        columns = [struct.unpack(f"<{self.length}{LAYOUT[name]}", data) for name, data in self.split().items()]
+        columns = [column.numbers(self.length) for column in self.fields.values()]
         bars = []
         last_end = None
         end_time = EPOCH
@@ -72,11 +85,11 @@ class Columns(NamedTuple):
             bar = BarDraft()
             bar.symbol = self.symbol
             bar.tf = self.tf
-            bar.start = end_time if start == last_end else from_millis(start)
-            bar.end = end_time = from_millis(end)
+            bar.start = end_time if start == last_end else from_millis(int(start))
+            bar.end = end_time = from_millis(int(end))
             bar.open, bar.high, bar.low, bar.close, bar.volume = prices
             bar.oi = None if isnan(oi) else oi
-            bar.flags = FLAGS[flags % len(FLAGS)]
+            bar.flags = FLAGS[int(flags) % len(FLAGS)]
             bar.past = True
             bar.contract = self.contract
             bar.__class__ = Bar
