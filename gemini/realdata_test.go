@@ -16,16 +16,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tickmux/tickmux/gemini"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/market"
 )
 
-// captures returns the content of the captured files that match pattern.
-func captures(t *testing.T, pattern string) (contents []string) {
-	root := os.Getenv("TICKMUX_REAL_DATA")
-	if root == "" {
-		t.Skip("TICKMUX_REAL_DATA is not set")
-	}
-	for _, path := range must(filepath.Glob(filepath.Join(root, "gemini", pattern))) {
+// captured returns the content of the captured files that match pattern.
+func captured(t *testing.T, pattern string) (contents []string) {
+	for _, path := range must(filepath.Glob(captures.Path(t, "gemini/"+pattern))) {
 		contents = append(contents, string(must(os.ReadFile(path))))
 	}
 	if len(contents) == 0 {
@@ -60,7 +57,7 @@ func through[T any](v *venue, s *gemini.Stream[T], frame string) T {
 }
 
 func TestRealBooksAgreeWithTheirTickers(t *testing.T) {
-	frames := slices.Collect(strings.Lines(captures(t, "wire/books_and_trades.jsonl")[0]))
+	frames := slices.Collect(strings.Lines(captured(t, "wire/books_and_trades.jsonl")[0]))
 	script(t, func(t *testing.T, v *venue) {
 		books, tickers := map[string]*gemini.Book{}, map[string][]gemini.BookTicker{}
 		for _, frame := range frames {
@@ -102,7 +99,7 @@ func TestRealBooksAgreeWithTheirTickers(t *testing.T) {
 }
 
 func TestRealReplies(t *testing.T) {
-	replies := captures(t, "wire/control_replies.jsonl")[0]
+	replies := captured(t, "wire/control_replies.jsonl")[0]
 	script(t, func(t *testing.T, v *venue) {
 		for line := range strings.Lines(replies) {
 			if field(line, "status") == "" {
@@ -125,7 +122,7 @@ func TestRealReplies(t *testing.T) {
 }
 
 func TestRealPredictionAndAccountFrames(t *testing.T) {
-	file, sandbox := captures(t, "wire/prediction_ws.json")[0], captures(t, "wire/balance_update_sandbox.json")[0]
+	file, sandbox := captured(t, "wire/prediction_ws.json")[0], captured(t, "wire/balance_update_sandbox.json")[0]
 	recorded := func(key string) string { return field(field(file, "recorded"), key) }
 	documented := func(key string) string { return field(field(file, "documented"), key) }
 	script(t, func(t *testing.T, v *venue) {
@@ -173,7 +170,7 @@ type conformance struct {
 }
 
 func TestConformanceSubscriptions(t *testing.T) {
-	for _, text := range captures(t, "conformance/websocket/subscriptions/*.json") {
+	for _, text := range captured(t, "conformance/websocket/subscriptions/*.json") {
 		c := parse[conformance](text)
 		speed := map[int]gemini.Speed{100: gemini.Every100ms}[c.Options.IntervalMs]
 		script(t, func(_ *testing.T, v *venue) {
@@ -192,7 +189,7 @@ func TestConformanceSubscriptions(t *testing.T) {
 }
 
 func TestConformanceEvents(t *testing.T) {
-	for _, text := range captures(t, "conformance/websocket/events/*.json") {
+	for _, text := range captured(t, "conformance/websocket/events/*.json") {
 		c := parse[conformance](text)
 		script(t, func(t *testing.T, v *venue) {
 			var got map[string]any
@@ -226,7 +223,7 @@ func TestConformanceEvents(t *testing.T) {
 }
 
 func TestConformanceUpgrade(t *testing.T) {
-	c := parse[conformance](captures(t, "conformance/http/hmac-requests/websocket-upgrade-nonce.json")[0])
+	c := parse[conformance](captured(t, "conformance/http/hmac-requests/websocket-upgrade-nonce.json")[0])
 	header := must(gemini.HMAC(c.Credentials.APIKey, c.Credentials.APISecret)(t.Context()))
 	equal(t, len(header), len(c.Expect.Headers))
 	for _, name := range c.Expect.Headers {
@@ -240,7 +237,7 @@ func TestConformanceUpgrade(t *testing.T) {
 
 // The capture is in a retired protocol, so its changes are rewritten as diffs.
 func TestRealBooksEqualANaiveModel(t *testing.T) {
-	capture := captures(t, "v2/ten_books.txt")[0]
+	capture := captured(t, "v2/ten_books.txt")[0]
 	script(t, func(t *testing.T, v *venue) {
 		books, last := map[string]*gemini.Book{}, map[string]int{}
 		model := map[string]map[market.Decimal]market.Decimal{} // by symbol and side

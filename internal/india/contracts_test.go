@@ -1,11 +1,7 @@
 package india_test
 
 import (
-	"compress/gzip"
 	"errors"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +10,7 @@ import (
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/india/catalog"
 	"github.com/tickmux/tickmux/internal/india/instrument"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -103,26 +100,9 @@ func TestASymbolWithNoSuchContractsIsToldWhichHave(t *testing.T) {
 
 // realSite has the real masters, at a time before any of their contracts expired.
 func realSite(t *testing.T) *site {
-	dir := os.Getenv("TICKMUX_REAL_DATA")
-	if dir == "" {
-		t.Skip("TICKMUX_REAL_DATA is not set")
-	}
 	s := &site{now: at("2025-09-05 10:00"), files: map[string]string{}}
 	for _, name := range []string{"NSE_CM", "BSE_CM", "NSE_FO_cut", "BSE_FO", "NSE_CD", "MCX_COM"} {
-		f, err := os.Open(filepath.Join(dir, "fyers", "masters", name+".csv.gz"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer f.Close()
-		r, err := gzip.NewReader(f)
-		if err != nil {
-			t.Fatal(err)
-		}
-		text, err := io.ReadAll(r)
-		if err != nil {
-			t.Fatal(err)
-		}
-		s.files[strings.TrimSuffix(name, "_cut")+".csv"] = string(text)
+		s.files[strings.TrimSuffix(name, "_cut")+".csv"] = string(captures.Read(t, "fyers/masters/"+name+".csv.gz"))
 	}
 	return s
 }

@@ -3,7 +3,6 @@ package india
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -64,7 +63,6 @@ type ListOptions struct {
 // List joins a broker's instruments to the catalogue. Only the segments that are
 // asked for are held in memory. Its methods may run concurrently.
 type List struct {
-	catalog *catalog.Catalog
 	options ListOptions
 	files   map[catalog.Segment]*daily.File
 }
@@ -75,7 +73,7 @@ func (m *Market) NewList(o ListOptions) *List {
 	for segment, url := range o.URLs {
 		sharing[url] = append(sharing[url], string(segment))
 	}
-	l := &List{catalog: m.Catalog, options: o, files: map[catalog.Segment]*daily.File{}}
+	l := &List{options: o, files: map[catalog.Segment]*daily.File{}}
 	for url, segments := range sharing {
 		slices.Sort(segments)
 		file := daily.New(daily.Source{
@@ -169,23 +167,4 @@ func (l Listing) describes(in catalog.Instrument) bool {
 	sameDay := l.Expiry.Format(time.DateOnly) == instrument.Date(in.Expiry)
 	sameStrike := !in.Kind.IsOption() || l.Strike == in.Strike
 	return root == in.Root && l.Kind == in.Kind && sameDay && sameStrike
-}
-
-// MatchRate returns how many instruments the catalogue has in a segment, and how many
-// of them the broker can serve. It takes seconds for the largest.
-func (l *List) MatchRate(ctx context.Context, segment catalog.Segment) (matched, listed int, err error) {
-	instruments, err := l.catalog.Instruments(ctx, segment)
-	if err != nil {
-		return 0, 0, err
-	}
-	for in := range instruments {
-		listed++
-		_, err := l.Match(ctx, in)
-		if err == nil {
-			matched++
-		} else if _, refused := errors.AsType[*feed.Refusal](err); !refused {
-			return 0, 0, err
-		}
-	}
-	return matched, listed, nil
 }

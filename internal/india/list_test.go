@@ -151,25 +151,29 @@ func TestOnlyACertainMatchIsServed(t *testing.T) {
 	}
 }
 
-func TestAMissIsCheckedInANewerListAndCounted(t *testing.T) {
+func TestAMissIsCheckedInANewerList(t *testing.T) {
 	s := newSite()
 	s.files["list"] = listHeader + "a,nse_fo,1,NIFTY,call,2026-12-29,24000\n"
 	m := s.open(t)
 	list := newList(m)
-	for want := range 2 {
-		matched, listed, err := list.MatchRate(t.Context(), catalog.NSEDerivatives)
-		if matched != want+1 || listed != 5 || err != nil {
-			t.Errorf("matched %d of %d, %v; want %d of 5", matched, listed, err, want+1)
-		}
-		s.files["list"] += "b,nse_fo,3,NIFTY,future,2026-12-29,\n"
-		s.now = s.now.Add(time.Hour)
+	future, err := m.Find(t.Context(), "NSE.NIFTY26DECFUT")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := list.Match(t.Context(), future); !errors.As(err, new(*feed.Refusal)) {
+		t.Errorf("before it was listed, got %v", err)
+	}
+	s.files["list"] += "b,nse_fo,3,NIFTY,future,2026-12-29,\n"
+	s.now = s.now.Add(time.Hour)
+	if listing, err := list.Match(t.Context(), future); listing.ID != "b" {
+		t.Errorf("an hour later, got %+v, %v", listing, err)
 	}
 }
 
 func TestAListThatCannotBeReadIsNoRefusal(t *testing.T) {
 	s := newSite()
 	s.files["list"] = "<html>Back soon</html>"
-	_, _, err := newList(s.open(t)).MatchRate(t.Context(), catalog.NSECash)
+	_, err := newList(s.open(t)).Match(t.Context(), catalog.Instrument{Segment: catalog.NSECash})
 	if _, refused := errors.AsType[*feed.Refusal](err); refused || err == nil {
 		t.Errorf("got %v", err)
 	}

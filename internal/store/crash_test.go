@@ -61,7 +61,7 @@ func kill(t *testing.T, dir string, op, lines int) (safe int) {
 			_ = cmd.Process.Kill()                   // it may have got there first
 		}
 	}
-	if err := cmd.Wait(); err == nil || !strings.Contains(err.Error(), "killed") {
+	if err := cmd.Wait(); cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		t.Fatalf("the victim ended with %v", err)
 	}
 	return safe

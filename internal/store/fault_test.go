@@ -247,7 +247,7 @@ func TestGapsTakeThePlaceOfADamagedFile(t *testing.T) {
 		for range 2 {
 			began := time.Now()
 			_, err := collect(r.Read(t.Context(), sbin, market.Second1, 0, Forever))
-			if err == nil || !strings.Contains(err.Error(), path) || time.Since(began) > 0 {
+			if damage, ok := errors.AsType[*DamageError](err); !ok || damage.Path != path || time.Since(began) > 0 {
 				t.Errorf("with no room for the gaps, a read ended after %v with %v", time.Since(began), err)
 			}
 		}

@@ -16,6 +16,8 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+var errImporting = errors.New("another import or download")
+
 // Import changes a provider, wholly or not at all, while a gateway may be
 // running. What is stored stays unless Replace or SetAside names it: an entry that
 // overlaps a stored one of its series is skipped.
@@ -52,7 +54,7 @@ func BeginImport(dir, provider string, opts Options) (*Import, error) {
 		return nil, err
 	}
 	if !locked {
-		return nil, fmt.Errorf("another import or download into %s is running: wait for it to end", dir)
+		return nil, fmt.Errorf("%w into %s is running: wait for it to end", errImporting, dir)
 	}
 	if err := m.begin(); err != nil {
 		return nil, errors.Join(err, m.lock.Unlock())

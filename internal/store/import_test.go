@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -98,7 +97,7 @@ func TestOneImportAtATime(t *testing.T) {
 	m, err := BeginImport(dir, ImportProvider, Options{})
 	check(t, err)
 	check(t, m.Append(t.Context(), bars(sbin, market.Second1, 0, 5)))
-	if _, _, err := tryImport(dir, nil, nil); err == nil || !strings.Contains(err.Error(), "another import") {
+	if _, _, err := tryImport(dir, nil, nil); !errors.Is(err, errImporting) {
 		t.Errorf("got %v", err)
 	}
 	check(t, m.Close())

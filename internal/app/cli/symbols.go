@@ -1,16 +1,10 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/tickmux/tickmux/client"
-	"github.com/tickmux/tickmux/internal/app/config"
-	"github.com/tickmux/tickmux/market"
 )
 
 func init() { commands = append(commands, symbolsCommand) }
@@ -54,17 +48,4 @@ func searchSymbols(cmd *cobra.Command, words []string) error {
 		cmd.PrintErrf("These are the best %d, and more match: add a word to narrow the search, or list contracts with `tickmux instruments`.\n", len(rows))
 	}
 	return err
-}
-
-// withSuggestion returns the gateway's own rejection of a bare name such as SBIN, which
-// says what may have been meant. A stream rejects it without asking.
-func withSuggestion(cmd *cobra.Command, socket config.Path, rejection *client.RejectedError) *client.RejectedError {
-	if _, err := market.ParseSymbol(rejection.Symbol); err == nil {
-		return rejection
-	}
-	monitor := openMonitor(cmd, socket)
-	defer monitor.Close()
-	_, err := monitor.Instruments(cmd.Context(), rejection.Symbol, client.Contracts{})
-	better, _ := errors.AsType[*client.RejectedError](err)
-	return cmp.Or(better, rejection)
 }

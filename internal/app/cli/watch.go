@@ -118,7 +118,7 @@ func watch(cmd *cobra.Command, symbols []string, f watchFlags) error {
 			cmd.PrintErrln(printable(err.Error()) + "; trying again every minute")
 			continue
 		case isRejection:
-			cmd.PrintErrln(printable(withSuggestion(cmd, conf.Socket, rejection).Error()))
+			cmd.PrintErrln(printable(err.Error()))
 			failed = errors.New("not all that was asked for could be watched")
 			continue
 		case cmd.Context().Err() != nil:

@@ -17,6 +17,7 @@ import (
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/internal/venue"
 	"github.com/tickmux/tickmux/internal/venue/drivers"
@@ -141,10 +142,7 @@ func TestBarsAndGapsOfAPlayedFileAddUp(t *testing.T) {
 }
 
 func TestBarsAndGapsOfRealFilesAddUp(t *testing.T) {
-	root := os.Getenv("TICKMUX_REAL_DATA")
-	if root == "" {
-		t.Skip("TICKMUX_REAL_DATA does not name a folder of captures")
-	}
+	root := captures.Path(t, ".")
 	text, err := os.ReadFile(filepath.Join(root, "fyers", "expected_volume.csv"))
 	check(t, err)
 	expected, err := csv.NewReader(strings.NewReader(string(text))).ReadAll()

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -21,6 +22,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/india/daily"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/market"
 )
@@ -106,15 +108,21 @@ func (s *site) expectFetched(t *testing.T, want ...string) {
 	s.fetched = nil
 }
 
+// expectFind checks the end of what Find gives: "SEGMENT|TOKEN", or the kind of its error.
 func expectFind(t *testing.T, c *Catalog, symbol market.Symbol, want string) {
 	t.Helper()
 	in, err := c.Find(t.Context(), symbol)
 	got := string(in.Segment) + "|" + in.Token
-	if err != nil {
-		got = err.Error()
+	switch unlisted, isUnlisted := errors.AsType[*NotListedError](err); {
+	case isUnlisted:
+		got = "nearest is " + cmp.Or(string(unlisted.Nearest), "none")
+	case errors.Is(err, daily.ErrNotPublished):
+		got = "not published"
+	case err != nil:
+		got = "cannot tell"
 	}
 	if !strings.HasSuffix(got, want) {
-		t.Errorf("%s: got %q, want %q", symbol, got, want)
+		t.Errorf("%s: got %q (%v), want %q", symbol, got, err, want)
 	}
 }
 
@@ -132,15 +140,15 @@ func TestFindDownloadsOnlyWhatItNeeds(t *testing.T) {
 			{"NSE.NIFTYAUTO-INDEX", "nse_cm|Nifty Auto", []string{indexNamesFile}},
 			{"NSE.NIFTY50-INDEX", "nse_cm|Nifty Fifty", nil},
 			{"NSE.NEW ONE-INDEX", "nse_cm|NEW ONE", nil},
-			{"NSE.SBIN", "did you mean NSE.SBIN-EQ?", nil},
-			{"NSE.SBNI-EQ", "did you mean NSE.SBIN-EQ?", nil},
-			{"NSE.BAJAJAUTO", "did you mean NSE.BAJAJ-AUTO-EQ?", nil},
-			{"NSE.NOTHINGLIKEIT-EQ", "search with `tickmux symbols`", nil},
+			{"NSE.SBIN", "nearest is NSE.SBIN-EQ", nil},
+			{"NSE.SBNI-EQ", "nearest is NSE.SBIN-EQ", nil},
+			{"NSE.BAJAJAUTO", "nearest is NSE.BAJAJ-AUTO-EQ", nil},
+			{"NSE.NOTHINGLIKEIT-EQ", "nearest is none", nil},
 			{"BSE.SBIN-A", "bse_cm|12", []string{bseCash}},
 			{"NSE.USDINR00107FUT", "cde_fo|12", []string{nseCurrencies}},
 			{"NSE.BAJAJ-AUTO00JANFUT", "nse_fo|21", []string{nseDerivatives}},
-			{"NSE.SBIN00JAN805CE", "did you mean NSE.SBIN00JAN800CE?", []string{nseCommodities}},
-			{"MCX.GOLD00JANFUT", "MCX_COM.csv: HTTP 404", []string{mcxCommodities}},
+			{"NSE.SBIN00JAN805CE", "nearest is NSE.SBIN00JAN800CE", []string{nseCommodities}},
+			{"MCX.GOLD00JANFUT", "not published", []string{mcxCommodities}},
 		} {
 			expectFind(t, c, step.symbol, step.want)
 			s.expectFetched(t, step.fetched...)
@@ -152,11 +160,11 @@ func TestSuggestionsAreRationed(t *testing.T) {
 	withSite(t, func(t *testing.T, s *site) {
 		c := New(s.options)
 		for range 100 {
-			expectFind(t, c, "NSE.SBNI-EQ", "did you mean NSE.SBIN-EQ?")
+			expectFind(t, c, "NSE.SBNI-EQ", "nearest is NSE.SBIN-EQ")
 		}
-		expectFind(t, c, "NSE.SBNI-EQ", "search with `tickmux symbols`")
+		expectFind(t, c, "NSE.SBNI-EQ", "nearest is none")
 		time.Sleep(time.Second)
-		expectFind(t, c, "NSE.SBNI-EQ", "did you mean NSE.SBIN-EQ?")
+		expectFind(t, c, "NSE.SBNI-EQ", "nearest is NSE.SBIN-EQ")
 	})
 }
 
@@ -209,7 +217,7 @@ func TestFailureWithNoCopyIsNotAnUnknownSymbol(t *testing.T) {
 	withSite(t, func(t *testing.T, s *site) {
 		c := New(s.options)
 		s.set(bseCash, "")
-		expectFind(t, c, "BSE.SBIN-A", "cannot download the symbol master BSE_CM.csv: HTTP 503")
+		expectFind(t, c, "BSE.SBIN-A", "cannot tell")
 		s.set(bseCash, line("12100000007", "", "BSE:SBIN-A"))
 		time.Sleep(daily.RetryAfter)
 		expectFind(t, c, "BSE.SBIN-A", "|7")
@@ -298,15 +306,12 @@ func TestSearch(t *testing.T) {
 }
 
 func TestRealMastersLoadWhole(t *testing.T) {
-	dir := os.Getenv("TICKMUX_REAL_DATA")
-	if dir == "" {
-		t.Skip("TICKMUX_REAL_DATA is not set")
+	files := map[string]string{}
+	for _, name := range []string{nseCash, bseCash, bseDerivatives, nseCurrencies, mcxCommodities} {
+		files[name] = string(captures.Read(t, "fyers/masters/"+name+".gz"))
 	}
 	withSite(t, func(t *testing.T, s *site) {
-		s.files = map[string]string{}
-		for _, name := range []string{nseCash, bseCash, bseDerivatives, nseCurrencies, mcxCommodities} {
-			s.files[name] = gunzip(t, filepath.Join(dir, "fyers", "masters", name+".gz"))
-		}
+		s.files = files
 		c := New(s.options)
 		seen := map[string]bool{}
 		for _, text := range s.files {
@@ -324,8 +329,8 @@ func TestRealMastersLoadWhole(t *testing.T) {
 		if len(seen) < 54_000 {
 			t.Errorf("only %d symbols", len(seen))
 		}
-		expectFind(t, c, "NSE.RELAINCE", "did you mean NSE.RELIANCE-EQ?")
-		expectFind(t, c, "NSE.NIFTY50", "did you mean NSE.NIFTY50-INDEX?")
+		expectFind(t, c, "NSE.RELAINCE", "nearest is NSE.RELIANCE-EQ")
+		expectFind(t, c, "NSE.NIFTY50", "nearest is NSE.NIFTY50-INDEX")
 		for query, want := range map[string]market.Symbol{
 			"NIFTY": "NSE.NIFTY50-INDEX", "bank nifty": "NSE.NIFTYBANK-INDEX", "sensex": "BSE.SENSEX-INDEX", "SBIN": "NSE.SBIN-EQ",
 			"m&m": "NSE.M&M-EQ", "crudeoil": "MCX.CRUDEOIL25SEPFUT", "mcx gold": "MCX.GOLD25OCTFUT", "state bank": "NSE.SBIN-EQ",
@@ -335,23 +340,6 @@ func TestRealMastersLoadWhole(t *testing.T) {
 			}
 		}
 	})
-}
-
-func gunzip(t *testing.T, name string) string {
-	f, err := os.Open(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer f.Close()
-	r, err := gzip.NewReader(f)
-	if err != nil {
-		t.Fatal(err)
-	}
-	text, err := io.ReadAll(r)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }
 
 // served returns a catalogue whose every download is the given text.

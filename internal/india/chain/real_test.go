@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"math"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/india/chain"
 	"github.com/tickmux/tickmux/internal/india/instrument"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -33,11 +33,7 @@ func (r record) time(t *testing.T, column string) market.Time {
 }
 
 func readReal(t *testing.T, name string) (records []record) {
-	dir := os.Getenv("TICKMUX_REAL_DATA")
-	if dir == "" {
-		t.Skip("TICKMUX_REAL_DATA is not set")
-	}
-	f, err := os.Open(filepath.Join(dir, "options", name))
+	f, err := os.Open(captures.Path(t, "options/"+name))
 	if err != nil {
 		t.Fatal(err)
 	}

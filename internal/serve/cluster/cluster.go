@@ -52,6 +52,8 @@ func subjectOf(symbol market.Symbol) string {
 	return subject.String()
 }
 
+var errBadURL = errors.New("nats.url is not a list of URLs such as nats://host:4222")
+
 // Connect returns at once with a connection that never stops trying. The URL
 // may hold a password, so it is left out of every message.
 func Connect(c config.NATS, log *slog.Logger) (*nats.Conn, error) {
@@ -81,7 +83,7 @@ func Connect(c config.NATS, log *slog.Logger) (*nats.Conn, error) {
 	}
 	nc, err := nats.Connect(c.URL, options...)
 	if bad, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("nats.url is not a list of URLs such as nats://host:4222 (cannot %s it)", bad.Op)
+		return nil, fmt.Errorf("%w (cannot %s it)", errBadURL, bad.Op)
 	} else if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -28,12 +30,12 @@ func TestSubjects(t *testing.T) {
 }
 
 func TestBadSettingsFailAtOnceAndKeepThePasswordSecret(t *testing.T) {
-	for cause, settings := range map[string]config.NATS{
-		"nats.url":      {URL: "nats://me:hunter2@127.0.0.1:port"},
-		"missing.creds": {URL: "nats://me:hunter2@127.0.0.1:0", CredentialsFile: config.Path(filepath.Join(t.TempDir(), "missing.creds"))},
+	for cause, settings := range map[error]config.NATS{
+		errBadURL:      {URL: "nats://me:hunter2@127.0.0.1:port"},
+		fs.ErrNotExist: {URL: "nats://me:hunter2@127.0.0.1:0", CredentialsFile: config.Path(filepath.Join(t.TempDir(), "missing.creds"))},
 	} {
-		if _, err := Connect(settings, quiet); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("got %v, want an error that names %s", err, cause)
+		if _, err := Connect(settings, quiet); !errors.Is(err, cause) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v, want %v, without the password", err, cause)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -263,8 +264,8 @@ func TestListenUnix(t *testing.T) {
 	if err := os.WriteFile(notes, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for path, want := range map[string]string{path: "already running", notes: "not a socket", path + strings.Repeat("x", 100): "shorter"} {
-		if _, err := server.ListenUnix(path); err == nil || !strings.Contains(err.Error(), want) {
+	for path, want := range map[string]error{path: server.ErrInUse, notes: server.ErrNotSocket, path + strings.Repeat("x", 100): server.ErrPathTooLong} {
+		if _, err := server.ListenUnix(path); !errors.Is(err, want) {
 			t.Errorf("%s gave %v, want %s", path, err, want)
 		}
 	}

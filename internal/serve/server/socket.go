@@ -20,12 +20,19 @@ const socketPathMax = len(syscall.RawSockaddrUnix{}.Path) - 1
 // socketCheck is how often a listener that nobody calls looks for its socket.
 const socketCheck = time.Second
 
+// Why ListenUnix refuses a path.
+var (
+	ErrPathTooLong = errors.New("is over the system's limit")
+	ErrInUse       = errors.New("another gateway is already running")
+	ErrNotSocket   = errors.New("exists and is not a socket")
+)
+
 // ListenUnix listens on a socket that only this user can open. It replaces a
 // socket left by a crash, and refuses one that is in use. If the socket or its
 // folder is deleted, Accept makes them again.
 func ListenUnix(path string) (net.Listener, error) {
 	if len(path) > socketPathMax {
-		return nil, fmt.Errorf("the socket path %s is over the system's limit of %d bytes: choose a shorter one with --socket", path, socketPathMax)
+		return nil, fmt.Errorf("the socket path %s %w of %d bytes: choose a shorter one with --socket", path, ErrPathTooLong, socketPathMax)
 	}
 	l := &unixListener{path: path, lock: flock.New(path + ".lock")}
 	if err := l.bind(); err != nil {
@@ -124,7 +131,7 @@ func (l *unixListener) Close() error {
 }
 
 func inUse(path string) error {
-	return fmt.Errorf("another gateway is already running on the socket %s: stop it, or choose another with --socket", path)
+	return fmt.Errorf("%w on the socket %s: stop it, or choose another with --socket", ErrInUse, path)
 }
 
 // makeSocketDir refuses a folder whose owner could swap the socket for their own.
@@ -170,7 +177,7 @@ func removeStale(path string) error {
 		return err
 	}
 	if info.Mode().Type() != fs.ModeSocket {
-		return fmt.Errorf("%s exists and is not a socket: move it, or choose another path with --socket", path)
+		return fmt.Errorf("%s %w: move it, or choose another path with --socket", path, ErrNotSocket)
 	}
 	if nc, err := net.DialTimeout("unix", path, time.Second); err == nil {
 		nc.Close()

@@ -11,6 +11,12 @@ import (
 	"github.com/tickmux/tickmux/internal/store/atomicfile"
 )
 
+// The unsafe settings that New refuses.
+var (
+	ErrExposed   = errors.New("which other machines can reach")
+	ErrWeakToken = fmt.Errorf("must hold one word of at least %d ASCII characters", tokenMin)
+)
+
 const tokenMin = 16 // characters, so that it cannot be guessed
 
 // tokenSource says where a site's token comes from, and so what it guards.
@@ -50,7 +56,7 @@ func readToken(file string) (string, error) {
 	}
 	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
 	if len(token) < tokenMin || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("%s must hold one word of at least %d ASCII characters, such as the output of `openssl rand -hex 24`", file, tokenMin)
+		return "", fmt.Errorf("%s %w, such as the output of `openssl rand -hex 24`", file, ErrWeakToken)
 	}
 	return token, nil
 }

@@ -48,7 +48,7 @@ func New(c config.HTTP, log *slog.Logger) (*Site, error) {
 		s.token = token
 		s.source = configuredToken
 	} else if !isLoopback(c.Listen) {
-		return nil, fmt.Errorf("http.listen is %s, which other machines can reach: set http.token_file, or listen on 127.0.0.1", c.Listen)
+		return nil, fmt.Errorf("http.listen is %s, %w: set http.token_file, or listen on 127.0.0.1", c.Listen, ErrExposed)
 	}
 	if c.TLSCert != "" {
 		pair, err := tls.LoadX509KeyPair(string(c.TLSCert), string(c.TLSKey))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -338,12 +339,12 @@ func TestTokenAndTLS(t *testing.T) {
 }
 
 func TestUnsafeSettingsAreRefused(t *testing.T) {
-	for c, want := range map[config.HTTP]string{
-		{Listen: ":7420"}:        "set http.token_file",
-		{Listen: "0.0.0.0:7420"}: "set http.token_file",
-		{Listen: ":7420", TokenFile: file(t, []byte("short\n"))}: "at least 16",
+	for c, want := range map[config.HTTP]error{
+		{Listen: ":7420"}:        web.ErrExposed,
+		{Listen: "0.0.0.0:7420"}: web.ErrExposed,
+		{Listen: ":7420", TokenFile: file(t, []byte("short\n"))}: web.ErrWeakToken,
 	} {
-		if _, err := web.New(c, quiet); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := web.New(c, quiet); !errors.Is(err, want) {
 			t.Errorf("%+v gave %v", c, err)
 		}
 	}

@@ -2,15 +2,11 @@ package brokertest
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/csv"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -22,31 +18,14 @@ import (
 	"github.com/tickmux/tickmux/internal/india"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/india/catalog"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/market"
 )
 
-// Capture returns a file of TICKMUX_REAL_DATA, unzipped, or skips the test.
-func Capture(t *testing.T, name string) []byte {
-	t.Helper()
-	root := os.Getenv("TICKMUX_REAL_DATA")
-	if root == "" {
-		t.Skip("TICKMUX_REAL_DATA does not name a folder of captures")
-	}
-	data, err := os.ReadFile(filepath.Join(root, name))
-	check(t, err)
-	if strings.HasSuffix(name, ".gz") {
-		unzipped, err := gzip.NewReader(bytes.NewReader(data))
-		check(t, err)
-		data, err = io.ReadAll(unzipped)
-		check(t, err)
-	}
-	return data
-}
-
-// CapturedLines returns a Capture that has a JSON value on each line.
+// CapturedLines returns a capture that has a JSON value on each line.
 func CapturedLines[T any](t *testing.T, name string) (values []T) {
 	t.Helper()
-	for line := range bytes.Lines(Capture(t, name)) {
+	for line := range bytes.Lines(captures.Read(t, name)) {
 		var value T
 		check(t, json.Unmarshal(line, &value))
 		values = append(values, value)
@@ -54,10 +33,10 @@ func CapturedLines[T any](t *testing.T, name string) (values []T) {
 	return values
 }
 
-// CapturedRows returns a Capture that is CSV, each row keyed by the header.
+// CapturedRows returns a capture that is CSV, each row keyed by the header.
 func CapturedRows(t *testing.T, name string) (rows []map[string]string) {
 	t.Helper()
-	records, err := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(Capture(t, name), []byte("\ufeff")))).ReadAll()
+	records, err := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(captures.Read(t, name), []byte("\ufeff")))).ReadAll()
 	check(t, err)
 	for _, record := range records[1:] {
 		row := map[string]string{}
@@ -73,7 +52,7 @@ func CapturedRows(t *testing.T, name string) (rows []map[string]string) {
 // is served, and returns how many instruments that is.
 func MatchRate(t *testing.T, options india.ListOptions, list []byte, segment catalog.Segment, master string) int {
 	t.Helper()
-	files := map[string][]byte{"list": list, strings.TrimSuffix(master, "_cut") + ".csv": Capture(t, "fyers/masters/"+master+".csv.gz")}
+	files := map[string][]byte{"list": list, strings.TrimSuffix(master, "_cut") + ".csv": captures.Read(t, "fyers/masters/"+master+".csv.gz")}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if file, ok := files[path.Base(r.URL.Path)]; ok {
 			_, _ = w.Write(file)

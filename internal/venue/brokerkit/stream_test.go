@@ -251,7 +251,7 @@ func TestAFailedDialDoesNotShowItsURL(t *testing.T) {
 	eachBroker(t, func(t *testing.T, r *brokertest.Rig) {
 		r.Broker.FeedURL = "ws://nowhere"
 		r.Reopen()
-		if err := r.Open().Err(); err == nil || errors.Is(err, feed.ErrToken) || strings.Contains(err.Error(), "token") {
+		if err := r.Open().Err(); err == nil || errors.Is(err, feed.ErrToken) || strings.Contains(err.Error(), r.Sim.Token()) {
 			t.Errorf("got %v", err)
 		}
 	})

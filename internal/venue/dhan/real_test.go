@@ -16,6 +16,7 @@ import (
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/india/catalog"
 	"github.com/tickmux/tickmux/internal/testkit/brokertest"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/internal/venue/brokerkit"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/internal/venue/rest"
@@ -187,14 +188,14 @@ func derivatives(t *testing.T) []byte {
 
 // The lists and the masters are months apart, so many instruments are in only one.
 func TestRealListsJoin(t *testing.T) {
-	later := brokertest.Capture(t, "dhan/masters/cash_indices_2026-06.csv.gz")
+	later := captures.Read(t, "dhan/masters/cash_indices_2026-06.csv.gz")
 	for _, c := range []struct {
 		list    []byte
 		master  string
 		segment catalog.Segment
 		want    int
 	}{
-		{brokertest.Capture(t, "dhan/masters/nse_cash_2025-08.csv.gz"), "NSE_CM", catalog.NSECash, 7656 + 13},
+		{captures.Read(t, "dhan/masters/nse_cash_2025-08.csv.gz"), "NSE_CM", catalog.NSECash, 7656 + 13},
 		{later, "NSE_CM", catalog.NSECash, 7738 + 114},
 		{later, "BSE_CM", catalog.BSECash, 10439 + 28},
 		{derivatives(t), "BSE_FO", catalog.BSEDerivatives, 330},

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/internal/venue/simkit"
@@ -138,20 +137,14 @@ func TestTheMinutesLimitIsNotBreachedAFourthTime(t *testing.T) {
 }
 
 func TestCapturedErrors(t *testing.T) {
-	dir := os.Getenv("TICKMUX_REAL_DATA")
-	if dir == "" {
-		t.Skip("TICKMUX_REAL_DATA is not set")
-	}
 	for file, want := range map[string]string{
 		"rest_errors.jsonl":        "[symbol token token other]",
 		"rest_plan_refusals.jsonl": "[limit 0s limit 0s limit 1h0m0s other]",
 	} {
-		text, err := os.ReadFile(filepath.Join(dir, "fyers", "wire", file))
-		if err != nil {
-			t.Fatal(err)
-		}
+		text := captures.Read(t, "fyers/wire/"+file)
 		inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
 			var kinds []string
+			var err error
 			for line := range strings.Lines(string(text)) {
 				capture := struct {
 					Body jsontext.Value `json:"body"`
@@ -163,6 +156,7 @@ func TestCapturedErrors(t *testing.T) {
 				_, err = r.poll(sbin)
 				kinds = append(kinds, kindOf(err))
 			}
+			// The last capture of each file says which parameter was wrong, which the user must be shown.
 			if fmt.Sprint(kinds) != want || !strings.Contains(err.Error(), "range_from") {
 				t.Errorf("%s gave %v, want %s and the reason in %q", file, kinds, want, err)
 			}

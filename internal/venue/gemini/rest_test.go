@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +19,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
 )
@@ -266,12 +265,7 @@ func TestDaysFromAnotherZoneAreRebuiltFromHours(t *testing.T) {
 }
 
 func TestRecordedReplies(t *testing.T) {
-	dir := os.Getenv("TICKMUX_REAL_DATA")
-	if dir == "" {
-		t.Skip("TICKMUX_REAL_DATA is not set")
-	}
-	text, err := os.ReadFile(filepath.Join(dir, "gemini", "rest", "public_replies.json"))
-	must(t, err)
+	text := captures.Read(t, "gemini/rest/public_replies.json")
 	var replies map[string][]struct {
 		Data jsontext.Value `json:"data"`
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/catalog"
 	"github.com/tickmux/tickmux/internal/testkit/brokertest"
+	"github.com/tickmux/tickmux/internal/testkit/captures"
 	"github.com/tickmux/tickmux/internal/venue/brokerkit"
 	"github.com/tickmux/tickmux/internal/venue/quota"
 	"github.com/tickmux/tickmux/market"
@@ -29,10 +30,10 @@ func TestRealPacketDecodesAsZerodhaDoes(t *testing.T) {
 		Token brokerkit.Key `json:"instrument_token"`
 		Time  time.Time     `json:"timestamp"`
 	}
-	if err := json.Unmarshal(brokertest.Capture(t, "kite/wire/infy_full.json"), &want); err != nil {
+	if err := json.Unmarshal(captures.Read(t, "kite/wire/infy_full.json"), &want); err != nil {
 		t.Fatal(err)
 	}
-	got := must(decodeAll(append([]byte{0, 1, 0, tradableSize}, brokertest.Capture(t, "kite/wire/infy_full.packet")...)))[0]
+	got := must(decodeAll(append([]byte{0, 1, 0, tradableSize}, captures.Read(t, "kite/wire/infy_full.packet")...)))[0]
 	tick := want.Tick(&brokerkit.Instrument{Precision: 2, Expires: time.Now()}, time.RFC3339)
 	tick.Time = market.TimeOf(want.Time)
 	if got.key != want.Token || got.Tick != tick {
@@ -48,7 +49,7 @@ func TestRealPacketDecodesAsZerodhaDoes(t *testing.T) {
 }
 
 func TestRealFramesMakeSense(t *testing.T) {
-	packets := must(decodeAll(brokertest.Capture(t, "kite/wire/two_full_packets.bin")))
+	packets := must(decodeAll(captures.Read(t, "kite/wire/two_full_packets.bin")))
 	for _, frame := range brokertest.CapturedLines[struct {
 		Received time.Time `json:"received"`
 		Hex      string    `json:"hex"`
@@ -103,7 +104,7 @@ func TestRealReplies(t *testing.T) {
 	var quote struct {
 		Data map[string]jsontext.Value `json:"data"`
 	}
-	if err := json.Unmarshal(brokertest.Capture(t, "kite/rest/quote.json"), &quote); err != nil {
+	if err := json.Unmarshal(captures.Read(t, "kite/rest/quote.json"), &quote); err != nil {
 		t.Fatal(err)
 	}
 	tick := ticksOf(quote.Data, []*brokerkit.Instrument{{Key: 408065, Name: "NSE:INFY", Precision: 2}})[408065]
@@ -112,7 +113,7 @@ func TestRealReplies(t *testing.T) {
 		t.Errorf("got %v", tick)
 	}
 
-	bodies := [][]byte{brokertest.Capture(t, "kite/rest/historical_minute.json"), brokertest.Capture(t, "kite/rest/historical_oi.json")}
+	bodies := [][]byte{captures.Read(t, "kite/rest/historical_minute.json"), captures.Read(t, "kite/rest/historical_oi.json")}
 	for _, line := range brokertest.CapturedLines[map[string]any](t, "kite/rest/candles_2026-10-08.jsonl") {
 		bodies = append(bodies, []byte(line["body"].(string)))
 	}
@@ -163,7 +164,7 @@ func TestRealListsJoin(t *testing.T) {
 		{"BSE_2025-12.csv.gz", "BSE_CM", catalog.BSECash, 2416 + 2},
 		{"NFO_2025-07.csv.gz", "NSE_FO_cut", catalog.NSEDerivatives, 0}, // a year apart: the tokens in common are all reused
 	} {
-		list := brokertest.Capture(t, "kite/instruments/"+c.list)
+		list := captures.Read(t, "kite/instruments/"+c.list)
 		if c.segment == catalog.BSECash { // its owner dropped four columns
 			list = []byte("expiry,strike,instrument_type,segment," + strings.ReplaceAll(strings.TrimSpace(string(list)), "\n", "\n,0,EQ,BSE,"))
 		}
