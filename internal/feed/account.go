@@ -93,7 +93,7 @@ func (a *account) tend(ctx context.Context, now time.Time) {
 
 // deadlines returns the times at which a wait of the account ends.
 func (a *account) deadlines() [3]time.Time {
-	return [...]time.Time{a.socket.redialAt, a.poller.nextAt, a.poller.retry.at}
+	return [...]time.Time{a.socket.redial.at, a.poller.nextAt, a.poller.retry.at}
 }
 
 // describe returns what routing must know of the account.

@@ -24,14 +24,14 @@ func (m *Market) streamed(a *account, u *Update, now time.Time) {
 		switch s := a.delivered(t.Symbol, now); {
 		case s == nil:
 		case s.holding.route.Feeder == a.index:
-			m.applyTick(a, s.holding, t, false)
-		case s.holding.route.Standby == a.index && !m.byTrade:
-			m.standBy(a, s, t)
+			m.intake.tick(a, s.holding, t)
+		case s.holding.route.Standby == a.index:
+			m.intake.standBy(a, s, t)
 		}
 	}
 	for i := range u.Trades {
 		if s := a.delivered(u.Trades[i].Symbol, now); s != nil && s.holding.route.Feeder == a.index {
-			m.streamTrade(a, s.holding, &u.Trades[i])
+			m.intake.trade(a, s.holding, &u.Trades[i])
 		}
 	}
 	for i := range u.Books {
@@ -68,18 +68,6 @@ func (a *account) delivered(symbol market.Symbol, now time.Time) *subscription {
 	return s
 }
 
-// polled takes in the answer to a poll for the symbols' totals.
-func (m *Market) polled(a *account, u *Update) {
-	for i := range u.Ticks {
-		if h := a.poller.symbols[u.Ticks[i].Symbol]; h != nil {
-			m.applyTick(a, h, &u.Ticks[i], true)
-		}
-	}
-	for _, loss := range u.Losses {
-		m.refused(a, loss)
-	}
-}
-
 // forBars returns a copy of a tick that is valid until the next call.
 func (m *Market) forBars(a *account, t *Tick, polled bool) *bars.Tick {
 	tick := &m.tick
@@ -90,26 +78,6 @@ func (m *Market) forBars(a *account, t *Tick, polled bool) *bars.Tick {
 	tick.Snapshot = t.Snapshot
 	tick.Polled = polled
 	return tick
-}
-
-func (m *Market) standBy(a *account, s *subscription, t *Tick) {
-	m.builder.Standby(m.instant, m.forBars(a, t, false))
-	s.tick = keep(s.tick, t)
-}
-
-func (m *Market) applyTick(a *account, h *holding, t *Tick, polled bool) {
-	if m.byTrade {
-		m.applyQuote(a, h, t.Quote, polled)
-		return
-	}
-	tick := m.forBars(a, t, polled)
-	outcome := m.builder.Tick(m.instant, tick)
-	if outcome == bars.Missed {
-		a.socket.silence = 0
-	}
-	if outcome != bars.Outdated {
-		m.quoteTick(a, h, tick)
-	}
 }
 
 // quoteTick publishes a tick that the builder has had as the symbol's quote. It changes the tick.

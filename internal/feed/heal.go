@@ -33,7 +33,7 @@ type healer struct {
 // heal sets aside what is recorded in the future, if the symbol has any. Only the
 // venue can say whether the recording or the local clock is wrong.
 func (m *Market) heal(ctx context.Context, symbol market.Symbol) error {
-	if m.opts.Recording == nil || m.recordedUntil(symbol) <= market.TimeOf(m.opts.Now().Add(aheadSlack)) {
+	if m.opts.Recording == nil || m.recordedUntil(symbol) <= market.TimeOf(m.wallAt(time.Now()).Add(aheadSlack)) {
 		return nil
 	}
 	select {

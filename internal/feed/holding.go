@@ -178,7 +178,7 @@ func (m *Market) change(h *holding, want Interest) {
 }
 
 func (m *Market) release(h *holding) {
-	m.abandonCatchUp(h)
+	m.intake.abandonCatchUp(h)
 	m.builder.Release(m.instant, h.symbol)
 	for _, a := range m.accounts {
 		a.unsubscribe(h)

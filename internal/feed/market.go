@@ -48,6 +48,7 @@ type Options struct {
 	Recording  Recording     // nil starts every symbol afresh
 	Grace      time.Duration // how long a bar waits past its end for ticks
 	LocalClock bool          // place ticks by arrival rather than by the venue's stamps
+	Jitter     float64       // the share by which a wait after a failure varies at random
 	Log        *slog.Logger
 	Now        func() time.Time // the wall clock; time.Now if nil
 }
@@ -61,7 +62,7 @@ type Market struct {
 	info     Info
 	accounts []*account // in order of preference
 	calendar *calendar.Calendar
-	byTrade  bool
+	intake   intake
 	opts     Options
 	log      *slog.Logger
 	started  time.Time
@@ -97,24 +98,13 @@ type Market struct {
 // There is at least one, and they agree on Traits.Calendar and Traits.ByTrade.
 func NewMarket(name string, venues []Venue, opts Options) *Market {
 	traits := venues[0].Traits()
-	if opts.Now == nil {
-		opts.Now = time.Now
-	}
 	if opts.Log == nil {
 		opts.Log = slog.New(slog.DiscardHandler)
 	}
-	if traits.ByTrade {
-		opts.Grace = min(opts.Grace, exactGrace)
-	}
 	log := opts.Log.With("market", name)
 	m := &Market{
-		calendar: traits.Calendar, byTrade: traits.ByTrade, opts: opts, log: log, started: time.Now(),
+		calendar: traits.Calendar, opts: opts, log: log, started: time.Now(),
 		wake: make(chan struct{}, 1), healer: healer{turn: make(chan struct{}, 1)},
-		builder: bars.New(bars.Options{
-			Calendar: traits.Calendar, Grace: opts.Grace, LocalClock: opts.LocalClock, ByTrade: traits.ByTrade,
-			Streams: len(venues), Progress: true,
-			Warn: func(message string) { log.Warn(message) },
-		}),
 		held:     map[market.Symbol]*holding{},
 		sessions: sessions{},
 		listings: map[market.Symbol][]listing{},
@@ -122,6 +112,16 @@ func NewMarket(name string, venues []Venue, opts Options) *Market {
 		latest:   latest{ends: map[market.Symbol]*series.Ends{}},
 		watches:  map[*calendar.Schedule]*hoursWatch{},
 	}
+	m.intake = byTotal{m}
+	if traits.ByTrade {
+		m.intake = byTrade{m}
+		opts.Grace = min(opts.Grace, exactGrace)
+	}
+	m.builder = bars.New(bars.Options{
+		Calendar: traits.Calendar, Grace: opts.Grace, LocalClock: opts.LocalClock, ByTrade: traits.ByTrade,
+		Streams: len(venues), Progress: true,
+		Warn: func(message string) { log.Warn(message) },
+	})
 	for i, venue := range venues {
 		m.accounts = append(m.accounts, newAccount(m, i, venue))
 	}
@@ -186,7 +186,7 @@ func (m *Market) Run(ctx context.Context, sink Sink) {
 	m.readClocks()
 	m.applyWants()
 	for _, h := range m.held {
-		m.abandonCatchUp(h)
+		m.intake.abandonCatchUp(h)
 	}
 	m.builder.Close(m.instant)
 	m.publish()
@@ -278,7 +278,7 @@ func (m *Market) wakeForBars(now time.Time) {
 // a suspend either monotonic time stands still or the timer is long overdue.
 func (m *Market) readClocks() time.Time {
 	now, before := time.Now(), m.instant
-	m.wall = m.opts.Now()
+	m.wall = m.wallAt(now)
 	m.instant = bars.Instant{Wall: market.TimeOf(m.wall), Mono: now.Sub(m.started)}
 	if before.Wall == 0 {
 		return now
@@ -298,6 +298,14 @@ func (m *Market) readClocks() time.Time {
 		m.wakeAt = time.Time{}
 	case uncounted >= napMin && !m.isStreaming():
 		m.suspend()
+	}
+	return now
+}
+
+// wallAt returns the wall clock's reading, given the machine's.
+func (m *Market) wallAt(now time.Time) time.Time {
+	if m.opts.Now != nil {
+		return m.opts.Now()
 	}
 	return now
 }

@@ -17,10 +17,6 @@ const (
 	pollGapMin  = 500 * time.Millisecond // from one reply to the next call
 	pollTimeout = 15 * time.Second       // the wait for the budget included
 
-	// The wait after a failed call doubles between these.
-	retryMin     = time.Second
-	pollRetryMax = time.Minute
-
 	// reserveShare is the part of the day's quota, one in this many calls, that
 	// polling leaves for history and the user's other programs.
 	reserveShare = 5
@@ -47,7 +43,7 @@ type poller struct {
 	nextAt time.Time
 	round  round
 	err    error // of the last call
-	retry  backoff
+	retry  retry
 
 	// sampled is the symbols whose polls the builder takes for an unbroken feed.
 	sampled map[*holding]bool
@@ -58,17 +54,6 @@ type pollCall struct {
 	asked  bars.Instant
 	cancel context.CancelFunc
 	cut    bool // its answer is no longer wanted
-}
-
-// backoff spaces out REST calls that fail, whatever the reason.
-type backoff struct {
-	wait time.Duration
-	at   time.Time // of the next try
-}
-
-func (b *backoff) fail(now time.Time, longest time.Duration) {
-	b.wait = min(max(2*b.wait, retryMin), longest)
-	b.at = now.Add(b.wait)
 }
 
 // canPoll reports whether a poll could be made now, with a hope of an answer.
@@ -98,13 +83,10 @@ func (a *account) stopPolling(h *holding) {
 func (a *account) tendPoller(ctx context.Context, now time.Time) {
 	p := &a.poller
 	venue, polls := a.venue.(Poller)
-	var behind *holding
-	if a.market.byTrade && a.socket.live() {
-		behind = a.market.nextToCatchUp(a)
-	}
+	behind := a.market.intake.nextToCatchUp(a)
 	switch {
 	case polls && behind != nil:
-	case polls && len(p.symbols) == 0 && now.Before(p.retry.at.Add(pollRetryMax)):
+	case polls && len(p.symbols) == 0 && now.Before(p.retry.at.Add(pollLadder.MaxInterval)):
 		a.pausePolls() // its symbols may come back, if the account that took them fails too
 		return
 	case !polls || a.restProblem() != "" || !p.sessions.anyOpen(a.market.instant.Wall):
@@ -158,7 +140,7 @@ func (a *account) startPoll(ctx context.Context, venue Poller, batch []*holding)
 	m := a.market
 	cursors := make([]Cursor, len(batch))
 	for i, h := range batch {
-		cursors[i] = m.cursor(h)
+		cursors[i] = m.intake.cursor(h)
 	}
 	limited, cancel := context.WithTimeout(quota.ForPoll(ctx), pollTimeout)
 	call := &pollCall{batch: batch, asked: m.instant, cancel: cancel}
@@ -185,25 +167,16 @@ func (a *account) finishPoll(now time.Time, call *pollCall, u *Update, err error
 	m, p, batch := a.market, &a.poller, call.batch
 	p.err = nil
 	if err == nil {
-		p.retry = backoff{}
+		p.retry = retry{}
 		a.countTicks(u)
 	}
 	switch {
 	case slices.ContainsFunc(batch, m.superseded):
 		// The answer is from before the symbol's new start.
-	case err == nil && m.byTrade:
-		if h := m.held[batch[0].symbol]; h != nil && h.route.Source() == a.index {
-			m.applyPage(a, h, u, call.asked)
-		}
 	case err == nil:
-		for _, h := range batch {
-			if p.symbols[h.symbol] == h {
-				p.sampled[h] = true
-			}
-		}
-		m.polled(a, u)
+		m.intake.polled(a, call, u)
 	case errors.Is(err, ErrBadBatch) && batch[0].isStreamed():
-		m.abandonCatchUp(batch[0]) // the socket knows the symbol, whatever REST says
+		m.intake.abandonCatchUp(batch[0]) // the socket knows the symbol, whatever REST says
 	case errors.Is(err, ErrBadBatch) && len(batch) == 1:
 		m.refused(a, Loss{Symbol: batch[0].symbol, Why: Refusal{Code: Unknown, Reason: err.Error()}})
 	case errors.Is(err, ErrBadBatch):
@@ -211,13 +184,13 @@ func (a *account) finishPoll(now time.Time, call *pollCall, u *Update, err error
 		p.round.batches = slices.Insert(p.round.batches, 0, batch[:half:half], batch[half:])
 	default:
 		p.err = err
-		p.retry.fail(now, pollRetryMax)
+		p.retry.fail(now, pollLadder, m.opts.Jitter)
 		if errors.Is(err, ErrToken) {
 			a.login.denied = err
 		}
 		a.stopSampling()
 		for _, h := range batch {
-			m.abandonCatchUp(h)
+			m.intake.abandonCatchUp(h)
 		}
 	}
 }
@@ -233,7 +206,7 @@ func (m *Market) superseded(h *holding) bool {
 func (a *account) endPolls() {
 	a.pausePolls()
 	a.poller.err = nil
-	a.poller.retry = backoff{}
+	a.poller.retry = retry{}
 }
 
 // pausePolls gives up the round and the call that are under way.

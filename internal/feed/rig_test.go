@@ -125,6 +125,7 @@ func (p *tape) series(symbol market.Symbol, tf market.Timeframe) (entries []seri
 
 // rig is a running Market and what it has delivered. It lives in fake time.
 type rig struct {
+	jitter float64 // from the next start on
 	*feed.Market
 	t         *testing.T
 	tape      *tape
@@ -146,7 +147,7 @@ func runAll(t *testing.T, now func() time.Time, venues ...feed.Venue) *rig {
 // start may be called again after stop, for a restart on the same recording.
 func (r *rig) start(now func() time.Time, venues ...feed.Venue) {
 	m := feed.NewMarket("test", venues, feed.Options{
-		Recording: r.recording, Grace: 2 * time.Second, Now: now, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
+		Recording: r.recording, Grace: 2 * time.Second, Jitter: r.jitter, Now: now, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
 	})
 	ctx, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup

@@ -120,7 +120,7 @@ func (m *Market) feedFrom(h *holding, a *account) {
 		}
 	case bars.FromLatest:
 		s.tick.Snapshot = true
-		m.applyTick(a, h, s.tick, false)
+		m.intake.tick(a, h, s.tick)
 	case bars.FromNextOne:
 		m.streamLost(h, a)
 		a.subscribe(h) // a thin symbol's next tick may be hours away
@@ -213,10 +213,7 @@ func (m *Market) forgetDeliveries(a *account) {
 // streamLost forgets what only a stream can keep true of a symbol. Its stale book
 // goes out with the given account's batch.
 func (m *Market) streamLost(h *holding, a *account) {
-	h.interruptTrades()
-	if m.byTrade {
-		h.quote = market.Quote{Symbol: h.symbol, Last: h.quote.Last} // polls bring no bid or ask
-	}
+	m.intake.streamLost(h)
 	m.markBookStale(a, h)
 }
 

@@ -12,7 +12,7 @@ import (
 
 const (
 	failuresMax  = 3                // failed connects in a row before polling starts
-	redialSlow   = time.Minute      // between connects once the ladder is climbed
+	waitsMax     = 5                // between connections that do not last, likewise
 	redialDenied = 10 * time.Minute // after the socket refused the token
 	stableAfter  = 30 * time.Second // a connection that lasts this long resets the ladder
 	muteAfter    = 15 * time.Second // from the dial to the first snapshot
@@ -29,13 +29,10 @@ const (
 
 var errStalled = errors.New("no data came, while another venue showed trades")
 
-var ladder = []time.Duration{time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 30 * time.Second}
-
 // socket is what an account remembers from one connection to the next.
 type socket struct {
-	conn     *connection // nil between attempts
-	redialAt time.Time
-	rung     int           // waits since the last stable connection
+	conn     *connection   // nil between attempts
+	redial   retry         // since the last stable connection
 	failures int           // connects in a row that delivered nothing
 	refused  bool          // one of those was refused on purpose
 	err      error         // why the last connection ended
@@ -47,8 +44,7 @@ type connection struct {
 	cancel  context.CancelFunc
 	changed chan struct{} // the wanted set has changed
 	expires time.Time     // of its credential
-	cut     bool          // it was given up, and Stream has yet to return
-	flow    flow
+	state   connState
 
 	dialled   time.Time
 	liveSince time.Time // zero until data comes
@@ -57,29 +53,37 @@ type connection struct {
 	used      time.Time // the last moment that anything was wanted
 }
 
-// flow is what other venues' trades show of a connection.
-type flow uint8
+type connState uint8
 
 const (
-	flowing flow = iota
-	suspect      // it has missed a trade, and sent nothing since that was noticed
-	stalled      // and has by now been silent for stalledAfter
+	closed  connState = iota // it was given up, though Stream may have yet to return
+	opening                  // no data has come
+	flowing
+	suspect // another venue has shown a trade that it lacks, and it has sent nothing since
+	stalled // and has by now been silent for stalledAfter
 )
 
-func (s *socket) live() bool { return s.conn != nil && !s.conn.cut && !s.conn.liveSince.IsZero() }
+func (s *socket) state() connState {
+	if s.conn == nil {
+		return closed
+	}
+	return s.conn.state
+}
 
-func (s *socket) stalled() bool { return s.live() && s.conn.flow == stalled }
+func (s *socket) live() bool { return s.state() > opening }
+
+func (s *socket) stalled() bool { return s.state() == stalled }
 
 // failed reports whether to poll. A socket that keeps coming up and dropping
 // again has failed too, once the waits between grow long.
 func (s *socket) failed() bool {
-	return !s.live() && (s.refused || s.failures >= failuresMax || s.rung >= len(ladder))
+	return !s.live() && (s.refused || s.failures >= failuresMax || s.redial.waits >= waitsMax)
 }
 
 // hear notes that data came.
 func (s *socket) hear(now time.Time) {
 	c := s.conn
-	if c.liveSince.IsZero() {
+	if c.state == opening {
 		c.liveSince = now
 		s.failures = 0
 		s.refused = false
@@ -90,27 +94,22 @@ func (s *socket) hear(now time.Time) {
 		s.silence = 0
 	}
 	c.heard = now
-	c.flow = flowing
+	c.state = flowing
 }
 
 // backOff sets the time of the next dial after the connection ended with err.
-func (s *socket) backOff(now time.Time, err error) {
+func (s *socket) backOff(now time.Time, err error, jitter float64) {
 	if since := s.conn.liveSince; since.IsZero() {
 		s.failures++
 	} else if now.Sub(since) >= stableAfter {
-		s.rung = 0
+		s.redial = retry{}
 	}
-	wait := redialSlow
-	if s.rung < len(ladder) {
-		wait = ladder[s.rung]
-	}
+	s.redial.fail(now, redialLadder, jitter)
 	if errors.Is(err, ErrToken) {
-		wait = redialDenied
+		s.redial.at = now.Add(redialDenied)
 	}
 	s.refused = s.refused || errors.Is(err, ErrToken) || errors.Is(err, ErrRefused)
-	s.rung++
 	s.err = err
-	s.redialAt = now.Add(wait)
 }
 
 // tendSocket dials when it is time to, and gives up a connection that is dead.
@@ -118,7 +117,7 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 	s, c := &a.socket, a.socket.conn
 	if c == nil {
 		switch {
-		case now.Before(s.redialAt):
+		case now.Before(s.redial.at):
 		case len(a.subscriptions) == 0:
 			a.startOver()
 		case a.loginProblem() == "":
@@ -126,9 +125,9 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 		}
 		return
 	}
-	if !a.sessions.anyOpen(a.market.instant.Wall) && c.flow != stalled {
+	if !a.sessions.anyOpen(a.market.instant.Wall) && c.state != stalled {
 		c.heard = now
-		c.flow = flowing
+		c.state = min(c.state, flowing) // no longer suspect
 	}
 	a.checkSuspect(now)
 	if len(a.subscriptions) > 0 {
@@ -136,7 +135,7 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 	}
 	limit := silenceMin + s.silence
 	switch {
-	case c.cut:
+	case c.state == closed:
 	case len(a.subscriptions) == 0 && now.Sub(c.used) >= keepUnused, a.expired(c.expires):
 		a.startOver()
 	case len(a.subscriptions) == 0 && !s.live():
@@ -155,7 +154,7 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 func (a *account) dial(ctx context.Context, now time.Time) {
 	ctx, cancel := context.WithCancel(ctx)
 	c := &connection{
-		cancel: cancel, changed: make(chan struct{}, 1), expires: a.login.deadline(),
+		cancel: cancel, changed: make(chan struct{}, 1), expires: a.login.deadline(), state: opening,
 		dialled: now, heard: now, busySince: now, used: now,
 	}
 	a.socket.conn = c
@@ -181,7 +180,7 @@ func (a *account) deliver(c *connection, u *Update) {
 	a.market.mu.Lock()
 	defer a.market.mu.Unlock()
 	now := a.market.readClocks()
-	if c.cut {
+	if c.state == closed {
 		return
 	}
 	if len(u.Ticks)+len(u.Trades) > 0 { // books may come by another socket
@@ -199,7 +198,7 @@ func (a *account) deliver(c *connection, u *Update) {
 // noteMissedTrade is told that another venue has shown a trade, and this socket has not.
 func (a *account) noteMissedTrade(now time.Time) {
 	if s := &a.socket; s.live() && !s.stalled() {
-		s.conn.flow = suspect
+		s.conn.state = suspect
 		a.checkSuspect(now)
 	}
 }
@@ -208,8 +207,8 @@ func (a *account) noteMissedTrade(now time.Time) {
 // trade need come, since its symbols have left with the first.
 func (a *account) checkSuspect(now time.Time) {
 	s := &a.socket
-	if s.live() && s.conn.flow == suspect && now.Sub(s.conn.heard) >= stalledAfter {
-		s.conn.flow = stalled
+	if s.state() == suspect && now.Sub(s.conn.heard) >= stalledAfter {
+		s.conn.state = stalled
 		s.silence = 0
 		a.log.Warn("the socket has stalled, so other venues take over what they can")
 		wake.Up(a.market.wake)
@@ -219,8 +218,8 @@ func (a *account) checkSuspect(now time.Time) {
 // fail gives up the connection, and waits before the next.
 func (a *account) fail(now time.Time, err error) {
 	failedBefore := a.socket.failed()
-	a.socket.backOff(now, err)
-	a.log.Warn("lost the socket", "err", err, "retry_in", a.socket.redialAt.Sub(now))
+	a.socket.backOff(now, err, a.market.opts.Jitter)
+	a.log.Warn("lost the socket", "err", err, "retry_in", a.socket.redial.at.Sub(now).Round(time.Second/10))
 	a.hangUp()
 	if a.socket.failed() && !failedBefore {
 		a.statusCall.forgetAnswer() // what ended the socket may have ended REST too
@@ -231,7 +230,7 @@ func (a *account) fail(now time.Time, err error) {
 func (a *account) hangUp() {
 	wasLive := a.socket.live()
 	if c := a.socket.conn; c != nil {
-		c.cut = true
+		c.state = closed
 		c.cancel()
 	}
 	if wasLive {

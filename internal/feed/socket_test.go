@@ -2,6 +2,7 @@ package feed_test
 
 import (
 	"io"
+	"maps"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -59,8 +60,27 @@ func TestRedialsClimbTheLadderAndThenGoSlowly(t *testing.T) {
 		time.Sleep(time.Second)
 		r.expect(feed.Degraded, "polling REST")
 		time.Sleep(170 * time.Second)
-		equalLists(t, "dials", s.dialledAt(), 0, 1, 3, 8, 18, 48, 108, 168)
+		equalLists(t, "dials", s.dialledAt(), 0, 1, 3, 8, 20, 48, 108, 168)
 	})
+}
+
+func TestGatewaysThatFailTogetherRedialApart(t *testing.T) {
+	fifths := map[time.Duration]bool{}
+	for range 5 {
+		scripted(t, func(t *testing.T, s *script, r *rig) {
+			r.stop()
+			r.jitter = feed.Jitter
+			r.start(s.now, s)
+			s.with(func() { s.dialErr = io.EOF })
+			r.want(held, symA)
+			time.Sleep(30 * time.Second)
+			s.with(func() { fifths[s.dials[4]] = true })
+		})
+	}
+	times := slices.Sorted(maps.Keys(fifths))
+	if len(times) < 2 || times[0] < 16*time.Second || slices.Max(times) > 25*time.Second {
+		t.Errorf("the fifth dials came at %v, and should be within a fifth of 20.8 s", times)
+	}
 }
 
 func TestOnlyAConnectionThatLastsResetsTheLadder(t *testing.T) {
@@ -173,7 +193,7 @@ func TestAThinContractDoublesTheSilenceLimit(t *testing.T) {
 }
 
 func TestARefusalStartsPollingAtOnce(t *testing.T) {
-	for refusal, dials := range map[error][]int{feed.ErrRefused: {0, 1, 3, 8, 18, 48}, feed.ErrToken: {0, 600, 1200}} {
+	for refusal, dials := range map[error][]int{feed.ErrRefused: {0, 1, 3, 8, 20, 48}, feed.ErrToken: {0, 600, 1200}} {
 		scripted(t, func(t *testing.T, s *script, r *rig) {
 			s.with(func() { s.dialErr = refusal })
 			r.want(held, symA)

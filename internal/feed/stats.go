@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/internal/feed/route"
@@ -28,7 +29,7 @@ func (m *Market) Stats() []Stats {
 		stats.Quota = a.quotas()
 	}
 	first := &all[0]
-	if now := m.opts.Now(); !m.calendar.Covers(market.TimeOf(now)) {
+	if now := m.wallAt(time.Now()); !m.calendar.Covers(market.TimeOf(now)) {
 		first.Warnings = append(slices.Clip(first.Warnings), fmt.Sprintf(
 			"the calendar has only the fixed-date holidays of %d: list the others in %s.calendar_file", now.In(calendar.IST()).Year(), first.Venue))
 	}

@@ -9,8 +9,6 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-const statusRetryMax = 10 * time.Minute
-
 // statusCall asks a HoursVenue which markets are open. That checks the calendar's
 // hours, and shows whether REST and the token work while nothing is polled.
 type statusCall struct {
@@ -18,7 +16,7 @@ type statusCall struct {
 	askedAt market.Time // of the last call with this credential to have ended; 0 if none
 	err     error       // of that call
 	blank   bool        // it named no segment
-	retry   backoff
+	retry   retry
 }
 
 // tokenMayBeGood reports whether REST has accepted the token, or is having its first try.
@@ -79,7 +77,7 @@ func (a *account) askStatus(ctx context.Context, venue HoursVenue) {
 		}
 		c.askedAt = m.instant.Wall
 		c.err = err
-		c.retry.fail(now, statusRetryMax)
+		c.retry.fail(now, statusLadder, m.opts.Jitter)
 		if errors.Is(err, ErrToken) && a.isUntested() {
 			a.login.denied = err // else that is for the socket or the polls to find out
 		}

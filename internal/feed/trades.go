@@ -17,7 +17,11 @@ const (
 	waitingMax = 10_000
 )
 
-// tradeState is how a symbol's trades are reaching us, where bars are built by trade.
+// byTrade is the intake of venues that send each trade, with an id. What a stream
+// misses is fetched by polls, while newer trades wait.
+type byTrade struct{ *Market }
+
+// tradeState is how a symbol's trades are reaching us.
 type tradeState uint8
 
 const (
@@ -27,7 +31,7 @@ const (
 	streamedTrades
 )
 
-// tradeFeed is the part of a holding that is for bars built by trade.
+// tradeFeed is the part of a holding that is for byTrade.
 type tradeFeed struct {
 	trades    tradeState
 	catchUp   catchUp // while catchingUp
@@ -35,14 +39,6 @@ type tradeFeed struct {
 }
 
 func (f *tradeFeed) isStreamed() bool { return f.trades == catchingUp || f.trades == streamedTrades }
-
-// interruptTrades notes that the stream has ended. Trades that were waiting will come by poll.
-func (f *tradeFeed) interruptTrades() {
-	if f.isStreamed() {
-		f.trades = polledTrades
-		f.catchUp = catchUp{}
-	}
-}
 
 // endCatchUp goes over to the stream, and returns the trades that were waiting.
 func (f *tradeFeed) endCatchUp() []Trade {
@@ -60,7 +56,7 @@ type catchUp struct {
 }
 
 // joinStream notes that an account's socket is delivering the symbol.
-func (m *Market) joinStream(a *account, h *holding) {
+func (m byTrade) joinStream(a *account, h *holding) {
 	_, polls := a.venue.(Poller)
 	switch {
 	case h.isStreamed():
@@ -73,7 +69,20 @@ func (m *Market) joinStream(a *account, h *holding) {
 	}
 }
 
-func (m *Market) streamTrade(a *account, h *holding, t *Trade) {
+func (m byTrade) tick(a *account, h *holding, t *Tick) { m.applyQuote(a, h, t.Quote, false) }
+
+// standBy ignores the tick, since it says nothing of what has traded.
+func (byTrade) standBy(*account, *subscription, *Tick) {}
+
+func (byTrade) streamLost(h *holding) {
+	if h.isStreamed() { // trades that were waiting will come by poll
+		h.trades = polledTrades
+		h.catchUp = catchUp{}
+	}
+	h.quote = market.Quote{Symbol: h.symbol, Last: h.quote.Last} // polls bring no bid or ask
+}
+
+func (m byTrade) trade(a *account, h *holding, t *Trade) {
 	m.joinStream(a, h)
 	c := &h.catchUp
 	if h.trades != catchingUp {
@@ -91,7 +100,7 @@ func (m *Market) streamTrade(a *account, h *holding, t *Trade) {
 
 // applyQuote takes in a tick that has no bearing on bars. Its stamp does not
 // set the clock, since it may be that of a change made hours ago.
-func (m *Market) applyQuote(a *account, h *holding, quote market.Quote, polled bool) {
+func (m byTrade) applyQuote(a *account, h *holding, quote market.Quote, polled bool) {
 	if !polled {
 		m.builder.NoteStamp(m.instant, quote.Time)
 		m.joinStream(a, h)
@@ -107,7 +116,7 @@ func (m *Market) applyQuote(a *account, h *holding, quote market.Quote, polled b
 }
 
 // applyTrade counts and publishes a trade, unless its id was seen before.
-func (m *Market) applyTrade(a *account, h *holding, t *Trade, polled bool) {
+func (m byTrade) applyTrade(a *account, h *holding, t *Trade, polled bool) {
 	trade := t.forBars(a, polled)
 	if !m.builder.Trade(m.instant, &trade) {
 		return
@@ -125,7 +134,7 @@ func (t *Trade) forBars(a *account, polled bool) bars.Trade {
 	return bars.Trade{Symbol: t.Symbol, Time: t.Time, ID: t.Number, Price: t.Price, Size: t.Size, Stream: bars.Stream(a.index), Polled: polled}
 }
 
-func (m *Market) publishTrade(a *account, h *holding, t *Trade, polled bool) {
+func (m byTrade) publishTrade(a *account, h *holding, t *Trade, polled bool) {
 	trade := t.forBars(a, polled)
 	if h.published.Judge(&trade) == bars.Repeat || !trade.Possible() {
 		return
@@ -141,17 +150,19 @@ func (m *Market) publishTrade(a *account, h *holding, t *Trade, polled bool) {
 	m.setQuote(a, h, &quote)
 }
 
-// cursor says where a poll for the symbol begins.
-func (m *Market) cursor(h *holding) Cursor {
-	if !m.byTrade {
-		return Cursor{Symbol: h.symbol}
-	}
+func (m byTrade) cursor(h *holding) Cursor {
 	id, from := m.builder.Cursor(m.instant, h.symbol)
 	return Cursor{Symbol: h.symbol, TradeID: id, Since: from - 1}
 }
 
+func (m byTrade) polled(a *account, call *pollCall, u *Update) {
+	if h := m.held[call.batch[0].symbol]; h != nil && h.route.Source() == a.index {
+		m.applyPage(a, h, u, call.asked)
+	}
+}
+
 // applyPage takes in the answer to a poll for one symbol's trades.
-func (m *Market) applyPage(a *account, h *holding, u *Update, asked bars.Instant) {
+func (m byTrade) applyPage(a *account, h *holding, u *Update, asked bars.Instant) {
 	if u.Skipped {
 		if h.trades == catchingUp {
 			u.Trades = append(u.Trades, h.endCatchUp()...)
@@ -186,7 +197,7 @@ func (m *Market) applyPage(a *account, h *holding, u *Update, asked bars.Instant
 	m.builder.Resume(m.instant, h.symbol, true)
 }
 
-func (m *Market) abandonCatchUp(h *holding) {
+func (m byTrade) abandonCatchUp(h *holding) {
 	if h.trades == catchingUp {
 		m.resumeAfterGap(m.accounts[h.route.Feeder], h, h.endCatchUp())
 	}
@@ -194,7 +205,7 @@ func (m *Market) abandonCatchUp(h *holding) {
 
 // resumeAfterGap ends an outage with a gap of unknown volume that runs to the
 // present second. The given trades are published, but those in it make no bar.
-func (m *Market) resumeAfterGap(a *account, h *holding, trades []Trade) {
+func (m byTrade) resumeAfterGap(a *account, h *holding, trades []Trade) {
 	m.builder.Resume(m.instant, h.symbol, false)
 	end := market.TimeOf(m.builder.Clock(m.instant).UTC().Truncate(time.Second))
 	for i := range trades {
@@ -208,7 +219,10 @@ func (m *Market) resumeAfterGap(a *account, h *holding, trades []Trade) {
 
 // nextToCatchUp returns the account's symbol whose poll is the most urgent, if any is
 // due. It gives up on those that have waited too long.
-func (m *Market) nextToCatchUp(a *account) *holding {
+func (m byTrade) nextToCatchUp(a *account) *holding {
+	if !a.socket.live() {
+		return nil
+	}
 	var next *holding
 	for _, h := range m.held {
 		switch c := &h.catchUp; {

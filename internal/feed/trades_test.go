@@ -100,22 +100,25 @@ func TestWithoutRESTAnOutageIsAGapOfUnknownVolume(t *testing.T) {
 				time.Sleep(time.Second)
 				equal(t, "trades", len(r.seen().trades), 20)
 				r.stop()
-				expectOneUnknownGap(t, s, r)
+				expectOneUnknownGap(t, s, r, time.Millisecond)
 			})
 		})
 	}
 }
 
 // expectOneUnknownGap checks that the bars hold every trade outside the gap.
-func expectOneUnknownGap(t *testing.T, s *script, r *rig) {
+// expectOneUnknownGap checks that the bars have all that traded outside the gap, whose end
+// is rounded down to grain: a stream resumes at a moment, but a poll brings a whole second.
+func expectOneUnknownGap(t *testing.T, s *script, r *rig, grain time.Duration) {
 	t.Helper()
 	sum := r.audit(coin)
 	if len(sum.gaps) != 1 || sum.gaps[0].Volume.Known() {
 		t.Fatalf("gaps: %v", sum.gaps)
 	}
+	resumed := market.TimeOf(sum.gaps[0].End.UTC().Truncate(grain))
 	var outside market.Decimal
 	for _, trade := range s.trades {
-		if trade.Time < sum.gaps[0].Start || trade.Time >= sum.gaps[0].End {
+		if trade.Time < sum.gaps[0].Start || trade.Time >= resumed {
 			outside = outside.Add(trade.Size)
 		}
 	}
@@ -136,7 +139,7 @@ func TestTradesThatAPageSkipsAreAGap(t *testing.T) {
 				s.tradeFor(20*time.Second, coin)
 				time.Sleep(3 * time.Second)
 				r.stop()
-				expectOneUnknownGap(t, s, r)
+				expectOneUnknownGap(t, s, r, time.Second)
 			})
 		})
 	}
@@ -165,7 +168,7 @@ func TestAStallThatNobodyNoticedIsInTheNextGap(t *testing.T) {
 				r.want(everything, coin)
 				s.tradeFor(3*time.Second, coin)
 				r.stop()
-				expectOneUnknownGap(t, s, r)
+				expectOneUnknownGap(t, s, r, time.Millisecond)
 			})
 		})
 	}
@@ -180,7 +183,7 @@ func TestAGapOfUnknownVolumeRunsToTheReconnect(t *testing.T) {
 		r.want(everything, coin)
 		s.tradeFor(3*time.Second, coin)
 		r.stop()
-		expectOneUnknownGap(t, s, r)
+		expectOneUnknownGap(t, s, r, time.Millisecond)
 	})
 }
 
@@ -192,7 +195,7 @@ func TestRESTsRefusalDropsNoSymbolThatIsStreaming(t *testing.T) {
 		r.stop()
 		equalLists(t, "losses", r.seen().losses)
 		equal(t, "polls", len(s.polled()), 1)
-		expectOneUnknownGap(t, s, r)
+		expectOneUnknownGap(t, s, r, time.Millisecond)
 	})
 }
 

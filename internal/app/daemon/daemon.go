@@ -41,6 +41,9 @@ type Options struct {
 	Client   *http.Client
 	Now      func() time.Time
 	Store    store.Options // its Fault and MemoryMax
+
+	// ExactWaits leaves the jitter out of the waits after failures, so that a seeded day repeats.
+	ExactWaits bool
 }
 
 // Gateway is a running gateway.
@@ -51,6 +54,7 @@ type Gateway struct {
 
 	config.Config
 	Options
+	now func() time.Time // Now, or else the machine's clock
 
 	// Stop ends these in this order.
 	feeding  stage
@@ -86,10 +90,10 @@ func TuneGC() {
 
 // Start returns once the gateway accepts clients.
 func Start(c config.Config, opts Options) (*Gateway, error) {
+	g := &Gateway{Config: c, Options: opts, now: opts.Now}
 	if opts.Now == nil {
-		opts.Now = time.Now
+		g.now = time.Now
 	}
-	g := &Gateway{Config: c, Options: opts}
 	g.feeding.begin()
 	g.serving.begin()
 	g.stopOnce = sync.OnceValue(g.stop)
@@ -134,7 +138,7 @@ func (g *Gateway) start() error {
 	}
 	opts := hub.Options{
 		InboxBars: g.Limits.InboxBars, QuoteInterval: g.Limits.QuoteInterval.Duration, Linger: g.Limits.Linger.Duration,
-		Pinned: g.Record, Log: g.Log, Now: g.Now,
+		Pinned: g.Record, Log: g.Log, Now: g.now,
 	}
 	simulated := g.Origin() != config.Real
 	var upstreams []hub.Upstream
@@ -224,7 +228,7 @@ func (g *Gateway) openStore() (*store.Store, error) {
 	opts.Quotes = g.Config.Store.Quotes
 	opts.Retention = g.Config.Store.Retention.Duration
 	opts.Log = g.Log
-	opts.Now = g.Now
+	opts.Now = g.now
 	recording, err := store.Open(dir, opts)
 	if err == nil {
 		g.closers = append(g.closers, recording.Close)

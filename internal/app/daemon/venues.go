@@ -18,7 +18,7 @@ import (
 )
 
 func (g *Gateway) venueUpstreams(data *store.Store) (upstreams []hub.Upstream, err error) {
-	markets, err := drivers.Open(g.Config, venue.Env{Client: g.Client, Now: g.Now, Log: g.Log})
+	markets, err := drivers.Open(g.Config, venue.Env{Client: g.Client, Now: g.now, Log: g.Log})
 	if err != nil {
 		return nil, err
 	}
@@ -34,9 +34,11 @@ func (g *Gateway) marketUpstream(m drivers.OpenMarket, data *store.Store) hub.Up
 		info.Venues = append(info.Venues, v.Traits().Name)
 	}
 	recording := data.Recording(info)
-	source := feed.NewMarket(m.Name, m.Venues, feed.Options{
-		Recording: recording, Grace: g.Bars.Grace.Duration, LocalClock: g.Bars.Clock == "local", Log: g.Log, Now: g.Now,
-	})
+	opts := feed.Options{Recording: recording, Grace: g.Bars.Grace.Duration, LocalClock: g.Bars.Clock == "local", Log: g.Log, Now: g.Now}
+	if !g.ExactWaits {
+		opts.Jitter = feed.Jitter
+	}
+	source := feed.NewMarket(m.Name, m.Venues, opts)
 	past := query.New(g.feeding.ctx, data, source, g.Log)
 	upstream := hub.Upstream{
 		Source:  source,
@@ -50,7 +52,7 @@ func (g *Gateway) marketUpstream(m drivers.OpenMarket, data *store.Store) hub.Up
 		},
 	}
 	if m.Masters != nil {
-		catalog := listing.NewLive(m.Masters, data.InstrumentLists, string(g.DataDir), g.Now, g.Log)
+		catalog := listing.NewLive(m.Masters, data.InstrumentLists, string(g.DataDir), g.now, g.Log)
 		upstream.Source = catalog.Watch(source)
 		upstream.Catalog = catalog
 		g.feeding.parts.Go(func() { catalog.Run(g.feeding.ctx) })

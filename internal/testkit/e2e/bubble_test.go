@@ -69,7 +69,7 @@ func inBubbleWith(t *testing.T, start string, plan fyersim.Plan, prepare func(*b
 		prepare(b, &c)
 		listener, err := b.network.Listen("md.sock")
 		check(t, err)
-		b.gateway, err = daemon.Start(c, daemon.Options{Log: slog.New(slog.NewTextHandler(&b.log, nil)), Listener: listener, Client: b.network.HTTPClient()})
+		b.gateway, err = daemon.Start(c, daemon.Options{Log: slog.New(slog.NewTextHandler(&b.log, nil)), Listener: listener, Client: b.network.HTTPClient(), ExactWaits: true})
 		check(t, err)
 		t.Cleanup(func() { check(t, b.gateway.Stop()) })
 		test(b)

@@ -91,7 +91,8 @@ func (g *gateway) start() {
 	g.crashing.Store(false)
 	g.diskFailed.Store(false)
 	g.running, err = daemon.Start(g.config, daemon.Options{
-		Log: g.log, Now: g.clock.wall, Listener: lineListener{listener, g.downstream},
+		ExactWaits: true,
+		Log:        g.log, Now: g.clock.wall, Listener: lineListener{listener, g.downstream},
 		Store: store.Options{MemoryMax: g.memoryMax, Fault: g.diskFault},
 		Client: &http.Client{Transport: &http.Transport{
 			DisableKeepAlives: true,
