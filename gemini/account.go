@@ -110,9 +110,9 @@ func (c *Client) Balances(cadence Cadence) *Stream[BalanceUpdate] {
 
 func readBalanceUpdate(f *fields) BalanceUpdate {
 	f.require("E", "u", "B")
-	return BalanceUpdate{f.nanos("E"), f.nanos("u"), rows(f, "B", func(f *fields) Balance {
+	return BalanceUpdate{Time: f.nanos("E"), Updated: f.nanos("u"), Balances: rows(f, "B", func(f *fields) Balance {
 		f.require("a", "f", "c")
-		return Balance{f.text("a"), f.decimal("f"), f.decimal("c")}
+		return Balance{Asset: f.text("a"), Available: f.decimal("f"), Total: f.decimal("c")}
 	})}
 }
 
@@ -145,11 +145,11 @@ func (c *Client) Positions(cadence Cadence) *Stream[PositionReport] {
 
 func readPositionReport(f *fields) PositionReport {
 	f.require("E", "u", "A", "P")
-	return PositionReport{f.nanos("E"), f.nanos("u"), f.int("A"), rows(f, "P", func(f *fields) Position {
+	return PositionReport{Time: f.nanos("E"), Updated: f.nanos("u"), AccountID: f.int("A"), Positions: rows(f, "P", func(f *fields) Position {
 		f.require("t", "s", "a")
-		return Position{f.symbol("s"), f.text("t"), rows(f, "a", func(f *fields) Amount {
+		return Position{Symbol: f.symbol("s"), Type: f.text("t"), Amounts: rows(f, "a", func(f *fields) Amount {
 			f.require("t", "v")
-			return Amount{f.text("t"), f.decimal("v"), f.text("c"), Outcome(f.text("o"))}
+			return Amount{Label: f.text("t"), Value: f.decimal("v"), Asset: f.text("c"), Outcome: Outcome(f.text("o"))}
 		})}
 	})}
 }

@@ -77,7 +77,8 @@ func mapBook(tb testing.TB, snapshot []byte, diffs [][]byte, sorted bool) (step 
 		for i, levels := range [2][][2]string{frame.Bids, frame.Asks} {
 			for _, level := range levels {
 				price, _ := strconv.ParseFloat(level[0], 64)
-				if sides[i][price] = level[1]; strings.Trim(level[1], "0.") == "" {
+				sides[i][price] = level[1]
+				if strings.Trim(level[1], "0.") == "" {
 					delete(sides[i], price)
 				}
 			}

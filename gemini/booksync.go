@@ -80,7 +80,7 @@ func (s *session) updateBook(sub *subscription, f frame) {
 	}
 	update, book := f.value.(*DepthUpdate), sub.book
 	snapshot := !book.live
-	if _, reused := s.link.leaving[sub.route]; snapshot && reused && looksLikeDiff(update) {
+	if snapshot && s.socket.unsubscribes[sub.route] != neverUnsubscribed && looksLikeDiff(update) {
 		// It may be left over from the last subscription. Only on a new socket
 		// is the first frame sure to be the snapshot.
 		s.drop(errorf(ErrStale, "%s began with what may be a diff", sub.name))

@@ -6,10 +6,9 @@ type buffer[T any] struct {
 	events []sized[T]
 	bytes  int
 
-	// What the reader gets in place of the dropped events: how many messages,
-	// and the last news among them, so that it still knows if the stream is up.
-	lost int
-	news Event[T]
+	// The reader gets these in place of what was dropped.
+	lost   int      // how many messages
+	notice Event[T] // the latest change of state, so that it still knows if the stream is up
 }
 
 type sized[T any] struct {
@@ -27,7 +26,7 @@ func (b *buffer[T]) push(event Event[T], size int) {
 		if oldest := b.shift(); oldest.Kind == Data || oldest.Kind == Lost {
 			b.lost++
 		} else {
-			b.news = oldest
+			b.notice = oldest
 		}
 	}
 	b.events = append(b.events, sized[T]{event, size})
@@ -36,9 +35,9 @@ func (b *buffer[T]) push(event Event[T], size int) {
 
 func (b *buffer[T]) pop() (event Event[T], ok bool) {
 	switch {
-	case b.news.Kind != "":
-		event = b.news
-		b.news = Event[T]{}
+	case b.notice.Kind != "":
+		event = b.notice
+		b.notice = Event[T]{}
 	case b.lost > 0:
 		event = Event[T]{Kind: Lost, Count: b.lost, Err: ErrOverflow}
 		b.lost = 0

@@ -35,7 +35,7 @@ func New(opts Options) (*Client, error) {
 	if address.User != nil {
 		return nil, errorf(ErrInvalid, "Options.URL holds a login, which public connections would send; use Options.Auth")
 	}
-	if err := opts.settle(); err != nil {
+	if err := opts.complete(); err != nil {
 		return nil, err
 	}
 	opts.RESTURL, err = restBase(opts.RESTURL, address)

@@ -61,7 +61,10 @@ func (s Session) ConnInfo(ctx context.Context) (info ConnInfo, err error) {
 			reply = reply.child("result")
 		}
 		info.RateLimits = rows(reply, "rateLimits", func(f *fields) RateLimit {
-			return RateLimit{f.text("rateLimitType"), f.text("interval"), f.int("intervalNum"), f.int("limit"), f.int("count")}
+			return RateLimit{
+				Type: f.text("rateLimitType"), Interval: f.text("interval"), Intervals: f.int("intervalNum"),
+				Limit: f.int("limit"), Used: f.int("count"),
+			}
 		})
 	})
 	return info, err

@@ -89,7 +89,7 @@ func decodeAny(text []byte) frame {
 	case kindPosition:
 		value = readPositionReport(f)
 	}
-	return frame{at, value, *f.err}
+	return frame{route: at, value: value, err: *f.err}
 }
 
 var eventKinds = map[string]kind{
@@ -133,7 +133,7 @@ func readReply(f *fields) *reply {
 	status := int(f.int("status"))
 	if *f.err == nil && (status/100 != 2 || f.has("error")) {
 		details := newFields(f.object).child("error") // a refusal stands even if these are unreadable
-		*f.err = &APIError{status, int(details.int("code")), details.text("msg")}
+		*f.err = &APIError{Status: status, Code: int(details.int("code")), Message: details.text("msg")}
 	}
 	return &reply{newFields(f.object).int("id"), f.object}
 }

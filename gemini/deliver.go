@@ -15,7 +15,7 @@ type receiver interface {
 // deliver passes a stream's frame to its subscription.
 func (s *session) deliver(f frame, size int) {
 	if depth, ok := f.value.(Depth); ok && depth.Symbol == "" {
-		// The symbol is not promised, which is why such a stream is alone here.
+		// Gemini may leave the symbol out. Such a stream has a connection to itself, so it is that one's.
 		for at := range s.subs {
 			depth.Symbol = at.symbol
 			f.route.symbol = at.symbol
@@ -83,9 +83,9 @@ func (s *session) unattributed(f frame) {
 func (sub *subscription) remember(f frame) {
 	switch next := f.value.(type) {
 	case BookTicker:
-		sub.standing = f.value
+		sub.initial = f.value
 	case BalanceUpdate:
-		earlier, _ := sub.standing.(BalanceUpdate)
+		earlier, _ := sub.initial.(BalanceUpdate)
 		all := slices.Clone(earlier.Balances) // readers may hold the old slice
 		for _, balance := range next.Balances {
 			if i := slices.IndexFunc(all, func(b Balance) bool { return b.Asset == balance.Asset }); i >= 0 {
@@ -95,6 +95,6 @@ func (sub *subscription) remember(f frame) {
 			}
 		}
 		next.Balances = all
-		sub.standing = next
+		sub.initial = next
 	}
 }

@@ -58,7 +58,10 @@ type label struct {
 // note records a Diagnostic, which unlock hands over.
 func (s *session) note(level slog.Level, traffic Traffic, message string, about label, err error) {
 	if s.opts.OnDiagnostic != nil {
-		s.notes = append(s.notes, Diagnostic{level, traffic, message, string(s.role), about.name, about.correlationID, err})
+		s.notes = append(s.notes, Diagnostic{
+			Level: level, Traffic: traffic, Message: message, Session: string(s.role),
+			Subject: about.name, CorrelationID: about.correlationID, Err: err,
+		})
 	}
 }
 

@@ -216,7 +216,8 @@ func TestNoOrderIsSentTwiceAcrossAThousandDrops(t *testing.T) {
 				order := gemini.Order{Symbol: "BTCUSD", Side: market.Buy, Size: dec("1"), Price: dec("1"), TimeInForce: gemini.ImmediateOrCancel}
 				order.ClientOrderID = fmt.Sprint(trader, "-", n)
 				_, err := c.PlaceOrder(ctx, order)
-				if outcomes[trader] = append(outcomes[trader], err); err != nil {
+				outcomes[trader] = append(outcomes[trader], err)
+				if err != nil {
 					time.Sleep(100 * time.Microsecond)
 				}
 			}

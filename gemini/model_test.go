@@ -25,7 +25,8 @@ func (n *naiveBook) change(random *rand.Rand) string {
 	for side := range n.sides {
 		for range random.IntN(4) {
 			price, size := 1+random.IntN(25), random.IntN(4)
-			if n.sides[side][price] = size; size == 0 {
+			n.sides[side][price] = size
+			if size == 0 {
 				delete(n.sides[side], price)
 			}
 			padding := []string{"", ".0", ".000"}[random.IntN(3)]

@@ -116,7 +116,7 @@ func readOrderState(f *fields) OrderState {
 		Side: market.Side(strings.ToLower(f.text("side"))), Price: f.number("price"), StopPrice: f.number("stop_price"),
 		Size: f.number("original_amount"), Executed: f.number("executed_amount"), AveragePrice: f.number("avg_execution_price"),
 	}
-	order.settle(get[bool](f, "is_cancelled"))
+	order.deriveStatus(get[bool](f, "is_cancelled"))
 	return order
 }
 
@@ -128,12 +128,12 @@ func readContractOrderState(f *fields) OrderState {
 		Price: f.number("price"), StopPrice: f.number("stopPrice"),
 		Size: f.number("quantity"), Executed: f.number("filledQuantity"), AveragePrice: f.number("avgExecutionPrice"),
 	}
-	order.settle(f.text("status") == "cancelled")
+	order.deriveStatus(f.text("status") == "cancelled")
 	return order
 }
 
-// settle works out Remaining and Status.
-func (o *OrderState) settle(cancelled bool) {
+// deriveStatus works out Remaining and Status.
+func (o *OrderState) deriveStatus(cancelled bool) {
 	if o.Executed.Less(o.Size) { // a market buy may have no Size
 		o.Remaining = o.Size.Sub(o.Executed)
 	}

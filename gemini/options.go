@@ -80,8 +80,8 @@ type Buffer struct {
 	Fail   bool // fail the stream with ErrOverflow instead
 }
 
-// settle checks the options and fills in the defaults.
-func (o *Options) settle() error {
+// complete checks the options and fills in the defaults.
+func (o *Options) complete() error {
 	r, l, b := &o.Reconnect, &o.Liveness, &o.Buffer
 	switch {
 	case min(o.ConnectTimeout, o.RequestTimeout, r.Base, r.Cap, r.Stable, l.Interval, l.Timeout) < 0,
@@ -138,8 +138,11 @@ func (b *backoff) next(policy *Reconnect, now time.Time) (time.Duration, bool) {
 	n := b.attempts
 	b.attempts = n + 1
 	b.upSince = time.Time{}
-	if n == 0 || n == policy.Attempts {
-		return 0, n == 0
+	switch n {
+	case 0:
+		return 0, true
+	case policy.Attempts:
+		return 0, false
 	}
 	full := min(float64(policy.Cap), float64(policy.Base)*math.Pow(policy.Factor, float64(n-1)))
 	return time.Duration(full / 2 * (1 + rand.Float64())), true

@@ -76,8 +76,9 @@ func (c *Client) PlaceOrder(ctx context.Context, order Order) (id int64, err err
 		ClientOrderID string      `json:"clientOrderId,omitzero"`
 		Outcome       Outcome     `json:"eventOutcome,omitzero"`
 	}{
-		strings.TrimSpace(order.Symbol), strings.ToUpper(string(order.Side)), order.Type, order.TimeInForce,
-		amount(order.Size), amount(order.Price), amount(order.StopPrice), order.ClientOrderID, order.Outcome,
+		Symbol: strings.TrimSpace(order.Symbol), Side: strings.ToUpper(string(order.Side)), Type: order.Type, TimeInForce: order.TimeInForce,
+		Quantity: amount(order.Size), Price: amount(order.Price), StopPrice: amount(order.StopPrice),
+		ClientOrderID: order.ClientOrderID, Outcome: order.Outcome,
 	}
 	err = c.mutate(ctx, "order.place", params, order.check(), func(reply *fields) {
 		// The result is unspecified, so no shape of it may turn a placed order into an error.

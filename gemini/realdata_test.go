@@ -257,7 +257,8 @@ func TestRealBooksEqualANaiveModel(t *testing.T) {
 			for _, change := range update.Changes {
 				side, price, size := change[0], change[1], change[2]
 				levels[side] += price + ":" + size + " "
-				if model[symbol+side][dec(price)] = dec(size); dec(size).IsZero() {
+				model[symbol+side][dec(price)] = dec(size)
+				if dec(size).IsZero() {
 					delete(model[symbol+side], dec(price))
 				}
 			}

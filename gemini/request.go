@@ -41,37 +41,37 @@ func newRequest(id int64, method string, params any) *request {
 	return &request{id: id, text: text}
 }
 
-// send queues r on the current link.
+// send queues r on the current socket.
 func (s *session) send(r *request, timeout time.Duration) {
-	l := s.link
-	l.pending[r.id] = r
-	l.outbox = append(l.outbox, r)
+	sock := s.socket
+	sock.pending[r.id] = r
+	sock.outbox = append(sock.outbox, r)
 	r.timer = time.AfterFunc(timeout, func() {
 		s.mu.Lock()
 		defer s.unlock()
-		l.finish(r, nil, ErrTimeout)
+		sock.finish(r, nil, ErrTimeout)
 	})
-	signal(l.wake)
+	signal(sock.wake)
 }
 
-func (l *link) finish(r *request, reply object, err error) {
-	if l.withdraw(r) {
+func (sock *socket) finish(r *request, reply object, err error) {
+	if sock.withdraw(r) {
 		r.done(reply, err)
 	}
 }
 
 // withdraw stops waiting for r, and reports whether it was still pending.
-func (l *link) withdraw(r *request) bool {
-	if l.pending[r.id] != r {
+func (sock *socket) withdraw(r *request) bool {
+	if sock.pending[r.id] != r {
 		return false
 	}
-	delete(l.pending, r.id)
+	delete(sock.pending, r.id)
 	r.timer.Stop()
 	return true
 }
 
-// roundTrip sends r on l, or on no link at all, and waits. It takes the lock.
-func (s *session) roundTrip(ctx context.Context, l *link, r *request, timeout time.Duration) (reply object, err error) {
+// roundTrip sends r on sock, or on no socket at all, and waits. It takes the lock.
+func (s *session) roundTrip(ctx context.Context, sock *socket, r *request, timeout time.Duration) (reply object, err error) {
 	finished := make(chan struct{})
 	r.oneShot = true
 	r.done = func(body object, failure error) {
@@ -83,9 +83,9 @@ func (s *session) roundTrip(ctx context.Context, l *link, r *request, timeout ti
 	switch {
 	case ctx.Err() != nil:
 		r.done(nil, ctx.Err())
-	case s.link != l:
+	case s.socket != sock:
 		r.done(nil, s.downError())
-	case len(l.pending) >= maxInFlight:
+	case len(sock.pending) >= maxInFlight:
 		r.done(nil, errorf(ErrOverflow, "%d requests are unanswered", maxInFlight))
 	default:
 		s.send(r, timeout)
@@ -95,7 +95,7 @@ func (s *session) roundTrip(ctx context.Context, l *link, r *request, timeout ti
 	case <-finished:
 	case <-ctx.Done():
 		s.mu.Lock()
-		l.finish(r, nil, ctx.Err())
+		sock.finish(r, nil, ctx.Err())
 		s.unlock()
 	}
 	return reply, err
@@ -111,9 +111,9 @@ func (s *session) downError() error {
 	return because(ErrDisconnected, s.outage)
 }
 
-// connected returns the current link. It waits for a session's first dial but
+// connected returns the current socket. It waits for a session's first dial but
 // not for a reconnect. It takes the lock.
-func (s *session) connected(ctx context.Context) (*link, error) {
+func (s *session) connected(ctx context.Context) (*socket, error) {
 	s.mu.Lock()
 	err := s.start()
 	opened := s.opened
@@ -128,10 +128,10 @@ func (s *session) connected(ctx context.Context) (*link, error) {
 	}
 	s.mu.Lock()
 	defer s.unlock()
-	if s.link == nil {
+	if s.socket == nil {
 		return nil, s.downError()
 	}
-	return s.link, nil
+	return s.socket, nil
 }
 
 // call makes one request, once, and has read take the reply apart. It takes the lock.
@@ -166,11 +166,11 @@ func (s *session) exchange(ctx context.Context, r *request) (object, error) {
 	if r.text == nil || len(r.text) > maxRequestBytes {
 		return nil, errorf(ErrInvalid, "a request must be valid UTF-8 of at most %d bytes", maxRequestBytes)
 	}
-	l, err := s.connected(ctx)
+	sock, err := s.connected(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.roundTrip(ctx, l, r, s.opts.RequestTimeout)
+	return s.roundTrip(ctx, sock, r, s.opts.RequestTimeout)
 }
 
 // mutationError says what became of the finished request r. Only a refusal that

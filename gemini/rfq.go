@@ -64,7 +64,7 @@ func readRFQ(f *fields) RFQ {
 		Created: f.millis("c"), QuoteBy: f.millis("w"), Expires: f.millis("x"),
 		Legs: rows(f, "l", func(f *fields) Leg {
 			f.require("c", "o")
-			return Leg{f.text("c"), f.symbol("s"), Outcome(f.text("o"))}
+			return Leg{ContractID: f.text("c"), Symbol: f.symbol("s"), Outcome: Outcome(f.text("o"))}
 		}),
 	}
 }

@@ -26,7 +26,7 @@ const (
 	roleDepth   role = "depth" // serves one stream and ends with it
 )
 
-// session is one logical connection: a succession of links, and the
+// session is one logical connection: a succession of sockets, and the
 // subscriptions that outlive them. Methods need mu unless they take it
 // themselves, and none waits while holding it.
 type session struct {
@@ -38,8 +38,8 @@ type session struct {
 
 	mu     sync.Mutex
 	opened chan struct{} // closed once the first dial is decided; nil unless running
-	link   *link         // nil while down
-	outage error         // why link is nil, after the first dial
+	socket *socket       // nil while down
+	outage error         // why socket is nil, after the first dial
 	subs   map[route]*subscription
 	notes  []Diagnostic
 }
@@ -179,19 +179,19 @@ func (s *session) close() {
 	}
 	for _, sub := range s.subs {
 		delete(s.subs, sub.route)
-		sub.unwire()
+		sub.detach()
 		sub.setState(Closed, nil)
 	}
-	if l := s.link; l != nil {
-		s.link = nil
-		l.end(ErrClosed, ErrClosed)
+	if sock := s.socket; sock != nil {
+		s.socket = nil
+		sock.end(ErrClosed, ErrClosed)
 		s.note(slog.LevelInfo, TrafficControl, "closed", label{}, nil)
 	}
 	s.cancel()
 	s.client.forget(s)
 }
 
-// replay subscribes to everything on a new link, oldest first.
+// replay subscribes to everything on a new socket, oldest first.
 func (s *session) replay() {
 	byAge := func(a, b *subscription) int { return cmp.Compare(a.id, b.id) }
 	for _, sub := range slices.SortedFunc(maps.Values(s.subs), byAge) {

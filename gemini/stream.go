@@ -17,7 +17,7 @@ const (
 	Lost         EventKind = "lost"         // Event.Count messages belong here and were not delivered
 )
 
-// Event is a message, or news of the stream in order with its messages.
+// Event is a message, or a change of the stream's state, in order with its messages.
 type Event[T any] struct {
 	Kind  EventKind
 	Data  T     // slices in it are shared with other streams of the same name
@@ -30,9 +30,9 @@ type Event[T any] struct {
 // comes from Ready, Next or Events. It lasts until it fails or is closed.
 type Stream[T any] struct {
 	handle
-	buffer   buffer[T]
-	seen     bool         // it has been active
-	isRepeat func(T) bool // nil unless the exchange may send a message twice
+	buffer    buffer[T]
+	wasActive bool
+	isRepeat  func(T) bool // nil unless the exchange may send a message twice
 }
 
 func newStream[T any](s *session) *Stream[T] {
@@ -77,10 +77,10 @@ func (s *Stream[T]) setState(state State, err error) {
 	case !s.moveTo(state, err):
 	case state < Failed && s.buffer.limit.Fail && s.buffer.full(0):
 		s.moveTo(Failed, ErrOverflow) // the next frame takes it off the subscription
-	case state == Active && s.seen:
+	case state == Active && s.wasActive:
 		s.buffer.push(Event[T]{Kind: Resubscribed}, 0)
 	case state == Active:
-		s.seen = true
+		s.wasActive = true
 		s.buffer.push(Event[T]{Kind: Subscribed}, 0)
 	case state == Reconnecting:
 		s.buffer.push(Event[T]{Kind: Interrupted, Err: err}, 0)

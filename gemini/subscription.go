@@ -21,14 +21,14 @@ type subscription struct {
 	listeners []listener
 	book      *bookSync // nil unless it feeds an order book
 
-	state State
-	err   error
-	seen  bool // it has been active
+	state     State
+	err       error
+	wasActive bool
 
-	// On the current link:
-	request  *request    // the SUBSCRIBE; nil while frames are not ours
-	timer    *time.Timer // a next step that is due; see after
-	standing any         // the message that a later stream starts with, if any
+	// On the current socket:
+	request *request    // the SUBSCRIBE; while it is nil, any frame is left over from an earlier one
+	timer   *time.Timer // a next step that is due; see after
+	initial any         // the message that a later stream starts with, if any
 }
 
 // listener is a Stream or a Book. It is called under the session's lock.
@@ -60,22 +60,22 @@ func (s *session) join(name string, at route, who listener) (*subscription, erro
 	}
 	sub.listeners = append(sub.listeners, who)
 	who.setState(sub.state, sub.err)
-	if sub.standing != nil {
-		who.(receiver).push(frame{value: sub.standing}, 0)
+	if sub.initial != nil {
+		who.(receiver).push(frame{value: sub.initial}, 0)
 	}
 	return sub, nil
 }
 
-// subscribe sends SUBSCRIBE, unless it has to wait for a link or for the answer
+// subscribe sends SUBSCRIBE, unless it has to wait for a socket or for the answer
 // to an UNSUBSCRIBE. Names go singly, since a bad one fails its whole request.
 func (s *session) subscribe(sub *subscription) {
-	l := s.link
-	if l == nil || l.leaving[sub.route] || sub.request != nil || sub.timer != nil {
+	sock := s.socket
+	if sock == nil || sock.unsubscribes[sub.route] == unsubscribing || sub.request != nil || sub.timer != nil {
 		return
 	}
 	sub.request = newRequest(sub.id, "SUBSCRIBE", []string{sub.name})
 	sub.request.done = func(_ object, err error) {
-		if s.link == l { // otherwise the replay takes over
+		if s.socket == sock { // otherwise the next socket subscribes again
 			s.answered(sub, err)
 		}
 	}
@@ -92,13 +92,13 @@ func (s *session) answered(sub *subscription, err error) {
 	case err == nil:
 		s.activate(sub)
 	case rateLimited(err):
-		sub.unwire()
+		sub.detach()
 		s.note(slog.LevelWarn, TrafficControl, "subscribe deferred", sub.label, err)
 		s.after(sub, rateLimitWindow, func() { s.subscribe(sub) })
 	case refused:
-		sub.unwire()
+		sub.detach()
 		s.fail(sub, err)
-	case sub.state == Reconnecting && !s.link.heard, sub.seen && sub.book != nil && sub.state != Active:
+	case sub.state == Reconnecting && !s.socket.heard, sub.wasActive && sub.book != nil && sub.state != Active:
 		s.drop(err) // the socket is at fault, not the name
 	default:
 		s.fail(sub, err)
@@ -112,11 +112,11 @@ func (s *session) activate(sub *subscription) {
 		return
 	}
 	message := "subscribed"
-	if sub.seen {
+	if sub.wasActive {
 		message = "resubscribed"
 	}
 	s.note(slog.LevelInfo, TrafficControl, message, sub.label, nil)
-	sub.seen = true
+	sub.wasActive = true
 	sub.setState(Active, nil)
 }
 
@@ -124,16 +124,16 @@ func (s *session) activate(sub *subscription) {
 // gives the outcome.
 func (s *session) unsubscribe(sub *subscription) <-chan error {
 	outcome := make(chan error, 1)
-	l, subscribe := s.link, sub.request
-	sub.unwire()
-	if l != nil && subscribe != nil {
-		l.withdraw(subscribe)
+	sock, subscribe := s.socket, sub.request
+	sub.detach()
+	if sock != nil && subscribe != nil {
+		sock.withdraw(subscribe)
 	}
-	if l == nil || subscribe == nil || !subscribe.sent {
+	if sock == nil || subscribe == nil || !subscribe.sent {
 		outcome <- nil
 		return outcome
 	}
-	l.leaving[sub.route] = true
+	sock.unsubscribes[sub.route] = unsubscribing
 	s.sendUnsubscribe(sub, outcome)
 	return outcome
 }
@@ -141,23 +141,23 @@ func (s *session) unsubscribe(sub *subscription) <-chan error {
 // sendUnsubscribe gives outcome the first answer. One that meets the rate limit
 // leaves the name subscribed, so it is sent again.
 func (s *session) sendUnsubscribe(sub *subscription, outcome chan<- error) {
-	l := s.link
+	sock := s.socket
 	r := newRequest(s.client.lastID.Add(1), "UNSUBSCRIBE", []string{sub.name})
 	r.done = func(_ object, err error) {
 		switch {
-		case s.link != l:
+		case s.socket != sock:
 			err = nil // the subscription ended with the socket
 		case rateLimited(err):
 			s.note(slog.LevelWarn, TrafficControl, "unsubscribe deferred", sub.label, err)
 			time.AfterFunc(rateLimitWindow, func() {
 				s.mu.Lock()
 				defer s.unlock()
-				if s.link == l {
+				if s.socket == sock {
 					s.sendUnsubscribe(sub, make(chan error, 1))
 				}
 			})
 		default:
-			s.unsubscribed(sub, err)
+			s.unsubscribeAnswered(sub, err)
 		}
 		outcome <- err
 	}
@@ -169,10 +169,10 @@ func rateLimited(err error) bool {
 	return refused && refusal.Status == http.StatusTooManyRequests
 }
 
-func (s *session) unsubscribed(sub *subscription, err error) {
-	delete(s.link.leaving, sub.route)
+func (s *session) unsubscribeAnswered(sub *subscription, err error) {
+	delete(s.socket.unsubscribes, sub.route)
 	if s.role == roleBook {
-		s.link.leaving[sub.route] = false
+		s.socket.unsubscribes[sub.route] = unsubscribed
 	}
 	if err != nil {
 		s.note(slog.LevelWarn, TrafficControl, "unsubscribe failed", sub.label, err)
@@ -228,7 +228,7 @@ func (s *session) leave(ctx context.Context, sub *subscription, who listener) (e
 	return err
 }
 
-// after runs step under the lock in d, unless the subscription is unwired or
+// after runs step under the lock in d, unless the subscription is detached or
 // given another step first.
 func (s *session) after(sub *subscription, d time.Duration, step func()) {
 	sub.stopTimer()
@@ -251,10 +251,10 @@ func (sub *subscription) stopTimer() {
 	}
 }
 
-// unwire forgets all that tied the subscription to the current link.
-func (sub *subscription) unwire() {
+// detach forgets all that tied the subscription to the current socket.
+func (sub *subscription) detach() {
 	sub.request = nil
-	sub.standing = nil
+	sub.initial = nil
 	sub.stopTimer()
 	if sub.book != nil {
 		sub.book.clear()

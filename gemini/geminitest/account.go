@@ -52,7 +52,7 @@ func (a *account) assets() []string { return slices.Sorted(maps.Keys(a.told)) }
 
 func (a *account) row(asset string) balanceRow {
 	h := holding{asset: asset}
-	return balanceRow{asset, amount(a.total[h].Sub(a.held[h])), amount(a.total[h])}
+	return balanceRow{Asset: asset, Available: amount(a.total[h].Sub(a.held[h])), Total: amount(a.total[h])}
 }
 
 func (o *order) goods() holding { return holding{o.market.Base, o.outcome} }

@@ -43,7 +43,7 @@ func (m *listing) addToMinute(t trade) {
 	if n := len(m.minutes); n == 0 || m.minutes[n-1].minute < minute {
 		m.minutes = append(m.minutes, candle{minute: minute})
 	}
-	m.minutes[len(m.minutes)-1].extend(candle{minute, t.price, t.price, t.price, t.price, t.size})
+	m.minutes[len(m.minutes)-1].extend(candle{minute: minute, open: t.price, high: t.price, low: t.price, close: t.price, volume: t.size})
 }
 
 // candles returns a market's rows, newest first. The first is still forming,
@@ -121,5 +121,5 @@ func (p past) candle(start, end int64) candle {
 		lots = lots + 1 + int64(noise>>58)
 	}
 	m := p.market
-	return candle{start, m.ticks(open), m.ticks(high), m.ticks(low), m.ticks(last), value(p.lot, market.Int(lots))}
+	return candle{minute: start, open: m.ticks(open), high: m.ticks(high), low: m.ticks(low), close: m.ticks(last), volume: value(p.lot, market.Int(lots))}
 }

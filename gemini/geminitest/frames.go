@@ -64,11 +64,11 @@ func (m *listing) tickerFrame() tickerFrame {
 }
 
 func (m *listing) depthFrame(now time.Time, from int64, bids, asks []market.Level) depthFrame {
-	return depthFrame{"depthUpdate", now.UnixNano(), m.name, from, m.updateID, levelRows(bids), levelRows(asks)}
+	return depthFrame{Event: "depthUpdate", Time: now.UnixNano(), Symbol: m.name, From: from, To: m.updateID, Bids: levelRows(bids), Asks: levelRows(asks)}
 }
 
 func (m *listing) partialDepth(n int) partialDepth {
-	return partialDepth{m.updateID, m.name, levelRows(m.shown.bids.top(n)), levelRows(m.shown.asks.top(n))}
+	return partialDepth{UpdateID: m.updateID, Symbol: m.name, Bids: levelRows(m.shown.bids.top(n)), Asks: levelRows(m.shown.asks.top(n))}
 }
 
 // levelText gives empty strings for a level that does not exist.

@@ -102,13 +102,13 @@ func (e *Exchange) SetContractStatus(symbol, status string) {
 // record publishes a trade and returns its id.
 func (e *Exchange) record(m *listing, taker market.Side, price, size market.Decimal) int64 {
 	now := e.opts.Now()
-	t := trade{e.nextID(), market.TimeOf(now), price, size, taker}
+	t := trade{id: e.nextID(), time: market.TimeOf(now), price: price, size: size, taker: taker}
 	m.trades = remember(m.trades, t)
 	m.last = market.Level{Price: price, Size: size}
 	m.volume = m.volume.Add(size)
 	m.addToMinute(t)
 	e.publish(trades, m, nil, func(stream) any {
-		return tradeFrame{now.UnixNano(), m.name, t.id, pad(price, pricePlaces), pad(size, sizePlaces), taker == market.Sell}
+		return tradeFrame{Time: now.UnixNano(), Symbol: m.name, ID: t.id, Price: pad(price, pricePlaces), Size: pad(size, sizePlaces), BuyerIsMaker: taker == market.Sell}
 	})
 	return t.id
 }
@@ -128,7 +128,7 @@ func (e *Exchange) publishBook(m *listing) {
 	if changed {
 		m.updateID = e.nextID()
 	}
-	if t := (ticker{m.shown.bids.best(), m.shown.asks.best(), m.last}); t != m.ticker {
+	if t := (ticker{bid: m.shown.bids.best(), ask: m.shown.asks.best(), last: m.last}); t != m.ticker {
 		m.ticker = t
 		m.tickerID = m.updateID
 		m.tickerTime = now

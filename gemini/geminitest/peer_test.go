@@ -96,7 +96,8 @@ func (v venue) tryDial(query string, header http.Header) (*peer, int) {
 		defer func() { _ = socket.CloseNow() }()
 		for p.err == nil {
 			var data []byte
-			if _, data, p.err = socket.Read(context.Background()); p.err == nil {
+			_, data, p.err = socket.Read(context.Background())
+			if p.err == nil {
 				p.frames <- string(data)
 			}
 		}

@@ -26,7 +26,7 @@ type failure struct {
 }
 
 func badRequest(reason, message string) failure {
-	return failure{http.StatusBadRequest, "error", reason, message}
+	return failure{status: http.StatusBadRequest, Result: "error", Reason: reason, Message: message}
 }
 
 func badParameter(name string) failure {
@@ -59,9 +59,9 @@ func (e *Exchange) rest(get endpoint) http.HandlerFunc {
 		m := e.find(symbol)
 		switch status := e.admitCall(r, w.Header()); {
 		case status == http.StatusTooManyRequests:
-			body = failure{status, "error", "RateLimit", "Requests were made too frequently"}
+			body = failure{status: status, Result: "error", Reason: "RateLimit", Message: "Requests were made too frequently"}
 		case status != 0:
-			body = failure{status, "error", http.StatusText(status), "Failed by a simulated fault"}
+			body = failure{status: status, Result: "error", Reason: http.StatusText(status), Message: "Failed by a simulated fault"}
 		case symbol != "" && m == nil:
 			body = badRequest("InvalidSymbol", "The symbol is not listed")
 		default:

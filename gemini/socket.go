@@ -16,10 +16,10 @@ import (
 // frame, whose code says more than a broken pipe does.
 const closeFrameGrace = time.Second
 
-// link is one socket and all that dies with it. The session's lock guards it.
-type link struct {
+// socket is one WebSocket, and the requests that end with it. The session's lock guards it.
+type socket struct {
 	conn   *websocket.Conn
-	ctx    context.Context // its cause is why the link ended
+	ctx    context.Context // its cause is why the socket ended
 	cancel context.CancelCauseFunc
 	wake   chan struct{} // tells the writer of the outbox
 
@@ -27,22 +27,29 @@ type link struct {
 	outbox  []*request
 	heard   bool // some message has arrived
 
-	// leaving is true for a route whose UNSUBSCRIBE is unanswered. A book's then
-	// stays as false, to show that this socket has carried it before.
-	leaving map[route]bool
+	unsubscribes map[route]unsubscribeState
 }
+
+// unsubscribeState is how far a route has been unsubscribed from on one socket.
+type unsubscribeState uint8
+
+const (
+	neverUnsubscribed unsubscribeState = iota
+	unsubscribing                      // the UNSUBSCRIBE is unanswered, so no SUBSCRIBE may be sent yet
+	unsubscribed                       // kept only for a book, since a diff of it may still be on its way
+)
 
 // serve runs one socket to its end and returns the cause.
 func (s *session) serve(conn *websocket.Conn, opened func()) error {
-	l := &link{conn: conn, wake: make(chan struct{}, 1), pending: map[int64]*request{}, leaving: map[route]bool{}}
-	l.ctx, l.cancel = context.WithCancelCause(s.ctx)
+	sock := &socket{conn: conn, wake: make(chan struct{}, 1), pending: map[int64]*request{}, unsubscribes: map[route]unsubscribeState{}}
+	sock.ctx, sock.cancel = context.WithCancelCause(s.ctx)
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer conn.CloseNow() //nolint:errcheck // the socket has already failed or is unwanted
 
 	s.mu.Lock()
 	if s.ctx.Err() == nil {
-		s.link = l
+		s.socket = sock
 		s.outage = nil
 		s.note(slog.LevelInfo, TrafficControl, "connected", label{}, nil)
 		s.replay()
@@ -50,49 +57,49 @@ func (s *session) serve(conn *websocket.Conn, opened func()) error {
 	s.unlock()
 	opened()
 
-	workers.Go(func() { s.abort(l, s.write(l)) })
+	workers.Go(func() { s.abort(sock, s.write(sock)) })
 	if !s.opts.Liveness.Disabled {
-		workers.Go(func() { s.abort(l, s.checkLiveness(l)) })
+		workers.Go(func() { s.abort(sock, s.checkLiveness(sock)) })
 	}
-	s.abort(l, s.read(l))
-	return context.Cause(l.ctx)
+	s.abort(sock, s.read(sock))
+	return context.Cause(sock.ctx)
 }
 
-// abort is drop for those who do not hold the lock.
-func (s *session) abort(l *link, cause error) {
+// abort takes the lock, and drops sock if it is still the current one.
+func (s *session) abort(sock *socket, cause error) {
 	s.mu.Lock()
 	defer s.unlock()
-	if s.link == l {
+	if s.socket == sock {
 		s.drop(cause)
 	}
 }
 
-// drop gives up the current link. From here on nothing that it says is heard.
+// drop gives up the current socket. Whatever it delivers from here on is ignored.
 func (s *session) drop(cause error) {
-	l := s.link
-	s.link = nil
+	sock := s.socket
+	s.socket = nil
 	s.note(slog.LevelWarn, TrafficReconnect, "disconnected", label{}, cause)
 	for _, sub := range s.subs {
-		sub.unwire()
+		sub.detach()
 	}
 	s.interrupt(cause)
-	l.end(cause, because(ErrDisconnected, cause))
+	sock.end(cause, because(ErrDisconnected, cause))
 }
 
 // end closes the socket and fails its requests with err.
-func (l *link) end(cause, err error) {
-	l.cancel(cause)
-	for _, r := range l.pending {
-		l.finish(r, nil, err)
+func (sock *socket) end(cause, err error) {
+	sock.cancel(cause)
+	for _, r := range sock.pending {
+		sock.finish(r, nil, err)
 	}
 }
 
-func (s *session) read(l *link) error {
+func (s *session) read(sock *socket) error {
 	var text bytes.Buffer
 	var frames decoder
 	for {
 		text.Reset()
-		kind, message, err := l.conn.Reader(l.ctx)
+		kind, message, err := sock.conn.Reader(sock.ctx)
 		if err == nil {
 			_, err = text.ReadFrom(message)
 		}
@@ -107,30 +114,30 @@ func (s *session) read(l *link) error {
 		case kind != websocket.MessageText:
 			return errorf(ErrMalformed, "binary, not text")
 		}
-		s.receive(l, frames.decode(text.Bytes()), text.Len())
+		s.receive(sock, frames.decode(text.Bytes()), text.Len())
 	}
 }
 
 // receive hands one frame of size bytes to whoever waits for it.
-func (s *session) receive(l *link, f frame, size int) {
+func (s *session) receive(sock *socket, f frame, size int) {
 	s.mu.Lock()
 	defer s.unlock()
-	if s.link != l {
+	if s.socket != sock {
 		return
 	}
-	l.heard = true
+	sock.heard = true
 	switch f.route.kind {
 	case kindUnknown:
 	case kindReply:
 		reply := f.value.(*reply)
-		if r := l.pending[reply.id]; r != nil && r.sent {
-			l.finish(r, reply.body, f.err)
+		if r := sock.pending[reply.id]; r != nil && r.sent {
+			sock.finish(r, reply.body, f.err)
 		}
 	case kindGarbage:
 		// It may have been anybody's reply.
-		for _, r := range l.pending {
+		for _, r := range sock.pending {
 			if r.sent && r.oneShot {
-				l.finish(r, nil, f.err)
+				sock.finish(r, nil, f.err)
 			}
 		}
 		s.unattributed(f)
@@ -139,37 +146,37 @@ func (s *session) receive(l *link, f frame, size int) {
 	}
 }
 
-func (s *session) write(l *link) error {
-	for l.ctx.Err() == nil {
-		text := s.takeNext(l)
+func (s *session) write(sock *socket) error {
+	for sock.ctx.Err() == nil {
+		text := s.takeNext(sock)
 		if text == nil {
 			select {
-			case <-l.wake:
-			case <-l.ctx.Done():
+			case <-sock.wake:
+			case <-sock.ctx.Done():
 			}
 			continue
 		}
-		ctx, cancel := context.WithTimeout(l.ctx, s.opts.RequestTimeout)
-		err := l.conn.Write(ctx, websocket.MessageText, text)
+		ctx, cancel := context.WithTimeout(sock.ctx, s.opts.RequestTimeout)
+		err := sock.conn.Write(ctx, websocket.MessageText, text)
 		cancel()
 		if err != nil {
-			sleep(l.ctx, closeFrameGrace)
+			sleep(sock.ctx, closeFrameGrace)
 			return fmt.Errorf("gemini: write: %w", err)
 		}
 	}
-	return l.ctx.Err()
+	return sock.ctx.Err()
 }
 
 // takeNext returns the next request that is still wanted, or nil. Marking it
 // under the lock, before the write, is what makes ErrNotSent certain.
-func (s *session) takeNext(l *link) []byte {
+func (s *session) takeNext(sock *socket) []byte {
 	s.mu.Lock()
 	defer s.unlock()
-	for len(l.outbox) > 0 {
-		r := l.outbox[0]
-		l.outbox[0] = nil
-		l.outbox = l.outbox[1:]
-		if l.pending[r.id] == r {
+	for len(sock.outbox) > 0 {
+		r := sock.outbox[0]
+		sock.outbox[0] = nil
+		sock.outbox = sock.outbox[1:]
+		if sock.pending[r.id] == r {
 			r.sent = true
 			return r.text
 		}
@@ -178,13 +185,13 @@ func (s *session) takeNext(l *link) []byte {
 }
 
 // checkLiveness returns when a ping goes unanswered. A refusal is an answer.
-func (s *session) checkLiveness(l *link) error {
-	for sleep(l.ctx, s.opts.Liveness.Interval) {
+func (s *session) checkLiveness(sock *socket) error {
+	for sleep(sock.ctx, s.opts.Liveness.Interval) {
 		id, _ := s.client.identify("ping")
-		_, err := s.roundTrip(l.ctx, l, newRequest(id, "ping", nil), s.opts.Liveness.Timeout)
+		_, err := s.roundTrip(sock.ctx, sock, newRequest(id, "ping", nil), s.opts.Liveness.Timeout)
 		if errors.Is(err, ErrTimeout) {
 			return errorf(ErrTimeout, "liveness ping")
 		}
 	}
-	return l.ctx.Err()
+	return sock.ctx.Err()
 }
