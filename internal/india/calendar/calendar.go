@@ -88,7 +88,7 @@ func (c *Calendar) For(symbol market.Symbol) *Schedule {
 	return c.schedule(marketOf(symbol, c.segmentOf(symbol)))
 }
 
-// SetSegment takes in a master's word on a symbol's segment, which outranks its name.
+// SetSegment notes the segment that a master gives a symbol, which overrides any guess.
 // That of a commodity holds for the product's other contracts too.
 func (c *Calendar) SetSegment(symbol market.Symbol, segment Segment) {
 	if c.rules[segment] == nil {

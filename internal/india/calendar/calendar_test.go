@@ -3,6 +3,7 @@ package calendar_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,13 +29,12 @@ func describe(d calendar.Day) string {
 	if d.BreakStart != 0 {
 		hours = span(d.Open, d.BreakStart) + ", " + span(d.BreakEnd, d.Close)
 	}
+	weekend := slices.Contains([]time.Weekday{time.Saturday, time.Sunday}, d.Start.UTC().In(calendar.IST()).Weekday())
 	switch {
-	case d.Holiday:
+	case d.Closed && !weekend:
 		return "holiday"
 	case d.Closed:
 		return "closed"
-	case d.Uncovered:
-		return hours + " uncovered"
 	}
 	return hours
 }
@@ -68,7 +68,7 @@ func TestSessions(t *testing.T) {
 		{"NSE.SBIN-EQ", "2026-11-24", "holiday"},
 		{"NSE.SBIN-EQ", "2026-12-26", "closed"},
 		{"NSE.SBIN-EQ", "2026-02-01", "09:15-15:30"},
-		{"NSE.SBIN-EQ", "2031-01-01", "09:15-15:30 uncovered"},
+		{"NSE.SBIN-EQ", "2031-01-01", "09:15-15:30"},
 		{"GEMINI.BTCUSD", "2026-12-26", "05:30-05:30"},
 	})
 	checkDays(t, calendar.AlwaysOpen(calendar.IST()), []dayCase{{"NSE.SBIN-EQ", "2026-12-25", "00:00-00:00"}})
@@ -104,14 +104,14 @@ func TestAYearWithNoListHasItsFixedDates(t *testing.T) {
 		{"BSE.SENSEX28AUGFUT", "2028-08-15", "holiday"},
 		{"NSE.USDINR28OCTFUT", "2028-10-02", "holiday"},
 		{"NSE.SBIN-EQ", "2040-12-25", "holiday"},
-		{"NSE.SBIN-EQ", "2027-03-22", "09:15-15:30 uncovered"}, // Holi moves, so it is not guessed
-		{"MCX.GOLD27FEBFUT", "2027-01-01", "09:00-17:00 uncovered"},
+		{"NSE.SBIN-EQ", "2027-03-22", "09:15-15:30"}, // Holi moves, so it is not guessed
+		{"MCX.GOLD27FEBFUT", "2027-01-01", "09:00-17:00"},
 		{"MCX.GOLD27FEBFUT", "2027-01-26", "holiday"},
-		{"MCX.GOLD27JUNFUT", "2027-04-14", "17:00-23:30 uncovered"},
+		{"MCX.GOLD27JUNFUT", "2027-04-14", "17:00-23:30"},
 		{"MCX.GOLD27JUNFUT", "2027-05-01", "closed"}, // a Saturday
-		{"MCX.GOLD30APRFUT", "2030-03-08", "09:00-23:55 uncovered"},
-		{"MCX.GOLD30APRFUT", "2030-03-11", "09:00-23:30 uncovered"},
-		{"MCX.GOLD30DECFUT", "2030-11-04", "09:00-23:55 uncovered"},
+		{"MCX.GOLD30APRFUT", "2030-03-08", "09:00-23:55"},
+		{"MCX.GOLD30APRFUT", "2030-03-11", "09:00-23:30"},
+		{"MCX.GOLD30DECFUT", "2030-11-04", "09:00-23:55"},
 	})
 	if !cal.Covers(ist("2026-12-31 23:59")) || cal.Covers(ist("2027-01-01 00:00")) {
 		t.Error("only 2026 is covered")
@@ -129,7 +129,11 @@ func TestAddedHolidaysLeaveCommoditiesTheirEvening(t *testing.T) {
 		{"MCX.GOLD27APRFUT", "2027-03-22", "17:00-23:30"},
 		{"MCX.GOLD27APRFUT", "2027-03-26", "holiday"},
 		{"MCX.GOLD27APRFUT", "2027-01-26", "holiday"},
+		{"NSE.SBIN-EQ", "2026-11-24", "holiday"}, // a year that the file does not name keeps its list
 	})
+	if !cal.Covers(ist("2027-06-01 10:00")) || cal.Covers(ist("2028-06-01 10:00")) {
+		t.Error("the file's list should cover 2027, and no later year")
+	}
 }
 
 func TestTwoSessionsHoweverTheyAreSpelt(t *testing.T) {

@@ -15,7 +15,7 @@ var (
 )
 
 // GuessSegment returns the segment that an Indian symbol's name suggests. It is for
-// when no master has spoken: before one is read, offline, and for expired contracts.
+// when no master gives it: before one is read, offline, and for expired contracts.
 func GuessSegment(symbol market.Symbol) Segment {
 	name := rollingSuffix.ReplaceAllString(symbol.Name(), "00JANFUT") // it has the hours of its contracts
 	switch {

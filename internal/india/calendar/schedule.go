@@ -46,7 +46,6 @@ func (s *Schedule) Day(t market.Time) Day {
 	if hours.closed() {
 		hours = known.usual
 		d.Closed = true
-		d.Holiday = !today.weekend()
 	}
 	d.Open = at(hours[0].open)
 	d.Close = at(hours[len(hours)-1].close)
@@ -54,8 +53,6 @@ func (s *Schedule) Day(t market.Time) Day {
 		d.BreakStart = at(hours[0].close)
 		d.BreakEnd = at(hours[1].open)
 	}
-	_, listed := s.rules.days[today]
-	d.Uncovered = !d.Closed && !listed && !s.rules.holidays.covers(today.year())
 	return d
 }
 
@@ -70,7 +67,7 @@ func (s *Schedule) Interval(tf market.Timeframe, t market.Time) (start, end mark
 // NextOpen returns the first moment at or after t at which the market is open.
 func (s *Schedule) NextOpen(t market.Time) market.Time {
 	d := s.Day(t)
-	for d.NextOpen(t) == d.End { // most weekdays are not holidays
+	for d.NextOpen(t) == d.End { // this ends, since most weekdays are not holidays
 		d = s.Day(d.End)
 	}
 	return d.NextOpen(t)
@@ -83,9 +80,7 @@ type Day struct {
 	Start, Open, Close, End market.Time
 	BreakStart, BreakEnd    market.Time // both 0 if there is no break
 
-	Closed    bool // a weekend or a holiday
-	Holiday   bool
-	Uncovered bool // only the year's fixed-date holidays are known, so this may be another
+	Closed bool // a weekend or a holiday
 }
 
 // Holds reports whether t falls on this day.

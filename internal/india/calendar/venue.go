@@ -72,8 +72,8 @@ func (s *Schedule) amend(t market.Time, change func(r *report, k known, minute i
 	return s.Day(t) != before
 }
 
-// Heeds reports whether the venue has a say in the day that holds t. It has none
-// where the user's file has spoken.
+// Heeds reports whether the venue's reports count for the day that holds t. They do
+// not if the user's file gives that day's hours.
 func (s *Schedule) Heeds(t market.Time) bool {
 	today, _ := s.locate(t)
 	return s.rules != nil && !s.rules.setByUser(today)
@@ -108,8 +108,8 @@ func (s *Schedule) ReportOpen(t market.Time) bool {
 	return s.amend(t, func(r *report, k known, minute int) {
 		switch {
 		case k.hours.holds(minute):
-		case k.planned.holds(minute) && s.half(k.planned, minute).open >= k.seenOpen:
-			r.correct(k, k.hours.with(s.half(k.planned, minute)))
+		case k.planned.holds(minute) && s.holidayUnit(k.planned, minute).open >= k.seenOpen:
+			r.correct(k, k.hours.with(s.holidayUnit(k.planned, minute)))
 		case k.ordinary():
 			return // a pre-open or a post-close may count as open
 		default:
@@ -128,7 +128,7 @@ func (s *Schedule) ReportShut(t market.Time) bool {
 		case k.unplannedAt(minute):
 			r.correct(k, k.hours.without(session{open: max(minute, k.seenOpen), close: k.hours.sessionAt(minute).close}))
 		case s.unconfirmed(k, minute):
-			r.correct(k, k.hours.without(s.half(k.hours, minute)))
+			r.correct(k, k.hours.without(s.holidayUnit(k.hours, minute)))
 		}
 	})
 }
@@ -141,9 +141,9 @@ func (r *report) correct(k known, hours Hours) {
 // ordinary reports whether the day has its usual hours, by plan.
 func (k known) ordinary() bool { return k.asPlanned() && slices.Equal(k.planned, k.usual) }
 
-// half returns the part of hours around minute that a holiday would shut whole:
+// holidayUnit returns the part of hours around minute that a holiday would shut whole:
 // its session or, for commodities, the morning or the evening of that.
-func (s *Schedule) half(hours Hours, minute int) session {
+func (s *Schedule) holidayUnit(hours Hours, minute int) session {
 	switch {
 	case s.market.Segment != Commodity:
 	case minute < eveningOpen:
@@ -159,7 +159,7 @@ func (s *Schedule) half(hours Hours, minute int) session {
 func (s *Schedule) unplanned(k known, minute int) session {
 	found := session{open: minute - minute%quarterHour, close: minutesPerDay}
 	if k.usual.holds(minute) {
-		usual := s.half(k.usual, minute)
+		usual := s.holidayUnit(k.usual, minute)
 		found.close = usual.close
 		if k.seenOpen <= usual.open {
 			found.open = usual.open
@@ -175,7 +175,7 @@ func (k known) unplannedAt(minute int) bool {
 
 // unconfirmed reports whether minute is in a session that may yet prove a holiday.
 func (s *Schedule) unconfirmed(k known, minute int) bool {
-	return k.hours.holds(minute) && k.seenOpen <= s.half(k.hours, minute).open &&
+	return k.hours.holds(minute) && k.seenOpen <= s.holidayUnit(k.hours, minute).open &&
 		minute < k.hours.sessionAt(minute).close-auctionMinutes
 }
 
