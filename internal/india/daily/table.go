@@ -1,10 +1,12 @@
 package daily
 
 import (
+	"bytes"
 	"hash/maphash"
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -69,13 +71,40 @@ func hash(key string) uint32 { return uint32(maphash.String(seed, key)) }
 
 // Rows yields the rows whose keys start with prefix.
 func (t *Table) Rows(prefix string) iter.Seq[Row] {
-	return t.scan(prefix, func(block) bool { return true })
+	return func(yield func(Row) bool) {
+		var lines []byte
+		for _, b := range t.blocks {
+			lines = b.unpack(lines)
+			for line := range strings.SplitSeq(string(lines), "\n") {
+				if strings.HasPrefix(line, prefix) && !yield(Row(line)) {
+					return
+				}
+			}
+		}
+	}
 }
+
+// unpacked holds the buffers of Keyed, which a client may call for thousands of symbols.
+var unpacked = sync.Pool{New: func() any { return new([]byte) }}
 
 // Keyed yields the rows that have a key.
 func (t *Table) Keyed(key string) iter.Seq[Row] {
-	h := hash(key)
-	return t.scan(key+"\t", func(b block) bool { return slices.Contains(b.hashes, h) })
+	return func(yield func(Row) bool) {
+		lines := unpacked.Get().(*[]byte)
+		defer unpacked.Put(lines)
+		h, prefix := hash(key), []byte(key+"\t")
+		for _, b := range t.blocks {
+			if !slices.Contains(b.hashes, h) {
+				continue
+			}
+			*lines = b.unpack(*lines)
+			for line := range bytes.SplitSeq(*lines, []byte("\n")) {
+				if bytes.HasPrefix(line, prefix) && !yield(Row(line)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Find returns the first row that has a key.
@@ -86,21 +115,10 @@ func (t *Table) Find(key string) (Row, bool) {
 	return "", false
 }
 
-func (t *Table) scan(prefix string, mayHold func(block) bool) iter.Seq[Row] {
-	return func(yield func(Row) bool) {
-		var lines []byte
-		for _, b := range t.blocks {
-			if !mayHold(b) {
-				continue
-			}
-			lines, _ = s2.Decode(lines[:cap(lines)], b.packed) // our own encoding always decodes
-			for line := range strings.SplitSeq(string(lines[:len(lines)-1]), "\n") {
-				if strings.HasPrefix(line, prefix) && !yield(Row(line)) {
-					return
-				}
-			}
-		}
-	}
+// unpack returns the block's lines, without the last newline, in buffer if they fit.
+func (b block) unpack(buffer []byte) []byte {
+	lines, _ := s2.Decode(buffer[:cap(buffer)], b.packed) // our own encoding always decodes
+	return lines[:len(lines)-1]
 }
 
 // builder packs rows as they arrive, so a whole list is never in memory unpacked.
