@@ -9,8 +9,8 @@ import (
 	"github.com/tickmux/tickmux/internal/india/calendar"
 )
 
-// Repeats are held back by being slow to say that a trouble is over, so that the
-// phone never shows all as well while it is not.
+// A trouble that flaps must not flood the phone. Its "over" is delayed rather than its
+// return, so that the latest alert never says that all is well while it is not.
 const (
 	firstCalm  = 3 * time.Second  // without the trouble, before it is over
 	repeatCalm = 10 * time.Minute // the same for one that came back within memory

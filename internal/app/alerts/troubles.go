@@ -18,7 +18,7 @@ const (
 	// awayMax bounds the cut strategies that are followed by name.
 	awayMax = 100
 
-	dashboard = "dashboard" // is cut whenever a laptop's lid is shut
+	dashboard = "dashboard" // the one client that raises no alert, since it is cut whenever a laptop sleeps
 )
 
 // cutCodes end a connection that a strategy needs.

@@ -66,7 +66,7 @@ func showStatus(cmd *cobra.Command, asJSON bool) error {
 	return nil
 }
 
-// openMonitor returns a client that gets in even when every seat is taken.
+// openMonitor returns a client that gets in even when the gateway is full.
 func openMonitor(cmd *cobra.Command, socket config.Path) *client.Client {
 	return client.Open(client.Options{Socket: string(socket), Name: cmd.CommandPath(), Monitor: true})
 }

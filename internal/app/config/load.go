@@ -83,7 +83,8 @@ func (c *Config) Decode(file string, text []byte, dir string) (order []string, e
 }
 
 // document returns a struct with a pointer to each top-level setting and table.
-// The decoder finds unknown keys only in a struct, and the drivers decide its fields.
+// The decoder reports unknown keys only in a struct, and which tables there are depends
+// on the drivers, so its type is made at run time.
 func (c *Config) document() any {
 	var fields []reflect.StructField
 	var pointers []reflect.Value

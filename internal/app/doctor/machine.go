@@ -38,7 +38,7 @@ type clockWatch struct {
 	now  func() time.Time
 
 	mu    sync.Mutex
-	ahead []time.Duration // of each reply, how far the machine is
+	ahead []time.Duration // how far the machine's clock was ahead of each reply's date
 }
 
 func (w *clockWatch) RoundTrip(request *http.Request) (*http.Response, error) {

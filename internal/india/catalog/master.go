@@ -54,7 +54,7 @@ func (m *master) get(ctx context.Context, maxAge time.Duration) (*edition, error
 	return m.latest, nil
 }
 
-// usualHours holds a running vote, which the hours of most rows are sure to win.
+// usualHours returns the hours that most rows have, by the Boyer-Moore majority vote.
 func usualHours(table *daily.Table) string {
 	leader := ""
 	lead := 0

@@ -53,7 +53,7 @@ func (q Quotes) of(symbol market.Symbol) *Quote { return cmp.Or(q[symbol], &noQu
 // Source is the price that a figure was worked out from.
 type Source string
 
-// The sources. A mid is the rule, and so goes unsaid.
+// The sources. Mid is the usual one, so it is left out of the JSON.
 const (
 	Mid       Source = ""
 	LastTrade Source = "last"

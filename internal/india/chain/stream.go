@@ -116,7 +116,7 @@ func (s *Stream) open(w *Window) {
 	s.changed = true
 }
 
-// Due reports whether a round has anything to do. down says that the feed is.
+// Due reports whether a round has anything to do. down says that the feed is down.
 func (s *Stream) Due(now market.Time, down bool) bool {
 	switch {
 	case now >= s.window.Until:

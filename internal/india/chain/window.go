@@ -106,12 +106,12 @@ func (w *Window) findUnderlying(list instrument.List, option instrument.Spec, no
 	if w.guide == "" && len(futures) > 0 {
 		w.guide = futures[0].Symbol
 	}
-	if w.guide == "" { // nothing can say where the money is, until the options do
+	if w.guide == "" { // start in the middle, until the options' own prices give a forward
 		w.centre = len(w.strikes) / 2
 	}
 }
 
-// reach returns Request.Strikes, held to what can be added to an index.
+// reach returns Request.Strikes, capped so that adding it to an index cannot overflow.
 func (w *Window) reach() int { return min(w.Request.Strikes, len(w.strikes)) }
 
 // held returns the strikes in the window.

@@ -19,12 +19,14 @@ import (
 
 var positions = token.NewFileSet()
 
-// source returns the repository's Go files other than tests, by their paths.
+func isTest(name string) bool { return strings.HasSuffix(name, "_test.go") }
+
+// source returns the repository's Go files, by their paths.
 func source(t *testing.T) map[string]*ast.File {
 	repository := os.DirFS("../../..")
 	files := map[string]*ast.File{}
 	err := fs.WalkDir(repository, ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+		if err != nil || !strings.HasSuffix(name, ".go") {
 			return err
 		}
 		text, err := fs.ReadFile(repository, name)
@@ -80,6 +82,7 @@ func TestAStatementDoesOneThing(t *testing.T) {
 		t.Errorf("act first, then test, in:\n%s", strings.Join(places, "\n"))
 	}
 	const swapsMax = 20
+	maps.DeleteFunc(files, func(name string, _ *ast.File) bool { return isTest(name) })
 	if places := find(files, assignsSeveral); len(places) > swapsMax {
 		t.Errorf("%d assignments have several right-hand sides, and %d may:\n%s", len(places), swapsMax, strings.Join(places, "\n"))
 	}
@@ -103,7 +106,7 @@ func names(word string) func(ast.Node) bool {
 func TestABrokerStaysInItsFolder(t *testing.T) {
 	naming := map[string]bool{}
 	for name, file := range source(t) {
-		if strings.HasPrefix(name, "internal/testkit/") || strings.HasPrefix(name, "bench/") {
+		if isTest(name) || strings.HasPrefix(name, "internal/testkit/") || strings.HasPrefix(name, "bench/") {
 			continue
 		}
 		for _, d := range drivers.All {

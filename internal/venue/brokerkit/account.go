@@ -72,7 +72,8 @@ func (in *Instrument) IsIndex() bool { return catalog.IsIndex(in.Symbol) }
 // IsContract reports whether the instrument has open interest.
 func (in *Instrument) IsContract() bool { return !in.Expires.IsZero() }
 
-// expired keys must not be used: the exchange gives an old contract's token to a new one.
+// expired reports whether the key must no longer be used, since the exchange gives an old
+// contract's token to a new one.
 func (in *Instrument) expired(now time.Time) bool { return in.IsContract() && !now.Before(in.Expires) }
 
 // Open returns an Account. It touches the network only once a symbol is looked up.

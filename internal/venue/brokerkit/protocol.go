@@ -41,7 +41,7 @@ var (
 	// ErrDamaged is a message whose rest cannot be read. The next one still can.
 	ErrDamaged = errors.New("a packet runs past the end of its message")
 
-	// ErrTooMany is a broker's word that the user has too many connections or requests.
+	// ErrTooMany is a broker's complaint that the user has too many connections or requests.
 	ErrTooMany = fmt.Errorf("%w: too many connections or requests", feed.ErrRefused)
 
 	// ErrUnanswered is a connection that ended, with no reason given, before its first packet.

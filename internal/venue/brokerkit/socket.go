@@ -35,7 +35,7 @@ type socket struct {
 	heard  atomic.Bool // anything at all, since keepAlive last looked
 
 	mu            sync.Mutex            // never held across I/O
-	subscriptions map[Key]*subscription // only the stream changes it, and so reads it freely
+	subscriptions map[Key]*subscription // only the stream's goroutine changes it, so that one reads it without the lock
 	packets       int                   // of those subscriptions
 
 	// These belong to the stream's goroutine.

@@ -45,7 +45,7 @@ func (a *Account) Stream(ctx context.Context, changes <-chan []feed.Interest, de
 	defer cancel()
 	_, err := s.open(ctx)
 	if err == nil {
-		err = s.tend(ctx, changes)
+		err = s.run(ctx, changes)
 	}
 	return cmp.Or(ctx.Err(), err)
 }
@@ -66,7 +66,7 @@ func (s *stream) open(ctx context.Context) (*socket, error) {
 	return opened, nil
 }
 
-func (s *stream) tend(ctx context.Context, changes <-chan []feed.Interest) error {
+func (s *stream) run(ctx context.Context, changes <-chan []feed.Interest) error {
 	check := time.NewTicker(checkInterval)
 	defer check.Stop()
 	pace := rate.NewLimiter(changesPerSecond, changeBurst)
@@ -197,8 +197,8 @@ func (s *stream) lose(symbol market.Symbol, why feed.Refusal) {
 	s.losses = append(s.losses, feed.Loss{Symbol: symbol, Why: why})
 }
 
-// socketEnded returns the error that ends the stream, if it must. A further connection
-// that never worked was one too many, and costs only its own symbols.
+// socketEnded returns the error that ends the stream, if it must. An extra connection
+// that never had a packet is taken to be past the broker's limit, and loses only its own symbols.
 func (s *stream) socketEnded(e ending) error {
 	at := slices.Index(s.sockets, e.socket)
 	if at < 0 { // it was closed on purpose

@@ -50,9 +50,9 @@ type quiet struct {
 	probe   *subscription // the one that was renewed, if any
 }
 
-// checkSockets finds one socket that has stalled among several. The feed sees only
-// their sum, and would take that socket's symbols for untraded. They may truly be, so
-// one of them is subscribed to anew, which a working socket answers.
+// checkSockets finds one socket that has stalled among several. The feed cannot, since
+// the others keep it busy. A quiet socket's symbols may simply not be trading, so one is
+// subscribed to again: a working socket answers that with a packet.
 func (s *stream) checkSockets() error {
 	for _, each := range s.sockets {
 		q, packets := &each.quiet, each.packetCount()

@@ -12,25 +12,44 @@ import (
 
 // The packets that we use. Those of open interest and the previous close only repeat these.
 const (
-	packetQuote, quoteSize           = 4, 50
-	packetFull, fullSize             = 8, 162
-	packetDisconnect, disconnectSize = 50, 10
+	packetQuote      = 4
+	quoteSize        = 50
+	packetFull       = 8
+	fullSize         = 162
+	packetDisconnect = 50
+	disconnectSize   = 10
 )
 
 // The offsets of the fields that we use. All are little-endian, and prices are float32.
 const (
-	atCode, atLength, atSegment, atID, headerSize = 0, 1, 3, 4, 8
+	atCode     = 0
+	atLength   = 1
+	atSegment  = 3
+	atID       = 4
+	headerSize = 8
 
 	atReason = 8
 
-	atLast, atTradeTime, atAverage, atVolume = 8, 14, 18, 22
-	atLastSize                               = 12 // of 16 bits
-	atQuoteDay                               = 34
-	atOpenInterest, atFullDay, atLevels      = 34, 46, 62
+	atLast         = 8
+	atTradeTime    = 14
+	atAverage      = 18
+	atVolume       = 22
+	atLastSize     = 12 // of 16 bits
+	atQuoteDay     = 34
+	atOpenInterest = 34
+	atFullDay      = 46
+	atLevels       = 62
 
-	dayOpen, dayPrevClose, dayHigh, dayLow = 0, 4, 8, 12
+	dayOpen      = 0
+	dayPrevClose = 4
+	dayHigh      = 8
+	dayLow       = 12
 
-	levelBidSize, levelAskSize, levelBid, levelAsk, levelSize = 0, 4, 12, 16, 20
+	levelBidSize = 0
+	levelAskSize = 4
+	levelBid     = 12
+	levelAsk     = 16
+	levelSize    = 20
 )
 
 // zoneSeconds is what the socket adds to Unix time, so that it reads as India's.

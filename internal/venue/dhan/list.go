@@ -16,7 +16,15 @@ import (
 )
 
 // The segments' numbers on the socket.
-const indices, nseCash, nseDerivatives, nseCurrencies, bseCash, mcxCommodities, bseDerivatives = 0, 1, 2, 3, 4, 5, 8
+const (
+	indices        = 0
+	nseCash        = 1
+	nseDerivatives = 2
+	nseCurrencies  = 3
+	bseCash        = 4
+	mcxCommodities = 5
+	bseDerivatives = 8
+)
 
 var segmentNames = map[byte]string{
 	indices: "IDX_I", nseCash: "NSE_EQ", nseDerivatives: "NSE_FNO", nseCurrencies: "NSE_CURRENCY",

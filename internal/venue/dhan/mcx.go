@@ -24,7 +24,7 @@ type zone uint8
 
 const (
 	assumedShifted zone = iota
-	seemsUnix           // a time was the present; or else that trade was 5.5 hours old
+	seemsUnix           // as Unix time, a trade was just now; an old trade can look so too
 	provedShifted       // as Unix time, a trade would have been far in the future
 )
 

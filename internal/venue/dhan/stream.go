@@ -18,15 +18,15 @@ const (
 	symbolsPerConnection  = 5000
 	instrumentsPerRequest = 100
 
-	// One more than these unsubscribes. Only full mode has a book, and an index has only
-	// quote mode for certain.
+	// The codes that subscribe; the next code after each unsubscribes. Only full mode has
+	// a book, but Dhan promises an index only quote mode.
 	requestQuote, requestFull = 17, 21
 
 	// A thin instrument's first packet can be slow.
 	patience = 45 * time.Second
 
-	// Dhan may block a user who keeps dialling, and each connection too many ends one of
-	// the user's other programs.
+	// Dhan may block a user who keeps dialling, and a connection past its limit ends the
+	// oldest, which may be that of the user's order program.
 	cooldown = 2 * time.Minute
 )
 

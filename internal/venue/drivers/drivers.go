@@ -23,7 +23,8 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// All lists every driver. The first one's simulator makes the Indian market.
+// All lists every driver. The first one's simulator makes the Indian prices, which
+// the other brokers' simulators relay.
 var All = []venue.Driver{
 	fyers.Driver,
 	kite.Driver,

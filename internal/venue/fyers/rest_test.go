@@ -170,7 +170,8 @@ func TestQuotesAndCandlesShareOneBudgetAcrossRestarts(t *testing.T) {
 		for i := range 60 {
 			_, pollErr := r.poll(sbin)
 			_, err := r.Candles(t.Context(), sbin, market.Minute1, now.Add(-time.Minute), now)
-			if err = errors.Join(pollErr, err); err != nil {
+			err = errors.Join(pollErr, err)
+			if err != nil {
 				t.Fatal(err)
 			}
 			if i%20 == 0 {

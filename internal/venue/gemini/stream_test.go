@@ -120,7 +120,8 @@ func (g *gateway) checkWhole(symbol market.Symbol) {
 					want = want.Add(t.Size)
 				}
 			}
-			if total = total.Add(e.Volume); e.Volume != want || e.VolumeUnknown {
+			total = total.Add(e.Volume)
+			if e.Volume != want || e.VolumeUnknown {
 				g.t.Errorf("got %+v, want a volume of %s", e, want)
 			}
 		}

@@ -14,15 +14,27 @@ const indexSize, tradableSize = 32, 184
 const (
 	atLast = 4
 
-	atIndexHigh, atIndexLow, atIndexOpen = 8, 12, 16
-	atIndexPrevClose, atIndexTime        = 20, 28
+	atIndexHigh      = 8
+	atIndexLow       = 12
+	atIndexOpen      = 16
+	atIndexPrevClose = 20
+	atIndexTime      = 28
 
-	atLastSize, atAverage, atVolume     = 8, 12, 16
-	atOpen, atHigh, atLow, atPrevClose  = 28, 32, 36, 40
-	atTradeTime, atOpenInterest, atTime = 44, 48, 60
+	atLastSize     = 8
+	atAverage      = 12
+	atVolume       = 16
+	atOpen         = 28
+	atHigh         = 32
+	atLow          = 36
+	atPrevClose    = 40
+	atTradeTime    = 44
+	atOpenInterest = 48
+	atTime         = 60
 
 	// A level is a size, a price and a count of orders.
-	atBids, atAsks, levelSize = 64, 124, 12
+	atBids    = 64
+	atAsks    = 124
+	levelSize = 12
 )
 
 // Split implements brokerkit.Protocol. It skips the packets of the lesser modes, which

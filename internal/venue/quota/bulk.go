@@ -39,7 +39,7 @@ func (b *Budget) bulkWait(othersWant bool) (time.Duration, error) {
 		spacing = time.Minute / time.Duration(b.limits.PerMinute)
 	}
 	if b.limits.PerSecond > 0 && othersWant {
-		spacing = max(spacing, 2*seenFor/time.Duration(max(1, b.limits.PerSecond-1))) // so that they see it half free
+		spacing = max(spacing, 2*seenFor/time.Duration(max(1, b.limits.PerSecond-1))) // leaves the others about half of each second's calls
 	}
 	return max(wait, time.Until(b.bulkAt.Add(spacing))), nil
 }

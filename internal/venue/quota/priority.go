@@ -7,8 +7,8 @@ import (
 
 const (
 	// pollRoom is how many of the minute's calls other callers leave free while polls
-	// are being made. An old poll leaves the window about as a new one is due, so
-	// polling keeps its pace on this little.
+	// are being made. That is enough, since an old poll leaves the window at about the
+	// time that a new one is due.
 	pollRoom = 2
 
 	yieldStep = 250 * time.Millisecond

@@ -52,9 +52,9 @@ type Options struct {
 type Budget struct {
 	limits Limits
 	now    func() time.Time
-	turn   chan struct{} // held by the caller that goes next, so that callers go in order
+	turn   chan struct{} // a lock that callers queue for in order of arrival
 
-	behindPolls chan struct{} // the same among callers that are not polls, ahead of turn
+	behindPolls chan struct{} // a like one that all but polls queue for first, so that polls overtake them
 
 	mu       sync.Mutex
 	today    ledger
