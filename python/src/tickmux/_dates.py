@@ -12,7 +12,7 @@ Moment = date | str  # a datetime is a date too
 
 INDIA = timezone(timedelta(hours=5, minutes=30))
 
-_UTC_EXCHANGES = ("GEMINI.",)  # all the others are in India
+_INDIAN_EXCHANGES = ("NSE.", "BSE.", "MCX.")  # any other is in UTC, as for the gateway
 
 # A date, then a time of day, then its zone.
 _PARTS = re.compile(r"(.*?)(?:[ T,]+(\d\d?:\d\d[\d:.]*) ?(.*))?")
@@ -21,7 +21,7 @@ _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f")
 
 
 def zone_of(symbol: str) -> tzinfo:
-    return timezone.utc if symbol.startswith(_UTC_EXCHANGES) else INDIA
+    return INDIA if symbol.startswith(_INDIAN_EXCHANGES) else timezone.utc
 
 
 def span_of(start: Moment, end: Moment | None, zone: tzinfo) -> Message:
