@@ -144,7 +144,8 @@ func TestFailureToMakeCredentialsIsFinal(t *testing.T) {
 		equal(t, tokens, 2)
 	}, func(o *gemini.Options) {
 		o.Auth = gemini.Bearer(func(context.Context) (string, error) {
-			if tokens++; tokens > 1 {
+			tokens++
+			if tokens > 1 {
 				return "", revoked
 			}
 			return "token", nil
@@ -162,7 +163,8 @@ func TestConnectTimeoutCancelsCredentialsAndIsRetried(t *testing.T) {
 		v.peer().expectNothing()
 	}, func(o *gemini.Options) {
 		o.Auth = gemini.Bearer(func(ctx context.Context) (string, error) {
-			if tokens++; tokens == 1 {
+			tokens++
+			if tokens == 1 {
 				<-ctx.Done()
 			}
 			return "token", ctx.Err()

@@ -57,7 +57,8 @@ func TestOptionChainsRotateUnderTheVenuesCap(t *testing.T) {
 			if quotes := len(tp.of(client.KindQuote)); quotes < len(chain) || tp.rejections() != nil || b.Stats().OverCap > 0 {
 				b.t.Fatalf("chain %d: %d quotes, %d topics over the cap and the rejections %v", i, quotes, b.Stats().OverCap, tp.rejections())
 			}
-			if tp.stop(); i%2 == 1 { // the program exits, so its symbols linger
+			tp.stop()
+			if i%2 == 1 { // the program exits, so its symbols linger
 				c.Close()
 				c = b.client()
 			}

@@ -28,7 +28,8 @@ func TestNineHundredSymbolsUnderTheRateLimit(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			window := r.Time.Truncate(10 * time.Second)
-			if used[window]++; used[window] > allowed {
+			used[window]++
+			if used[window] > allowed {
 				return -1003
 			}
 			return 0

@@ -169,7 +169,8 @@ func TestARefusalPausesEveryCaller(t *testing.T) {
 			t.Error("a caller that cannot outwait the pause was not told at once")
 		}
 		time.Sleep(4 * time.Hour)
-		if _ = b.Do(t.Context(), func() error { return &Exceeded{} }); b.Paused() != pauseMin {
+		_ = b.Do(t.Context(), func() error { return &Exceeded{} })
+		if b.Paused() != pauseMin {
 			t.Errorf("a refusal after a quiet spell paused for %v", b.Paused())
 		}
 	})
