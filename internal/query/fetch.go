@@ -99,6 +99,9 @@ func (f *fetching) page(ctx context.Context, p Period) error {
 	hasHoles := false
 	read := func(ctx context.Context) iter.Seq2[series.Entry, error] { return readWithLastGap(ctx, stored, p) }
 	for e, err := range withoutDisproved(readAhead(ctx, read)) {
+		if len(entries) == cap(entries) { // append's smaller steps would copy a page five times over
+			entries = slices.Grow(entries, len(entries))
+		}
 		switch {
 		case err != nil && !IsDamage(err):
 			return err

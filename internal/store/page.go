@@ -16,9 +16,6 @@ import (
 // wholeFileMax is the size up to which one read of a whole file is quicker than a read of each page.
 const wholeFileMax = 64 << 10
 
-// null is the index of a row that has no value.
-const null = -1
-
 var (
 	errPageHeader = errors.New("a page's header disagrees with the footer")
 	errPageValues = errors.New("a page's values disagree with its header")
@@ -26,25 +23,25 @@ var (
 	nullEncoding = &rle.Encoding{BitWidth: 1}
 )
 
-// column is the decoded values of some neighbouring rows.
-type column struct {
-	decoded bool
-	ints    []int64 // one a row, if that is the column's type
-
-	// Value i of any other type is data[offsets[i]:offsets[i+1]]. Each row has the
-	// index of its value, or null. Equal neighbours have the same one.
-	indexes []int32
-	offsets []uint32
-	data    []byte
-}
-
-// at returns a row's value, which is empty for a null.
-func (c *column) at(row int) []byte {
-	i := c.indexes[row]
-	if i == null {
-		return nil
-	}
-	return c.data[c.offsets[i]:c.offsets[i+1]]
+// pageHeader is the fields of format.PageHeader that the store's pages have. That type is far slower to fill.
+type pageHeader struct {
+	Type       format.PageType `thrift:"1"`
+	Unpacked   int32           `thrift:"2"` // bytes
+	Packed     int32           `thrift:"3"`
+	CRC        int32           `thrift:"4"`
+	Dictionary struct {
+		Values   int32           `thrift:"1"`
+		Encoding format.Encoding `thrift:"2"`
+	} `thrift:"7"`
+	Data struct {
+		Values      int32           `thrift:"1"`
+		Nulls       int32           `thrift:"2"`
+		Rows        int32           `thrift:"3"`
+		Encoding    format.Encoding `thrift:"4"`
+		NullBytes   int32           `thrift:"5"` // which come before the values, and are not compressed
+		RepeatBytes int32           `thrift:"6"`
+		Packed      bool            `thrift:"7"`
+	} `thrift:"8"`
 }
 
 // pageReader decodes the pages of one file at a time. It has the library decode
@@ -54,7 +51,7 @@ type pageReader struct {
 	file       *sealedFile
 	descriptor *os.File // nil until a page is needed
 	parser     thriftParser
-	header     format.PageHeader
+	header     pageHeader
 
 	// These are reused from page to page.
 	raw, unpacked, present []byte
@@ -110,9 +107,9 @@ func (r *pageReader) readPage(offset, length int64) (body []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r.header = format.PageHeader{}
+	r.header = pageHeader{}
 	body, err = r.parser.parse(b, &r.header)
-	if err == nil && len(body) != int(r.header.CompressedPageSize) {
+	if err == nil && len(body) != int(r.header.Packed) {
 		return nil, errPageHeader
 	}
 	return body, err
@@ -121,9 +118,9 @@ func (r *pageReader) readPage(offset, length int64) (body []byte, err error) {
 func (r *pageReader) sound(body []byte) bool { return crc32.ChecksumIEEE(body) == uint32(r.header.CRC) }
 
 // unpack returns the values of a page's body, which follow so many bytes that are not compressed.
-func (r *pageReader) unpack(body []byte, plain int) (values []byte, err error) {
+func (r *pageReader) unpack(body []byte, plain int) (encoded []byte, err error) {
 	r.unpacked, err = codec{}.Decode(r.unpacked, body[plain:])
-	if err == nil && plain+len(r.unpacked) != int(r.header.UncompressedPageSize) {
+	if err == nil && plain+len(r.unpacked) != int(r.header.Unpacked) {
 		return nil, errPageValues
 	}
 	return r.unpacked, err
@@ -132,7 +129,9 @@ func (r *pageReader) unpack(body []byte, plain int) (values []byte, err error) {
 // decode fills c with n rows of a column of a group, from first on.
 func (r *pageReader) decode(c *column, group *rowGroup, number, first, n int) error {
 	chunk := &group.chunks[number]
-	*c = column{ints: c.ints[:0], indexes: c.indexes[:0], offsets: append(c.offsets[:0], 0), data: c.data[:0]}
+	c.ints = c.ints[:0]
+	c.indexes = c.indexes[:0]
+	c.reset(chunk.width)
 	if chunk.dictionary != 0 {
 		if err := r.addDictionary(c, chunk); err != nil {
 			return err
@@ -174,15 +173,15 @@ func (r *pageReader) addDictionary(c *column, chunk *columnChunk) error {
 		body[flip.offset] ^= flip.mask
 		r.file.flipped.Store(true)
 	}
-	header := &r.header.DictionaryPageHeader.V
+	header := &r.header.Dictionary
 	if r.header.Type != format.DictionaryPage || header.Encoding != format.Plain {
 		return errPageHeader
 	}
-	values, err := r.unpack(body, 0)
+	encoded, err := r.unpack(body, 0)
 	if err != nil {
 		return err
 	}
-	return c.decodeValues(values, format.Plain, chunk.width, int(header.NumValues))
+	return c.decode(encoded, format.Plain, int(header.Values))
 }
 
 // addPage appends the rows of a data page. No checksum covers its header, so that
@@ -195,13 +194,13 @@ func (r *pageReader) addPage(c *column, chunk *columnChunk, page format.PageLoca
 	if !r.sound(body) {
 		return errChecksum
 	}
-	header := &r.header.DataPageHeaderV2.V
-	counted := int(header.NumValues) == rows && int(header.NumRows) == rows && header.RepetitionLevelsByteLength == 0
-	if r.header.Type != format.DataPageV2 || header.Encoding != chunk.encoding || !counted {
+	header := &r.header.Data
+	counted := int(header.Values) == rows && int(header.Rows) == rows && header.RepeatBytes == 0
+	if r.header.Type != format.DataPageV2 || header.Encoding != chunk.encoding || !header.Packed || !counted {
 		return errPageHeader
 	}
-	levels := int(header.DefinitionLevelsByteLength)
-	values, err := r.unpack(body, levels)
+	levels := int(header.NullBytes)
+	encoded, err := r.unpack(body, levels)
 	if err != nil {
 		return err
 	}
@@ -213,13 +212,13 @@ func (r *pageReader) addPage(c *column, chunk *columnChunk, page format.PageLoca
 		}
 		present = bytes.Count(r.present[:rows], []byte{1})
 	}
-	if present != rows-int(header.NumNulls) {
+	if present != rows-int(header.Nulls) {
 		return errPageValues
 	}
 	if chunk.kind == format.Int64 {
-		return r.addInts(c, chunk, values, rows)
+		return r.addInts(c, chunk, encoded, rows)
 	}
-	indexes, err := r.addValues(c, chunk, values, present)
+	indexes, err := r.addValues(c, chunk, encoded, present)
 	if err != nil {
 		return err
 	}
@@ -231,8 +230,8 @@ func (r *pageReader) addPage(c *column, chunk *columnChunk, page format.PageLoca
 	return nil
 }
 
-func (r *pageReader) addInts(c *column, chunk *columnChunk, values []byte, rows int) (err error) {
-	r.page.ints, err = parquet.LookupEncoding(chunk.encoding).DecodeInt64(r.page.ints, values)
+func (r *pageReader) addInts(c *column, chunk *columnChunk, encoded []byte, rows int) (err error) {
+	r.page.ints, err = parquet.LookupEncoding(chunk.encoding).DecodeInt64(r.page.ints, encoded)
 	if err == nil && len(r.page.ints) != rows {
 		return errPageValues
 	}
@@ -241,59 +240,43 @@ func (r *pageReader) addInts(c *column, chunk *columnChunk, values []byte, rows 
 }
 
 // addValues adds to c those of a page's n values that it lacks, and returns the index of each.
-func (r *pageReader) addValues(c *column, chunk *columnChunk, values []byte, n int) (indexes []int32, err error) {
+func (r *pageReader) addValues(c *column, chunk *columnChunk, encoded []byte, n int) (indexes []int32, err error) {
 	page := &r.page
 	if chunk.dictionary != 0 {
-		page.indexes, err = parquet.RLEDictionary.DecodeInt32(page.indexes, values)
+		page.indexes, err = parquet.RLEDictionary.DecodeInt32(page.indexes, encoded)
 		if err != nil || len(page.indexes) < n {
 			return nil, errors.Join(errPageValues, err)
 		}
 		return page.indexes[:n], nil
 	}
-	if err := page.decodeValues(values, chunk.encoding, chunk.width, n); err != nil {
+	page.reset(chunk.width)
+	if err := page.decode(encoded, chunk.encoding, n); err != nil {
 		return nil, err
 	}
 	page.indexes = page.indexes[:0]
+	index := int32(c.len() - 1)
 	var last []byte
 	for i := range n {
-		value := page.data[page.offsets[i]:page.offsets[i+1]]
-		if i == 0 || !bytes.Equal(value, last) {
-			c.data = append(c.data, value...)
-			c.offsets = append(c.offsets, uint32(len(c.data)))
+		if value := page.value(i); i == 0 || !bytes.Equal(value, last) {
+			c.add(value)
+			index++
 			last = value
 		}
-		page.indexes = append(page.indexes, int32(len(c.offsets)-2))
+		page.indexes = append(page.indexes, index)
 	}
 	return page.indexes, nil
 }
 
-// decodeValues sets the data and offsets to n values, which have the given width unless that is 0.
-func (c *column) decodeValues(encoded []byte, encoding format.Encoding, width, n int) (err error) {
-	decoder := parquet.LookupEncoding(encoding)
-	if width == 0 {
-		c.data, c.offsets, err = decoder.DecodeByteArray(c.data, encoded, c.offsets)
-	} else {
-		c.data, err = decoder.DecodeFixedLenByteArray(c.data, encoded, width)
-		c.offsets = c.offsets[:0]
-		for offset := 0; offset <= len(c.data); offset += width {
-			c.offsets = append(c.offsets, uint32(offset))
-		}
-	}
-	if err == nil && len(c.offsets) != n+1 {
-		return errPageValues
-	}
-	return err
-}
-
 // appendWithNulls adds an index for each row, given those of the rows that have a value.
 func appendWithNulls(all, indexes []int32, present []byte) []int32 {
-	for _, has := range present {
-		if has == 0 {
-			all = append(all, null)
-			continue
+	all = slices.Grow(all, len(present))
+	rows := all[len(all) : len(all)+len(present)]
+	for row, has := range present {
+		rows[row] = null
+		if has != 0 {
+			rows[row] = indexes[0]
+			indexes = indexes[1:]
 		}
-		all = append(all, indexes[0])
-		indexes = indexes[1:]
 	}
-	return all
+	return all[:len(all)+len(rows)]
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -158,20 +157,35 @@ func (r *Reader) marked() []market.Symbol {
 // repaired it yields a gap for what is lost, reads on, and ends with a DamageError.
 func (r *Reader) Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		c := r.newCursor(seriesID{Timeframe: tf, Symbol: symbol}, after, until)
-		var err error
-		for err == nil && c.after < c.until {
-			var entries []series.Entry
-			entries, err = c.step(ctx)
-			for _, e := range entries {
-				if !yield(e, nil) {
+		for run, err := range r.runs(ctx, seriesID{Timeframe: tf, Symbol: symbol}, after, until) {
+			for i := range run {
+				if !yield(run[i], nil) {
 					return
 				}
 			}
+			if err != nil {
+				yield(series.Entry{}, err)
+			}
 		}
-		err = cmp.Or(err, c.damage)
-		if err != nil {
-			yield(series.Entry{}, err)
+	}
+}
+
+// runs is Read, some entries at a time. They last until the next.
+func (r *Reader) runs(ctx context.Context, id seriesID, after, until market.Time) iter.Seq2[[]series.Entry, error] {
+	return func(yield func([]series.Entry, error) bool) {
+		c := r.newCursor(id, after, until)
+		for c.after < c.until {
+			run, err := c.step(ctx)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if len(run) > 0 && !yield(run, nil) {
+				return
+			}
+		}
+		if c.damage != nil {
+			yield(nil, c.damage)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// scanEntries are taken from a series at a time.
+// scanEntries are taken from a merged series at a time.
 const scanEntries = 64
 
 // Scan is Read of many series at once, in order of end, timeframe and symbol. Its
@@ -27,7 +27,7 @@ func (m Merged) Scan(
 			for _, symbol := range sortedSet(symbols) {
 				l := &lane{}
 				var stop func()
-				l.pull, stop = iter.Pull2(inChunks(m.Read(ctx, symbol, tf, after, until)))
+				l.pull, stop = iter.Pull2(m.runs(ctx, seriesID{Timeframe: tf, Symbol: symbol}, after, until))
 				defer stop()
 				lanes = append(lanes, l)
 			}
@@ -36,6 +36,14 @@ func (m Merged) Scan(
 			yield(nil, err)
 		}
 	}
+}
+
+// runs is Reader.runs of the merged series. One that a single gateway's provider has needs no merging, or copying.
+func (m Merged) runs(ctx context.Context, id seriesID, after, until market.Time) iter.Seq2[[]series.Entry, error] {
+	if readers := m.knowing(id.Symbol); len(readers) == 1 && readers[0].folder.is(Live) {
+		return readers[0].runs(ctx, id, after, until)
+	}
+	return inChunks(m.Read(ctx, id.Symbol, id.Timeframe, after, until))
 }
 
 func sortedSet[T cmp.Ordered](values []T) []T {

@@ -50,23 +50,29 @@ func (b *backlog) add(e *series.Entry, t *track) {
 	b.due = append(b.due, t.due(e.End))
 }
 
-// addScan reads one more timeframe, which is longer than those before it.
+// addScan reads one more timeframe, which is longer than those before it. The symbols are sorted.
 func (b *backlog) addScan(ctx context.Context, r *Recording, tf market.Timeframe, symbols []market.Symbol) {
 	after := store.Forever
 	var until market.Time
-	for _, symbol := range symbols {
-		after = min(after, b.tracks[symbol].after)
-		until = max(until, b.tracks[symbol].until)
+	tracks := make([]*track, len(symbols))
+	for i, symbol := range symbols {
+		tracks[i] = b.tracks[symbol]
+		after = min(after, tracks[i].after)
+		until = max(until, tracks[i].until)
 	}
 	s := &scan{}
 	s.advance, s.stop = iter.Pull(func(yield func(market.Time) bool) {
 		var end market.Time
+		var i int // the entries of an end come in the order of their symbols
 		for e, err := range r.stored.Scan(ctx, symbols, []market.Timeframe{tf}, after, until) {
 			if err != nil {
 				b.err = cmp.Or(b.err, r.unlessDamage(err))
 				continue
 			}
-			t := b.tracks[e.Symbol]
+			for symbols[i] != e.Symbol {
+				i = (i + 1) % len(symbols)
+			}
+			t := tracks[i]
 			if e.End <= t.after || e.End > t.until {
 				continue
 			}

@@ -86,8 +86,8 @@ func (p *historyReply) sendRange(ctx context.Context, r Range) error {
 	var count int
 	var lastGap series.Entry
 	for e, err := range entries {
-		if flaw, ok := errors.AsType[*Incomplete](err); ok {
-			p.noteIncomplete(flaw.Symbol, flaw.Err)
+		if err != nil {
+			p.noteFlaw(err)
 			lastGap = series.Entry{}
 			continue
 		}
@@ -114,9 +114,14 @@ func (p *historyReply) explainGaps(ctx context.Context, r Range) {
 		return
 	}
 	for _, err := range entries {
-		if flaw, ok := errors.AsType[*Incomplete](err); ok {
-			p.noteIncomplete(flaw.Symbol, flaw.Err)
-		}
+		p.noteFlaw(err)
+	}
+}
+
+// noteFlaw takes what Hub.Bars yields as an error.
+func (p *historyReply) noteFlaw(err error) {
+	if flaw, ok := errors.AsType[*Incomplete](err); ok {
+		p.noteIncomplete(flaw.Symbol, flaw.Err)
 	}
 }
 
