@@ -106,13 +106,13 @@ func (r *tapeReader) copyTo(b *feed.Batch) {
 	}
 }
 
-// progress adds the next batch's to that of the other held markets. The symbols
-// of a market that is behind another are waiting.
-func (r *tapeReader) progress() (all series.Progress) {
-	// A gateway that has restarted begins with an earlier horizon, at which nobody is waited for.
-	if next := r.next.Progress; next.Horizon >= r.markets[r.next.Market].Horizon {
-		r.markets[r.next.Market] = series.Progress{Horizon: next.Horizon, Waiting: slices.Clone(next.Waiting)}
-	}
+// progress adds the next batch's to that of the other held markets. The symbols of a
+// market are waiting if it is behind another, or behind the horizon that was reached,
+// as it is just after a restart.
+func (r *tapeReader) progress(reached market.Time) (all series.Progress) {
+	next := r.next.Progress
+	r.markets[r.next.Market] = series.Progress{Horizon: next.Horizon, Waiting: slices.Clone(next.Waiting)}
+	all.Horizon = reached
 	for _, p := range r.markets {
 		all.Horizon = max(all.Horizon, p.Horizon)
 	}

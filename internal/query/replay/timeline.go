@@ -196,9 +196,9 @@ func (t *timeline) fromTape(m *moment) {
 	t.tape.copyTo(&m.Batch)
 	var progress series.Progress
 	if taped.Progress.Horizon != 0 && t.tape.isOurs() {
-		progress = t.tape.progress()
-		t.horizon = max(t.horizon, progress.Horizon)
-		m.Progress = series.Progress{Horizon: t.horizon, Waiting: progress.Waiting}
+		progress = t.tape.progress(t.horizon)
+		t.horizon = progress.Horizon
+		m.Progress = progress
 	}
 	m.Progress.Ahead = slices.Clone(taped.Progress.Ahead)
 	if len(taped.Places) > 0 || progress.Horizon != 0 {

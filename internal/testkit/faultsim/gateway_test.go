@@ -38,6 +38,13 @@ type gateway struct {
 	diskFailed           atomic.Bool // since the start
 
 	losses map[market.Symbol][]series.Ends // where the disk stood at each end that lost data
+	downs  []downtime
+}
+
+// downtime is from a stop of the gateway to its next start.
+type downtime struct {
+	from, to market.Time
+	crashed  bool
 }
 
 func (d *day) settings() string {
@@ -82,6 +89,9 @@ func newGateway(d *day) *gateway {
 func (g *gateway) start() {
 	if g.running != nil {
 		return
+	}
+	if len(g.downs) > 0 {
+		g.downs[len(g.downs)-1].to = g.clock.now()
 	}
 	listener, err := g.network.Listen(socket)
 	must(g.T, err)
@@ -129,6 +139,7 @@ func (g *gateway) stop() {
 	if g.running == nil {
 		return
 	}
+	g.downs = append(g.downs, downtime{from: g.clock.now(), to: store.Forever, crashed: g.crashing.Load()})
 	stats := g.running.Stats()
 	for code, n := range stats.Cuts {
 		g.met[code] += n
