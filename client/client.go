@@ -105,15 +105,10 @@ func (c *Client) Close() {
 func (c *Client) finish(why error) {
 	c.over = why
 	c.failCalls(why)
-	for _, s := range c.streams {
-		switch {
-		case !errors.Is(why, errReplayOver):
-			s.end(why)
-		case s.flow == parked:
-			s.end(errorf(CodeLagged, "the replay ended while this stream was too far behind to be sent the rest"))
-		default:
-			s.end(nil)
-		}
+	if errors.Is(why, errReplayOver) {
+		c.endReplayedStreams()
+	} else {
+		c.endStreams(why)
 	}
 	c.room.Broadcast()
 }

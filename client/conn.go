@@ -27,6 +27,9 @@ func (c *Client) keepConnected(ctx context.Context) {
 		if c.conn.mode != unwelcomed {
 			redial.Reset()
 		}
+		if c.conn.steps.over {
+			err = errReplayOver // another connection would be played from the start
+		}
 		c.disconnected(err)
 		c.mu.Unlock()
 		if errors.Is(err, errReplayOver) {

@@ -309,6 +309,6 @@ func (c *Client) onError(m wire.Error) {
 		c.wakeWriter()
 	}
 	if m.ID == 0 && c.conn.mode == replaying {
-		c.failReplay(err)
+		c.endStreams(err)
 	}
 }

@@ -27,6 +27,7 @@ type steps struct {
 	frames [][]byte    // of the step that is being read
 	ahead  []step      // not yet taken
 	at     market.Time // of the last one taken
+	over   bool        // that was the replay's last
 
 	startAt time.Time // of the first step; zero until one is wanted
 
@@ -36,6 +37,7 @@ type steps struct {
 
 type step struct {
 	at     market.Time
+	last   bool
 	frames [][]byte
 }
 
@@ -139,7 +141,7 @@ func (c *Client) keepForStep(frame []byte) error {
 
 func (c *Client) onStep(m wire.Step) {
 	st := &c.conn.steps
-	st.ahead = append(st.ahead, step{at: m.At, frames: st.frames})
+	st.ahead = append(st.ahead, step{at: m.At, last: m.Last, frames: st.frames})
 	st.frames = nil
 	st.asking = m.More
 	if !m.More {
@@ -158,14 +160,27 @@ func (c *Client) takeStep() {
 	}
 	for _, frame := range next.frames {
 		if err := c.apply(frame); err != nil {
-			c.failReplay(err)
+			c.endStreams(err) // so that a failure does not pass for the replay's end
 		}
+	}
+	if next.last {
+		st.over = true
+		c.endReplayedStreams()
 	}
 	c.wakeWriter()
 }
 
-// failReplay ends every stream, so that a failure does not pass for the replay's end.
-func (c *Client) failReplay(why error) {
+func (c *Client) endReplayedStreams() {
+	for _, s := range c.streams {
+		if s.flow == parked {
+			s.end(errorf(CodeLagged, "the replay ended while this stream was too far behind to be sent the rest"))
+		} else {
+			s.end(nil)
+		}
+	}
+}
+
+func (c *Client) endStreams(why error) {
 	for _, s := range c.streams {
 		s.end(why)
 	}

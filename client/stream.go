@@ -135,6 +135,8 @@ func (c *Client) Subscribe(sub Subscription) *Stream {
 	s.endIfEmpty()
 	if c.over != nil {
 		s.end(c.over)
+	} else if c.conn.steps.over {
+		s.end(errReplayOver)
 	}
 	c.streams = append(c.streams, s)
 	c.room.Broadcast()

@@ -31,6 +31,10 @@ func (p *player) playInSteps() {
 	for request := range p.conn.Requests() {
 		switch r := request.(type) {
 		case *wire.Next:
+			if p.over {
+				p.finish()
+				return
+			}
 			if !r.Ahead || p.Speed > 0 {
 				steps = 1
 			}
@@ -62,13 +66,16 @@ func (p *player) answerNext(steps int, clock *pacer) error {
 		case err != nil:
 			return err
 		case n == 1 && !o.sent && !o.more && len(p.timeline.held) > 0:
-			p.finish()
+			p.over = true
+			p.confirm()
+			p.report()
+			p.hub.Step(wire.Step{Last: true})
 			return nil
 		case o.sent && o.more && n < steps && p.hub.Pending() < answerBytes:
 			if n == 1 {
 				p.hub.Save()
 			}
-			p.hub.Step(true)
+			p.hub.Step(wire.Step{More: true})
 			continue
 		}
 		if wait := clock.wait(p, o); wait > 0 {
@@ -77,7 +84,7 @@ func (p *player) answerNext(steps int, clock *pacer) error {
 			case <-p.ctx.Done():
 			}
 		}
-		p.hub.Step(false)
+		p.hub.Step(wire.Step{})
 		return nil
 	}
 }

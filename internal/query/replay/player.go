@@ -25,6 +25,7 @@ type player struct {
 	markers  bool // a subscription has asked for them
 	timeline *timeline
 	asked    bool // a request may have changed what is held
+	over     bool // the last step has been sent
 
 	shown map[market.Symbol]market.Time // as of when prices were given before playing began
 

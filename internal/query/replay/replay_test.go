@@ -18,7 +18,7 @@ const (
 	s1  = market.Second1
 	m1  = market.Minute1
 	m3  = market.Minute3
-	end = "byeend"
+	end = "last"
 )
 
 var (
@@ -40,7 +40,7 @@ func TestASlowReaderWithoutStepsGetsEverythingInOrder(t *testing.T) {
 			c.expect(c.frame().String(), fmt.Sprint("A@", n))
 			c.expect(c.frame().String(), fmt.Sprint("B@", n))
 		}
-		c.expect(c.frame().String(), end)
+		c.expect(c.frame().String(), "byeend")
 	})
 }
 

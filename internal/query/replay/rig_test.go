@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
@@ -148,7 +150,7 @@ type frame struct {
 	More     bool               `json:"more"`
 	Missing  []market.Symbol    `json:"missing"`
 	Flags    []string           `json:"f"`
-	Last     market.Decimal     `json:"last"`
+	Last     jsontext.Value     `json:"last"`
 	Bids     [][]market.Decimal `json:"bids"`
 	Quotes   []frame            `json:"quotes"`
 	Rejected []wire.Rejection   `json:"rejected"`
@@ -166,7 +168,7 @@ func (f frame) String() string {
 	case "closed":
 		return strings.TrimSuffix(fmt.Sprint("closed", f.TF, "@", end, f.Missing), "[]")
 	case "tick", "quote":
-		return fmt.Sprint(f.Type, name, "=", f.Last)
+		return fmt.Sprint(f.Type, name, "=", string(f.Last))
 	case "book":
 		return fmt.Sprint(f.Type, name, "=", f.Bids[0][0])
 	case "unrecorded":
@@ -201,7 +203,7 @@ func (c *client) ask(kind, format string, args ...any) string {
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
-// step returns the next step, or "byeend".
+// step returns the next step, or end for the last.
 func (c *client) step() string {
 	if len(c.steps) == 0 {
 		c.Send(`{"t":"next","ahead":%v}`, c.ahead)
@@ -222,6 +224,9 @@ func (c *client) readAnswer() {
 			c.steps = append(c.steps, step{words: append(words, f.String())})
 			return
 		case "step":
+			if f.Last != nil {
+				words = append(words, end)
+			}
 			c.steps = append(c.steps, step{at: f.At, words: words})
 			words = nil
 			if !f.More {

@@ -193,10 +193,11 @@ func (p *Playback) Unrecorded(start, end market.Time) bool {
 	return false
 }
 
-// Step ends a step. Unless more follow at once, it sends what has been played.
-func (p *Playback) Step(more bool) {
-	p.add(wire.AppendStep(p.hub.batch.Bytes, wire.Step{At: p.now, More: more}))
-	if !more {
+// Step ends a step, at the present time. Unless more follow at once, it sends what has been played.
+func (p *Playback) Step(step wire.Step) {
+	step.At = p.now
+	p.add(wire.AppendStep(p.hub.batch.Bytes, step))
+	if !step.More {
 		p.Flush()
 	}
 }

@@ -184,6 +184,9 @@ func AppendStep(b []byte, step Step) []byte {
 	if step.More {
 		b = append(b, `,"more":true`...)
 	}
+	if step.Last {
+		b = append(b, `,"last":true`...)
+	}
 	return finish(b, start)
 }
 

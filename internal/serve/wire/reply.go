@@ -99,6 +99,7 @@ type Closed struct {
 type Step struct {
 	At   market.Time `json:"at"`
 	More bool        `json:"more,omitzero"` // another follows, in answer to the same Next
+	Last bool        `json:"last,omitzero"` // nothing is left to play, but requests are still answered
 }
 
 // Unrecorded is a span of a replay whose quotes, ticks, trades and books were lost.

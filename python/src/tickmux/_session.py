@@ -129,7 +129,7 @@ class Session:
 
     def call(self, call: Call) -> None:
         self._calls.add(next(self._ids), call)
-        if self._over:
+        if self._over and not self.replaying:
             self._calls.fail(REPLAY_OVER, "end")
 
     def close(self, why: str, code: str) -> None:
@@ -151,9 +151,7 @@ class Session:
         self._link = Link(self._ids, 0)
         if self._over:
             self._calls.fail(why, code)
-            behind = Error("the replay ended while this stream was too far behind to be sent the rest", code="lagged")
-            for feed in self._feeds:
-                feed.end(behind if feed.state is PARKED else None)
+            self._end_replayed_feeds()
             return inf
         self._calls.interrupt(why, code)
         if self._clock.replayed:
@@ -167,6 +165,11 @@ class Session:
         wait = self._redial_wait
         self._redial_wait = min(2 * wait, LAST_REDIAL)
         return wait
+
+    def _end_replayed_feeds(self) -> None:
+        behind = Error("the replay ended while this stream was too far behind to be sent the rest", code="lagged")
+        for feed in self._feeds:
+            feed.end(behind if feed.state is PARKED else None)
 
     def _set_status(self, status: Status) -> None:
         if self._states.get(status.venue) == status:
@@ -305,6 +308,9 @@ class Session:
                 self._apply(item, now)
         except MALFORMED as error:
             raise _malformed(error) from error
+        if step.last:
+            self._over = True
+            self._end_replayed_feeds()
         for feed in self._feeds:
             feed.publish(self._market_time(now))
 
@@ -391,7 +397,7 @@ class Session:
             case "refused":
                 raise Disconnect(f"the gateway refused the connection: {m['reason']}", code=m["code"])
             case "bye":
-                self._over = m["code"] == "end"
+                self._over |= m["code"] == "end"
                 raise Disconnect(f"the gateway ended the connection: {m['reason']}", code=m["code"])
 
     def _on_welcome(self, welcome: Message) -> None:

@@ -34,6 +34,7 @@ _ASIDES = ("ping", "pong", "error", "bye")
 class Step(NamedTuple):
     at: int
     items: list[Decoded]
+    last: bool
 
 
 class Steps:
@@ -79,7 +80,7 @@ class Steps:
             return None
         if item["t"] != "step":
             return item
-        self.ahead.append(Step(item["at"], self._coming))
+        self.ahead.append(Step(item["at"], self._coming, item.get("last", False)))
         self._coming = []
         self.asking = item.get("more", False)
         return None
