@@ -41,9 +41,11 @@ elsewhere and paste here the address that it ends on.`,
 		if err != nil {
 			return err
 		}
-		return broker.LogIn(cmd.Context(), env, login.Terminal{
-			In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr(), Browser: !*noBrowser, Force: *force,
-		})
+		terminal := login.Terminal{In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr(), Force: *force}
+		if !*noBrowser {
+			terminal.Browser = login.OpenBrowser
+		}
+		return broker.LogIn(cmd.Context(), env, terminal)
 	}
 	return cmd
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
+	"github.com/tickmux/tickmux/internal/venue/login"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -84,7 +85,7 @@ func TestEveryRequestNamesTickmux(t *testing.T) {
 	_, _ = r.poll(sbin)
 	_, _ = r.Lookup(t.Context(), "NSE.GOLD27JANFUT")
 	_ = r.Stream(t.Context(), nil, nil)
-	_ = r.logIn(true)
+	_ = r.logIn(login.Terminal{Force: true})
 
 	mu.Lock()
 	defer mu.Unlock()

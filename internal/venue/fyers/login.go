@@ -26,8 +26,11 @@ func (s *Settings) LogIn(ctx context.Context, env venue.Env, terminal login.Term
 	a := newAPI(*s, env)
 	if a.tokenLastsTheDay() {
 		keep, err := a.tokens.Keep(terminal, func(t login.Token) error { return a.tryToken(ctx, t) })
-		if keep {
+		if keep && terminal.Browser != nil {
 			return err
+		}
+		if keep { // an address that is only printed replaces nothing, and scripts wait for it
+			fmt.Fprintln(terminal.Err, "Logging in on the page below would replace the present token too. To keep it, press Ctrl-C.")
 		}
 	}
 	state := rand.Text() // FYERS repeats it in the redirect, which shows that to be this login's

@@ -15,7 +15,7 @@ import (
 
 // logIn runs the login with a person who opens any page that it prints, and pastes the
 // address that this ends on.
-func (r *rig) logIn(force bool) error {
+func (r *rig) logIn(terminal login.Terminal) error {
 	r.t.Setenv("TICKMUX_FYERS_SECRET", fyersim.Secret)
 	r.settings.RedirectURI = "https://localhost/" // which the login does not listen on
 	printed, screen := io.Pipe()
@@ -37,7 +37,10 @@ func (r *rig) logIn(force bool) error {
 		defer response.Body.Close()
 		_, _ = io.WriteString(keyboard, response.Header.Get("Location"))
 	}()
-	return r.settings.LogIn(r.t.Context(), r.env, login.Terminal{In: pasted, Out: screen, Err: io.Discard, Force: force})
+	terminal.In = pasted
+	terminal.Out = screen
+	terminal.Err = io.Discard
+	return r.settings.LogIn(r.t.Context(), r.env, terminal)
 }
 
 func TestLoginKeepsATokenThatWillWorkAllDay(t *testing.T) {
@@ -59,10 +62,19 @@ func TestLoginKeepsATokenThatWillWorkAllDay(t *testing.T) {
 		inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
 			c.before(r)
 			old := r.Credential().Version
-			err := r.logIn(c.force)
+			err := r.logIn(login.Terminal{Force: c.force, Browser: func(string) {}})
 			if got := (outcome{replaced: r.Credential().Version != old, failed: err != nil}); got != c.want {
 				t.Errorf("%s: got %+v (%v), want %+v", name, got, err, c.want)
 			}
 		})
 	}
+}
+
+func TestWithNoBrowserALoginCanAlwaysBeCompleted(t *testing.T) {
+	inFakeTime(t, fyersim.Prime, func(t *testing.T, r *rig) {
+		old := r.Credential().Version
+		if err := r.logIn(login.Terminal{}); err != nil || r.Credential().Version == old {
+			t.Errorf("the token was not replaced: %v", err)
+		}
+	})
 }

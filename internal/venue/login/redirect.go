@@ -55,8 +55,8 @@ func (r Redirect) Run(ctx context.Context, terminal Terminal) error {
 	}
 	fmt.Fprintln(terminal.Err, "Log in on this page. If nothing happens here afterwards, paste the address that it ends on.")
 	fmt.Fprintln(terminal.Out, r.Page)
-	if terminal.Browser {
-		go openBrowser(r.Page)
+	if terminal.Browser != nil {
+		go terminal.Browser(r.Page)
 	}
 	go a.readPasted(ctx, terminal.In, stop != nil) // a terminal read cannot be interrupted; it ends with the process
 
@@ -147,9 +147,9 @@ func (a *attempt) readPasted(ctx context.Context, input io.Reader, catching bool
 	}
 }
 
-// openBrowser may fail without harm, since the page is printed too. It returns
+// OpenBrowser may fail without harm, since the page is printed too. It returns
 // only when the opener exits, and that may outlive this process.
-func openBrowser(page string) {
+func OpenBrowser(page string) {
 	browser.Stdout = nil // stdout is for the page's address
 	browser.Stderr = nil
 	_ = browser.OpenURL(page)

@@ -17,7 +17,9 @@ const patience = 15 * time.Minute
 type Terminal struct {
 	In       io.Reader
 	Out, Err io.Writer // Out is for the page's address alone
-	Browser  bool      // open the page as well as printing it
+
+	// Browser opens a page, as OpenBrowser does. If it is nil, the page is only printed.
+	Browser func(page string)
 
 	// Force allows a token that still works to be replaced, which at some brokers
 	// logs out every other program that uses it.
