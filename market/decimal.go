@@ -35,6 +35,8 @@ var pow10 = func() (p [39]Decimal) {
 
 var largest = pow10[38].plus(Decimal{lo: 1}.Neg())
 
+var smallest = largest.Neg()
+
 // NewDecimal returns digits x 10^-places: NewDecimal(81250, 2) is 812.5. It
 // panics if places is outside 0 to MaxPlaces. A value past the range is held
 // at its edge.
@@ -92,7 +94,15 @@ func (d Decimal) Scaled(places int) (digits int64, exact bool) {
 func (d Decimal) IsZero() bool { return d == Decimal{} }
 
 // Sign returns -1, 0 or 1.
-func (d Decimal) Sign() int { return d.Cmp(Decimal{}) }
+func (d Decimal) Sign() int {
+	switch {
+	case d.hi < 0:
+		return -1
+	case d.IsZero():
+		return 0
+	}
+	return 1
+}
 
 // Cmp returns -1, 0 or 1 as d is below, equal to or above e.
 func (d Decimal) Cmp(e Decimal) int {
@@ -121,18 +131,27 @@ func (d Decimal) Abs() Decimal {
 
 // Add returns d + e. A sum past the range is held at its edge.
 func (d Decimal) Add(e Decimal) Decimal {
-	sum := d.plus(e)
-	switch {
-	case d.hi >= 0 && e.hi >= 0 && (sum.hi < 0 || largest.Less(sum)):
-		return largest
-	case d.hi < 0 && e.hi < 0 && (sum.hi >= 0 || sum.Less(largest.Neg())):
-		return largest.Neg()
-	}
-	return sum
+	lo, carry := bits.Add64(d.lo, e.lo, 0)
+	return Decimal{d.hi + e.hi + int64(carry), lo}.held(d)
 }
 
 // Sub returns d - e. A difference past the range is held at its edge.
-func (d Decimal) Sub(e Decimal) Decimal { return d.Add(e.Neg()) }
+func (d Decimal) Sub(e Decimal) Decimal {
+	lo, borrow := bits.Sub64(d.lo, e.lo, 0)
+	return Decimal{d.hi - e.hi - int64(borrow), lo}.held(d)
+}
+
+// held returns a sum, or the edge of the range if it has passed that. It can only do
+// so on the side of its first term, and one that has overflowed is out of range too.
+func (d Decimal) held(first Decimal) Decimal {
+	switch {
+	case !largest.Less(d) && !d.Less(smallest):
+		return d
+	case first.hi < 0:
+		return smallest
+	}
+	return largest
+}
 
 // Mul returns d x e, cut toward zero at MaxPlaces, or ErrDecimalRange.
 func (d Decimal) Mul(e Decimal) (Decimal, error) { return mulDiv(d, e, pow10[MaxPlaces]) }

@@ -11,28 +11,27 @@ import (
 // flatMax is how long after a price change quiet seconds get flat bars.
 const flatMax = 120 * time.Second
 
-// symbol is all that is kept about one symbol.
+// symbol is all that is kept about one symbol. The large fields that most ticks
+// leave alone come last, which spares the cache.
 type symbol struct {
 	due        market.Time  // the horizon at which it next needs a visit
 	covered    market.Time  // if not 0, later bars wait for a poll
 	pending    *pendingJump // if not nil, its bars wait for the next reading
 	comparison *comparison  // nil unless there are several streams
 	forgetAt   market.Time  // set while it is released
-	name       market.Symbol
-	hours      *hours
-	front      frontEnd
-	moved      bool          // it owes a mark
-	quietUntil time.Duration // monotonic; it has had a warning
 
 	// The series.
-	ends        series.Ends  // every entry ends later than the one before
 	closed      market.Time  // seconds that start before it are closed for good
+	longerDue   market.Time  // the earliest end in longer
 	settled     market.Time  // the end of the last trade's second or gap; no gap starts earlier
-	gapEnd      market.Time  // of the last gap
 	open        []openSecond // oldest first
-	longer      intervals
-	longerDue   market.Time // the earliest end in longer
-	publishedID uint64      // of the last trade in a published bar or gap
+	publishedID uint64       // of the last trade in a published bar or gap
+	moved       bool         // it owes a mark
+
+	forgotten bool // the Builder no longer has it
+	name      market.Symbol
+	hours     *hours
+	front     frontEnd
 
 	// Closing early.
 	tradedTo market.Time // how far its own trades show its bars to be over
@@ -48,15 +47,21 @@ type symbol struct {
 	stream   Stream      // that feeds it
 	unproved *jump       // the last, if its wait ended with no evidence
 	seenFrom market.Time // bars that start earlier are partial
-	missed   market.Time // the start of the latest day whose session was not seen whole
 	sampled  market.Time // when it last had a tick of its own
-	outage   outage
 	resuming pendingResume
-	presence presence
 
 	// What the venue says of the day.
-	ranges       dayRanges
 	openInterest market.Optional
+	ranges       dayRanges
+
+	missed      market.Time   // the start of the latest day whose session was not seen whole
+	unconfirmed market.Time   // the start of the latest day whose range has an unconfirmed jump
+	gapEnd      market.Time   // of the last gap
+	quietUntil  time.Duration // monotonic; it has had a warning
+	presence    presence
+	outage      outage
+	ends        series.Ends // every entry ends later than the one before
+	longer      *intervals
 }
 
 // openSecond is a 1-second bar that can still change.
@@ -184,9 +189,7 @@ func (b *Builder) closeTo(s *symbol, to market.Time) {
 			bar.flags |= market.OffSession
 		}
 		b.publish(s, market.Second1, &bar)
-		for tf := market.Second5; tf < series.Timeframes; tf++ {
-			s.longerDue = min(s.longerDue, s.longer.add(tf, day, &bar))
-		}
+		s.longerDue = min(s.longerDue, s.longer.add(market.Second5, day, &bar))
 		s.closed = bar.end
 	}
 	b.closeLonger(s, to)
@@ -223,6 +226,9 @@ func (b *Builder) closeLonger(s *symbol, to market.Time) {
 	for s.longerDue <= to {
 		end := s.longerDue
 		s.longerDue = never
+		if part := s.longer.of(market.Second5); part.end == end {
+			s.longer.passUp(s.hours.dayOf(part.start), part)
+		}
 		for tf := market.Second5; tf < series.Timeframes; tf++ {
 			switch bar := s.longer.of(tf); bar.end {
 			case 0:
@@ -244,11 +250,12 @@ func (b *Builder) publish(s *symbol, tf market.Timeframe, c *candle) {
 		if day, known := s.ranges.of(c.start); known {
 			c.becomeDay(&day)
 		}
+		if s.unconfirmed == c.start {
+			c.flags |= market.Unconfirmed
+		}
 	}
-	b.entries = append(b.entries, series.Entry{Bar: market.Bar{
-		Symbol: s.name, Timeframe: tf, Flags: c.flags, Start: c.start, End: c.end,
-		Open: c.open, High: c.high, Low: c.low, Close: c.close, Volume: c.volume, OpenInterest: c.openInterest,
-	}})
+	b.entries = append(b.entries, series.Entry{})
+	c.fill(&b.entries[len(b.entries)-1].Bar, s.name, tf)
 	s.ends[tf] = c.end
 	b.noteMoved(s)
 }

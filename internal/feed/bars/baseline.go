@@ -36,7 +36,7 @@ func (f *runningTotal) cannotDate(s *symbol, r *reading, day market.Time) bool {
 // stored one up if it was wrong. The volume since then is unknown, and a gap.
 func (f *runningTotal) judgeTotal(b *Builder, s *symbol, r *reading, day market.Time) standing {
 	sent, known := r.total.Get()
-	if !known {
+	if !known || !sent.Less(f.total.value.OrZero()) && r.arrived.Mono >= f.provisionalUntil {
 		return current
 	}
 	switch rise := f.total.rise(sent, day); {

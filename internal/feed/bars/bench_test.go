@@ -15,15 +15,17 @@ import (
 func busyMarket(symbols int) (next func()) {
 	b := bars.New(bars.Options{Calendar: calendar.AlwaysOpen(calendar.IST()), Grace: 2 * time.Second})
 	names := make([]market.Symbol, symbols)
+	handles := make([]bars.Handle, symbols)
 	for i := range names {
 		names[i] = market.Symbol(fmt.Sprintf("NSE.S%d-EQ", i))
-		b.Add(names[i], bars.Past{})
+		handles[i] = b.Add(names[i], bars.Past{})
 	}
 	start, n := at("09:15:00"), 0
 	var tick bars.Tick
 	next = func() {
 		now := bars.Instant{Mono: time.Duration(n) * time.Second / time.Duration(4*symbols)}
 		tick.Symbol = names[n%symbols]
+		tick.Handle = handles[n%symbols]
 		tick.Time = start.Add(now.Mono.Truncate(time.Second))
 		tick.Last = some(int64(100 + n%7))
 		tick.Volume = some(int64(n))

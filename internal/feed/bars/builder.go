@@ -124,19 +124,23 @@ func New(opts Options) *Builder {
 	}
 }
 
+// Handle is where a Builder keeps a symbol. A Tick that carries it spares the
+// look-up by name, which is a fifth of a tick's cost. One that is out of date is ignored.
+type Handle struct{ symbol *symbol }
+
 // Add starts building bars for a symbol, carrying on from its past, which is
 // the zero value if it has none. For a symbol that was released within the last
 // day, the Builder goes by what it remembers instead.
-func (b *Builder) Add(name market.Symbol, past Past) {
+func (b *Builder) Add(name market.Symbol, past Past) Handle {
 	if b.held(name) == nil {
 		b.holds++
 	}
 	if s := b.symbols[name]; s != nil {
 		s.forgetAt = 0
 		s.presence = presence{}
-		return
+		return Handle{s}
 	}
-	s := &symbol{name: name, hours: b.hoursOf(name), longerDue: never, front: new(runningTotal)}
+	s := &symbol{name: name, hours: b.hoursOf(name), longer: new(intervals), longerDue: never, front: new(runningTotal)}
 	if b.opts.ByTrade {
 		s.front = new(singleTrades)
 	}
@@ -144,6 +148,7 @@ func (b *Builder) Add(name market.Symbol, past Past) {
 	b.symbols[name] = s
 	b.ordered = append(b.ordered, s)
 	b.schedule(s)
+	return Handle{s}
 }
 
 // Release stops taking a symbol's ticks. Its open seconds close at once and its
@@ -241,13 +246,21 @@ type Output struct {
 
 // Take returns what was produced since it was last called. The slices are valid
 // until the next call of any method that is given the time.
-func (b *Builder) Take() Output {
+func (b *Builder) Take() (out Output) {
 	b.marks = b.marks[:0]
 	for _, s := range b.moved {
-		b.marks = append(b.marks, b.mark(s))
+		b.marks = append(b.marks, series.Mark{})
+		b.mark(s, &b.marks[len(b.marks)-1])
 		s.moved = false
 	}
-	out := Output{Entries: b.entries, Marks: b.marks, Through: b.through, Progress: b.progress(), Stalled: b.stalled, Misdated: b.misdated}
+	out.Entries = b.entries
+	out.Marks = b.marks
+	out.Through = b.through
+	out.Stalled = b.stalled
+	out.Misdated = b.misdated
+	if b.reportsProgress() {
+		out.Progress = b.progress()
+	}
 	out.Progress.Ahead = b.ahead
 	b.ahead = b.ahead[:0]
 	b.stalled = nil
@@ -289,7 +302,7 @@ func (b *Builder) held(name market.Symbol) *symbol {
 
 // find returns the symbol, held or released, or nil.
 func (b *Builder) find(name market.Symbol) *symbol {
-	if b.lastFound == nil || b.lastFound.name != name {
+	if s := b.lastFound; s == nil || s.name != name || s.forgotten {
 		b.lastFound = b.symbols[name]
 	}
 	return b.lastFound
@@ -297,5 +310,5 @@ func (b *Builder) find(name market.Symbol) *symbol {
 
 func (b *Builder) forget(s *symbol) {
 	delete(b.symbols, s.name)
-	b.lastFound = nil
+	s.forgotten = true
 }

@@ -19,6 +19,23 @@ func newCandle(start market.Time, price market.Decimal) candle {
 	return candle{start: start, end: start + second, open: price, high: price, low: price, close: price}
 }
 
+// fill makes a blank Bar the finished candle.
+func (c *candle) fill(bar *market.Bar, name market.Symbol, tf market.Timeframe) {
+	bar.Symbol = name
+	bar.Timeframe = tf
+	bar.Flags = c.flags
+	bar.Start = c.start
+	bar.End = c.end
+	bar.Open = c.open
+	bar.High = c.high
+	bar.Low = c.low
+	bar.Close = c.close
+	bar.Volume = c.volume
+	bar.OpenInterest = c.openInterest
+}
+
+func (c *candle) holds(t market.Time) bool { return c.start <= t && t < c.end }
+
 func (c *candle) stretch(price market.Decimal) {
 	if c.high.Less(price) {
 		c.high = price
@@ -71,7 +88,8 @@ func (c *candle) becomeDay(day *dayRange) {
 	c.stretch(c.close)
 }
 
-// intervals holds the open bar of each timeframe above one second.
+// intervals holds the open bar of each timeframe above one second. Seconds go into
+// the 5-second bar, which the longer ones take in only when it closes.
 type intervals [series.Timeframes - 1]candle
 
 func (v *intervals) of(tf market.Timeframe) *candle { return &v[tf-1] }
@@ -96,4 +114,11 @@ func (v *intervals) add(tf market.Timeframe, day *calendar.Day, part *candle) ma
 	*bar = own
 	bar.start, bar.end = day.Interval(tf, part.start)
 	return bar.end
+}
+
+// passUp adds a 5-second bar to every longer one.
+func (v *intervals) passUp(day *calendar.Day, part *candle) {
+	for tf := market.Second15; tf < series.Timeframes; tf++ {
+		v.add(tf, day, part)
+	}
 }

@@ -32,19 +32,21 @@ func (d *dayRange) widens(next *dayRange, price market.Decimal) bool {
 	return next.open == d.open && !next.high.Less(d.high) && !d.low.Less(next.low) && !wildHigh && !wildLow
 }
 
-// jumpFrom reports whether the range has a new extreme that is over a fiftieth
+// jumpFrom returns nil unless the range has a new extreme that is over a fiftieth
 // beyond the price. Those that a sampled price misses are far nearer to it.
-func (d *dayRange) jumpFrom(known dayRange, price market.Decimal) (jump, bool) {
+func (d *dayRange) jumpFrom(known dayRange, price market.Decimal) *jump {
 	if !known.known() {
 		known.high = cmp.Or(d.open, price)
 		known.low = known.high
 	}
-	high := jump{field: highField, from: greater(known.high, price), to: d.high, size: large}
-	if high.from.Less(high.to) && !over(price.Abs(), 50, high.to.Sub(high.from)) {
-		return high, true
+	isFar := func(from, to market.Decimal) bool { return from.Less(to) && !over(price.Abs(), 50, to.Sub(from)) }
+	switch high, low := greater(known.high, price), lesser(known.low, price); {
+	case isFar(high, d.high):
+		return &jump{field: highField, from: high, to: d.high, size: large}
+	case isFar(d.low, low):
+		return &jump{field: lowField, from: low, to: d.low, size: large}
 	}
-	low := jump{field: lowField, from: lesser(known.low, price), to: d.low, size: large}
-	return low, low.to.Less(low.from) && !over(price.Abs(), 50, low.from.Sub(low.to))
+	return nil
 }
 
 // datedRange is the range of the day that begins at start.
@@ -65,10 +67,11 @@ type dayRanges struct {
 
 // of returns the range of the day that begins at start, if it is known.
 func (d *dayRanges) of(start market.Time) (dayRange, bool) {
-	for _, r := range []*datedRange{&d.today, &d.earlier} {
-		if r.start == start && r.known() {
-			return r.dayRange, true
-		}
+	switch {
+	case d.today.start == start && d.today.known():
+		return d.today.dayRange, true
+	case d.earlier.start == start && d.earlier.known():
+		return d.earlier.dayRange, true
 	}
 	return dayRange{}, false
 }

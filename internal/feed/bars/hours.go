@@ -24,7 +24,7 @@ func (b *Builder) hoursOf(name market.Symbol) *hours {
 
 // dayOf returns the day that holds t, which is valid until the next call.
 func (h *hours) dayOf(t market.Time) *calendar.Day {
-	if !h.day.Holds(t) {
+	if t < h.day.Start || t >= h.day.End {
 		h.day = h.schedule.Day(t)
 	}
 	return &h.day

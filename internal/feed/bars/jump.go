@@ -121,13 +121,13 @@ func (b *Builder) judgeJump(r *reading) Outcome {
 			return NoBreak
 		}
 	}
-	j, far := s.front.jump(b, s, r)
-	if !far || s.unproved.isConfirmedBy(r) {
+	j := s.front.jump(b, s, r)
+	if j == nil || s.unproved.isConfirmedBy(r) {
 		s.unproved = nil
 		return s.front.add(b, s, r)
 	}
 	b.catchUp(s)
-	s.pending = &pendingJump{jump: j, readings: []reading{*r}, deadline: r.arrived.Mono + j.patience()}
+	s.pending = &pendingJump{jump: *j, readings: []reading{*r}, deadline: r.arrived.Mono + j.patience()}
 	b.jumpDue = min(b.jumpDue, s.pending.deadline)
 	return Missed
 }
@@ -199,20 +199,22 @@ func (b *Builder) endOverdueJumps() {
 	}
 }
 
-// priceJump reports whether a price is over twice the last, or under half of it.
-func priceJump(last, price market.Optional) (jump, bool) {
+// priceJump returns nil unless a price is over twice the last, or under half of it.
+func priceJump(last, price market.Optional) *jump {
 	from, to := last.OrZero(), price.OrZero()
 	if from == to {
-		return jump{}, false
+		return nil
 	}
 	move, smaller := to.Sub(from).Abs(), lesser(from.Abs(), to.Abs())
 	switch {
 	case smaller.IsZero() || !smaller.Less(move):
-		return jump{}, false
+		return nil
 	case tenfold(from, to):
-		return jump{field: priceField, from: from, to: to, size: absurd}, true
+		return &jump{field: priceField, from: from, to: to, size: absurd}
+	case priceJumpMin.Less(move):
+		return &jump{field: priceField, from: from, to: to, size: large}
 	}
-	return jump{field: priceField, from: from, to: to, size: large}, priceJumpMin.Less(move)
+	return nil
 }
 
 // tenfold reports whether two prices are over nine times the smaller apart. A

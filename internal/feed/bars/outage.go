@@ -230,12 +230,14 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 // its gap starts. A bar that has gone out with that volume is superseded.
 func (s *symbol) retract(tf market.Timeframe) market.Time {
 	o := &s.outage
-	start, _ := s.hours.schedule.Interval(tf, o.start)
-	if tf != market.Second1 {
-		if bar := s.longer.of(tf); bar.end != 0 && bar.start == start {
-			bar.volume = greater(bar.volume.Sub(o.retracted), market.Decimal{})
-			return o.start
-		}
+	switch {
+	case tf > market.Second5 && s.longer.of(market.Second5).holds(o.start):
+		return o.start // it has not been passed up
+	case tf > market.Second1 && s.longer.of(tf).holds(o.start):
+		bar := s.longer.of(tf)
+		bar.volume = greater(bar.volume.Sub(o.retracted), market.Decimal{})
+		return o.start
 	}
+	start, _ := s.hours.schedule.Interval(tf, o.start)
 	return min(o.start, max(start, s.gapEnd))
 }

@@ -63,12 +63,6 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 	return past, nil
 }
 
-// PastOf returns where Close has left a symbol, for another Builder to go on from.
-func (b *Builder) PastOf(name market.Symbol) Past {
-	s := b.symbols[name]
-	return Past{Mark: b.mark(s), Ends: s.ends, longer: s.longer, missed: s.missed}
-}
-
 // reached returns the end of what was published of the 1-second series.
 func (p *Past) reached() market.Time { return max(p.Mark.Through, p.Ends[market.Second1]) }
 
@@ -83,6 +77,9 @@ func (p *Past) add(day *calendar.Day, e *series.Entry) {
 		case e.End <= start || end <= p.Ends[tf]:
 		case !e.IsGap():
 			p.longer.add(tf, day, &part)
+			if tf == market.Second5 {
+				return // it passes the second up
+			}
 		case e.Reason == market.GapStore || e.Reason == market.GapOverflow:
 			p.lacking[tf] = true
 		}
@@ -105,7 +102,7 @@ func (s *symbol) restore(p *Past) {
 	s.ends = p.Ends
 	s.settled = start
 	s.closed = floor(max(start, slices.Max(p.Ends[:])))
-	s.longer = p.longer
+	*s.longer = p.longer
 	for i := range s.longer {
 		if end := s.longer[i].end; end != 0 {
 			s.longerDue = min(s.longerDue, end)
@@ -119,9 +116,10 @@ func (s *symbol) restore(p *Past) {
 	s.front.restore(&p.Mark)
 }
 
-// mark says where the symbol stands, leaving out what is not yet published.
-func (b *Builder) mark(s *symbol) series.Mark {
-	m := series.Mark{Symbol: s.name, Released: s.forgetAt != 0}
+// mark fills a blank Mark with where the symbol stands, leaving out what is not yet published.
+func (b *Builder) mark(s *symbol, m *series.Mark) {
+	m.Symbol = s.name
+	m.Released = s.forgetAt != 0
 	if s.feed == lost {
 		m.Through = min(s.closed, floor(s.outage.start))
 	} else { // flat bars since the last sign of life may yet prove to be a stall
@@ -132,5 +130,5 @@ func (b *Builder) mark(s *symbol) series.Mark {
 		m.High = day.high
 		m.Low = day.low
 	}
-	return s.front.save(s, m)
+	s.front.save(s, m)
 }

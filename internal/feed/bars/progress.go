@@ -36,7 +36,7 @@ func (b *Builder) horizonLag() time.Duration {
 
 // progress reports the horizon, if it has moved, and the symbols that fall short of it.
 func (b *Builder) progress() series.Progress {
-	if !b.reportsProgress() || len(b.stamps.waiting) > 0 {
+	if len(b.stamps.waiting) > 0 {
 		return series.Progress{}
 	}
 	now, horizon := b.Clock(b.clock.present), b.horizon

@@ -1,8 +1,6 @@
 package bars
 
 import (
-	"cmp"
-
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
@@ -40,7 +38,12 @@ type reading struct {
 }
 
 // tradedAt returns the time of its last trade as the venue gave it, or else its stamp.
-func (r *reading) tradedAt() market.Time { return cmp.Or(r.tradeTime, r.stamp) }
+func (r *reading) tradedAt() market.Time {
+	if r.tradeTime != 0 {
+		return r.tradeTime
+	}
+	return r.stamp
+}
 
 // explains reports whether a tick's last trade is most of a rise in its total. Two
 // fields then say that it was a block trade.
@@ -51,8 +54,8 @@ func (r *reading) explains(rise market.Decimal) bool {
 // frontEnd turns one symbol's readings into trades for the bars. There is one
 // for venues that send a running total, and one for those that send each trade.
 type frontEnd interface {
-	// jump reports whether the reading would move the symbol's state far.
-	jump(b *Builder, s *symbol, r *reading) (jump, bool)
+	// jump returns how the reading would move the symbol's state far, or nil.
+	jump(b *Builder, s *symbol, r *reading) *jump
 
 	// add takes in a reading that is believed, skip one whose jump was contradicted,
 	// and makeGap one whose jump nothing has confirmed or contradicted.
@@ -67,6 +70,6 @@ type frontEnd interface {
 	shapeGap(s *symbol, gap *market.Gap, at market.Time)
 
 	// save and restore carry its state from one run to the next.
-	save(s *symbol, m series.Mark) series.Mark
+	save(s *symbol, m *series.Mark)
 	restore(m *series.Mark)
 }

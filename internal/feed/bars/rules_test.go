@@ -35,6 +35,20 @@ func TestSnapshotMakesNoBar(t *testing.T) {
 	}
 }
 
+func TestAHandleThatIsOutOfDateIsIgnored(t *testing.T) {
+	r := newRig(t, "10:00:00").watch(1000)
+	stale := r.Add(sbin, bars.Past{})
+	r.Release(r.now(), sbin)
+	r.waitUntil("2026-12-24 11:59:00")
+	r.add(sbin)
+	r.watch(2000)
+	tick := r.to("2026-12-24 11:59:01").quote(101, 2005)
+	tick.Handle = stale
+	r.send(tick)
+	r.wait(5 * time.Second)
+	r.want(market.Second1, "10:00:00-11:59:00 gap unsubscribed v=2000", "11:59:01-11:59:02 101 101 101 101 v=5")
+}
+
 func TestBarStretchesToNewHighOrLowOfDay(t *testing.T) {
 	r := newRig(t, "10:00:00").watch(1000)
 	send := func(when string, total, high, low int64) {

@@ -34,12 +34,22 @@ type lastTrade struct {
 	time         market.Time
 }
 
-// timeOf returns when the venue had the state that a tick shows. For a snapshot,
-// that is the middle one of three times, any of which may be wrong.
+// differsFrom reports whether a tick shows another last trade.
+func (t *lastTrade) differsFrom(r *reading) bool {
+	return r.total.Known() && r.total != t.total || r.price.Known() && r.price != t.price ||
+		t.time != 0 && r.tradeTime != 0 && r.tradeTime != t.time
+}
+
+// timeOf returns when the venue had the state that a tick shows.
 func (b *Builder) timeOf(r *reading) market.Time {
 	if r.by != snapshot {
 		return r.at
 	}
+	return b.timeOfSnapshot(r)
+}
+
+// timeOfSnapshot returns the middle one of three times, any of which may be wrong.
+func (b *Builder) timeOfSnapshot(r *reading) market.Time {
 	now := b.Clock(r.arrived)
 	stamp := now
 	if r.stamp > 0 {
@@ -66,12 +76,12 @@ func (f *runningTotal) isStale(r *reading, day market.Time) bool {
 // isState reports whether a tick follows a break, so that it makes no bar.
 func isState(s *symbol, r *reading) bool { return r.by == snapshot || s.feed != r.by.feed() }
 
-func (f *runningTotal) jump(b *Builder, s *symbol, r *reading) (jump, bool) {
+func (f *runningTotal) jump(b *Builder, s *symbol, r *reading) *jump {
 	day := s.hours.dayOf(b.timeOf(r)).Start
 	stale := f.isStale(r, day)
 	if r.total.Known() && !stale {
-		if j, far := f.totalJump(s, r, day); far {
-			return j, true
+		if j := f.totalJump(s, r, day); j != nil {
+			return j
 		}
 	}
 	if !r.day.sound() { // a sound range is better evidence of the price than the next tick
@@ -79,26 +89,26 @@ func (f *runningTotal) jump(b *Builder, s *symbol, r *reading) (jump, bool) {
 	}
 	today, _ := s.ranges.of(day)
 	if r.day == today || stale || isState(s, r) || !s.ranges.isFresh(&r.day) || !r.price.Known() {
-		return jump{}, false
+		return nil
 	}
 	return r.day.jumpFrom(today, r.price.OrZero())
 }
 
-func (f *runningTotal) totalJump(s *symbol, r *reading, day market.Time) (jump, bool) {
+func (f *runningTotal) totalJump(s *symbol, r *reading, day market.Time) *jump {
 	sent := r.total.OrZero()
-	j, far := f.total.jump(sent, day)
+	j := f.total.jump(sent, day)
 	switch {
-	case far && r.explains(j.to.Sub(j.from)):
-		return jump{}, false
-	case !isState(s, r) || j.size == absurd:
-		return j, far
+	case j != nil && r.explains(j.to.Sub(j.from)):
+		return nil
+	case !isState(s, r) || j != nil && j.size == absurd:
+		return j
 	case f.total.halves(sent, day):
-		return jump{field: totalField, from: f.total.value.OrZero(), to: sent}, true
-	case j.size == large: // which is nothing unusual after a break
+		return &jump{field: totalField, from: f.total.value.OrZero(), to: sent}
+	case j != nil && j.size == large: // which is nothing unusual after a break
 		j.size = modest
-		return j, true
+		return j
 	}
-	return jump{}, false
+	return nil
 }
 
 // skip leaves out a tick with a wild total, whose volume comes with the next
@@ -132,10 +142,12 @@ func (f *runningTotal) add(b *Builder, s *symbol, r *reading) Outcome {
 	if r.by == update && f.total.day > day.Add(keepReleased) {
 		f.redate(s, day)
 	}
-	if s.resuming.waiting && r.at != 0 {
-		b.resume(s, min(r.at, b.resumeTime(s)))
+	if isState(s, r) || s.closed < max(b.horizon, s.earlyTo) {
+		if s.resuming.waiting && r.at != 0 {
+			b.resume(s, min(r.at, b.resumeTime(s)))
+		}
+		b.catchUp(s)
 	}
-	b.catchUp(s)
 	if r.tradeTime > now.Add(aheadMax) && (r.by != snapshot || b.ClockIsSure() || r.tradeTime > r.stamp.Add(aheadMax)) {
 		b.setAside(s, "last-trade time", r.tradeTime)
 		r.tradeTime = 0
@@ -191,12 +203,14 @@ func (f *runningTotal) remember(r *reading) {
 	if r.total.Known() {
 		f.last.total = r.total
 	}
-	f.last.time = cmp.Or(r.tradeTime, f.last.time)
+	if r.tradeTime != 0 {
+		f.last.time = r.tradeTime
+	}
 }
 
 // addFresh takes in a tick of the given day's trading.
 func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Time) Outcome {
-	before := f.last
+	traded := f.last.differsFrom(r)
 	f.remember(r)
 	price, priced := f.last.price.Get()
 	sent, counted := f.last.total.Get()
@@ -206,8 +220,7 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 	if counted && r.total.Known() && (priced || sent.IsZero() || !f.total.value.Known()) {
 		rise = f.total.raise(sent, day, r.at)
 	}
-	traded := f.last.price != before.price || f.last.total != before.total || !rise.IsZero() ||
-		before.time != 0 && f.last.time != before.time
+	traded = traded || !rise.IsZero()
 
 	var change rangeChange
 	if s.ranges.isFresh(&r.day) {
@@ -216,6 +229,9 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 		}
 		var refuted dayRange
 		change, refuted = s.ranges.take(&r.day, f.last)
+		if r.flags.Has(market.Unconfirmed) && change != (rangeChange{}) {
+			s.unconfirmed = day
+		}
 		if counted && refuted.known() {
 			b.setAside(s, "day's range up to a high", refuted.high)
 		}
@@ -225,8 +241,8 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 	}
 	s.sampled = r.at
 
-	hours := s.hours.dayOf(r.at)
 	if !counted { // an index has no trades, so each tick of the session is one
+		hours := s.hours.dayOf(r.at)
 		traded = traded || r.by == update && f.last.time == 0 && hours.InSession(r.at)
 		opensDay = change.began && r.at < hours.Open.Add(opening)
 	}
@@ -241,9 +257,6 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 		b.noteLaterTrade(s, r)
 	}
 	if bar == nil {
-		if change != (rangeChange{}) { // which only the daily bar takes
-			s.longer.of(market.Day1).flags |= r.flags & market.Unconfirmed
-		}
 		return NoBreak
 	}
 	bar.flags |= r.flags & market.Unconfirmed
@@ -256,10 +269,11 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 	if today := &s.ranges.today.dayRange; opensDay && today.known() && !tenfold(today.high, today.low) {
 		bar.takeRange(today)
 	}
-	for _, extreme := range []market.Decimal{change.high, change.low} {
-		if !extreme.IsZero() {
-			bar.stretch(extreme)
-		}
+	if !change.high.IsZero() {
+		bar.stretch(change.high)
+	}
+	if !change.low.IsZero() {
+		bar.stretch(change.low)
 	}
 	return NoBreak
 }
@@ -289,7 +303,7 @@ func (f *runningTotal) shapeGap(_ *symbol, gap *market.Gap, _ market.Time) {
 }
 
 // save leaves out of the total what is not yet published.
-func (f *runningTotal) save(s *symbol, m series.Mark) series.Mark {
+func (f *runningTotal) save(s *symbol, m *series.Mark) {
 	m.Day = f.total.day
 	sum, known := f.total.value.Get()
 	if stale := f.last.total; known && sum.IsZero() && !stale.OrZero().IsZero() {
@@ -297,10 +311,10 @@ func (f *runningTotal) save(s *symbol, m series.Mark) series.Mark {
 		// to show that, so the next run must be able to recognise the number.
 		m.Total = stale
 		m.Day = s.hours.schedule.Day(f.total.day - 1).Start
-		return m
+		return
 	}
 	if !known || s.outage.uncounted && s.outage.missed {
-		return m
+		return
 	}
 	sum = sum.Sub(s.outage.volume)
 	for i := range s.open {
@@ -309,7 +323,6 @@ func (f *runningTotal) save(s *symbol, m series.Mark) series.Mark {
 		}
 	}
 	m.Total = market.Some(greater(sum, market.Decimal{})) // some of it may have traded the day before
-	return m
 }
 
 func (f *runningTotal) restore(m *series.Mark) {

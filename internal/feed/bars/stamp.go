@@ -104,10 +104,12 @@ func (b *Builder) judgeStamp(r *reading) Outcome {
 		return b.wait(r)
 	}
 	vouched := agree(r.stamp, r.arrived.Wall)
-	if !c.fits(r.stamp) && (c.source != stamped || r.stamp > c.now()) && (vouched || g.noted.fits(r)) {
+	fits := c.fits(r.stamp)
+	if !fits && (c.source != stamped || r.stamp > c.now()) && (vouched || g.noted.fits(r)) {
 		c.set(b.startOfClock(r), r.arrived.Mono, stamped)
+		fits = c.fits(r.stamp)
 	}
-	if c.fits(r.stamp) {
+	if fits {
 		g.vouched = g.vouched || vouched
 		g.rival.stamps = 0
 		b.endStampWait()

@@ -14,13 +14,14 @@ const futureMax = 2 * time.Minute
 // sweep visits the symbols once each time the horizon passes a whole second. It
 // stands still while updates wait for their time, so that they are not late.
 func (b *Builder) sweep() {
-	if !b.clock.known() || len(b.stamps.waiting) > 0 {
-		return
-	}
 	now := b.clock.now()
-	if b.horizon <= now && now.Add(-b.opts.Grace) < b.horizon+second {
-		return
+	unmoved := b.horizon <= now && now.Add(-b.opts.Grace) < b.horizon+second
+	if !unmoved && b.clock.known() && len(b.stamps.waiting) == 0 {
+		b.moveHorizon(now)
 	}
+}
+
+func (b *Builder) moveHorizon(now market.Time) {
 	future := never
 	if b.clock.source == stamped {
 		future = max(now, b.clock.present.Wall).Add(futureMax)

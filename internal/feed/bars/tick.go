@@ -20,6 +20,7 @@ type Tick struct {
 	TradeTime market.Time    // of the last trade; 0 if unknown
 	LastSize  market.Decimal // of the same; 0 if unknown
 
+	Handle   Handle // optional
 	Stream   Stream
 	Snapshot bool // the first of a subscription
 	Polled   bool // a REST sample, whose Time is ignored
@@ -62,11 +63,20 @@ func (b *Builder) Tick(now Instant, t *Tick) Outcome {
 
 // read returns a tick as a reading, without the values that stand for none.
 func (b *Builder) read(now Instant, t *Tick) *reading {
-	r := &b.reading
-	*r = reading{
-		symbol: t.Symbol, stream: t.Stream, arrived: now, stamp: t.Time, lastSize: t.LastSize, openInterest: t.OpenInterest,
-		day: dayRange{open: t.Open.OrZero(), high: t.High.OrZero(), low: t.Low.OrZero()},
+	if t.Handle.symbol != nil {
+		b.lastFound = t.Handle.symbol
 	}
+	r := &b.reading
+	*r = reading{}
+	r.symbol = t.Symbol
+	r.stream = t.Stream
+	r.arrived = now
+	r.stamp = t.Time
+	r.lastSize = t.LastSize
+	r.openInterest = t.OpenInterest
+	r.day.open = t.Open.OrZero()
+	r.day.high = t.High.OrZero()
+	r.day.low = t.Low.OrZero()
 	r.tradeTime = KnownTradeTime(t.TradeTime)
 	if t.Volume.OrZero().Sign() >= 0 {
 		r.total = t.Volume

@@ -82,13 +82,22 @@ func (t *total) raise(sent market.Decimal, day, at market.Time) market.Decimal {
 	rise := t.rise(sent, day)
 	switch {
 	case !t.value.Known() || day > t.day:
-		*t = total{value: market.Some(sent), day: day, raisedAt: at}
-	case rise.Sign() > 0:
-		*t = total{value: market.Some(t.value.OrZero().Add(rise)), day: day, raisedAt: at}
-	case rise.Sign() < 0:
+		t.set(sent, day, at)
+	case rise.Sign() <= 0:
 		return market.Decimal{}
+	case sent.Less(t.value.OrZero()): // it has wrapped
+		t.set(t.unwrap(sent), day, at)
+	default:
+		t.set(sent, day, at)
 	}
 	return rise
+}
+
+func (t *total) set(value market.Decimal, day, at market.Time) {
+	*t = total{} // a literal with the fields in it is built elsewhere and copied, which is slow
+	t.value = market.Some(value)
+	t.day = day
+	t.raisedAt = at
 }
 
 // contradict takes in a tick with a total below the stored one, and reports whether
@@ -118,26 +127,26 @@ func (t *total) undoesJump(sent market.Decimal) bool {
 	return modestRise.Less(t.raisedBy) && !sent.Less(rise.from) && !rise.confirmedBy(sent)
 }
 
-// jump reports whether a total of the given day is far above the stored one.
-func (t *total) jump(sent market.Decimal, day market.Time) (jump, bool) {
+// jump returns nil unless a total of the given day is far above the stored one.
+func (t *total) jump(sent market.Decimal, day market.Time) *jump {
 	rise := t.rise(sent, day)
 	if !modestRise.Less(rise) {
-		return jump{}, false
+		return nil
 	}
 	var before market.Decimal
 	if day == t.day {
 		before = t.value.OrZero()
 	}
-	j := jump{field: totalField, from: sent.Sub(rise), to: sent}
+	size := modest
 	switch {
 	case absurdRise.Less(rise) && over(rise, 9, before):
-		j.size = absurd
+		size = absurd
 	case largeRise.Less(rise) && before.Less(rise) && !before.IsZero():
-		j.size = large
+		size = large
 	case over(before, 10, rise):
-		return jump{}, false
+		return nil
 	}
-	return j, true
+	return &jump{field: totalField, from: sent.Sub(rise), to: sent, size: size}
 }
 
 // halves reports whether a total of the given day is less than half the stored one.

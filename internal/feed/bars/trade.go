@@ -186,13 +186,13 @@ func (b *Builder) cover(s *symbol, to market.Time) {
 	b.catchUp(s)
 }
 
-func (f *singleTrades) jump(_ *Builder, _ *symbol, r *reading) (jump, bool) {
-	fromBid, farFromBid := priceJump(f.bid, r.price)
+func (f *singleTrades) jump(_ *Builder, _ *symbol, r *reading) *jump {
+	fromBid := priceJump(f.bid, r.price)
 	switch {
 	case !f.lastPrice.Known():
-		return fromBid, farFromBid
-	case f.bid.Known() && !farFromBid:
-		return jump{}, false
+		return fromBid
+	case f.bid.Known() && fromBid == nil:
+		return nil
 	}
 	return priceJump(f.lastPrice, r.price)
 }
@@ -313,10 +313,7 @@ func (f *singleTrades) shapeGap(s *symbol, gap *market.Gap, at market.Time) {
 	s.publishedID = f.counted
 }
 
-func (f *singleTrades) save(s *symbol, m series.Mark) series.Mark {
-	m.TradeID = s.publishedID
-	return m
-}
+func (f *singleTrades) save(s *symbol, m *series.Mark) { m.TradeID = s.publishedID }
 
 func (f *singleTrades) restore(m *series.Mark) {
 	f.filter = TradeFilter{last: Trade{ID: m.TradeID, Time: m.Through}, previous: m.TradeID}
