@@ -28,6 +28,7 @@ type Import struct {
 	stored  *Reader
 	staging *Draft // holds the new files until Commit
 	ticks   tickKeeper
+	spooled int64 // bytes
 
 	cuts    map[market.Symbol][]cut
 	aside   []series.Entry     // what Commit moves to damaged/
@@ -124,6 +125,9 @@ func (m *Import) Append(ctx context.Context, entries []series.Entry) error {
 
 // admit returns those of one series' entries that have a place in the provider.
 func (m *Import) admit(ctx context.Context, run []series.Entry) ([]series.Entry, error) {
+	if from, to := m.stored.Span(run[0].Symbol); to <= from {
+		return run, nil
+	}
 	isCut := func(e series.Entry) bool { return m.cutOf(&e) != nil }
 	uncut := slices.DeleteFunc(slices.Clone(run), isCut)
 	if len(uncut) == 0 {

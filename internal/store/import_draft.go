@@ -11,10 +11,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
+
+// writersMax is how many partitions are written at a time.
+const writersMax = 2
 
 // Draft holds entries on disk, in a folder that only its import reads. They wait
 // as records in sorted runs, so that each is written as Parquet only once.
@@ -30,8 +36,9 @@ type Draft struct {
 	runs    map[partition][]extent // in the spill file
 	spilled int64
 
-	state   state // of what is in Parquet files
-	last    int64 // the number of the last of those
+	mu      sync.Mutex // for admit and these, while several partitions are written
+	state   state      // of what is in Parquet files
+	last    int64      // the number of the last of those
 	entries int
 }
 
@@ -133,47 +140,32 @@ func (d *Draft) settle(ctx context.Context) error {
 	}
 	defer file.Close()
 	d.last++
+	first := d.last
+	var writers errgroup.Group
+	writers.SetLimit(writersMax)
 	for p, runs := range d.runs {
-		if err := d.writePartition(p, d.admitted(ctx, seriesIn(file, runs))); err != nil {
-			return err
-		}
+		writers.Go(func() error { return d.writePartition(ctx, p, first, seriesIn(file, runs)) })
 	}
-	return nil
+	return writers.Wait()
 }
 
-// admitted yields what is admitted of each series, if anything, and takes note of it.
-func (d *Draft) admitted(ctx context.Context, all iter.Seq2[[]series.Entry, error]) iter.Seq2[[]series.Entry, error] {
-	return func(yield func([]series.Entry, error) bool) {
-		for entries, err := range all {
-			if err == nil && d.admit != nil {
-				entries, err = d.admit(ctx, entries)
-			}
-			if err != nil || ctx.Err() != nil {
-				yield(nil, cmp.Or(err, context.Cause(ctx)))
-				return
-			}
-			if len(entries) == 0 {
-				continue
-			}
-			known := d.state.of(entries[0].Symbol)
-			for i := range entries {
-				known.note(&entries[i])
-			}
-			d.entries += len(entries)
-			if !yield(entries, nil) {
-				return
-			}
-		}
-	}
-}
-
-// writePartition writes series to files of about mergeRows at most.
-func (d *Draft) writePartition(p partition, all iter.Seq2[[]series.Entry, error]) error {
-	next, stop := iter.Pull2(all)
+// writePartition writes series to files of about mergeRows at most, of which the first has the given number.
+func (d *Draft) writePartition(ctx context.Context, p partition, number int64, all iter.Seq2[[]series.Entry, error]) error {
+	pull, stop := iter.Pull2(all)
 	defer stop()
-	entries, readErr, more := next()
+	next := func() (admitted []series.Entry, err error) { // none after the last
+		for len(admitted) == 0 && err == nil {
+			entries, readErr, more := pull()
+			if readErr != nil || !more {
+				return nil, readErr
+			}
+			admitted, err = d.take(ctx, entries)
+		}
+		return admitted, cmp.Or(err, context.Cause(ctx))
+	}
+	entries, readErr := next()
 	nextFile := func(yield func(series.Entry, error) bool) {
-		for rows := 0; more && readErr == nil && rows < mergeRows; entries, readErr, more = next() {
+		for rows := 0; len(entries) > 0 && readErr == nil && rows < mergeRows; entries, readErr = next() {
 			for i := range entries {
 				if !yield(entries[i], nil) {
 					return
@@ -182,15 +174,34 @@ func (d *Draft) writePartition(p partition, all iter.Seq2[[]series.Entry, error]
 			rows += len(entries)
 		}
 	}
-	for more && readErr == nil {
-		if err := d.folder.publish(p, part{first: d.last, last: d.last}, func(w io.Writer) error { return writeIndexed(w, nextFile) }); err != nil {
+	for ; len(entries) > 0 && readErr == nil; number++ {
+		path := d.folder.partPath(p, part{first: number, last: number})
+		if err := d.folder.writeAt(path, 0, func(w io.Writer) error { return writeIndexed(w, nextFile) }); err != nil {
 			return err
 		}
-		if more {
-			d.last++
-		}
 	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.last = max(d.last, number-1)
 	return readErr
+}
+
+// take returns what is admitted of one series, and takes note of it.
+func (d *Draft) take(ctx context.Context, entries []series.Entry) (admitted []series.Entry, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.admit != nil {
+		entries, err = d.admit(ctx, entries)
+	}
+	if err != nil || len(entries) == 0 {
+		return nil, err
+	}
+	known := d.state.of(entries[0].Symbol)
+	for i := range entries {
+		known.note(&entries[i])
+	}
+	d.entries += len(entries)
+	return entries, nil
 }
 
 // runReader reads the chunks of a run.

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,15 +17,7 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-const (
-	// tickMemory is the most that a tick takes while it waits to be sorted.
-	tickMemory = 256
-
-	// runsMax is how many sorted files of ticks are merged at a time.
-	runsMax = 32
-
-	dayLength = 24 * time.Hour
-)
+const dayLength = 24 * time.Hour
 
 // The kinds of file that are kept for a day.
 const (
@@ -72,16 +62,11 @@ func barsOf(day market.Time) partition { return barShelf.partitionAt(day.Add(day
 
 // tickKeeper is the ticks of an import: those kept before, and those being added.
 type tickKeeper struct {
-	paths  map[keptKey]string  // the files that count, staged ones included
-	counts map[market.Time]int // the ticks of each day whose files have been checked
-	staged map[keptKey]bool
+	paths   map[keptKey]string      // the files that count, staged ones included
+	batches map[market.Time][]Batch // of each day whose files have been checked
+	staged  map[keptKey]bool
 
 	forgotten map[market.Time]map[market.Symbol]bool // by day
-
-	waiting map[market.Time]*waitingTicks
-	held    int
-	runs    map[market.Time][]tickFile // of new ticks
-	lastRun int
 }
 
 func (k *tickKeeper) marks(p partition) bool {
@@ -106,9 +91,8 @@ func (m *Import) findKept() error {
 		return err
 	}
 	m.ticks = tickKeeper{
-		paths: map[keptKey]string{}, counts: map[market.Time]int{}, staged: map[keptKey]bool{},
+		paths: map[keptKey]string{}, batches: map[market.Time][]Batch{}, staged: map[keptKey]bool{},
 		forgotten: map[market.Time]map[market.Symbol]bool{},
-		waiting:   map[market.Time]*waitingTicks{}, runs: map[market.Time][]tickFile{},
 	}
 	for _, file := range slices.Backward(files) {
 		_, err := os.Stat(m.folder.partitionPath(barsOf(file.day)))
@@ -121,8 +105,8 @@ func (m *Import) findKept() error {
 	return nil
 }
 
-// Forget drops the ticks that are kept of a symbol's day, and what it inherited.
-// It comes before MergeTicks, and leaves the bars to Replace.
+// Forget drops what a symbol's day has inherited, or would. It comes before
+// KeepTicks, and leaves the bars to Replace.
 func (m *Import) Forget(symbol market.Symbol, day market.Time) {
 	if m.ticks.forgotten[day] == nil {
 		m.ticks.forgotten[day] = map[market.Symbol]bool{}
@@ -130,171 +114,78 @@ func (m *Import) Forget(symbol market.Symbol, day market.Time) {
 	m.ticks.forgotten[day][symbol] = true
 }
 
-// AddTick adds a tick to those of the Indian day that starts at day. Ticks may
-// come in any order, and a bounded number are held in memory.
-func (m *Import) AddTick(day market.Time, t *Tick) error {
-	k := &m.ticks
-	waiting := k.waiting[day]
-	if waiting == nil {
-		waiting = &waitingTicks{symbols: map[market.Symbol]int32{}}
-		k.waiting[day] = waiting
-	}
-	waiting.add(day, t)
-	k.held++
-	if k.held < min(m.opts.MemoryMax/tickMemory, waitingMax) {
-		return nil
-	}
-	return m.spillTicks()
+// KeptTicks returns the batches of the Indian day that starts at day.
+func (m *Import) KeptTicks(ctx context.Context, day market.Time) ([]Batch, error) {
+	err := m.checkKept(ctx, day)
+	return m.ticks.batches[day], err
 }
 
-// spillTicks writes the waiting ticks of each day to a sorted run.
-func (m *Import) spillTicks() error {
-	k := &m.ticks
-	for day, waiting := range k.waiting {
-		run := tickFile{path: m.newTickPath(), run: true}
-		if _, err := m.writeTicks(run, waiting.writeTo); err != nil {
-			return err
-		}
-		k.runs[day] = append(k.runs[day], run)
+// KeepTicks keeps some batches in place of a day's own, and reports whether they
+// differ. None of them is empty.
+func (m *Import) KeepTicks(ctx context.Context, day market.Time, batches []Batch) (changed bool, err error) {
+	key := keptKey{day: day, kind: keptTicks}
+	kept, err := m.KeptTicks(ctx, day)
+	if err != nil {
+		return false, err
 	}
-	clear(k.waiting)
-	k.held = 0
-	return nil
+	changed = !slices.Equal(batches, kept)
+	switch {
+	case m.ticks.paths[key] != "":
+		err = m.disinherit(ctx, day)
+	case changed:
+		err = m.inherit(ctx, day)
+	}
+	if err != nil || !changed {
+		return false, err
+	}
+	m.ticks.batches[day] = batches
+	return true, m.folder.writeAt(m.stageKept(key), 0, func(w io.Writer) error { return writeBatches(ctx, w, batches) })
 }
 
-func (m *Import) newTickPath() string {
-	m.ticks.lastRun++
-	return filepath.Join(m.staging.folder.root, fmt.Sprintf("run%d", m.ticks.lastRun))
-}
-
-func (m *Import) writeTicks(file tickFile, fill func(*tickWriter) error) (written int, err error) {
-	write := m.folder.writeAt
-	if file.run {
-		write = m.folder.write // a power cut ends the import, so it need not be synced
-	}
-	err = write(file.path, 0, func(w io.Writer) error {
-		out := newTickWriter(w, file)
-		if err := fill(out); err != nil {
-			return err
-		}
-		written = out.written
-		return out.close()
-	})
-	return written, err
-}
-
-// mergeInto merges files of ticks into one, and removes the runs among them.
-func (m *Import) mergeInto(ctx context.Context, merged tickFile, files []tickFile) (written int, err error) {
-	written, err = m.writeTicks(merged, func(out *tickWriter) error { return mergeTicks(ctx, out, files) })
-	for _, file := range files {
-		if err == nil && file.run {
-			err = m.folder.remove(file.path)
-		}
-	}
-	return written, err
-}
-
-// MergeTicks merges the added ticks with the kept ones. It returns, in order, the
-// days to build: those that were given ticks or lose some, and those that have
-// lost entries to a damaged file that they share with one of them.
-func (m *Import) MergeTicks(ctx context.Context) ([]market.Time, error) {
-	if err := m.spillTicks(); err != nil {
-		return nil, err
-	}
-	touched := slices.Collect(maps.Keys(m.ticks.runs))
-	for _, day := range m.ticks.days() {
-		if m.ticks.forgotten[day] != nil && m.ticks.runs[day] == nil {
-			touched = append(touched, day)
-		}
-	}
-	slices.Sort(touched)
-	var days []market.Time
-	for _, day := range touched {
-		if err := m.mergeDay(ctx, day); err != nil {
+// Mend repairs the damaged files of a day's bars. It returns the days with ticks
+// that have lost entries to those.
+func (m *Import) Mend(day market.Time) (days []market.Time, err error) {
+	for _, s := range []shelf{barShelf, timeframeShelf, dailyShelf} {
+		p := s.partitionAt(day.Add(dayLength / 2))
+		damaged, err := m.mend(p)
+		if err != nil {
 			return nil, err
 		}
-		if m.ticks.runs[day] == nil && !m.ticks.staged[keptKey{day: day, kind: keptTicks}] {
-			continue // it had no tick to forget
-		}
-		days = append(days, day)
-		for _, s := range []shelf{barShelf, timeframeShelf, dailyShelf} {
-			p := s.partitionAt(day.Add(dayLength / 2))
-			damaged, err := m.mend(p)
-			if err != nil {
-				return nil, err
-			}
-			for _, other := range m.ticks.days() {
-				if damaged && other < p.to && p.from < other.Add(dayLength) {
-					days = append(days, other)
-				}
+		for _, other := range m.ticks.days() {
+			if damaged && other < p.to && p.from < other.Add(dayLength) {
+				days = append(days, other)
 			}
 		}
 	}
-	slices.Sort(days)
-	return slices.Compact(days), nil
+	return days, nil
 }
 
-func (m *Import) mergeDay(ctx context.Context, day market.Time) error {
-	k := &m.ticks
-	key := keptKey{day: day, kind: keptTicks}
-	if err := m.checkKept(ctx, day); err != nil {
-		return err
-	}
-	files := k.runs[day]
-	for len(files) > runsMax {
-		run := tickFile{path: m.newTickPath(), run: true}
-		if _, err := m.mergeInto(ctx, run, files[:runsMax]); err != nil {
-			return err
-		}
-		files = append(files[runsMax:], run)
-	}
-	inherit := m.inherit
-	if k.paths[key] != "" {
-		files = append(files, tickFile{path: k.paths[key], without: k.forgotten[day]})
-		inherit = m.disinherit
-	}
-	if err := inherit(ctx, day); err != nil {
-		return err
-	}
-	merged := tickFile{path: m.newTickPath()}
-	written, err := m.mergeInto(ctx, merged, files)
-	if err != nil {
-		return err
-	}
-	if written != k.counts[day] || k.forgotten[day] != nil && k.runs[day] != nil {
-		m.stageKept(key, merged.path)
-	}
-	k.counts[day] = written
-	return nil
-}
-
-func (m *Import) stageKept(key keptKey, path string) {
-	m.ticks.paths[key] = path
+// stageKept returns where to write a file that Commit is to keep.
+func (m *Import) stageKept(key keptKey) (path string) {
+	m.ticks.paths[key] = filepath.Join(m.staging.folder.root, keptFile{keptKey: key}.name())
 	m.ticks.staged[key] = true
+	return m.ticks.paths[key]
 }
 
 // checkKept sets aside a day's damaged files. The day's bars then stand in for
 // what those held.
 func (m *Import) checkKept(ctx context.Context, day market.Time) error {
 	k := &m.ticks
-	if _, checked := k.counts[day]; checked {
+	if _, checked := k.batches[day]; checked {
 		return nil
 	}
-	k.counts[day] = 0
+	k.batches[day] = nil
 	ticks, inherited := keptKey{day: day, kind: keptTicks}, keptKey{day: day, kind: keptInherited}
 	if path := k.paths[ticks]; path != "" {
-		count := 0
-		for _, err := range (tickFile{path: path}).ticks(ctx) {
-			if damage := asDamage(err); damage != nil {
-				delete(k.paths, ticks)
-				return m.setFileAside(damage)
-			}
-			if err != nil {
-				return err
-			}
-			count++
+		batches, err := checkBatches(path)
+		if damage := asDamage(err); damage != nil {
+			delete(k.paths, ticks)
+			return m.setFileAside(damage)
 		}
-		k.counts[day] = count
+		if err != nil {
+			return err
+		}
+		k.batches[day] = batches
 	}
 	if k.paths[inherited] == "" {
 		return nil
@@ -344,10 +235,7 @@ func (m *Import) disinherit(ctx context.Context, day market.Time) error {
 }
 
 func (m *Import) stageInherited(ctx context.Context, day market.Time, files []*sealedFile) error {
-	key := keptKey{day: day, kind: keptInherited}
-	path := filepath.Join(m.staging.folder.root, keptFile{keptKey: key}.name())
-	m.stageKept(key, path)
-	return m.folder.writeAt(path, 0, func(w io.Writer) error {
+	return m.folder.writeAt(m.stageKept(keptKey{day: day, kind: keptInherited}), 0, func(w io.Writer) error {
 		return writeIndexed(w, func(yield func(series.Entry, error) bool) {
 			for e, err := range interleaveFiles(ctx, files) {
 				wanted := day < e.End && e.End <= day.Add(dayLength) && !m.isSetAside(&e) && !m.ticks.forgotten[day][e.Symbol]
@@ -374,20 +262,6 @@ func (m *Import) installKept() error {
 
 // TickDays returns, in order, the days that have ticks.
 func (m *Import) TickDays() []market.Time { return m.ticks.days() }
-
-// Ticks yields a day's ticks, as MergeTicks left them, in order of time and then
-// of symbol. Each lasts until the next. Another goroutine may run the loop.
-func (m *Import) Ticks(ctx context.Context, day market.Time) iter.Seq2[*Tick, error] {
-	err := m.checkKept(ctx, day)
-	file := tickFile{path: m.ticks.paths[keptKey{day: day, kind: keptTicks}]}
-	return func(yield func(*Tick, error) bool) {
-		if err != nil {
-			yield(nil, err)
-		} else if file.path != "" {
-			file.ticks(ctx)(yield)
-		}
-	}
-}
 
 // Inheritance is the 1-second entries of a day whose ticks were not kept.
 type Inheritance struct {

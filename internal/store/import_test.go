@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -67,17 +68,18 @@ func TestImportKeepsWhatItOverlaps(t *testing.T) {
 func TestImportIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		seconds, days := bars(sbin, market.Second1, 0, 500), bars(sbin, market.Day1, 0, 12)
-		for step, failed := 0, true; failed; step++ {
-			dir, ops := t.TempDir(), 0
+		for step, failed := int64(0), true; failed; step++ {
+			dir := t.TempDir()
+			var ops atomic.Int64
 			importAll(t, dir, seconds[400:]...)
 			_, _, err := tryImport(dir, func(string, string) error {
-				ops++
-				if ops > step { // and from then on, so that it cannot clear up, as if killed
+				done := ops.Add(1)
+				if done > step { // and from then on, so that it cannot clear up, as if killed
 					return syscall.EIO
 				}
 				return nil
 			}, slices.Concat(seconds, days))
-			failed = ops > step
+			failed = ops.Load() > step
 			r := readOnly(t, dir, ImportProvider)
 			got := append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Day1)...)
 			if errors.Is(err, syscall.EIO) {
@@ -114,12 +116,16 @@ func tryReplace(dir string, fault func(op, path string) error, ticks int, entrie
 	}
 	defer m.Close()
 	day := tickDay(entries[0].Start)
-	for i := range ticks {
-		if err := m.AddTick(day, &Tick{Symbol: sbin, Time: day + market.Time(ticks-1-i)}); err != nil {
-			return err
-		}
+	batches, err := m.KeptTicks(context.Background(), day)
+	for len(batches) < ticks && err == nil {
+		var batch Batch
+		batch, err = m.Spool([]byte{byte(len(batches))})
+		batches = append(batches, batch)
 	}
-	if _, err := m.MergeTicks(context.Background()); err != nil {
+	if err != nil {
+		return err
+	}
+	if _, err := m.KeepTicks(context.Background(), day, batches); err != nil {
 		return err
 	}
 	m.Replace(sbin, day, day.Add(dayLength))
@@ -132,33 +138,37 @@ func tryReplace(dir string, fault func(op, path string) error, ticks int, entrie
 
 func tickDay(t market.Time) market.Time { return calendar.Default().For(sbin).Day(t).Start }
 
-// keptTimes returns the times of a day's ticks, after its start.
-func keptTimes(t *testing.T, dir string, day market.Time) (times []market.Time) {
+// keptBytes returns a day's batches, end to end.
+func keptBytes(t *testing.T, dir string, day market.Time) (all []byte) {
 	m, err := BeginImport(dir, ImportProvider, Options{})
 	check(t, err)
 	defer m.Close()
-	for tick, err := range m.Ticks(t.Context(), day) {
+	batches, err := m.KeptTicks(t.Context(), day)
+	check(t, err)
+	for _, batch := range batches {
+		bytes, err := batch.Read(nil)
 		check(t, err)
-		times = append(times, tick.Time-day)
+		all = append(all, bytes...)
 	}
-	return times
+	return all
 }
 
 func TestReplacingIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		before := slices.Concat(bars(sbin, market.Second1, 10, 60), bars(sbin, market.Minute1, 0, 3))
 		after := slices.Concat(bars(sbin, market.Second1, 0, 30), bars(sbin, market.Minute1, 1, 2))
-		for step, failed := 0, true; failed; step++ {
-			dir, ops := t.TempDir(), 0
+		for step, failed := int64(0), true; failed; step++ {
+			dir := t.TempDir()
+			var ops atomic.Int64
 			check(t, tryReplace(dir, nil, 5, before))
 			err := tryReplace(dir, func(string, string) error {
-				ops++
-				if ops > step { // and from then on, so that it cannot clear up, as if killed
+				done := ops.Add(1)
+				if done > step { // and from then on, so that it cannot clear up, as if killed
 					return syscall.EIO
 				}
 				return nil
 			}, 8, after)
-			failed = ops > step
+			failed = ops.Load() > step
 			want, wantTicks := after, 8
 			if err != nil {
 				want = before
@@ -166,7 +176,7 @@ func TestReplacingIsAllOrNothingWhereverTheDiskFails(t *testing.T) {
 			}
 			r := readOnly(t, dir, ImportProvider)
 			expect(t, append(readAll(t, r, sbin, market.Second1), readAll(t, r, sbin, market.Minute1)...), want)
-			if got := keptTimes(t, dir, tickDay(want[0].Start)); len(got) != wantTicks {
+			if got := keptBytes(t, dir, tickDay(want[0].Start)); !slices.Equal(got, []byte{0, 1, 2, 3, 4, 5, 6, 7}[:wantTicks]) {
 				t.Errorf("step %d: kept the ticks %v, want %d", step, got, wantTicks)
 			}
 			expect(t, append(inFiles(t, dir, idOf(&want[0])), inFiles(t, dir, idOf(&want[len(want)-1]))...), want)
@@ -185,18 +195,12 @@ func TestAnOpenReaderOutlivesAReplacement(t *testing.T) {
 	expect(t, readAll(t, r, sbin, market.Second1), after)
 }
 
-func TestManyRunsOfTicksAreKeptInOrderAndOnce(t *testing.T) {
+func TestKeepingTheSameTicksChangesNoFile(t *testing.T) {
 	dir, entries := t.TempDir(), bars(sbin, market.Second1, 0, 1)
-	const ticks = 6000 // more runs than are merged at a time
-	check(t, tryReplace(dir, nil, ticks/2, entries))
-	check(t, tryReplace(dir, nil, ticks, entries))
-	times := keptTimes(t, dir, tickDay(entries[0].Start))
-	if !slices.IsSorted(times) || len(times) != ticks {
-		t.Errorf("kept %d ticks, in order: %t", len(times), slices.IsSorted(times))
-	}
+	check(t, tryReplace(dir, nil, 3, entries))
 	before := contents(t, dir)
-	check(t, tryReplace(dir, nil, ticks, entries))
+	check(t, tryReplace(dir, nil, 3, entries))
 	if !maps.Equal(contents(t, dir), before) {
-		t.Error("the same ticks changed the files")
+		t.Error("the files changed")
 	}
 }

@@ -28,6 +28,7 @@ type importFlags struct {
 	date, dateOrder, zone string
 	shift                 time.Duration
 	timeframe, stamped    string
+	equalRows             string
 	replace, dryRun       bool
 }
 
@@ -44,8 +45,8 @@ text, and may be gzipped (.gz). The brokers' column names and the plain ones are
 known. What a file cannot say, the flags do, and a refusal shows the one to add.
 
 The roles for --columns are date, time, symbol, price, total (the day's running
-volume), size (each tick's), open, high, low, close, volume, oi, trade_time, and
-- to skip.
+volume), size (each tick's), open, high, low, close, volume, oi, trade_time,
+last_size, and - to skip.
 
 Either all the files are imported or none is. It makes no difference how the rows
 are split over files and commands, and importing a file again changes nothing.`,
@@ -64,6 +65,7 @@ are split over files and commands, and importing a file again changes nothing.`,
 	flags.DurationVar(&f.shift, "shift", 0, "move every time by this much, such as -5h30m")
 	flags.StringVar(&f.timeframe, "tf", "", "the files hold candles of this `TIMEFRAME`")
 	flags.StringVar(&f.stamped, "stamped", "", "the `BOUND` that a candle's time is: start or end (default start)")
+	flags.StringVar(&f.equalRows, "equal-rows", "", "`WHAT` equal rows with sizes are, where the files cannot tell: trades or repeats")
 	flags.BoolVar(&f.replace, "replace", false, "forget what was imported earlier for the files' symbols and days")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the first bars, and store nothing")
 	addDataDirFlag(cmd)
@@ -79,6 +81,10 @@ func (f *importFlags) run(cmd *cobra.Command, files []string) error {
 	if err != nil {
 		return err
 	}
+	equalRows := importer.EqualRows(strings.ToLower(f.equalRows))
+	if equalRows != "" && equalRows != importer.Trades && equalRows != importer.Repeats {
+		return usagef("--equal-rows is trades or repeats")
+	}
 	c, err := settings(cmd)
 	if err != nil {
 		return err
@@ -90,7 +96,7 @@ func (f *importFlags) run(cmd *cobra.Command, files []string) error {
 	report := func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), line) }
 	opts := importer.Options{
 		DataDir: string(c.DataDir), Calendar: env.India.Calendar, Grace: c.Bars.Grace.Duration,
-		Read: read, Candles: candles, Replace: f.replace, Report: report, Log: logger(cmd),
+		Read: read, Candles: candles, Replace: f.replace, EqualRows: equalRows, Report: report, Log: logger(cmd),
 	}
 	if f.dryRun {
 		first, err := importer.Preview(cmd.Context(), files, opts)

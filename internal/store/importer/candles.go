@@ -8,8 +8,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -30,8 +28,7 @@ type candleTally struct {
 
 // takeCandles stages the bars that files of candles make, one symbol's day at a time.
 func (j *job) takeCandles(ctx context.Context, files []string) error {
-	all := &sorter{limit: sortBytes}
-	defer all.close()
+	all := &sorter{tx: j.tx, compare: bySymbolAndTime, limit: batchTicks}
 	for _, name := range files {
 		if err := j.readCandles(ctx, name, all); err != nil {
 			return err
@@ -40,14 +37,11 @@ func (j *job) takeCandles(ctx context.Context, files []string) error {
 	var candles []series.Entry // of one symbol's day
 	var day calendar.Day
 	var tally candleTally
-	for line, err := range all.sorted() {
+	for t, err := range all.sorted(ctx) {
 		if err != nil {
 			return err
 		}
-		candle, err := decodeCandle(line, j.Candles.Timeframe)
-		if err != nil {
-			return err
-		}
+		candle := asCandle(t, j.Candles.Timeframe)
 		if len(candles) == 0 || candle.Symbol != candles[0].Symbol || !day.Holds(candle.Start) {
 			if err := j.takeDay(ctx, candles, day, &tally); err != nil {
 				return err
@@ -99,7 +93,7 @@ func (j *job) readCandles(ctx context.Context, name string, all *sorter) error {
 		if candle.Timeframe != market.Day1 {
 			fit.add(schedules[candle.Symbol], candle.Start)
 		}
-		if err := all.add(encodeCandle(&candle)); err != nil {
+		if err := all.add(new(asTick(&candle))); err != nil {
 			return err
 		}
 		count++
@@ -112,37 +106,23 @@ func (j *job) readCandles(ctx context.Context, name string, all *sorter) error {
 	return context.Cause(ctx)
 }
 
-// encodeCandle returns a line that sorts by symbol and then by time.
-func encodeCandle(c *market.Bar) string {
-	return fmt.Sprintf("%s\t%013d\t%d\t%s\t%s\t%s\t%s\t%s\t%s", c.Symbol, c.Start, c.End, c.Open, c.High, c.Low, c.Close, c.Volume, c.OpenInterest)
+func bySymbolAndTime(a, b *tick) int {
+	return cmp.Or(cmp.Compare(a.symbol, b.symbol), cmp.Compare(a.time, b.time))
 }
 
-func decodeCandle(line string, tf market.Timeframe) (c series.Entry, err error) {
-	next := func() (field string) {
-		field, line, _ = strings.Cut(line, "\t")
-		return field
+// asTick gives a candle the form in which it is sorted, with its end as the stamp.
+func asTick(c *market.Bar) tick {
+	return tick{
+		symbol: c.Symbol, time: c.Start, stamp: c.End, size: market.Some(c.Volume), openInterest: c.OpenInterest,
+		open: market.Some(c.Open), high: market.Some(c.High), low: market.Some(c.Low), last: market.Some(c.Close),
 	}
-	c.Symbol = market.Symbol(next())
-	c.Timeframe = tf
-	for _, bound := range []*market.Time{&c.Start, &c.End} {
-		milliseconds, err := strconv.ParseInt(next(), 10, 64)
-		if err != nil {
-			return c, err
-		}
-		*bound = market.Time(milliseconds)
-	}
-	for _, value := range []*market.Decimal{&c.Open, &c.High, &c.Low, &c.Close, &c.Volume} {
-		*value, err = market.ParseDecimal(next())
-		if err != nil {
-			return c, err
-		}
-	}
-	if line == "" {
-		return c, nil
-	}
-	interest, err := market.ParseDecimal(line)
-	c.OpenInterest = market.Some(interest)
-	return c, err
+}
+
+func asCandle(t *tick, tf market.Timeframe) series.Entry {
+	return series.Entry{Bar: market.Bar{
+		Symbol: t.symbol, Timeframe: tf, Start: t.time, End: t.stamp, Volume: t.size.OrZero(), OpenInterest: t.openInterest,
+		Open: t.open.OrZero(), High: t.high.OrZero(), Low: t.low.OrZero(), Close: t.last.OrZero(),
+	}}
 }
 
 // takeDay joins a symbol's candles of one day to those that are stored, and stages
@@ -163,7 +143,7 @@ func (j *job) takeDay(ctx context.Context, given []series.Entry, day calendar.Da
 		return err
 	}
 	if j.Replace || len(stored) == 0 {
-		j.tx.Forget(d.symbol, d.day) // even ticks that made no bar, or building their day again would drop the candles
+		j.forget(d) // even ticks that made no bar, or building their day again would drop the candles
 	}
 	if len(stored) > 0 && !j.Replace {
 		var agree bool

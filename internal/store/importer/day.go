@@ -3,6 +3,7 @@ package importer
 import (
 	"context"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
@@ -13,13 +14,18 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// player gives one day's ticks to a builder, each as if it came at its stamp.
+// takeEvery is how many ticks are played before the builder's entries are taken.
+const takeEvery = 1024
+
+// player gives one day's ticks to a builder, as they were written. A file does not
+// say when each arrived, so that is taken to be the newest time so far.
 type player struct {
 	*job
 	day      market.Time
 	builder  *bars.Builder
 	timeline *tickfile.Timeline
 	now      bars.Instant
+	tick     bars.Tick // a field, so that it is not made anew each time
 	symbols  []market.Symbol
 	totals   map[market.Symbol]market.Decimal // of the symbols whose ticks have sizes
 
@@ -39,11 +45,82 @@ func (j *job) buildDay(ctx context.Context, day market.Time) error {
 	if err := p.openInheritance(ctx); err != nil {
 		return err
 	}
-	if err := p.playAll(ctx); err != nil {
+	for e, err := range readAhead(p.entries(ctx)) {
+		if err != nil {
+			return err
+		}
+		save := p.store
+		if e.ofHeir {
+			save = p.draft.Append
+		}
+		if err := save(ctx, e.entry[:]); err != nil {
+			return err
+		}
+	}
+	return p.settleHeirs(ctx)
+}
+
+// built is an entry on its way from the builder to the store.
+type built struct {
+	entry  [1]series.Entry
+	ofHeir bool
+}
+
+// entries plays the day, and yields what the builder makes of it.
+func (p *player) entries(ctx context.Context) iter.Seq2[*built, error] {
+	return func(yield func(*built, error) bool) {
+		var b built
+		err := p.playAll(ctx, func() (wanted bool) {
+			entries := p.builder.Take().Entries
+			for i := range entries {
+				b.entry[0] = entries[i]
+				b.ofHeir = p.heirs[entries[i].Symbol] != nil
+				if end := entries[i].End; p.day < end && end <= p.day.Add(dayLength) && !yield(&b, nil) {
+					return false
+				}
+			}
+			return true
+		})
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// playAll calls take now and then, and stops if that wants no more.
+func (p *player) playAll(ctx context.Context, take func() (wanted bool)) error {
+	if err := p.leadIn(ctx); err != nil {
 		return err
 	}
+	played := 0
+	for t, err := range p.ticksOf(ctx, p.day) {
+		if err != nil {
+			return err
+		}
+		if err := p.addUp(t); err != nil {
+			return err
+		}
+		if h := p.heirs[t.symbol]; h != nil {
+			h.note(t)
+		}
+		played++
+		if played%takeEvery == 0 && !take() {
+			return nil
+		}
+		if played%progressTicks == 0 {
+			p.Report("building bars: " + t.time.UTC().In(calendar.IST()).Format(time.DateTime))
+		}
+	}
+	if err := p.finish(ctx); err != nil {
+		return err
+	}
+	take()
+	return nil
+}
+
+func (p *player) finish(ctx context.Context) error {
 	for _, symbol := range p.symbols {
-		if err := j.setAsideGapOver(ctx, symbol, day.Add(dayLength), p.now.Wall); err != nil {
+		if err := p.setAsideGapOver(ctx, symbol, p.day.Add(dayLength), p.now.Wall); err != nil {
 			return err
 		}
 	}
@@ -51,60 +128,38 @@ func (j *job) buildDay(ctx context.Context, day market.Time) error {
 		return err
 	}
 	p.builder.Finish(p.now)
-	j.setAside += p.builder.SetAside(0)
-	if err := p.save(ctx); err != nil {
-		return err
-	}
-	return p.settleHeirs(ctx)
-}
-
-func (p *player) playAll(ctx context.Context) error {
-	if err := p.leadIn(ctx); err != nil {
-		return err
-	}
-	played := 0
-	for t, err := range readAhead(joined(p.tx.Ticks(ctx, p.day))) {
-		if err != nil {
-			return err
-		}
-		if err := p.addUp(t); err != nil {
-			return err
-		}
-		if err := p.play(t, t.Time); err != nil {
-			return err
-		}
-		if h := p.heirs[t.Symbol]; h != nil {
-			h.note(t)
-		}
-		if err := p.save(ctx); err != nil {
-			return err
-		}
-		played++
-		if played%progressTicks == 0 {
-			p.Report("building bars: " + t.Time.UTC().In(calendar.IST()).Format(time.DateTime))
-		}
-	}
+	p.setAside += p.builder.SetAside(0)
 	return nil
 }
 
-// play gives the builder a tick that arrives at the given time.
-func (p *player) play(t *store.Tick, at market.Time) error {
-	place := p.timeline.Follow(t.Symbol, at)
+// play gives the builder a tick that arrives at the given time, or after a newer one.
+func (p *player) play(t *tick, at market.Time) error {
+	place := p.timeline.Follow(t.symbol, at)
 	if place.AfterOutage {
 		p.builder.Down(p.now)
 	}
 	if place.First {
-		if err := p.add(t.Symbol); err != nil {
-			return fmt.Errorf("read the earlier import of %s: %w", t.Symbol, err)
+		if err := p.add(t.symbol); err != nil {
+			return fmt.Errorf("read the earlier import of %s: %w", t.symbol, err)
 		}
 	}
-	p.now = instant(at)
-	p.builder.Tick(p.now, &bars.Tick{
-		Quote: market.Quote{
-			Symbol: t.Symbol, Time: t.Time, Last: t.Last, Volume: t.Total, OpenInterest: t.OpenInterest, Open: t.Open, High: t.High, Low: t.Low,
-		},
-		TradeTime: t.TradeTime, Snapshot: place.First,
-	})
+	sent := &p.tick
+	sent.Snapshot = place.First || place.Resumes
+	sent.Time = t.stamp
+	if !sent.Snapshot && place.At.Sub(at) > tickfile.JitterMax {
+		sent.Time = 0 // it only repeats the symbol's last
+	}
+	sent.Symbol = t.symbol
+	sent.TradeTime = t.tradeTime
+	sent.Last = t.last
+	sent.LastSize = t.lastSize.OrZero()
+	sent.Volume = t.total
+	sent.OpenInterest = t.openInterest
+	sent.Open = t.open
+	sent.High = t.high
+	sent.Low = t.low
+	p.now = instant(place.At)
+	p.builder.Tick(p.now, sent)
 	return nil
 }
 
@@ -115,25 +170,6 @@ func (p *player) add(symbol market.Symbol) error {
 	p.builder.Add(symbol, bars.Past{})
 	p.tx.Replace(symbol, p.day, p.day.Add(dayLength))
 	return p.addHeir(symbol)
-}
-
-// save stores what the builder has made of this day.
-func (p *player) save(ctx context.Context) error {
-	entries := p.builder.Take().Entries
-	for i := range entries {
-		var err error
-		switch e := &entries[i]; {
-		case e.End <= p.day || e.End > p.day.Add(dayLength):
-		case p.heirs[e.Symbol] != nil:
-			err = p.draft.Append(ctx, entries[i:i+1])
-		default:
-			err = p.store(ctx, entries[i:i+1])
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (j *job) store(ctx context.Context, entries []series.Entry) error {

@@ -1,12 +1,15 @@
 package importer
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
-	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -47,52 +50,93 @@ func (j *job) shortestStored(ctx context.Context, d symbolDay) ([]series.Entry, 
 	return daily, nil
 }
 
-// admission says whether a symbol's day takes ticks.
-type admission uint8
-
-const (
-	undecided admission = iota
-	admitted
-	refused
-)
-
-// offer gives a tick to its day, and returns whether that takes them. Replace waits
-// for a second stamp: a file's first row may be the snapshot of an earlier day,
-// which it must not wipe out.
-func (j *job) offer(ctx context.Context, d symbolDay, t *store.Tick) (admission, error) {
-	if j.admissions[d] == undecided {
-		j.waiting[d] = append(j.waiting[d], *t)
-		if waiting := j.waiting[d]; j.Replace && waiting[0].Time == t.Time && len(waiting) < tiesMax {
-			return undecided, nil
-		}
-		err := j.decide(ctx, d, j.Replace)
-		return j.admissions[d], err
-	}
-	if j.admissions[d] == refused {
-		return refused, nil
-	}
-	return admitted, j.tx.AddTick(d.day, t)
+// forget drops the ticks that are kept of a symbol's day, and what it inherited.
+func (j *job) forget(d symbolDay) {
+	j.tx.Forget(d.symbol, d.day)
+	j.forgotten[d.day] = append(j.forgotten[d.day], d.symbol)
 }
 
-// decide settles a day's admission, and hands on the ticks that wait for it.
-func (j *job) decide(ctx context.Context, d symbolDay, replace bool) error {
-	waiting := j.waiting[d]
-	delete(j.waiting, d)
-	if replace {
-		j.tx.Forget(d.symbol, d.day)
-	} else {
+// admit settles which symbols of the given pieces a day takes. Replace needs a second
+// stamp: a file's first row may be the snapshot of an earlier day, which it must not
+// wipe out.
+func (j *job) admit(ctx context.Context, day market.Time) error {
+	spans := map[market.Symbol]tickfile.Span{}
+	for _, p := range j.given[day] {
+		for symbol, own := range p.Symbols {
+			all := cmp.Or(spans[symbol], *own)
+			spans[symbol] = tickfile.Span{Oldest: min(all.Oldest, own.Oldest), Newest: max(all.Newest, own.Newest)}
+		}
+	}
+	for _, symbol := range slices.Sorted(maps.Keys(spans)) {
+		d := symbolDay{symbol: symbol, day: day}
+		if j.Replace && spans[symbol].Oldest < spans[symbol].Newest {
+			j.forget(d)
+			continue
+		}
 		stored, err := j.shortestStored(ctx, d)
-		if err != nil || len(stored) > 0 && stored[0].Timeframe != market.Second1 {
-			j.admissions[d] = refused
-			j.untouched = append(j.untouched, d)
+		if err != nil {
 			return err
 		}
-	}
-	j.admissions[d] = admitted
-	for i := range waiting {
-		if err := j.tx.AddTick(d.day, &waiting[i]); err != nil {
-			return err
+		if len(stored) == 0 || stored[0].Timeframe == market.Second1 {
+			continue
+		}
+		j.untouched = append(j.untouched, d)
+		for _, p := range j.given[day] {
+			p.forget(symbol)
 		}
 	}
+	j.given[day] = slices.DeleteFunc(j.given[day], (*piece).isForgotten)
 	return nil
+}
+
+// keepDays joins the given pieces to the kept ones. It returns, in order, the days
+// to build: those that were given ticks or lose some, and those that have lost
+// entries to a damaged file that they share with one of them.
+func (j *job) keepDays(ctx context.Context) (days []market.Time, err error) {
+	touched := slices.Collect(maps.Keys(j.given))
+	for _, day := range j.tx.TickDays() {
+		if j.forgotten[day] != nil && j.given[day] == nil {
+			touched = append(touched, day)
+		}
+	}
+	slices.Sort(touched)
+	for _, day := range touched {
+		changed, err := j.keepDay(ctx, day)
+		if err != nil {
+			return nil, err
+		}
+		if !changed && len(j.given[day]) == 0 {
+			continue
+		}
+		damaged, err := j.tx.Mend(day)
+		if err != nil {
+			return nil, err
+		}
+		days = append(append(days, day), damaged...)
+	}
+	slices.Sort(days)
+	return slices.Compact(days), nil
+}
+
+func (j *job) keepDay(ctx context.Context, day market.Time) (changed bool, err error) {
+	if err := j.admit(ctx, day); err != nil {
+		return false, err
+	}
+	pieces, err := j.keptPieces(ctx, day)
+	if err != nil {
+		return false, err
+	}
+	for _, p := range pieces {
+		for _, symbol := range j.forgotten[day] {
+			p.forget(symbol)
+		}
+	}
+	pieces, err = j.withoutContained(ctx, append(pieces, j.given[day]...))
+	if err != nil {
+		return false, err
+	}
+	if err := j.join(ctx, day, pieces); err != nil {
+		return false, err
+	}
+	return j.keepPieces(ctx, day, pieces)
 }

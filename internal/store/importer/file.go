@@ -7,7 +7,8 @@ import (
 	"io"
 	"iter"
 	"os"
-	"slices"
+	"path/filepath"
+	"strings"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
@@ -23,24 +24,23 @@ type summary struct {
 	from, to                   market.Time
 }
 
-// tickSource is a file whose ticks are being given to the store.
+// tickSource is a file whose ticks are being read into pieces.
 type tickSource struct {
 	*job
 	*summary
-	instruments map[market.Symbol]*instrument
-	newestFirst bool
-	fit         sessionFit
+	path      string // absolute
+	schedules map[market.Symbol]*calendar.Schedule
+	fit       sessionFit
+
+	days   map[market.Time]*growingPiece
+	latest *growingPiece // that of the last tick
 }
 
-// instrument is how far one symbol of a file has got.
-type instrument struct {
-	ranker
-	schedule  *calendar.Schedule
-	day       market.Time
-	admission admission // of that day
-
-	// second is the latest ticks with one stamp, in a file that is newest first.
-	second []store.Tick
+// growingPiece is a piece that is being written.
+type growingPiece struct {
+	*piece
+	day    market.Time
+	writer runWriter
 }
 
 func (j *job) takeTicks(ctx context.Context, files []string) error {
@@ -49,15 +49,10 @@ func (j *job) takeTicks(ctx context.Context, files []string) error {
 			return err
 		}
 	}
-	for d := range j.waiting {
-		if err := j.decide(ctx, d, false); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 
-// readTicks gives a file's ticks to the store.
+// readTicks adds a file's pieces to those that are given.
 func (j *job) readTicks(ctx context.Context, name string) error {
 	file, err := os.Open(name)
 	if err != nil {
@@ -68,12 +63,19 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	f := &tickSource{job: j, summary: &summary{name: name, from: store.Forever}, instruments: map[market.Symbol]*instrument{}}
-	for t, err := range readAhead(f.scan(ticks)) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return err
+	}
+	f := &tickSource{
+		job: j, summary: &summary{name: name, from: store.Forever}, path: strings.ToValidUTF8(path, "?"),
+		schedules: map[market.Symbol]*calendar.Schedule{}, days: map[market.Time]*growingPiece{},
+	}
+	for t, err := range readAhead(scan(ticks)) {
 		if err != nil {
 			return err
 		}
-		if err := f.take(ctx, t); err != nil {
+		if err := f.take(t); err != nil {
 			return err
 		}
 		if f.ticks%progressTicks == 0 {
@@ -83,7 +85,7 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 			return context.Cause(ctx)
 		}
 	}
-	if err := f.finish(ctx); err != nil {
+	if err := f.flush(); err != nil {
 		return err
 	}
 	j.reportFile(name, ticks, &f.fit)
@@ -91,18 +93,24 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 	return context.Cause(ctx)
 }
 
-// scan yields a file's ticks. By the first, it has set newestFirst.
-func (f *tickSource) scan(ticks *tickfile.Scanner) iter.Seq2[*store.Tick, error] {
-	return func(yield func(*store.Tick, error) bool) {
-		var kept store.Tick
-		t, err := ticks.Next()
-		f.newestFirst = ticks.NewestFirst()
-		for ; err == nil; t, err = ticks.Next() {
-			kept = store.Tick{
-				Symbol: t.Symbol, Time: t.Time, TradeTime: t.TradeTime, Total: t.Volume, Size: t.Size,
-				Last: t.Last, OpenInterest: t.OpenInterest, Open: t.Open, High: t.High, Low: t.Low,
-			}
-			if !yield(&kept, nil) {
+func scan(ticks *tickfile.Scanner) iter.Seq2[*tick, error] {
+	return func(yield func(*tick, error) bool) {
+		var t tick
+		row, err := ticks.Next()
+		for ; err == nil; row, err = ticks.Next() {
+			t.symbol = row.Symbol
+			t.time = row.Time
+			t.stamp = row.Stamp
+			t.tradeTime = row.TradeTime
+			t.total = row.Volume
+			t.size = row.Size
+			t.last = row.Last
+			t.lastSize = row.LastSize
+			t.openInterest = row.OpenInterest
+			t.open = row.Open
+			t.high = row.High
+			t.low = row.Low
+			if !yield(&t, nil) {
 				return
 			}
 		}
@@ -112,76 +120,47 @@ func (f *tickSource) scan(ticks *tickfile.Scanner) iter.Seq2[*store.Tick, error]
 	}
 }
 
-func (f *tickSource) take(ctx context.Context, t *store.Tick) error {
+func (f *tickSource) take(t *tick) error {
 	f.ticks++
-	f.from = min(f.from, t.Time)
-	f.to = max(f.to, t.Time)
-	in := f.instruments[t.Symbol]
-	if in == nil {
-		in = f.addInstrument(t)
+	f.from = min(f.from, t.time)
+	f.to = max(f.to, t.time)
+	if schedule := f.schedules[t.symbol]; schedule != nil {
+		f.fit.add(schedule, t.time) // a symbol's first row may be a snapshot of any age
 	} else {
-		f.fit.add(in.schedule, t.Time) // a symbol's first row may be a snapshot of any age
+		f.schedules[t.symbol] = f.Calendar.For(t.symbol)
+		f.filesOf[t.symbol] = append(f.filesOf[t.symbol], f.summary)
+		f.symbols++
 	}
-	if !f.newestFirst {
-		return f.keep(ctx, in, t)
+	p := f.pieceAt(t.time)
+	p.note(t)
+	if err := p.writer.add(t); err != nil || f.ticks%batchTicks != 0 {
+		return err
 	}
-	if len(in.second) > 0 && in.second[0].Time != t.Time || len(in.second) == tiesMax {
-		if err := f.keepSecond(ctx, in); err != nil {
+	return f.flush() // so that memory is bounded however many days the file has
+}
+
+func (f *tickSource) pieceAt(at market.Time) *growingPiece {
+	if f.latest != nil && f.latest.day <= at && at < f.latest.day.Add(dayLength) {
+		return f.latest
+	}
+	day := tickfile.DayOf(at)
+	if f.days[day] == nil {
+		p := &piece{label: label{File: f.path, EqualRows: f.EqualRows}}
+		f.given[day] = append(f.given[day], p)
+		f.days[day] = &growingPiece{piece: p, day: day, writer: runWriter{tx: f.tx}}
+	}
+	f.latest = f.days[day]
+	return f.latest
+}
+
+func (f *tickSource) flush() error {
+	for _, p := range f.days {
+		if err := p.writer.flush(); err != nil {
 			return err
 		}
-	}
-	in.second = append(in.second, *t)
-	return nil
-}
-
-func (f *tickSource) addInstrument(t *store.Tick) *instrument {
-	in := &instrument{schedule: f.Calendar.For(t.Symbol)}
-	if !f.newestFirst {
-		in.ranker = ranker{source: f.from, first: t.Time}
-	}
-	f.instruments[t.Symbol] = in
-	f.filesOf[t.Symbol] = append(f.filesOf[t.Symbol], f.summary)
-	f.symbols++
-	return in
-}
-
-// keepSecond keeps the ticks that wait, in the order in which they happened.
-func (f *tickSource) keepSecond(ctx context.Context, in *instrument) error {
-	for i := range slices.Backward(in.second) {
-		if err := f.keep(ctx, in, &in.second[i]); err != nil {
-			return err
-		}
-	}
-	in.second = in.second[:0]
-	return nil
-}
-
-// finish keeps each symbol's oldest second, with which a file that is newest first ends.
-func (f *tickSource) finish(ctx context.Context) error {
-	for _, in := range f.instruments {
-		if len(in.second) == 0 {
-			continue
-		}
-		in.source = f.from
-		in.first = in.second[0].Time
-		if err := f.keepSecond(ctx, in); err != nil {
-			return err
-		}
+		p.run = p.writer.written
 	}
 	return nil
-}
-
-func (f *tickSource) keep(ctx context.Context, in *instrument, t *store.Tick) (err error) {
-	if t.Time < in.day || t.Time >= in.day.Add(dayLength) {
-		in.day = tickfile.DayOf(t.Time)
-		in.admission = undecided
-	}
-	in.rank(t)
-	if in.admission == admitted {
-		return f.tx.AddTick(in.day, t)
-	}
-	in.admission, err = f.offer(ctx, symbolDay{symbol: t.Symbol, day: in.day}, t)
-	return err
 }
 
 // readFile is a file of ticks or candles that has been read to its end.

@@ -1,13 +1,17 @@
 // Package importer builds bars from files of ticks or candles into the store. Ticks
 // go through the builder that makes the live bars. The store keeps each day's
-// ticks as a set, and the day's bars are built from that alone, so it cannot matter
-// how they were split over files and commands.
+// ticks, and the day's bars are built from all of them, so it cannot matter how they
+// were split over files and commands.
+//
+// A file's ticks of a day are a piece (file.go, piece.go). The day's pieces are put
+// together again (overlap.go, join.go, sortday.go) and played to a builder (day.go).
 package importer
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"time"
 
@@ -37,6 +41,9 @@ type Options struct {
 	// files have.
 	Replace bool
 
+	// EqualRows settles what the files cannot.
+	EqualRows EqualRows
+
 	// Report is given progress, warnings and each file's summary, as lines for
 	// a person.
 	Report func(line string)
@@ -58,10 +65,13 @@ type job struct {
 	warned   map[string]bool
 	setAside uint64 // readings that the builders did not believe
 
-	admissions map[symbolDay]admission
-	waiting    map[symbolDay][]store.Tick // for their admission
-	untouched  []symbolDay                // those left as an earlier import made them
-	unchanged  int                        // entries of days whose candles were all there
+	// By day.
+	given     map[market.Time][]*piece
+	forgotten map[market.Time][]market.Symbol
+	joined    map[market.Time]iter.Seq2[*tick, error]
+
+	untouched []symbolDay // those left as an earlier import made them
+	unchanged int         // entries of days whose candles were all there
 }
 
 // Import stores the bars and gaps of all the files, or of none. It returns how
@@ -74,7 +84,7 @@ func Import(ctx context.Context, files []string, opts Options) (added, skipped i
 	defer func() { err = errors.Join(err, tx.Close()) }()
 	j := &job{
 		Options: opts, tx: tx, filesOf: map[market.Symbol][]*summary{}, warned: map[string]bool{},
-		admissions: map[symbolDay]admission{}, waiting: map[symbolDay][]store.Tick{},
+		given: map[market.Time][]*piece{}, forgotten: map[market.Time][]market.Symbol{}, joined: map[market.Time]iter.Seq2[*tick, error]{},
 	}
 	if err := j.stage(ctx, files); err != nil {
 		return 0, 0, fmt.Errorf("%w; nothing was imported", err)
@@ -97,7 +107,7 @@ func (j *job) stage(ctx context.Context, files []string) error {
 	if err := take(ctx, files); err != nil {
 		return err
 	}
-	given, err := j.tx.MergeTicks(ctx)
+	given, err := j.keepDays(ctx)
 	if err != nil {
 		return err
 	}

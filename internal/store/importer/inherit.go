@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
-	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
 )
@@ -31,10 +30,10 @@ type heir struct {
 	hasOpen bool                    // the ticks carry the day's open
 }
 
-func (h *heir) note(t *store.Tick) {
-	second := t.Time.Sub(h.day) / time.Second
+func (h *heir) note(t *tick) {
+	second := t.time.Sub(h.day) / time.Second
 	h.seconds[second/8] |= 1 << (second % 8)
-	h.hasOpen = h.hasOpen || !t.Open.OrZero().IsZero()
+	h.hasOpen = h.hasOpen || !t.open.OrZero().IsZero()
 }
 
 // stamps returns the distinct stamps of the ticks, in order.

@@ -193,21 +193,12 @@ func TestOneSymbolIsNotGivenToSeveralInstruments(t *testing.T) {
 	}
 }
 
-func TestSizesAddUpHoweverTheyAreSplit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		part := func(from, to int) string {
-			return write(t, render("symbol,time,price,size\n", made+",{unix},{price},{size}", sampleTicks[from:to]))
-		}
-		dir := t.TempDir()
-		for _, file := range []string{part(6, 8), part(1, 4), part(3, 7), part(1, 8)} {
-			mustRun(t, dir, file)
-		}
-		expectBars(t, dir, market.Minute1, sampleMinutes) // the first row is a trade too
-		totals := write(t, render("symbol,time,price,total\n", made+",{unix},{price},{total}", sampleTicks))
-		if _, err := run(t, dir, totals); !errors.Is(err, importer.ErrMixedVolumes) {
-			t.Errorf("with totals too: %v", err)
-		}
-	})
+func TestSizesAndTotalsAreNotMixed(t *testing.T) {
+	sizes := write(t, render("symbol,time,price,size\n", made+",{unix},{price},{size}", sampleTicks))
+	totals := write(t, render("symbol,time,price,total\n", made+",{unix},{price},{total}", sampleTicks))
+	if _, err := run(t, t.TempDir(), sizes, totals); !errors.Is(err, importer.ErrMixedVolumes) {
+		t.Errorf("error %v", err)
+	}
 }
 
 func TestReplaceForgetsOnlyTheFilesSymbolsAndDays(t *testing.T) {

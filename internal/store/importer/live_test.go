@@ -1,11 +1,10 @@
 package importer_test
 
 import (
-	"errors"
-	"io"
+	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,42 +13,60 @@ import (
 	"github.com/tickmux/tickmux/internal/feed/bars"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
-	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
 )
 
-// live returns the entries that a gateway makes of a file's rows, if they arrive
-// in the order written.
-func live(t *testing.T, path string) map[market.Symbol][]series.Entry {
-	file, err := os.Open(path)
-	if err != nil {
-		t.Fatal(err)
+// sent returns a row as a driver would give it to a gateway.
+func (f table) sent(row int) *bars.Tick {
+	value := func(name string) (v market.Optional) {
+		if f.column(name) >= 0 && f.cell(row, name) != "" {
+			v = market.Some(market.MustDecimal(f.cell(row, name)))
+		}
+		return v
 	}
-	defer file.Close()
+	stamp := func(name string) market.Time {
+		if strings.Contains(f.cell(row, name), ":") {
+			return ist(f.cell(row, name))
+		}
+		return market.Time(1000 * f.number(row, name))
+	}
+	return &bars.Tick{
+		Quote: market.Quote{
+			Symbol: market.Symbol(strings.Replace(f.cell(row, "symbol"), ":", ".", 1)), Time: stamp("exch_feed_time"),
+			Last: value("ltp"), Volume: value("vol_traded_today"), Open: value("open_price"), High: value("high_price"), Low: value("low_price"),
+		},
+		TradeTime: stamp("last_traded_time"), LastSize: value("last_traded_qty").OrZero(),
+	}
+}
+
+// live returns the entries that a gateway makes of a file's rows, if they arrive in
+// the order written, each at its stamp or straight after the row before.
+func live(f table) map[market.Symbol][]series.Entry {
 	builder := bars.New(bars.Options{Calendar: calendar.Default(), Grace: 2 * time.Second})
-	timeline := tickfile.NewTimeline(calendar.Default())
-	var now bars.Instant
-	rows, err := tickfile.NewScanner(file, path, tickfile.Options{})
-	for err == nil {
-		var tick *tickfile.Tick
-		tick, err = rows.Next()
-		if err != nil {
-			break
-		}
-		tick.Place = timeline.Follow(tick.Symbol, tick.Time)
-		if tick.AfterOutage {
+	instant := func(at market.Time) bars.Instant { return bars.Instant{Wall: at, Mono: at.Sub(0)} }
+	now := instant(f.sent(0).Time)
+	subscribed, connected := map[market.Symbol]bool{}, map[market.Symbol]bool{}
+	for row := range f.rows {
+		tick := f.sent(row)
+		arrives := max(now.Wall, tick.Time)
+		if row > len(subscribed) && arrives.Sub(now.Wall) > 30*time.Second && calendar.Default().For(tick.Symbol).InSession(now.Wall) {
 			builder.Down(now)
+			clear(connected)
 		}
+		for wait, due := builder.Next(now); due && now.Wall.Add(wait) < arrives; wait, due = builder.Next(now) {
+			now = instant(now.Wall.Add(max(wait, time.Millisecond)))
+			builder.Advance(now)
+		}
+		now = instant(arrives)
+		tick.Snapshot = !connected[tick.Symbol]
+		subscribed[tick.Symbol] = true
+		connected[tick.Symbol] = true
 		builder.Add(tick.Symbol, bars.Past{})
-		now = bars.Instant{Wall: tick.At, Mono: tick.At.Sub(0)}
-		builder.Tick(now, &bars.Tick{Quote: tick.Quote, TradeTime: tick.TradeTime, Snapshot: tick.First})
-	}
-	if !errors.Is(err, io.EOF) {
-		t.Fatal(err)
+		builder.Tick(now, tick)
 	}
 	builder.Finish(now)
 	entries := builder.Take().Entries
-	slices.SortStableFunc(entries, func(a, b series.Entry) int { return int(a.Timeframe) - int(b.Timeframe) })
+	slices.SortStableFunc(entries, func(a, b series.Entry) int { return cmp.Compare(a.Timeframe, b.Timeframe) })
 	bySymbol := map[market.Symbol][]series.Entry{}
 	for _, e := range entries {
 		bySymbol[e.Symbol] = append(bySymbol[e.Symbol], e)
@@ -57,37 +74,82 @@ func live(t *testing.T, path string) map[market.Symbol][]series.Entry {
 	return bySymbol
 }
 
-// expectLikeLive compares the timeframes from the given one up.
-func expectLikeLive(t *testing.T, path string, from market.Timeframe) {
+func expectLikeLive(t *testing.T, what string, f table) {
 	t.Helper()
-	got := everything(t, imported(t, path))
-	want := live(t, path)
+	got, want := everything(t, imported(t, f.write(t))), live(f)
 	if len(got) != len(want) {
-		t.Errorf("%s: %d symbols, want %d", path, len(got), len(want))
+		t.Errorf("%s: %d symbols, want %d", what, len(got), len(want))
 	}
 	for symbol := range want {
-		shorter := func(e series.Entry) bool { return e.Timeframe < from }
-		expectSame(t, filepath.Base(path), slices.DeleteFunc(got[symbol], shorter), slices.DeleteFunc(want[symbol], shorter))
+		expectSame(t, what, got[symbol], want[symbol])
 	}
+}
+
+// withDelays returns the file as it would be if each symbol's ticks were now and then
+// held up for some seconds, and a few of them overtaken by their symbol's next.
+func (f table) withDelays(random *rand.Rand) table {
+	type delayed struct {
+		row     []string
+		arrives int64
+	}
+	var rows []delayed
+	heldUntil := map[string]int64{}
+	for i, row := range f.rows {
+		stamp, symbol := f.number(i, "exch_feed_time"), f.cell(i, "symbol")
+		if random.IntN(15) == 0 {
+			heldUntil[symbol] = stamp + random.Int64N(6)
+		}
+		rows = append(rows, delayed{row: row, arrives: max(stamp+int64(random.IntN(20)/18*random.IntN(3)), heldUntil[symbol])})
+	}
+	slices.SortStableFunc(rows, func(a, b delayed) int { return cmp.Compare(a.arrives, b.arrives) })
+	f.rows = nil
+	for _, r := range rows {
+		f.rows = append(f.rows, r.row)
+	}
+	return f
 }
 
 func TestLiveAndImportGiveTheSameBars(t *testing.T) {
-	expectLikeLive(t, "testdata/overtaken-tick.csv", market.Second1)
+	text, err := os.ReadFile("testdata/overtaken-tick.csv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectLikeLive(t, "an overtaken tick", parseTable(string(text)))
 	eachSeed(t, func(t *testing.T, random *rand.Rand) {
 		f := madeUp(random, spell{from: "2026-12-23 09:15:00", seconds: 90}, spell{from: "2026-12-23 15:29:00", seconds: 90})
-		expectLikeLive(t, f.write(t), market.Second1)
+		expectLikeLive(t, "in order", f)
+		delayed := f.withDelays(random)
+		expectLikeLive(t, "with delays", delayed)
+		if !slices.ContainsFunc(live(delayed)["NSE.BUSY-EQ"], func(e series.Entry) bool { return e.Flags.Has(market.Late) }) {
+			t.Error("no tick came after its bar had closed")
+		}
 	})
 }
 
-func TestLiveAndImportAgreeOnRealFiles(t *testing.T) {
-	for _, name := range []string{"tcs_nse.csv", "tcs_bse.csv", "pre_open.csv"} {
-		expectLikeLive(t, realData(t, "ticks", name), market.Second1)
+func TestLiveAndImportAgreeOnOldStampsAndBlockTrades(t *testing.T) {
+	// A row is a symbol, its stamp's and its trade's second, its total and its last size.
+	for name, rows := range map[string]string{
+		"an old snapshot":        "A 100 100 1000 1, B 20 20 500 1, A 101 101 1100 1, B 102 102 510 1, A 103 103 1200 1",
+		"and after a reconnect":  "A 0 0 1000 1, B 0 0 500 1, A 1 1 1100 1, B 2 2 510 1, A 200 200 1900 1, B 90 90 600 1, A 201 201 1910 1, B 203 203 610 1",
+		"a stamp that lags":      "A 0 0 1000 1, A 10 10 1100 1, A 20 20 1200 1, A 21 21 1300 1, A 12 12 1400 1, A 23 23 1500 1, A 24 24 1600 1",
+		"a block trade, and end": "A 0 0 1000 1, B 0 0 500 1, A 1 1 1100 1, A 2 2 501100 500000, B 3 3 510 1, B 9 9 520 1, A 10 10 1200 1, A 11 11 1300 1",
+	} {
+		f := table{header: strings.Fields("symbol exch_feed_time last_traded_time vol_traded_today last_traded_qty ltp")}
+		for row := range strings.SplitSeq(rows, ", ") {
+			var symbol string
+			var stamp, traded, total, size int64
+			if _, err := fmt.Sscan(row, &symbol, &stamp, &traded, &total, &size); err != nil {
+				t.Fatal(err)
+			}
+			const origin = 1797998400
+			f.rows = append(f.rows, strings.Fields(fmt.Sprint("NSE:"+symbol+"-EQ ", origin+stamp, origin+traded, total, size, 100+stamp%3)))
+		}
+		expectLikeLive(t, name, f)
 	}
-	// Stamps in this one run up to 3 s out of order. Live, the tick that is behind can
-	// find its trade's second closed. An import goes by stamp, as if none were.
-	expectLikeLive(t, realData(t, "ticks", "open_burst.csv"), market.Minute1)
-	burst := realTable(t, "open_burst.csv")
-	stamp := burst.column("exch_feed_time")
-	slices.SortStableFunc(burst.rows, func(a, b []string) int { return strings.Compare(a[stamp], b[stamp]) })
-	expectLikeLive(t, burst.write(t), market.Second1)
+}
+
+func TestLiveAndImportAgreeOnRealFiles(t *testing.T) {
+	for _, name := range []string{"tcs_nse.csv", "tcs_bse.csv", "pre_open.csv", "open_burst.csv"} {
+		expectLikeLive(t, name, realTable(t, name))
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
-	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
 )
@@ -65,12 +64,12 @@ func (j *job) around(day market.Time) (previous, next market.Time) {
 
 // opening returns the first tick of day, unless the market traded unseen between
 // the end of the earlier day and that tick.
-func (j *job) opening(ctx context.Context, earlier, day market.Time) (*store.Tick, error) {
+func (j *job) opening(ctx context.Context, earlier, day market.Time) (*tick, error) {
 	if earlier == 0 || day == 0 {
 		return nil, nil
 	}
-	for t, err := range j.tx.Ticks(ctx, day) {
-		if err != nil || j.silent(t.Symbol, earlier.Add(dayLength), t.Time) {
+	for t, err := range j.ticksOf(ctx, day) {
+		if err != nil || j.silent(t.symbol, earlier.Add(dayLength), t.time) {
 			return nil, err
 		}
 		first := *t
@@ -85,22 +84,22 @@ func (j *job) silent(symbol market.Symbol, from, to market.Time) bool {
 
 // ends is a symbol's first and last tick of a day.
 type ends struct {
-	first, last store.Tick
+	first, last tick
 	ticks       int
 }
 
 func (j *job) endsOf(ctx context.Context, day market.Time) (symbols map[market.Symbol]*ends, newest market.Time, err error) {
 	symbols = map[market.Symbol]*ends{}
-	for t, err := range joined(j.tx.Ticks(ctx, day)) {
+	for t, err := range j.ticksOf(ctx, day) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if symbols[t.Symbol] == nil {
-			symbols[t.Symbol] = &ends{first: *t}
+		if symbols[t.symbol] == nil {
+			symbols[t.symbol] = &ends{first: *t}
 		}
-		symbols[t.Symbol].last = *t
-		symbols[t.Symbol].ticks++
-		newest = t.Time
+		symbols[t.symbol].last = *t
+		symbols[t.symbol].ticks++
+		newest = max(newest, t.time)
 	}
 	return symbols, newest, nil
 }
@@ -138,14 +137,14 @@ func (p *player) leadIn(ctx context.Context) error {
 	}
 	for _, symbol := range slices.Sorted(maps.Keys(today)) {
 		last, first := before[symbol], &today[symbol].first
-		if last == nil || p.silent(symbol, evening, opening.Time) {
+		if last == nil || p.silent(symbol, evening, opening.time) {
 			continue
 		}
 		// A first row that comes late may be that of a late subscription, whose total
 		// is the whole morning's. It is not if the symbol was subscribed to before the
 		// open, with the evening's row as its snapshot, or if it has had only one price.
-		onePrice := first.High.Known() && first.High == first.Low
-		if p.silent(symbol, evening, first.Time) && last.ticks > 1 && !onePrice {
+		onePrice := first.high.Known() && first.high == first.low
+		if p.silent(symbol, evening, first.time) && last.ticks > 1 && !onePrice {
 			continue
 		}
 		if err := p.play(&last.last, evening); err != nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -15,28 +14,27 @@ var ErrMixedVolumes = errors.New("has ticks with running totals and ticks with s
 // first tick is unknown, and the builder doubts a total that leaps up from nothing.
 var sizesFrom = market.Int(1_000_000_000)
 
-// addUp gives a tick that has a size the running total that the builder takes.
-// Such a tick is a trade even if it is its symbol's first, so a snapshot is played
+// addUp plays a tick. One that has a size gets the running total that the builder
+// takes. It is a trade even if it is its symbol's first, so a snapshot is played
 // before that one.
-func (p *player) addUp(t *store.Tick) error {
-	size, sized := t.Size.Get()
-	if !sized && len(p.totals) == 0 {
-		return nil
+func (p *player) addUp(t *tick) error {
+	size, sized := t.size.Get()
+	total, begun := p.totals[t.symbol]
+	if begun && t.total.Known() || sized && !begun && !p.builder.Total(t.symbol).OrZero().IsZero() {
+		return fmt.Errorf("%s %w", symbolDay{symbol: t.symbol, day: p.day}, ErrMixedVolumes)
 	}
-	total, begun := p.totals[t.Symbol]
-	switch {
-	case begun && t.Total.Known(), sized && !begun && !p.builder.Total(t.Symbol).OrZero().IsZero():
-		return fmt.Errorf("%s %w", symbolDay{symbol: t.Symbol, day: p.day}, ErrMixedVolumes)
-	case !sized:
-		return nil
-	case !begun:
+	if !sized {
+		return p.play(t, t.time)
+	}
+	totalled := *t
+	if !begun {
 		total = sizesFrom
-		t.Total = market.Some(total)
-		if err := p.play(t, t.Time); err != nil {
+		totalled.total = market.Some(total)
+		if err := p.play(&totalled, t.time); err != nil {
 			return err
 		}
 	}
-	p.totals[t.Symbol] = total.Add(size)
-	t.Total = market.Some(total.Add(size))
-	return nil
+	p.totals[t.symbol] = total.Add(size)
+	totalled.total = market.Some(total.Add(size))
+	return p.play(&totalled, t.time)
 }

@@ -1,97 +1,122 @@
 package importer
 
 import (
-	"bufio"
-	"errors"
+	"cmp"
+	"context"
 	"iter"
-	"os"
 	"slices"
+
+	"github.com/tickmux/tickmux/internal/store"
 )
 
-// sortBytes is how much text a sorter holds in memory.
-const sortBytes = 16 << 20
+// runsMax is how many runs are merged at a time.
+const runsMax = 32
 
-// sorter sorts any number of lines. Those that it cannot hold wait in sorted runs,
-// in temporary files with no name.
+// sorter sorts any number of ticks, and keeps equal ones in the order that they
+// came. Those that it cannot hold wait in sorted runs.
 type sorter struct {
-	limit int
-	lines []string
-	bytes int
-	runs  []*os.File
+	tx      *store.Import
+	compare func(a, b *tick) int
+	limit   int // of held
+
+	held []tick
+	runs []run
 }
 
-func (s *sorter) add(line string) error {
-	s.lines = append(s.lines, line)
-	s.bytes += len(line)
-	if s.bytes < s.limit {
+func (s *sorter) add(t *tick) error {
+	s.held = append(s.held, *t)
+	if len(s.held) < s.limit {
 		return nil
 	}
 	return s.spill()
 }
 
 func (s *sorter) spill() error {
-	run, err := os.CreateTemp("", "tickmux")
-	if err != nil {
-		return err
+	order := make([]int, len(s.held))
+	for i := range order {
+		order[i] = i
 	}
-	s.runs = append(s.runs, run)
-	if err := os.Remove(run.Name()); err != nil {
-		return err
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(s.compare(&s.held[a], &s.held[b]), a-b) })
+	w := runWriter{tx: s.tx}
+	for _, i := range order {
+		if err := w.add(&s.held[i]); err != nil {
+			return err
+		}
 	}
-	slices.Sort(s.lines)
-	w := bufio.NewWriter(run)
-	for _, line := range s.lines {
-		_, _ = w.WriteString(line + "\n") // Flush reports it
-	}
-	s.lines = s.lines[:0]
-	s.bytes = 0
-	if err := w.Flush(); err != nil {
-		return err
-	}
-	_, err = run.Seek(0, 0)
+	err := w.flush()
+	s.runs = append(s.runs, w.written)
+	s.held = s.held[:0]
 	return err
 }
 
-// sorted yields every line, in order.
-func (s *sorter) sorted() iter.Seq2[string, error] {
-	type head struct {
-		line string
-		run  *bufio.Scanner
-	}
-	return func(yield func(string, error) bool) {
-		var heads []head // the next line of each run, in order
+// sorted yields every tick, in order. Each lasts until the next.
+func (s *sorter) sorted(ctx context.Context) iter.Seq2[*tick, error] {
+	return func(yield func(*tick, error) bool) {
 		err := s.spill()
-		advance := func(run *bufio.Scanner) {
-			if !run.Scan() {
-				err = errors.Join(err, run.Err())
-				return
-			}
-			next := head{line: run.Text(), run: run}
-			i := 0
-			for i < len(heads) && heads[i].line < next.line {
-				i++
-			}
-			heads = slices.Insert(heads, i, next)
-		}
-		for _, run := range s.runs {
-			advance(bufio.NewScanner(run))
-		}
-		for len(heads) > 0 && err == nil {
-			first := heads[0]
-			heads = slices.Delete(heads, 0, 1)
-			if !yield(first.line, nil) {
-				return
-			}
-			advance(first.run)
+		s.held = nil
+		for len(s.runs) > runsMax && err == nil {
+			err = s.lengthenRuns(ctx)
 		}
 		if err != nil {
-			yield("", err)
+			yield(nil, err)
+			return
 		}
+		s.merge(ctx, s.runs)(yield)
 	}
 }
 
-func (s *sorter) close() {
-	for _, run := range s.runs {
-		run.Close()
+func (s *sorter) lengthenRuns(ctx context.Context) error {
+	var longer []run
+	for runs := range slices.Chunk(s.runs, runsMax) {
+		w := runWriter{tx: s.tx}
+		for t, err := range s.merge(ctx, runs) {
+			if err != nil {
+				return err
+			}
+			if err := w.add(t); err != nil {
+				return err
+			}
+		}
+		if err := w.flush(); err != nil {
+			return err
+		}
+		longer = append(longer, w.written)
+	}
+	s.runs = longer
+	return nil
+}
+
+func (s *sorter) merge(ctx context.Context, runs []run) iter.Seq2[*tick, error] {
+	type cursor struct {
+		runReader
+		place int // of its run
+		head  *tick
+	}
+	later := func(a, b *cursor) int { return cmp.Or(s.compare(b.head, a.head), b.place-a.place) }
+	return func(yield func(*tick, error) bool) {
+		var cursors []*cursor // the one with the next tick is last
+		advance := func(c *cursor) (err error) {
+			c.head, err = c.next(ctx)
+			if c.head != nil {
+				i, _ := slices.BinarySearchFunc(cursors, c, later)
+				cursors = slices.Insert(cursors, i, c)
+			}
+			return err
+		}
+		var err error
+		for place, r := range runs {
+			err = cmp.Or(err, advance(&cursor{runReader: runReader{batches: r}, place: place}))
+		}
+		for len(cursors) > 0 && err == nil {
+			first := cursors[len(cursors)-1]
+			cursors = cursors[:len(cursors)-1]
+			if !yield(first.head, nil) {
+				return
+			}
+			err = advance(first)
+		}
+		if err != nil {
+			yield(nil, err)
+		}
 	}
 }

@@ -145,3 +145,15 @@ func TestImportingAgainMendsDamage(t *testing.T) {
 		}
 	}
 }
+
+func TestTicksThatCameOutOfOrderMayBeCutAnywhere(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		whole := madeUp(random, spell{from: "2026-12-23 10:00:00", seconds: 120}).withDelays(random)
+		want := imported(t, whole.write(t))
+		dir := t.TempDir()
+		for _, part := range whole.cut(t, random, 2+random.IntN(6)) {
+			mustRun(t, dir, part)
+		}
+		expectSameStore(t, "in parts", open(t, dir), want)
+	})
+}

@@ -19,6 +19,7 @@ const (
 	rolePrice
 	roleTotal
 	roleSize
+	roleLastSize
 	roleOpen
 	roleHigh
 	roleLow
@@ -47,7 +48,8 @@ var vocabulary = [roles]struct{ role, names string }{
 
 	// Not last_traded_qty or last_traded_quantity: a broker's feed skips trades, so
 	// those do not add up to the volume. A vendor's LTQ does.
-	roleSize: {"size", "volume_delta size ltq"},
+	roleSize:     {"size", "volume_delta size ltq"},
+	roleLastSize: {"last_size", "last_traded_qty last_traded_quantity last_quantity ltq"},
 
 	roleOpen:         {"open", "open_price day_open ohlc.open open"},
 	roleHigh:         {"high", "high_price day_high ohlc.high high"},
@@ -66,7 +68,7 @@ func (r role) String() string { return vocabulary[r].role }
 
 // The roles that each kind of reader uses.
 var (
-	tickRoles   = []role{roleSymbol, roleDate, roleTime, roleTradeTime, rolePrice, roleTotal, roleSize, roleOpen, roleHigh, roleLow, roleOpenInterest}
+	tickRoles   = []role{roleSymbol, roleDate, roleTime, roleTradeTime, rolePrice, roleTotal, roleSize, roleLastSize, roleOpen, roleHigh, roleLow, roleOpenInterest}
 	quoteRoles  = slices.Concat(tickRoles, []role{roleBid, roleAsk, roleBidSize, roleAskSize, rolePrevClose})
 	candleRoles = []role{roleSymbol, roleDate, roleTime, roleOpen, roleHigh, roleLow, roleClose, roleVolume, roleOpenInterest}
 )
@@ -181,6 +183,8 @@ func layoutOf(names []string, wanted []role, opts *Options) (layout, error) {
 	}
 	if l.has(roleTotal) {
 		l.index[roleSize] = -1
+	} else {
+		l.index[roleLastSize] = -1
 	}
 	switch {
 	case givenErr != nil:

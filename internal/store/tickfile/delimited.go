@@ -2,10 +2,12 @@ package tickfile
 
 import (
 	"bufio"
+	"encoding/binary"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"slices"
 	"strings"
 )
@@ -110,10 +112,21 @@ func (d *delimited) next() (*record, error) {
 	return r, nil
 }
 
-// split parts a row that has no quotes. Most have none, and encoding/csv would copy each.
+// split parts a row that has no quotes. Most have none, and encoding/csv would copy
+// each. It looks at eight bytes at a time.
 func split(cells []string, line string, separator byte) []string {
-	start := 0
-	for i := range len(line) {
+	const ones, lowBits = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	start, i := 0, 0
+	for ; i+8 <= len(line); i += 8 {
+		others := binary.LittleEndian.Uint64([]byte(line[i:i+8])) ^ ones*uint64(separator)
+		found := ^((others&lowBits + lowBits) | others | lowBits) // the top bit of each byte that is 0
+		for ; found != 0; found &= found - 1 {
+			end := i + bits.TrailingZeros64(found)/8
+			cells = append(cells, line[start:end])
+			start = end + 1
+		}
+	}
+	for ; i < len(line); i++ {
 		if line[i] == separator {
 			cells = append(cells, line[start:i])
 			start = i + 1

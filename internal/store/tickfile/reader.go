@@ -25,11 +25,13 @@ const (
 // ErrOrder reports a file that is too far out of order to be played as it is read.
 var ErrOrder = errors.New("sort the file by time, oldest first")
 
-// Reader yields a file's ticks as a venue would send them: in order of time, each
-// with a price and any volume as a total. Its memory is bounded.
+// Reader yields a file's ticks as a venue would send them: in the order written if a
+// feed could have sent them so, or else in order of time, and each with a price and
+// any volume as a total. Its memory is bounded.
 type Reader struct {
 	*Scanner
 	timeline *Timeline
+	survey   Survey
 	ahead    queue
 	symbols  map[market.Symbol]progress
 }
@@ -55,7 +57,7 @@ func NewReader(r io.Reader, name string, cal *calendar.Calendar) (*Reader, error
 // Next returns the next tick, or io.EOF after the last.
 func (r *Reader) Next() (*Tick, error) {
 	for {
-		t, err := r.oldest()
+		t, err := r.pop()
 		if err != nil {
 			return nil, err
 		}
@@ -84,9 +86,9 @@ func (r *Reader) Next() (*Tick, error) {
 	}
 }
 
-// oldest returns the oldest tick of the window.
-func (r *Reader) oldest() (*Tick, error) {
-	for len(r.ahead) < window {
+// pop takes the next tick out of the window.
+func (r *Reader) pop() (*Tick, error) {
+	for r.ahead.Len() < window {
 		t, err := r.Scanner.Next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -94,32 +96,40 @@ func (r *Reader) oldest() (*Tick, error) {
 		if err != nil {
 			return nil, err
 		}
+		r.survey.Add(t.Symbol, t.Time, t.Size.Known())
 		heap.Push(&r.ahead, new(*t))
 	}
-	if len(r.ahead) == 0 {
+	if r.ahead.Len() == 0 {
 		return nil, io.EOF
+	}
+	if r.ahead.asWritten != r.survey.AsSent() {
+		r.ahead.asWritten = r.survey.AsSent()
+		heap.Init(&r.ahead)
 	}
 	return heap.Pop(&r.ahead).(*Tick), nil
 }
 
-// queue is a heap of ticks, oldest first.
-type queue []*Tick
+// queue is a heap of ticks.
+type queue struct {
+	ticks     []*Tick
+	asWritten bool // rather than oldest first
+}
 
-func (q queue) Len() int      { return len(q) }
-func (q queue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *queue) Push(t any)   { *q = append(*q, t.(*Tick)) }
+func (q *queue) Len() int      { return len(q.ticks) }
+func (q *queue) Swap(i, j int) { q.ticks[i], q.ticks[j] = q.ticks[j], q.ticks[i] }
+func (q *queue) Push(t any)    { q.ticks = append(q.ticks, t.(*Tick)) }
 
-func (q queue) Less(i, j int) bool {
-	a, b := q[i], q[j]
-	if a.Time != b.Time {
-		return a.Time < b.Time
+func (q *queue) Less(i, j int) bool {
+	a, b := q.ticks[i], q.ticks[j]
+	if q.asWritten {
+		return a.line < b.line
 	}
-	return cmp.Or(cmp.Compare(a.TradeTime, b.TradeTime), a.Volume.OrZero().Cmp(b.Volume.OrZero()), cmp.Compare(a.line, b.line)) < 0
+	return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.TradeTime, b.TradeTime), a.Volume.OrZero().Cmp(b.Volume.OrZero()), cmp.Compare(a.line, b.line)) < 0
 }
 
 func (q *queue) Pop() any {
-	last := len(*q) - 1
-	t := (*q)[last]
-	*q = slices.Delete(*q, last, last+1)
+	last := len(q.ticks) - 1
+	t := q.ticks[last]
+	q.ticks = slices.Delete(q.ticks, last, last+1)
 	return t
 }

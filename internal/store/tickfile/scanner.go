@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/tickmux/tickmux/market"
 )
 
 // Scanner yields a file's ticks in the order written, in bounded memory. A row
@@ -17,7 +15,6 @@ type Scanner struct {
 	spare   *row // one that is no longer held
 	drained bool
 
-	backward  int // how many more of the symbols' stamps so far go back than forward
 	restamped tally
 }
 
@@ -36,19 +33,18 @@ func newScanner(r io.Reader, name string, wanted []role, opts Options) (*Scanner
 
 // Next returns the next tick, which lasts until the one after, or io.EOF after the last.
 func (s *Scanner) Next() (*Tick, error) {
-	if err := s.fill(); err != nil {
+	if err := s.fill(s.yielded + 1); err != nil {
 		return nil, err
 	}
 	if s.yielded == len(s.held) {
 		return nil, io.EOF
 	}
 	r := s.held[s.yielded]
-	at := judge(s.held[:min(len(s.held), s.yielded+1+neighbours)], s.yielded)
-	if at == 0 {
-		return nil, &Error{File: s.name, Line: r.line, Cause: fmt.Errorf("%s is %w", printable(s.names[s.index[roleTime]]), ErrTime)}
-	}
-	if at != r.Time {
-		s.restamp(r, at)
+	r.Stamp = r.Time
+	if !followsOn(s.held, s.yielded) {
+		if err := s.place(r); err != nil {
+			return nil, err
+		}
 	}
 	if r.next != nil {
 		r.next.previousStamp = r.Time
@@ -65,13 +61,24 @@ func (s *Scanner) Next() (*Tick, error) {
 	return &r.Tick, nil
 }
 
-// NewestFirst reports whether the file runs back in time, by the rows read so far.
-// Those are many more than Next has returned.
-func (s *Scanner) NewestFirst() bool { return s.backward > 0 }
+// place gives the next row the time that the rows around it bear out.
+func (s *Scanner) place(r *row) error {
+	if err := s.fill(window); err != nil { // which is far enough to find a symbol's next row
+		return err
+	}
+	r.Time = judge(s.held[:min(len(s.held), s.yielded+1+neighbours)], s.yielded)
+	if r.Time == 0 {
+		return &Error{File: s.name, Line: r.line, Cause: fmt.Errorf("%s is %w", printable(s.names[s.index[roleTime]]), ErrTime)}
+	}
+	if r.Time != r.Stamp {
+		s.restamped.add(r.line)
+	}
+	return nil
+}
 
-// fill reads far enough ahead to find a symbol's next row.
-func (s *Scanner) fill() error {
-	for !s.drained && len(s.held) < window {
+// fill reads on until so many rows are held.
+func (s *Scanner) fill(rows int) error {
+	for !s.drained && len(s.held) < rows {
 		r := s.spare
 		s.spare = nil
 		if r == nil {
@@ -100,24 +107,7 @@ func (s *Scanner) link(r *row) {
 		l.latest.next = r
 	}
 	l.latest = r
-	switch {
-	case r.Time == 0 || r.previousStamp == 0:
-	case r.Time < r.previousStamp:
-		s.backward++
-	case r.Time > r.previousStamp:
-		s.backward--
-	}
 	s.held = append(s.held, r)
-}
-
-func (s *Scanner) restamp(r *row, at market.Time) {
-	s.restamped.add(r.line)
-	sharesFault := r.TradeTime.Sub(r.Time).Abs() < r.TradeTime.Sub(at).Abs()
-	oldSnapshot := r.previousStamp == 0 && r.Time < at
-	if sharesFault && !oldSnapshot {
-		r.TradeTime = 0
-	}
-	r.Time = at
 }
 
 // Notes describes what was left out of the file or put right, once it has been read.

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// jitterMax is how far the stamps of one connection run out of order.
-	jitterMax = 5 * time.Second
+	// JitterMax is how far the stamps of one connection run out of order.
+	JitterMax = 5 * time.Second
 
 	// neighbours is how many rows on each side of a stamp judge it, and strayMax
 	// how many of them may be out of order in a file that counts as in order.
@@ -31,14 +31,17 @@ type row struct {
 	previousTotal market.Optional
 }
 
+// followsOn reports whether the stamp of rows[i] is so near the one before that it
+// needs no judging.
+func followsOn(rows []*row, i int) bool {
+	return i > 0 && rows[i].Time != 0 && rows[i].Time.Sub(rows[i-1].Time).Abs() <= JitterMax
+}
+
 // judge returns the time at which to play rows[i]: its stamp, unless the rows
 // around it show that to be wrong. It returns 0 if none of them has a time.
 // The rows before i have been judged already.
 func judge(rows []*row, i int) market.Time {
 	r := rows[i]
-	if r.Time != 0 && i > 0 && r.Time.Sub(rows[i-1].Time).Abs() <= jitterMax {
-		return r.Time
-	}
 	chain := longestInOrder(rows)
 	var before, after market.Time // the nearest stamps of the chain
 	for _, j := range chain {
@@ -57,10 +60,12 @@ func judge(rows []*row, i int) market.Time {
 		return r.Time // the file is not in order here, so a row's place says nothing
 	case slices.Contains(chain, i):
 		return r.atEdge(before, after, len(rows)-1-i)
-	case r.misstamped(before, after, rows[i+1:]):
-		return r.between(before, after)
+	case !r.misstamped(before, after, rows[i+1:]):
+		return r.Time
+	case r.Time < before && before.Sub(r.Time) <= behindMax:
+		return before // it may only have been held up
 	}
-	return r.Time
+	return r.between(before, after)
 }
 
 // longestInOrder returns the indexes of the most rows whose stamps are in order,
@@ -79,7 +84,7 @@ func longestInOrder(rows []*row) []int {
 		}
 		best := chain{length: 1, previous: -1, start: r.Time}
 		for j, c := range chains[:i] {
-			if c.length == 0 || rows[j].Time > r.Time.Add(jitterMax) {
+			if c.length == 0 || rows[j].Time > r.Time.Add(JitterMax) {
 				continue
 			}
 			if c.length+1 > best.length || c.length+1 == best.length && c.start >= best.start {
@@ -108,7 +113,7 @@ func (r *row) misstamped(before, after market.Time, following []*row) bool {
 	}
 	if r.contradictsItsSymbol() {
 		fits, strictly := r.totalFits()
-		return fits && (off > behindMax || strictly && off > jitterMax)
+		return fits && (off > behindMax || strictly && off > JitterMax)
 	}
 	// Only other symbols are against it, which proves nothing in a file that is
 	// sorted by symbol.
@@ -142,12 +147,12 @@ func (r *row) endsOutage(following []*row) bool {
 func (r *row) contradictsItsSymbol() bool {
 	next := r.next
 	for n := 0; n < strayMax && next != nil; n++ {
-		if next.Time != 0 && r.Time.Sub(next.Time) > jitterMax {
+		if next.Time != 0 && r.Time.Sub(next.Time) > JitterMax {
 			return true
 		}
 		next = next.next
 	}
-	return r.previousStamp.Sub(r.Time) > jitterMax
+	return r.previousStamp.Sub(r.Time) > JitterMax
 }
 
 // totalFits reports whether the running total lies between those of the symbol's
@@ -171,7 +176,7 @@ func (r *row) totalFits() (fits, strictly bool) {
 // its stamp, and a file's last however far ahead, so they need other evidence.
 func (r *row) atEdge(before, after market.Time, following int) market.Time {
 	if r.previousStamp == 0 {
-		if r.TradeTime.Sub(r.Time) > behindMax && r.TradeTime <= after.Add(jitterMax) {
+		if r.TradeTime.Sub(r.Time) > behindMax && r.TradeTime <= after.Add(JitterMax) {
 			return r.TradeTime
 		}
 		return r.Time
@@ -180,7 +185,7 @@ func (r *row) atEdge(before, after market.Time, following int) market.Time {
 	if following > 1 || before == 0 || !fits || r.Time.Sub(before) <= behindMax {
 		return r.Time
 	}
-	tradedBefore := rose && r.TradeTime >= before.Add(-jitterMax) && r.TradeTime <= before.Add(silenceMax)
+	tradedBefore := rose && r.TradeTime >= before.Add(-JitterMax) && r.TradeTime <= before.Add(silenceMax)
 	if tradedBefore || r.Time.Sub(before) > leapMax {
 		return r.between(before, 0)
 	}

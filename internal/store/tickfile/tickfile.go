@@ -28,12 +28,14 @@ type Options struct {
 	Shift     time.Duration    // added to every time
 }
 
-// Tick is one row. Time is the venue's stamp and Volume its running total. Last
-// is unknown in a row that brings only volume.
+// Tick is one row. Time is the venue's stamp, unless the rows around it refute that,
+// and Volume its running total. Last is unknown in a row that brings only volume.
 type Tick struct {
 	market.Quote
+	Stamp     market.Time     // as written; 0 if no tick can have it
 	TradeTime market.Time     // of the last trade; 0 if unknown
-	Size      market.Optional // this tick's volume, in a file that has no total
+	LastSize  market.Optional // of the same, in a file that has a total
+	Size      market.Optional // this tick's volume, in a file that has none
 
 	Place // set only by Reader
 

@@ -66,7 +66,7 @@ func (r *tickRows) parseNumbers(t *Tick) error {
 	fields := [roles]*market.Optional{
 		rolePrice: &t.Last, roleTotal: &t.Volume, roleSize: &t.Size, roleOpen: &t.Open, roleHigh: &t.High, roleLow: &t.Low,
 		roleOpenInterest: &t.OpenInterest, roleBid: &t.Bid, roleAsk: &t.Ask, roleBidSize: &t.BidSize, roleAskSize: &t.AskSize,
-		rolePrevClose: &t.PrevClose,
+		rolePrevClose: &t.PrevClose, roleLastSize: &t.LastSize,
 	}
 	for _, of := range r.wanted {
 		if fields[of] == nil || !r.has(of) {
@@ -79,7 +79,7 @@ func (r *tickRows) parseNumbers(t *Tick) error {
 		var value market.Decimal
 		var err error
 		switch of {
-		case roleSize:
+		case roleSize, roleLastSize:
 			value, err = r.numbers.size(text)
 		case roleTotal, roleOpenInterest, roleBidSize, roleAskSize:
 			value, err = r.numbers.count(text)

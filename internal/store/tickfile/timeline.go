@@ -20,7 +20,8 @@ func DayOf(t market.Time) market.Time {
 // Timeline finds the snapshots and outages among ticks that are in order of time.
 type Timeline struct {
 	calendar  *calendar.Calendar
-	seen      map[market.Symbol]bool
+	seen      map[market.Symbol]int // how many outages came before its last tick
+	outages   int
 	schedules []*calendar.Schedule
 	newest    market.Time
 	flowing   bool // a row other than a snapshot has come
@@ -28,7 +29,7 @@ type Timeline struct {
 
 // NewTimeline returns a Timeline. The calendar says which silences are outages.
 func NewTimeline(cal *calendar.Calendar) *Timeline {
-	return &Timeline{calendar: cal, seen: map[market.Symbol]bool{}}
+	return &Timeline{calendar: cal, seen: map[market.Symbol]int{}}
 }
 
 // Place is where a tick stands among the others.
@@ -39,6 +40,9 @@ type Place struct {
 	// First marks a symbol's first row, which is its snapshot.
 	First bool
 
+	// Resumes marks a symbol's first row after an outage.
+	Resumes bool
+
 	// AfterOutage says that the whole file was silent in session for over 30
 	// seconds before this row, so the recorder's feed was down.
 	AfterOutage bool
@@ -46,16 +50,23 @@ type Place struct {
 
 // Follow returns the place of the next tick.
 func (l *Timeline) Follow(symbol market.Symbol, stamp market.Time) Place {
-	place := Place{At: max(l.newest, stamp), First: !l.seen[symbol]}
+	outages, seen := l.seen[symbol]
+	place := Place{At: max(l.newest, stamp), First: !seen}
 	if l.flowing && stamp > l.newest {
 		place.AfterOutage = slices.ContainsFunc(l.schedules, func(s *calendar.Schedule) bool { return Silent(s, l.newest, stamp) })
 	}
+	if place.AfterOutage {
+		l.outages++
+	}
 	l.newest = place.At
+	place.Resumes = seen && outages < l.outages
+	if place.First || place.Resumes {
+		l.seen[symbol] = l.outages
+	}
 	if !place.First {
 		l.flowing = true
 		return place
 	}
-	l.seen[symbol] = true
 	if s := l.calendar.For(symbol); !slices.Contains(l.schedules, s) {
 		l.schedules = append(l.schedules, s)
 	}

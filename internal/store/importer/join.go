@@ -1,0 +1,115 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/tickmux/tickmux/internal/store/tickfile"
+	"github.com/tickmux/tickmux/market"
+)
+
+// A day's pieces are laid end to end, less what they repeat, which gives back the
+// file that they were cut from. If a feed could have sent its rows in that order,
+// they are played so. If not, they are sorted.
+
+// ticksOf yields a day's ticks, in the order in which to play them.
+func (j *job) ticksOf(ctx context.Context, day market.Time) iter.Seq2[*tick, error] {
+	if ticks := j.joined[day]; ticks != nil {
+		return ticks
+	}
+	pieces, err := j.keptPieces(ctx, day)
+	if err == nil {
+		err = j.join(ctx, day, pieces)
+	}
+	if err != nil {
+		return func(yield func(*tick, error) bool) { yield(nil, err) }
+	}
+	return j.joined[day]
+}
+
+// join puts together a day's pieces, which are in the order that they were imported.
+func (j *job) join(ctx context.Context, day market.Time, pieces []*piece) error {
+	if len(pieces) == 1 && len(pieces[0].Forgotten) == 0 && pieces[0].AsSent() {
+		j.joined[day] = pieces[0].run.ticks(ctx)
+		return nil
+	}
+	if err := j.findOverlaps(ctx, pieces); err != nil {
+		return err
+	}
+	s := newDaySorter(j, pieces)
+	asSent, err := areAsSent(ctx, s.pieces)
+	if asSent || err != nil {
+		j.joined[day] = endToEnd(ctx, s.pieces)
+		return err
+	}
+	sorted, err := s.sort(ctx)
+	j.joined[day] = sorted.ticks(ctx)
+	return err
+}
+
+// areAsSent reports whether a feed could have sent one piece after another. Pieces
+// that share only a few seconds look as if some stamps had run out of order, so it
+// looks for other signs of that.
+func areAsSent(ctx context.Context, pieces []*piece) (bool, error) {
+	var whole tickfile.Survey
+	endings := map[tick]*piece{} // the pieces' last ticks that have no total to give a repeat away
+	for i, p := range pieces {
+		if slices.ContainsFunc(pieces[:i], p.runsBeside) {
+			return false, nil
+		}
+		for t, err := range endToEnd(ctx, pieces[i:i+1]) {
+			if err != nil {
+				return false, err
+			}
+			whole.Add(t.symbol, t.time, t.size.Known())
+			if t.total.Known() || t.size.Known() {
+				continue
+			}
+			if earlier := endings[*t]; earlier != nil && earlier != p && t.time < earlier.Symbols[t.symbol].Newest {
+				return false, nil
+			}
+			if p.Newest.Sub(t.time) <= tickfile.JitterMax {
+				endings[*t] = p
+			}
+		}
+	}
+	return whole.AsSent(), nil
+}
+
+// runsBeside reports whether two pieces have different symbols of the same time.
+func (p *piece) runsBeside(other *piece) bool {
+	for symbol := range p.Symbols {
+		if other.Symbols[symbol] != nil {
+			return false
+		}
+	}
+	// A part of a few rows may well have none of its neighbour's symbols.
+	return p.Shared(&other.Span) > 0 && p.Ticks > len(p.Symbols) && other.Ticks > len(other.Symbols)
+}
+
+// inOrderOfTime returns the pieces oldest first, and where their times are alike as given.
+func inOrderOfTime(pieces []*piece) []*piece {
+	return slices.SortedStableFunc(slices.Values(pieces), func(a, b *piece) int {
+		return cmp.Or(cmp.Compare(a.Start(), b.Start()), cmp.Compare(a.Newest, b.Newest), cmp.Compare(a.Oldest, b.Oldest))
+	})
+}
+
+// endToEnd yields the ticks that count of one piece after another.
+func endToEnd(ctx context.Context, pieces []*piece) iter.Seq2[*tick, error] {
+	return func(yield func(*tick, error) bool) {
+		for _, p := range pieces {
+			read := 0
+			for t, err := range p.run.ticks(ctx) {
+				read++
+				if err == nil && (read <= p.repeats || p.Forgotten[t.symbol]) {
+					continue
+				}
+				if !yield(t, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package importer
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/tickmux/tickmux/internal/store"
+	"github.com/tickmux/tickmux/internal/store/tickfile"
+	"github.com/tickmux/tickmux/market"
+)
+
+// piece is one file's ticks of one day, in the order written. A day is kept as its
+// pieces, in the order that they were imported: of each a label, and then its run.
+type piece struct {
+	label
+	run run
+
+	labelBatch store.Batch // zero if the label has yet to be written
+
+	tickfile.Survey
+	first tick
+
+	// What joining the day's pieces has found.
+	repeats int      // so many of its first ticks are another piece's last
+	partOf  []*piece // those whose rows it goes on from, or that go on from its own
+}
+
+// label is what is kept about a piece.
+type label struct {
+	File    string `json:"file"`
+	Batches int    `json:"batches"`
+
+	// EqualRows is what the user said of those that it shares with earlier pieces.
+	EqualRows EqualRows `json:"equal_rows,omitzero"`
+
+	// Forgotten has the symbols whose ticks no longer count.
+	Forgotten map[market.Symbol]bool `json:"forgotten,omitzero"`
+}
+
+func (p *piece) note(t *tick) {
+	if p.Ticks == 0 {
+		p.first = *t
+	}
+	p.Add(t.symbol, t.time, t.size.Known())
+}
+
+func (p *piece) forget(symbol market.Symbol) {
+	if !p.has(symbol) {
+		return
+	}
+	if p.Forgotten == nil {
+		p.Forgotten = map[market.Symbol]bool{}
+	}
+	p.Forgotten[symbol] = true
+	p.labelBatch = store.Batch{}
+}
+
+// has reports whether the piece has a tick of the symbol that counts.
+func (p *piece) has(symbol market.Symbol) bool {
+	return p.Symbols[symbol] != nil && !p.Forgotten[symbol]
+}
+
+func (p *piece) isForgotten() bool { return len(p.Forgotten) == len(p.Symbols) }
+
+// keptPieces reads the pieces that earlier imports have kept of a day.
+func (j *job) keptPieces(ctx context.Context, day market.Time) (pieces []*piece, err error) {
+	batches, err := j.tx.KeptTicks(ctx, day)
+	for len(batches) > 0 && err == nil {
+		p := &piece{labelBatch: batches[0]}
+		err = p.load(ctx, batches[1:])
+		batches = batches[1+len(p.run):]
+		pieces = append(pieces, p)
+	}
+	return pieces, err
+}
+
+// load reads the label, and the run with which the batches after it begin.
+func (p *piece) load(ctx context.Context, batches []store.Batch) error {
+	text, err := p.labelBatch.Read(nil)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, &p.label, json.RejectUnknownMembers(true)); err != nil || uint(p.Batches) > uint(len(batches)) {
+		return errors.Join(errBatch, err)
+	}
+	p.run = batches[:p.Batches]
+	for t, err := range p.run.ticks(ctx) {
+		if err != nil {
+			return err
+		}
+		p.note(t)
+	}
+	return nil
+}
+
+// keepPieces gives the store a day's pieces, and reports whether they are other than it had.
+func (j *job) keepPieces(ctx context.Context, day market.Time, pieces []*piece) (changed bool, err error) {
+	var batches []store.Batch
+	for _, p := range pieces {
+		if p.labelBatch == (store.Batch{}) {
+			p.Batches = len(p.run)
+			text, err := json.Marshal(p.label, json.Deterministic(true))
+			if err != nil {
+				return false, err
+			}
+			p.labelBatch, err = j.tx.Spool(text)
+			if err != nil {
+				return false, err
+			}
+		}
+		batches = append(batches, p.labelBatch)
+		batches = append(batches, p.run...)
+	}
+	return j.tx.KeepTicks(ctx, day, batches)
+}
