@@ -1,8 +1,9 @@
 """A year of one symbol's minutes into a DataFrame: from the real gateway, from one Parquet file, and from the
 store's own files, which are one a day.
 
-The minutes are imported and served by `tickmux replay`, which answers as `serve` does and dials no venue.
-Usage, as the measured process: year.py FOLDER ROUNDS
+The minutes are imported and served by `tickmux replay`, which answers as `serve` does and dials no venue. Each round
+starts a new one, so that every request is a gateway's first.
+Usage, as the measured process: year.py FOLDER LAST_DAY ROUNDS
 """
 
 from __future__ import annotations
@@ -43,53 +44,59 @@ def candles(days: int) -> pandas.DataFrame:
     return pandas.DataFrame({"time": times, **prices, "volume": dice.integers(1, 90_000, len(times))})
 
 
+def home(folder: Path | str) -> dict[str, str]:
+    return {"HOME": str(folder), "TICKMUX_DATA_DIR": f"{folder}/data"}
+
+
 def measure(root: Path, scratch: Path, days: int, rounds: int) -> dict[str, float]:
     """Return the rows a second of each way, by the clock, since two processes share the work."""
     binary = str(scratch / "tickmux")
     subprocess.run(["go", "build", "-o", binary, "./cmd/tickmux"], cwd=root, check=True)
     rows = candles(days + 1)  # the replay waits at the start of the last day
     rows.to_csv(scratch / "year.csv", index=False)
-    home = {"HOME": str(scratch), "TICKMUX_DATA_DIR": str(scratch / "data")}
     imported = [binary, "import", f"{scratch}/year.csv", "--symbol", SYMBOL, "--tf", "1m"]
-    subprocess.run(imported, env=home, check=True, capture_output=True)
-    replayed = [binary, "replay", "--from", str(rows.time.iloc[-1].date()), "--socket", f"{scratch}/replay.sock"]
-    with subprocess.Popen(replayed, env=home, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as gateway:
-        try:
-            assert gateway.stdout
-            gateway.stdout.readline()  # it is listening
-            reader = [sys.executable, "-B", __file__, str(scratch), str(rounds)]
-            seconds = json.loads(
-                subprocess.check_output(reader, env=os.environ | {"PYTHONPATH": str(root / "python/src")})
-            )
-        finally:
-            gateway.terminate()
+    subprocess.run(imported, env=home(scratch), check=True, capture_output=True)
+    reader = [sys.executable, "-B", __file__, str(scratch), str(rows.time.iloc[-1].date()), str(rounds)]
+    seconds = json.loads(subprocess.check_output(reader, env=os.environ | {"PYTHONPATH": str(root / "python/src")}))
     count = days * SESSION_MINUTES
     assert seconds.pop("rows") == count
     return {name: count / took for name, took in seconds.items()}
 
 
-def timed(read: Callable[[], object]) -> float:
+def timed(read: Callable[[], pandas.DataFrame]) -> tuple[float, pandas.DataFrame]:
     began = time.perf_counter()
-    read()
-    return time.perf_counter() - began
+    frame = read()
+    return time.perf_counter() - began, frame
 
 
-def main(folder: str, rounds: str) -> None:
+def from_new_gateway(folder: str, last_day: str) -> tuple[float, pandas.DataFrame]:
     import tickmux
 
+    path = folder + "/replay.sock"
+    command = [folder + "/tickmux", "replay", "--from", last_day, "--socket", path]
+    with subprocess.Popen(command, env=home(folder), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as gateway:
+        try:
+            assert gateway.stdout
+            gateway.stdout.readline()  # it is listening
+            with tickmux.Client(path) as client:
+                return timed(lambda: tickmux.dataframe(client.history(SYMBOL, start=FIRST_DAY, tf="1m")))
+        finally:
+            gateway.terminate()
+
+
+def main(folder: str, last_day: str, rounds: str) -> None:
     logging.disable()  # of the gaps on weekends that had a session
     file = folder + "/year.parquet"
     stored = folder + "/data/timeframes/provider=fyers_import"
-    with tickmux.Client(folder + "/replay.sock") as client:
-        ways = {
-            "tickmux": lambda: tickmux.dataframe(client.history(SYMBOL, start=FIRST_DAY, tf="1m")),
-            ONE_FILE: lambda: pandas.read_parquet(file),
-            STORE: lambda: pandas.read_parquet(stored, filters=[("timeframe", "=", "1m")]),
-        }
-        frame = ways["tickmux"]()
-        frame.to_parquet(file)
-        pandas.testing.assert_frame_equal(ways[ONE_FILE](), frame)
-        seconds = {name: statistics.median(timed(read) for _ in range(int(rounds))) for name, read in ways.items()}
+    ways = {
+        "tickmux": lambda: from_new_gateway(folder, last_day),
+        ONE_FILE: lambda: timed(lambda: pandas.read_parquet(file)),
+        STORE: lambda: timed(lambda: pandas.read_parquet(stored, filters=[("timeframe", "=", "1m")])),
+    }
+    _, frame = ways["tickmux"]()
+    frame.to_parquet(file)
+    pandas.testing.assert_frame_equal(pandas.read_parquet(file), frame)
+    seconds = {name: statistics.median(read()[0] for _ in range(int(rounds))) for name, read in ways.items()}
     print(json.dumps(seconds | {"rows": len(frame)}))
 
 
