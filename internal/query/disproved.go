@@ -2,6 +2,7 @@ package query
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -11,12 +12,13 @@ import (
 // disprovedWithin is how long after a bar its total can prove wild: totals start again each day.
 const disprovedWithin = 24 * time.Hour
 
-// withoutDisproved leaves out the bars whose volume came from a wild total. The feed
-// takes such a bar back with an upstream gap of unknown volume, before any later
-// bar has volume. So the last bar with volume waits here for the next one, or a gap.
+// withoutDisproved leaves out the bars that a later gap has shown to be false. Those are
+// the flat bars inside it, and a bar whose volume came from a wild total. The feed takes
+// that back with an upstream gap of unknown volume, before any later bar has volume.
+// So a flat bar waits here for one that is not, and a bar with volume for the next.
 func withoutDisproved(entries iter.Seq2[series.Entry, error]) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		var held []series.Entry // a bar with volume, and those without that follow it
+		var held []series.Entry
 		release := func() bool {
 			for _, e := range held {
 				if !yield(e, nil) {
@@ -28,17 +30,17 @@ func withoutDisproved(entries iter.Seq2[series.Entry, error]) iter.Seq2[series.E
 		}
 		for e, err := range entries {
 			isBar := err == nil && !e.IsGap()
-			if len(held) > 0 && isBar && e.Volume.IsZero() && e.End.Sub(held[0].End) < disprovedWithin {
+			if len(held) > 0 && isBar && leavesInDoubt(&e, &held[0]) {
 				held = append(held, e)
 				continue
 			}
-			if len(held) > 0 && disproves(&e, &held[0]) {
-				held = held[1:]
+			if e.IsGap() {
+				held = slices.DeleteFunc(held, func(bar series.Entry) bool { return disproves(e.Gap(), &bar) })
 			}
 			if !release() {
 				return
 			}
-			if isBar && !e.Volume.IsZero() {
+			if isBar && (!e.Volume.IsZero() || e.Flags.Has(market.Flat)) {
 				held = append(held, e)
 			} else if !yield(e, err) {
 				return
@@ -48,6 +50,18 @@ func withoutDisproved(entries iter.Seq2[series.Entry, error]) iter.Seq2[series.E
 	}
 }
 
-func disproves(e, bar *series.Entry) bool {
-	return e.IsGap() && e.Reason == market.GapUpstream && e.VolumeUnknown && e.Start <= bar.Start && bar.End <= e.End
+// leavesInDoubt reports whether a gap may still disprove an earlier bar after this one.
+func leavesInDoubt(bar, earlier *series.Entry) bool {
+	if bar.End.Sub(earlier.End) >= disprovedWithin || !bar.Volume.IsZero() {
+		return false
+	}
+	return bar.Flags.Has(market.Flat) || !earlier.Volume.IsZero()
+}
+
+func disproves(gap market.Gap, bar *series.Entry) bool {
+	if bar.Start < gap.Start || bar.End > gap.End {
+		return false
+	}
+	takesBackVolume := gap.Reason == market.GapUpstream && !gap.Volume.Known()
+	return bar.Flags.Has(market.Flat) || takesBackVolume && !bar.Volume.IsZero()
 }

@@ -4,20 +4,21 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 
-	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
-	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
 
 // ErrIncomplete ends a Fetch or Last that needed a venue which could not be asked.
 // All else has been given, with gaps for what is missing.
 var ErrIncomplete = errors.New("some bars could not be fetched")
+
+// ErrTwoScales ends a Fetch that had given candles between stored bars before it
+// found that they are on different scales. All else has been given.
+var ErrTwoScales = errors.New("the venue has adjusted its prices, as for a split")
 
 // runEntries is how many stored entries are held at a time where nothing is missing.
 const runEntries = 2048
@@ -30,14 +31,14 @@ var errStopped = errors.New("the caller wants no more")
 // where a venue is needed. p.After must be set, and offline p.Until too.
 func (s *Service) Fetch(ctx context.Context, p Period) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		f := &fetching{Service: s, yield: yield}
+		f := &fetching{Service: s, yield: yield, caches: s.cachesAsOf(ctx, p.key(), p.Until)}
 		var flaw error
 		for page := range s.pages(p) {
 			err := f.page(ctx, page)
 			if errors.Is(err, errStopped) {
 				return
 			}
-			if err != nil && !IsDamage(err) && !errors.Is(err, ErrIncomplete) {
+			if err != nil && !IsDamage(err) && !errors.Is(err, ErrIncomplete) && !errors.Is(err, ErrTwoScales) {
 				yield(series.Entry{}, err)
 				return
 			}
@@ -76,8 +77,11 @@ func (p Period) intervals(schedule *calendar.Schedule) (whole span) {
 // fetching is one Fetch.
 type fetching struct {
 	*Service
-	yield func(series.Entry, error) bool
-	spare []series.Entry // the memory that the last page used
+	yield  func(series.Entry, error) bool
+	caches []cache
+	spare  []series.Entry // the memory that the last page used
+
+	lastStored, lastCandle market.Time // the end of the last bar of either kind that was sent
 }
 
 func (f *fetching) send(entries []series.Entry) error {
@@ -96,7 +100,7 @@ func (f *fetching) page(ctx context.Context, p Period) error {
 	whole := p.intervals(schedule)
 	entries := f.spare[:0]
 	var damage error
-	hasHoles := false
+	needsVenue := f.lastCandle > f.lastStored // the stored bars that follow may be on another scale
 	read := func(ctx context.Context) iter.Seq2[series.Entry, error] { return readWithLastGap(ctx, stored, p) }
 	for e, err := range withoutDisproved(readAhead(ctx, read)) {
 		if len(entries) == cap(entries) { // append's smaller steps would copy a page five times over
@@ -113,18 +117,18 @@ func (f *fetching) page(ctx context.Context, p Period) error {
 		default:
 			entries = append(entries, e)
 		}
-		// A gap may yet supersede a flat bar, so no run ends with one.
-		if hasHoles || len(entries) < runEntries || e.IsGap() || e.Flags.Has(market.Flat) {
+		if needsVenue || len(entries) < runEntries || e.IsGap() {
 			continue
 		}
 		run, holes := known.label(entries, span{start: whole.start, end: e.End})
-		hasHoles = len(holes) > 0
-		if hasHoles {
+		needsVenue = len(holes) > 0
+		if needsVenue {
 			continue
 		}
 		if err := f.send(run); err != nil {
 			return err
 		}
+		f.lastStored = e.End
 		entries = entries[:0]
 		whole.start = e.End
 	}
@@ -132,29 +136,10 @@ func (f *fetching) page(ctx context.Context, p Period) error {
 	whole.end, _ = schedule.Interval(p.Timeframe, f.settled(p.Timeframe, p.Until))
 	entries, holes := known.label(entries, whole)
 	var incomplete error
-	if len(holes) > 0 {
+	if needsVenue || len(holes) > 0 {
 		entries, incomplete = f.fill(ctx, p, entries, holes, whole)
+	} else {
+		f.noteLast(entries, answer{})
 	}
 	return cmp.Or(f.send(entries), incomplete, damage)
-}
-
-// fill puts the venue's candles into the holes among the entries of a span.
-func (s *Service) fill(ctx context.Context, p Period, entries []series.Entry, holes []span, whole span) ([]series.Entry, error) {
-	schedule := s.hours(p.Symbol)
-	// Earlier candles show that a quiet start is not just the end of what the venue keeps.
-	asked := span{start: schedule.Day(holes[0].start).Start, end: holes[len(holes)-1].end}
-	for _, before := range sessionIntervals(schedule, p.Timeframe, asked.start, 1) {
-		asked.start = schedule.Day(before.start).Start
-	}
-	known, err := s.findCandles(ctx, request{key: p.key(), span: asked, needed: holes}, s.caches)
-	found := patch{schedule: schedule}
-	shutDays := slices.DeleteFunc(known.onShutDays(schedule, p.Timeframe), func(d span) bool { return d.start < whole.start })
-	for _, h := range union(holes, missing(shutDays, entries, span{start: 0, end: store.Forever})) {
-		found.takeCandle(h, known)
-	}
-	entries = found.apply(entries)
-	if err != nil && !errors.Is(err, feed.ErrNoCandles) {
-		return entries, fmt.Errorf("%w: %w", ErrIncomplete, err)
-	}
-	return entries, nil
 }

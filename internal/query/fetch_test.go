@@ -1,8 +1,11 @@
 package query_test
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -111,6 +114,100 @@ func TestALongSpanComesInPagesWithEveryMinuteOnce(t *testing.T) {
 		if next != at("18 15:30") || r.calls.Load() != 2 {
 			t.Errorf("ended at %v after %d calls", next.UTC(), r.calls.Load())
 		}
+	})
+}
+
+// fetchCloses returns how many bars in a row had each close, with a star for backfill, and the gaps.
+func (r *rig) fetchCloses(p query.Period) (text string, flaw error) {
+	var words []string
+	var counts []int
+	for e, err := range r.Fetch(r.Context(), p) {
+		if err != nil {
+			flaw = err
+			continue
+		}
+		word := cmp.Or(string(e.Reason), e.Close.String())
+		if e.Flags.Has(market.Backfill) {
+			word += "*"
+		}
+		if len(words) == 0 || words[len(words)-1] != word {
+			words = append(words, word)
+			counts = append(counts, 0)
+		}
+		counts[len(counts)-1]++
+	}
+	for i := range words {
+		words[i] += fmt.Sprint(" x", counts[i])
+	}
+	return strings.Join(words, ", "), flaw
+}
+
+// hourly returns the hours of trading in a span, all at one price.
+func hourly(price int64, from, to market.Time) (entries []series.Entry) {
+	schedule := calendar.Default().For(sbin)
+	p := market.Int(price)
+	for t := schedule.NextOpen(from); t < to; {
+		b := market.Bar{Symbol: sbin, Timeframe: market.Hour1, Open: p, High: p, Low: p, Close: p}
+		b.Start, b.End = schedule.Interval(b.Timeframe, t)
+		entries = append(entries, series.Entry{Bar: b})
+		t = schedule.NextOpen(b.End)
+	}
+	return entries
+}
+
+// A share that traded at 1000 has been split in five on the 18th, so all the venue's candles are at 200.
+func TestARangeKeepsOneScaleAcrossASplit(t *testing.T) {
+	daysBefore := func(days int) market.Time { return at("18 00:00").Add(-time.Duration(days) * 24 * time.Hour) }
+	count := func(from, to market.Time) int { return len(hourly(1, from, to)) }
+	split := at("18 00:00")
+	for _, c := range []struct {
+		name     string
+		from     market.Time
+		recorded []series.Entry
+		want     string
+		err      error
+	}{
+		{
+			name: "candles come first", from: at("15 00:00"),
+			recorded: hourly(1000, at("16 00:00"), split), want: "200* x21, 200 x7",
+		},
+		{
+			name: "candles come first, for pages", from: daysBefore(130),
+			recorded: hourly(1000, daysBefore(75), split), want: fmt.Sprintf("200* x%d, 200 x7", count(daysBefore(130), split)),
+		},
+		{
+			name: "stored bars come first", from: daysBefore(70),
+			recorded: slices.Concat(hourly(1000, daysBefore(70), at("16 00:00")), hourly(1000, at("17 00:00"), split)),
+			want:     fmt.Sprintf("1000 x%d, unsubscribed x1, 1000 x7, 200 x7", count(daysBefore(70), at("16 00:00"))),
+		},
+		{
+			name: "candles have been sent between stored bars", from: daysBefore(130),
+			recorded: slices.Concat(hourly(1000, daysBefore(130), daysBefore(75)), hourly(1000, daysBefore(20), split)),
+			err:      query.ErrTwoScales,
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			run(t, func(r *rig) {
+				r.recorded(c.recorded, hourly(200, split, at("19 00:00")))
+				r.venueHas(hourly(200, daysBefore(140), at("19 00:00")))
+				got, err := r.fetchCloses(query.Period{Symbol: sbin, Timeframe: market.Hour1, After: c.from, Until: at("19 00:00")})
+				if !errors.Is(err, c.err) || err == nil && got != c.want {
+					r.Errorf("got %s, %v\nwant %s, %v", got, err, c.want, c.err)
+				}
+			})
+		})
+	}
+}
+
+func TestFlatBarsThatAGapTookBackAreLeftOut(t *testing.T) {
+	run(t, func(r *rig) {
+		r.record("18 10:00", "18 10:02", 0)
+		r.record("18 10:02", "18 10:06", market.Flat)
+		r.gap("18 10:03", "18 10:07")
+		r.record("18 10:07", "18 10:08", market.Flat)
+		r.venueIsDown()
+		r.expectFetched("18 10:00", "18 10:08", "18 10:00 x2, 18 10:02 x1 flat, 18 10:03 x1 restart, 18 10:07 x1 flat", 1, query.ErrIncomplete)
+		r.expectFetched("18 10:00", "18 10:05", "18 10:00 x2, 18 10:02 x1 flat, 18 10:03 x1 restart", 2, query.ErrIncomplete)
 	})
 }
 

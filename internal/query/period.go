@@ -25,7 +25,7 @@ func (p Period) gap(start, end market.Time, reason market.GapReason) series.Entr
 
 // Extract yields the stored entries of a period for a table whose volumes add up.
 // Bars stay as they were published, so a gap gives up the volume of those that it
-// supersedes, but a bar whose volume has proved false is left out. A gap that
+// supersedes, but a bar that it has proved false is left out. A gap that
 // reaches past the period is included.
 func (s *Service) Extract(ctx context.Context, p Period) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -39,10 +40,18 @@ func (w *warmUp) adjustedUntil(ctx context.Context, entries []series.Entry, know
 		tf = market.Day1 // which a venue has even if it lacks the timeframe
 		known, _ = w.ask(ctx, tf, w.schedule.Day(stored[0].Start).Start, nil)
 	}
+	return offScaleUntil(w.schedule, tf, stored, known)
+}
 
+// offScaleUntil returns the end of the last day whose stored bars are not on the scale
+// of the known candles, which are of timeframe tf, or 0 if there is none.
+func offScaleUntil(schedule *calendar.Schedule, tf market.Timeframe, stored []market.Bar, known answer) market.Time {
+	var day calendar.Day
 	votes := map[market.Time]int{} // by the day's end; most of its bars decide
 	for _, b := range stored {
-		day := w.schedule.Day(b.Start)
+		if !day.Holds(b.Start) {
+			day = schedule.Day(b.Start)
+		}
 		start, end := day.Interval(tf, b.Start)
 		candle, given := known.candles[span{start: start, end: end}]
 		if !given {
@@ -63,14 +72,18 @@ func (w *warmUp) adjustedUntil(ctx context.Context, entries []series.Entry, know
 	return until
 }
 
-// adjustedSince reports whether a cache was filled after a split that had yet to
-// happen at Until. The next bar that was recorded is then off its scale.
-func (w *warmUp) adjustedSince(ctx context.Context, c cache) bool {
-	for e, err := range w.service.Stored().Read(ctx, w.Symbol, w.Timeframe, w.Until, store.Forever) {
+// cachesAsOf returns the caches, but for those that were filled after a split that had yet to happen at until.
+func (s *Service) cachesAsOf(ctx context.Context, k key, until market.Time) []cache {
+	return slices.DeleteFunc(slices.Clone(s.caches), func(c cache) bool { return s.adjustedSince(ctx, c, k, until) })
+}
+
+// adjustedSince reports whether the next bar that was stored after a time is off a cache's scale.
+func (s *Service) adjustedSince(ctx context.Context, c cache, k key, until market.Time) bool {
+	for e, err := range s.Stored().Read(ctx, k.symbol, k.tf, until, store.Forever) {
 		if err != nil || e.IsGap() || !e.InSession() {
 			continue
 		}
-		known, _ := c.read(ctx, key{symbol: w.Symbol, tf: w.Timeframe}, spanOf(e.Bar), 0)
+		known, _ := c.read(ctx, k, spanOf(e.Bar), 0)
 		candle, ok := known.candles[spanOf(e.Bar)]
 		return ok && offScale(e.Bar, candle)
 	}

@@ -116,11 +116,7 @@ func (s *Service) Last(ctx context.Context, want series.Recent) (entries []serie
 	w := &warmUp{Recent: want, service: s, schedule: s.hours(want.Symbol)}
 	w.awaitCandle(ctx)
 	w.settled = s.settled(want.Timeframe, want.Until)
-	for _, c := range s.caches {
-		if !w.adjustedSince(ctx, c) {
-			w.caches = append(w.caches, c)
-		}
-	}
+	w.caches = s.cachesAsOf(ctx, key{symbol: want.Symbol, tf: want.Timeframe}, want.Until)
 	return w.run(ctx)
 }
 
