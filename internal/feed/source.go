@@ -126,7 +126,8 @@ type Batch struct {
 	Venue string      // that fed it
 	At    market.Time // when the hub routed it
 
-	// QuoteRound says that the hub sent its coalesced quotes after this batch.
+	// QuoteRound says that the hub sent its coalesced quotes after this batch. If the
+	// batch has just one quote, no other symbol waited for that round.
 	QuoteRound bool
 
 	Entries []series.Entry // of every timeframe, each series in order

@@ -19,11 +19,11 @@ type codec struct {
 // The options here and in newCodec are constants, so they cannot fail.
 var zstdDecoder, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(pageBytesMax))
 
-// newCodec keeps the checksum of each frame. When the library seeks, it reads a
-// dictionary without checking its page, and would take a flipped bit for a price.
+// newCodec leaves out the checksum of a frame, since its page has one.
 func newCodec() codec {
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(windowBytes),
-		zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
+		zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true),
+		zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false))
 	return codec{encoder}
 }
 

@@ -13,7 +13,7 @@ type column struct {
 	decoded bool
 	ints    []int64 // one a row, if that is the column's type
 
-	// In a column of any other type, each row has the index of its value, or null.
+	// In any other column, or if those are optional, each row has the index of its value, or null.
 	// Equal neighbours have the same one.
 	indexes []int32
 	values

@@ -27,6 +27,8 @@ func PositionAfter(t market.Time) Position { return positionAt(t) | turnMax }
 // Time returns the millisecond of p.
 func (p Position) Time() market.Time { return market.Time(p >> turnBits) }
 
+func (p Position) turn() int64 { return int64(p & turnMax) }
+
 // second is what the times in an event are counted from, so that those of
 // regular events repeat and compress well.
 func (p Position) second() market.Time { return p.Time() / 1000 * 1000 }
@@ -123,20 +125,32 @@ func quoteFields(q *market.Quote) [len(quoteDecimals)]*market.Optional {
 	}
 }
 
-// appendQuoteBody extends the quote record of format 1.
-func appendQuoteBody(b []byte, q *market.Quote) []byte {
-	return appendDecimals(appendQuote(b, q), q.AveragePrice, q.LowerCircuit, q.UpperCircuit)
+// sentQuote is a quote as the tape has it.
+type sentQuote struct {
+	market.Quote
+
+	// ownRound says that a round followed at once, for this quote alone. In a quiet
+	// market each has one, which as an event would store its time again.
+	ownRound bool
 }
 
-func (e *event) quote() market.Quote {
+// appendQuoteBody extends the quote record of format 1.
+func appendQuoteBody(b []byte, q *sentQuote) []byte {
+	b = appendDecimals(appendQuote(b, &q.Quote), q.AveragePrice, q.LowerCircuit, q.UpperCircuit)
+	return appendInts(b, intOf(q.ownRound))
+}
+
+func (e *event) quote() (q sentQuote) {
 	d := decoder{rest: e.body}
-	q := market.Quote{Symbol: e.Symbol, Time: d.time()}
+	q.Symbol = e.Symbol
+	q.Time = d.time()
 	var values [len(quoteDecimals)]market.Optional
 	d.decimals(values[:formerQuoteDecimals])
 	if len(d.rest) > 0 { // else it is from a log of format 1
 		d.decimals(values[formerQuoteDecimals:])
+		q.ownRound = d.int() != 0
 	}
-	for i, field := range quoteFields(&q) {
+	for i, field := range quoteFields(&q.Quote) {
 		*field = values[i]
 	}
 	return q

@@ -14,40 +14,21 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// formerQuoteDecimals is how many of the quoteDecimals format 1 has.
-const formerQuoteDecimals = 11
-
-// The columns of quotes. Files of format 1 end within the decimals.
+// The columns of the tape.
 const (
-	quoteTimeColumn     = 1
-	quoteDecimalsColumn = 2
-	quoteSentColumn     = quoteDecimalsColumn + len(quoteDecimals)
-)
-
-// The columns of the tape. In both, the turn follows the time sent.
-const (
-	tapeKindColumn = 1
-	tapeBodyColumn = 2
-	tapeSentColumn = 3
+	tapeKindColumn = 1 + iota
+	tapeBodyColumn
+	tapeSentColumn
+	tapeTurnColumn
 )
 
 var (
-	quoteDecimals = [...]string{
-		"last", "bid", "bid_size", "ask", "ask_size", "oi", "volume", "open", "high", "low", "prev_close",
-		"avg_price", "lower_circuit", "upper_circuit",
-	}
+	countNode     = parquet.Encoded(parquet.Int(64), &parquet.DeltaBinaryPacked)
+	repeatingNode = parquet.Encoded(parquet.Int(64), &parquet.Plain)
+	bodyNode      = parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.DeltaLengthByteArray)
 
-	turnNode = parquet.Encoded(parquet.Int(64), &parquet.DeltaBinaryPacked)
-	bodyNode = parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.DeltaLengthByteArray)
-
-	formerQuoteSchema = parquet.NewSchema("quote", new(columns).
-				add(symbolNode, "symbol").add(timeNode, "time").add(decimalNode, quoteDecimals[:formerQuoteDecimals]...))
-	quoteSchema = parquet.NewSchema("quote", new(columns).
-			add(symbolNode, "symbol").add(timeNode, "time").
-			add(decimalNode, quoteDecimals[:6]...).add(totalNode, quoteDecimals[6]).add(decimalNode, quoteDecimals[7:]...).
-			add(timeNode, "sent").add(turnNode, "turn"))
 	tapeSchema = parquet.NewSchema("tape", new(columns).
-			add(symbolNode, "symbol").add(labelNode, "kind").add(bodyNode, "body").add(timeNode, "sent").add(turnNode, "turn"))
+			add(symbolNode, "symbol").add(labelNode, "kind").add(bodyNode, "body").add(timeNode, "sent").add(repeatingNode, "turn"))
 )
 
 // eventIndex is kept in a file's footer, to find a stream without reading the rest.
@@ -60,30 +41,19 @@ type eventIndex struct {
 }
 
 func (t *table) event(e *event) error {
-	t.text(string(e.Symbol))
 	if e.Kind == quoteEvent {
-		q := e.quote()
-		var values [len(quoteDecimals)]market.Optional
-		for i, field := range quoteFields(&q) {
-			values[i] = *field
-		}
-		t.int(int64(q.Time))
-		t.decimals(values[:])
-	} else {
-		t.text(eventNames[e.Kind])
-		t.text(string(e.body))
+		return t.quote(new(e.quote()), e.Position)
 	}
+	t.text(string(e.Symbol))
+	t.text(eventNames[e.Kind])
+	t.text(string(e.body))
 	t.int(int64(e.Position.Time()))
-	t.int(int64(e.Position & turnMax))
+	t.int(e.Position.turn())
 	return t.endRow()
 }
 
 // writeEvents writes events of one shelf, which are in the order of their keys.
-func writeEvents(w io.Writer, s shelf, events iter.Seq2[event, error]) error {
-	schema := tapeSchema
-	if s == quoteShelf {
-		schema = quoteSchema
-	}
+func writeEvents(w io.Writer, schema *parquet.Schema, events iter.Seq2[event, error]) error {
 	t := newTable(w, schema, blockRows)
 	x := eventIndex{First: PositionAfter(Forever)}
 	for e, err := range events {
@@ -116,11 +86,31 @@ func (f folder) writeTailEvents(t *tail, name part) ([]partition, error) {
 	}
 	for p, streams := range streams {
 		events := t.eventsWithin(p, slices.Compact(streams))
-		if err := f.publish(p, name, func(w io.Writer) error { return writeEvents(w, p.shelf, events) }); err != nil {
+		if err := f.publishEvents(p, name, events); err != nil {
 			return nil, err
 		}
 	}
 	return slices.Collect(maps.Keys(streams)), nil
+}
+
+func (f folder) publishEvents(p partition, name part, events iter.Seq2[event, error]) error {
+	schema := tapeSchema
+	if p.shelf == quoteShelf {
+		schema = quoteSchemaFor(events)
+		if err := f.beginQuotes(p); err != nil {
+			return err
+		}
+	}
+	return f.publish(p, name, func(w io.Writer) error { return writeEvents(w, schema, events) })
+}
+
+// schemaOf returns one that holds all the events of some files of one shelf.
+func schemaOf(files ...*sealedFile) *parquet.Schema {
+	isWide := func(f *sealedFile) bool { return f.schema == wideQuoteSchema || f.schema == formerQuoteSchema }
+	if slices.ContainsFunc(files, isWide) {
+		return wideQuoteSchema
+	}
+	return files[0].schema
 }
 
 func (p partition) holdsEvent(at Position) bool { return p.from <= at.Time() && at.Time() < p.to }
@@ -156,21 +146,15 @@ func openEvents(path string) (*sealedFile, error) {
 		f.schema = formerQuoteSchema
 		f.events.Last = PositionAfter(f.latestQuote())
 		return f, nil
-	case len(quoteSchema.Fields()):
-		f.schema = quoteSchema
+	case len(wideQuoteSchema.Fields()):
+		f.schema = wideQuoteSchema
+	case len(narrowQuoteSchema.Fields()):
+		f.schema = narrowQuoteSchema
 	}
 	if err := f.readIndex(&f.events, func() int { return len(f.events.Blocks) }); err != nil {
 		return nil, err
 	}
 	return f, nil
-}
-
-// latestQuote returns the latest time in a file of quotes, from its footer.
-func (f *sealedFile) latestQuote() (latest market.Time) {
-	for _, group := range f.groups {
-		latest = max(latest, market.Time(group.chunks[quoteTimeColumn].most))
-	}
-	return latest
 }
 
 func (f *sealedFile) eventBlockAfter(s stream, after Position) int {
@@ -212,17 +196,18 @@ func (f *sealedFile) readEventBlock(i int, _ []event) (events []event, err error
 
 func (r *rowRange) positions() []Position {
 	positions := make([]Position, r.n)
-	sent := func(i int, n int64) { positions[i] = positionAt(market.Time(n)) }
-	turn := func(i int, n int64) { positions[i] += Position(n) }
+	addTime := func(i int, n int64) { positions[i] += Position(n) << turnBits }
+	addTurn := func(i int, n int64) { positions[i] += Position(n) }
 	switch r.file.schema {
 	case formerQuoteSchema:
-		r.eachInt(quoteTimeColumn, sent)
-	case quoteSchema:
-		r.eachInt(quoteSentColumn, sent)
-		r.eachInt(quoteSentColumn+1, turn)
+		r.eachInt(quoteTimeColumn, func(i int, n int64) { positions[i] = positionAt(market.Time(n)) })
+	case tapeSchema:
+		r.eachInt(tapeSentColumn, addTime)
+		r.eachInt(tapeTurnColumn, addTurn)
 	default:
-		r.eachInt(tapeSentColumn, sent)
-		r.eachInt(tapeSentColumn+1, turn)
+		r.eachInt(quoteTimeColumn, addTime)
+		r.eachInt(quoteDelayColumn, addTime)
+		r.eachInt(quoteTurnColumn, addTurn)
 	}
 	return positions
 }
@@ -240,20 +225,6 @@ func (r *rowRange) events() []event {
 	eachLabel(r, tapeKindColumn, r.eventKind, func(i int, k eventKind) { events[i].Kind = k })
 	r.eachBytes(tapeBodyColumn, func(i int, body []byte) { events[i].body = slices.Clone(body) })
 	return events
-}
-
-func (r *rowRange) fillQuotes(events []event) {
-	quotes := make([]market.Quote, r.n)
-	r.eachInt(quoteTimeColumn, func(i int, n int64) { quotes[i].Time = market.Time(n) })
-	for d := range min(len(quoteDecimals), len(r.file.schema.Fields())-quoteDecimalsColumn) {
-		r.eachDecimal(quoteDecimalsColumn+d, func(i int, v market.Optional) { *quoteFields(&quotes[i])[d] = v })
-	}
-	var body []byte
-	for i := range quotes {
-		body = appendQuoteBody(body[:0], &quotes[i])
-		events[i].Kind = quoteEvent
-		events[i].body = slices.Clone(body)
-	}
 }
 
 func (r *rowRange) eventKind(name string) eventKind {

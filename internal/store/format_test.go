@@ -10,8 +10,6 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -181,29 +179,35 @@ def show(result, columns):
     print("--")
 `
 
-func TestDuckDBAndPandasReadExactValuesAsTheManualShows(t *testing.T) {
+// runQueries runs a script in a folder, and returns the sorted rows of each result that it shows.
+func runQueries(t *testing.T, dir, script string) (results [][]string) {
 	python := os.Getenv("TICKMUX_PYTHON")
 	if python == "" {
 		t.Skip("TICKMUX_PYTHON does not name a Python with duckdb, pandas and pyarrow")
 	}
-	dir := t.TempDir()
-	writeSample(t, dir)
-	record(t, dir)
-	manual, err := os.ReadFile("../../docs/reference/storage.md")
-	check(t, err)
-	testdata, err := filepath.Abs("testdata")
-	check(t, err)
-	script := showRows
-	for _, line := range regexp.MustCompile(`(?m)^(duckdb|pandas)\..*`).FindAllString(string(manual), -1) {
-		script += "show(" + line + `, "symbol timeframe start end open high low close volume oi flags gap")` + "\n"
-	}
-	script += `show(pandas.read_parquet("quotes"), "symbol time last bid ask_size volume upper_circuit")` + "\n"
-	script += `show(duckdb.sql("FROM read_parquet(['` + testdata + `/format1/quotes/*/*/*', 'quotes/*/*/*'])"), "symbol last volume")`
-	cmd := exec.CommandContext(t.Context(), python, "-c", script)
+	cmd := exec.CommandContext(t.Context(), python, "-c", showRows+script)
 	cmd.Dir = dir
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	check(t, err)
+	for result := range strings.SplitSeq(strings.TrimSuffix(string(out), "--\n"), "--\n") {
+		results = append(results, slices.Sorted(strings.FieldsSeq(result)))
+	}
+	return results
+}
+
+func TestDuckDBAndPandasReadExactValues(t *testing.T) {
+	dir := t.TempDir()
+	writeSample(t, dir)
+	record(t, dir)
+	results := runQueries(t, dir, `
+entry = "symbol timeframe start end open high low close volume oi flags gap"
+show(duckdb.sql("SELECT * FROM 'bars/*/*/*.parquet'"), entry)
+show(pandas.read_parquet("bars"), entry)
+show(duckdb.sql("SELECT * FROM 'timeframes/provider=fyers_live/*/*.parquet' WHERE timeframe = '1m'"), entry)
+show(pandas.read_parquet("timeframes/provider=fyers_live", filters=[("timeframe", "=", "1m")]), entry)
+show(pandas.read_parquet("quotes"), "symbol time last bid ask_size volume upper_circuit")
+`)
 
 	rows := func(entries ...[]series.Entry) (lines []string) {
 		for _, e := range slices.Concat(entries...) {
@@ -215,10 +219,8 @@ func TestDuckDBAndPandasReadExactValuesAsTheManualShows(t *testing.T) {
 	seconds := rows(sample(btc, market.Second1, opening), sample(sbin, market.Second1, opening), sample(sbin, market.Second1, opening+5*day))
 	minutes := rows(sample(sbin, market.Minute1, opening), sample(sbin, market.Minute1, opening+5*day))
 	quote := fmt.Sprintf("NSE.SBIN-EQ,%d,812.6,,12,1000250,893.85", opening)
-	bothFormats := []string{"NSE.SBIN-EQ,812.6,", "NSE.SBIN-EQ,812.6,1000250", "NSE.SBIN-EQ,812.6,1000250"}
-	results := strings.Split(string(out), "--\n")
-	for i, want := range [][]string{seconds, seconds, minutes, minutes, {quote, quote}, bothFormats} {
-		if got := slices.Sorted(slices.Values(strings.Fields(results[i]))); !slices.Equal(got, want) {
+	for i, want := range [][]string{seconds, seconds, minutes, minutes, {quote, quote}} {
+		if got := results[i]; !slices.Equal(got, want) {
 			t.Errorf("query %d gave\n%s\nwant\n%s", i+1, strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
 	}

@@ -218,12 +218,16 @@ func (r *Recorder) moveEventsAfter(ctx context.Context, s shelf, cutoff market.T
 		file, err := openEvents(path)
 		return interleaveEvents(ctx, file), err
 	}
+	schema := tapeSchema
+	if s == quoteShelf {
+		schema = wideQuoteSchema
+	}
 	return r.move(files, "future-"+s.name+".parquet",
 		func(w io.Writer, paths []string) error {
-			return writeEvents(w, s, rowsOf(paths, events, func(e event) bool { return e.Position.Time() > cutoff }))
+			return writeEvents(w, schema, rowsOf(paths, events, func(e event) bool { return e.Position.Time() > cutoff }))
 		},
 		func(w io.Writer, paths []string) error {
-			return writeEvents(w, s, rowsOf(paths, events, func(e event) bool { return e.Position.Time() <= cutoff }))
+			return writeEvents(w, schema, rowsOf(paths, events, func(e event) bool { return e.Position.Time() <= cutoff }))
 		})
 }
 

@@ -97,6 +97,9 @@ func (p poisoning) expectHealed(t *testing.T, dir string, r *Reader) {
 func quoteTimes(t *testing.T, pattern string) (times []market.Time) {
 	paths, _ := filepath.Glob(pattern)
 	for _, path := range paths {
+		if filepath.Base(path) == quoteTypesName {
+			continue
+		}
 		file, err := openEvents(path)
 		check(t, err)
 		for e, err := range interleaveEvents(t.Context(), file) {

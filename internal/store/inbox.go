@@ -39,6 +39,11 @@ type sentBatch struct {
 	quoteRound       bool
 }
 
+// endsInOwnRound reports whether the batch ends with its one quote, and a round for it.
+func (b *sentBatch) endsInOwnRound() bool {
+	return b.quoteRound && b.quotes == 1 && b.books+b.waits+b.ahead == 0 && b.horizon == 0 && b.through == 0
+}
+
 func (in *inbox) size() int {
 	return len(in.entries) + len(in.marks) + len(in.absences) + len(in.batches) + len(in.trades) + len(in.quotes) + len(in.books) + len(in.waits)
 }
@@ -192,7 +197,7 @@ func (r *Recorder) absorbTape(in inbox) {
 			add(tradeEvent, t.Symbol, appendTrade(body, at, t))
 		}
 		for q := range take(&in.quotes, b.quotes) {
-			add(quoteEvent, q.Symbol, appendQuoteBody(body, q))
+			add(quoteEvent, q.Symbol, appendQuoteBody(body, &sentQuote{Quote: *q, ownRound: b.endsInOwnRound()}))
 		}
 		for book := range take(&in.books, b.books) {
 			add(bookEvent, book.Symbol, appendBook(body, at, book))
@@ -206,7 +211,7 @@ func (r *Recorder) absorbTape(in inbox) {
 		if b.horizon != 0 || b.through != 0 {
 			add(progressEvent, b.market, appendMoments(body, at, b.horizon, b.through))
 		}
-		if b.quoteRound {
+		if b.quoteRound && !b.endsInOwnRound() {
 			add(roundEvent, b.market, body)
 		}
 	}

@@ -151,7 +151,7 @@ func (r *pageReader) decode(c *column, group *rowGroup, number, first, n int) er
 			return err
 		}
 	}
-	if chunk.kind == format.Int64 {
+	if chunk.kind == format.Int64 && !chunk.optional {
 		c.ints = slices.Delete(c.ints, 0, before)
 	} else {
 		c.indexes = slices.Delete(c.indexes, 0, before)
@@ -215,7 +215,7 @@ func (r *pageReader) addPage(c *column, chunk *columnChunk, page format.PageLoca
 	if present != rows-int(header.Nulls) {
 		return errPageValues
 	}
-	if chunk.kind == format.Int64 {
+	if chunk.kind == format.Int64 && !chunk.optional {
 		return r.addInts(c, chunk, encoded, rows)
 	}
 	indexes, err := r.addValues(c, chunk, encoded, present)
@@ -242,6 +242,13 @@ func (r *pageReader) addInts(c *column, chunk *columnChunk, encoded []byte, rows
 // addValues adds to c those of a page's n values that it lacks, and returns the index of each.
 func (r *pageReader) addValues(c *column, chunk *columnChunk, encoded []byte, n int) (indexes []int32, err error) {
 	page := &r.page
+	if chunk.kind == format.Int64 {
+		page.indexes = page.indexes[:0]
+		for i := range n {
+			page.indexes = append(page.indexes, int32(len(c.ints)+i))
+		}
+		return page.indexes, r.addInts(c, chunk, encoded, n)
+	}
 	if chunk.dictionary != 0 {
 		page.indexes, err = parquet.RLEDictionary.DecodeInt32(page.indexes, encoded)
 		if err != nil || len(page.indexes) < n {

@@ -98,7 +98,7 @@ func (f folder) mergeOnce(ctx context.Context, p partition, finished bool) (merg
 	}
 	err = f.publish(p, part{first: parts[from].first, last: parts[to-1].last}, func(w io.Writer) error {
 		if p.shelf.hasEvents {
-			return writeEvents(w, p.shelf, interleaveEvents(ctx, files...))
+			return writeEvents(w, schemaOf(files...), interleaveEvents(ctx, files...))
 		}
 		return writeIndexed(w, interleaveFiles(ctx, files))
 	})

@@ -53,10 +53,9 @@ var (
 	// and pandas cast all the files of a query to the type of the first.
 	decimalType = parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(decimalBytes))
 	decimalNode = parquet.Optional(parquet.Encoded(decimalType, &parquet.RLEDictionary))
-	totalNode   = parquet.Optional(parquet.Encoded(decimalType, &parquet.Plain)) // a running total never comes back to a value
 
 	entrySchema = parquet.NewSchema("entry", new(columns).
-			add(symbolNode, "symbol").add(labelNode, "timeframe").add(timeNode, "start", "end").
+			add(labelNode, "symbol", "timeframe").add(timeNode, "start", "end").
 			add(decimalNode, entryDecimals[:]...).add(labelNode, "flags").add(parquet.Optional(labelNode), "gap"))
 )
 
@@ -97,6 +96,7 @@ type index struct {
 // table writes one Parquet file, a row at a time.
 type table struct {
 	writer   *parquet.GenericWriter[any]
+	schema   *parquet.Schema
 	out      diverter
 	rows     int
 	pageRows int
@@ -119,7 +119,7 @@ type columnBatch struct {
 }
 
 func newTable(w io.Writer, schema *parquet.Schema, pageRows int) *table {
-	t := &table{out: diverter{w}, pageRows: pageRows, batch: make([]columnBatch, len(schema.Fields()))}
+	t := &table{schema: schema, out: diverter{w}, pageRows: pageRows, batch: make([]columnBatch, len(schema.Fields()))}
 	t.writer = parquet.NewGenericWriter[any](&t.out, schema, parquet.Compression(newCodec()), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
 		parquet.PageBufferSize(20*pageRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
 	for i := range t.batch {
@@ -154,16 +154,14 @@ func (t *table) text(s string) {
 	c.values[t.held] = parquet.ByteArrayValue(t.bytes[len(t.bytes)-len(s):])
 }
 
-func (t *table) decimals(values []market.Optional) {
-	for i := range values {
-		c := t.nextColumn()
-		if !values[i].Known() {
-			c.values[t.held] = parquet.Value{}
-			continue
-		}
-		_, _ = values[i].OrZero().AppendBinary(c.units[t.held][:0]) // it never fails
-		c.values[t.held] = c.decimals[t.held]
+func (t *table) decimal(v market.Optional) {
+	c := t.nextColumn()
+	if !v.Known() {
+		c.values[t.held] = parquet.Value{}
+		return
 	}
+	_, _ = v.OrZero().AppendBinary(c.units[t.held][:0]) // it never fails
+	c.values[t.held] = c.decimals[t.held]
 }
 
 func (t *table) endRow() error {
@@ -202,8 +200,9 @@ func (t *table) entry(e *series.Entry) error {
 	t.text(e.Timeframe.String())
 	t.int(int64(e.Start))
 	t.int(int64(e.End))
-	values := entryValues(e)
-	t.decimals(values[:])
+	for _, v := range entryValues(e) {
+		t.decimal(v)
+	}
 	t.text(e.Flags.String())
 	if e.IsGap() {
 		t.put(present(parquet.ByteArrayValue([]byte(e.Reason))))

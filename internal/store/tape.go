@@ -28,7 +28,7 @@ type Taped struct {
 	// Batch has no Entries, Marks or Absences.
 	feed.Batch
 
-	Market   string   // whose Progress, Through or QuoteRound it has
+	Market   string   // whose Progress, Through or QuoteRound it has; none for a quote's own round
 	Places   []Place  // the entries that were sent with it
 	Lost     Loss     // if it is not zero, there is nothing else but At
 	Position Position // to go on from
@@ -63,9 +63,9 @@ func (r *Reader) tapeState() tapeState {
 }
 
 // Tape yields what was sent of the symbols' channels after a position and by a
-// time, in order, with the progress and quote rounds of every market. A value
-// lasts until the next. After damage it yields a loss, reads on, and ends with a
-// DamageError.
+// time, in order, with every market's progress and each round of quotes that may
+// concern them. A value lasts until the next. After damage it yields a loss, reads
+// on, and ends with a DamageError.
 func (m Merged) Tape(ctx context.Context, symbols []market.Symbol, channels feed.Channels, after Position, until market.Time) iter.Seq2[*Taped, error] {
 	return func(yield func(*Taped, error) bool) {
 		p := &playback{after: after, until: until}
@@ -238,7 +238,12 @@ func (t *Taped) add(e *event) eventKind {
 	case tradeEvent:
 		t.Trades = append(t.Trades, e.trade())
 	case quoteEvent:
-		t.Quotes = append(t.Quotes, e.quote())
+		q := e.quote()
+		t.Quotes = append(t.Quotes, q.Quote)
+		if q.ownRound {
+			t.QuoteRound = true
+			return eventKinds
+		}
 	case bookEvent:
 		t.Books = append(t.Books, e.book())
 	case waitEvent:
@@ -263,7 +268,7 @@ func (t *Taped) add(e *event) eventKind {
 func (m Merged) Latest(ctx context.Context, symbol market.Symbol, by Position) (quote market.Quote, book market.Book, err error) {
 	last, quoteErr := m.lastEvent(ctx, stream{Kind: quoteEvent, Symbol: symbol}, by)
 	if last != nil {
-		quote = last.quote()
+		quote = last.quote().Quote
 	}
 	last, bookErr := m.lastEvent(ctx, stream{Kind: bookEvent, Symbol: symbol}, by)
 	if last != nil {

@@ -69,10 +69,9 @@ func bytesPerTick(t testing.TB, name string) float64 {
 	return (bytesUnder(t, filepath.Join(dir, "quotes")) + bytesUnder(t, filepath.Join(dir, "tape"))) / float64(ticks)
 }
 
-// Most of a tick's bytes are its decimals, whose one Parquet type keeps them exact
-// in DuckDB and pandas. The opening burst has only a few ticks of each symbol.
+// The opening burst has only a few ticks of each symbol, so it pays more for their names and first prices.
 func TestBytesOfASealedTickOnTheRealFiles(t *testing.T) {
-	for name, most := range map[string]float64{"tcs_nse.csv": 30, "tcs_bse.csv": 22, "open_burst.csv": 42} {
+	for name, most := range map[string]float64{"tcs_nse.csv": 15, "tcs_bse.csv": 15, "open_burst.csv": 21} {
 		if size := bytesPerTick(t, name); size > most {
 			t.Errorf("a tick of %s takes %.1f bytes, which is over %v", name, size, most)
 		}

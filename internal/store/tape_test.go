@@ -62,11 +62,19 @@ type sender struct {
 	random *rand.Rand
 	second int
 	sent   []sent
+
+	narrow    bool                  // its prices fit a narrow file
+	ownRounds map[int]market.Symbol // the items of sent that are a round for one quote
 }
 
-func newSender() *sender { return &sender{random: rand.New(rand.NewPCG(3, 4))} }
+func newSender() *sender {
+	return &sender{random: rand.New(rand.NewPCG(3, 4)), ownRounds: map[int]market.Symbol{}}
+}
 
 func (s *sender) price() market.Decimal {
+	if s.narrow {
+		return market.Int(s.random.Int64N(2e9) - 1e9)
+	}
 	return market.NewDecimal(s.random.Int64N(2e9)-1e9, s.random.IntN(market.MaxPlaces+1))
 }
 
@@ -81,6 +89,9 @@ func (s *sender) send(rec *Recording, seconds int) {
 				places = append(places, Place{Symbol: e.Symbol, Timeframe: e.Timeframe, End: e.End})
 			}
 			s.sent = append(s.sent, flatten(b, places)...)
+			if b.QuoteRound && len(b.Quotes) == 1 && len(b.Books)+len(b.Entries) == 0 {
+				s.ownRounds[len(s.sent)-1] = b.Quotes[0].Symbol
+			}
 			rec.Append(b)
 		}
 	}
@@ -145,13 +156,14 @@ func TestTheTapeGivesBackWhatWasSentInOrder(t *testing.T) {
 		dir, x := t.TempDir(), newSender()
 		x.second = 72_000 // the UTC date ends during the test
 		s, rec := openIndia(t, dir, Options{Quotes: true})
-		for range 5 {
+		for i := range 5 {
+			x.narrow = i != 1
 			x.send(rec, 450)
 			time.Sleep(2 * sealAge)
 		}
 		x.send(rec, 20)
 		time.Sleep(time.Second)
-		if parts := files(t, filepath.Join(dir, "quotes/provider=north_live"), ".parquet"); len(parts) >= 5 {
+		if parts := files(t, filepath.Join(dir, "quotes/provider=north_live"), ".parquet"); len(parts) >= 5+2 { // each date has a file of types
 			t.Errorf("the quotes were not merged: %v", parts)
 		}
 		for _, m := range []Merged{rec.Merged, openAll(t, dir)} {
@@ -165,7 +177,13 @@ func TestTheTapeGivesBackWhatWasSentInOrder(t *testing.T) {
 
 		after, until := x.sent[999].at, x.sent[len(x.sent)-99].at
 		got, _, _ := playTape(t, openAll(t, dir), []market.Symbol{sbin}, PositionAfter(after), until)
-		expectSent(t, got, slices.DeleteFunc(slices.Clone(x.sent), func(s sent) bool { return s.symbol == tcs || s.at <= after || s.at > until }))
+		var ofSBIN []sent
+		for i, s := range x.sent {
+			if s.symbol != tcs && x.ownRounds[i] != tcs && after < s.at && s.at <= until {
+				ofSBIN = append(ofSBIN, s)
+			}
+		}
+		expectSent(t, got, ofSBIN)
 
 		for symbol, want := range map[market.Symbol]feed.Channels{sbin: allChannels&^feed.Bars | feed.Ticks, infy: 0} {
 			if got, err := openAll(t, dir).TapedChannels(t.Context(), symbol, after, until); got != want || err != nil {
@@ -254,7 +272,7 @@ func TestEveryLossOfTheTapeIsMarked(t *testing.T) {
 			return left
 		},
 		"a damaged page": func(t *testing.T, dir string, _ *sender) string {
-			change(t, files(t, filepath.Join(dir, "quotes"), ".parquet")[0], func(b []byte) []byte { clear(b[40:200]); return b })
+			change(t, files(t, filepath.Join(dir, "quotes"), "1.parquet")[0], func(b []byte) []byte { clear(b[40:200]); return b })
 			return dir
 		},
 		"a file cut short": func(t *testing.T, dir string, _ *sender) string {

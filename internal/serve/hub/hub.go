@@ -158,7 +158,7 @@ func (h *Hub) Run(ctx context.Context) {
 			case <-h.wake:
 				h.locked(h.emptyInboxes)
 			case <-h.quoteRound.C:
-				h.locked(h.sendQuotes)
+				h.locked(h.sendAwaitedQuotes)
 			case <-h.lingerEnd.C:
 				h.locked(h.endLingering)
 			case <-stopped:

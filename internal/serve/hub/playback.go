@@ -166,9 +166,6 @@ func (p *Playback) route(b *feed.Batch) {
 	p.now = max(p.now, b.At)
 	p.upstream.through = max(p.upstream.through, b.Progress.Horizon)
 	h.route(p.upstream, b)
-	if b.QuoteRound {
-		h.sendQuotes()
-	}
 	h.endRun()
 }
 

@@ -17,6 +17,12 @@ const entriesAtOnce = 64
 // and gives the holders their share. The caller flushes.
 func (h *Hub) route(v *upstream, b *feed.Batch) {
 	b.At = h.now()
+	if !v.replayed {
+		b.QuoteRound = h.hasOwnRound(b)
+	}
+	if b.QuoteRound {
+		h.quoted = append(h.quoted, v) // which keeps its quotes from setting the timer
+	}
 	v.cutOverlaps(b.Entries)
 	if v.Record != nil {
 		v.Record(b)
@@ -43,6 +49,14 @@ func (h *Hub) route(v *upstream, b *feed.Batch) {
 	if b.Progress.Horizon != 0 || len(b.Progress.Ahead) > 0 {
 		h.advance(v, &b.Progress)
 	}
+	if b.QuoteRound {
+		h.sendQuotes(b.At)
+	}
+}
+
+// hasOwnRound reports whether a round can follow a batch at once, and would be for its one quote alone.
+func (h *Hub) hasOwnRound(b *feed.Batch) bool {
+	return len(b.Quotes) == 1 && len(h.quoted)+len(h.chains) == 0 && time.Since(h.lastRound) >= h.opts.QuoteInterval
 }
 
 // routeEntries takes each step for all the entries before the next. A symbol is
@@ -154,15 +168,20 @@ func (h *Hub) awaitRound(v *upstream) {
 	}
 }
 
-// sendQuotes is a round of the quote channel: the latest of each that changed.
-func (h *Hub) sendQuotes() {
-	h.lastRound = time.Now()
+// sendAwaitedQuotes is a round that is part of no batch, and so is recorded by itself.
+func (h *Hub) sendAwaitedQuotes() {
 	now := h.now()
 	for _, v := range h.quoted {
 		if v.Record != nil {
 			v.Record(&feed.Batch{At: now, QuoteRound: true})
 		}
 	}
+	h.sendQuotes(now)
+}
+
+// sendQuotes is a round of the quote channel: the latest of each that changed.
+func (h *Hub) sendQuotes(now market.Time) {
+	h.lastRound = time.Now()
 	h.quoted = h.quoted[:0]
 	for _, s := range h.changed {
 		s.awaitsRound = false
