@@ -29,9 +29,9 @@ type Draft struct {
 	sealBytes int
 	admit     func(context.Context, []series.Entry) ([]series.Entry, error) // if set, it filters each series
 
-	chunks []*chunk            // in memory
-	latest map[seriesID]*chunk // of those
-	held   int                 // their bytes
+	chunks []*chunk                                     // in memory
+	latest map[market.Symbol]*[series.Timeframes]*chunk // of those
+	held   int                                          // their bytes
 
 	runs    map[partition][]extent // in the spill file
 	spilled int64
@@ -52,7 +52,7 @@ type chunk struct {
 type extent struct{ offset, size int64 }
 
 func (m *Import) newDraft(root string) *Draft {
-	d := &Draft{folder: m.folder, sealBytes: m.opts.sealBytes(), latest: map[seriesID]*chunk{}, runs: map[partition][]extent{}, state: state{}}
+	d := &Draft{folder: m.folder, sealBytes: m.opts.sealBytes(), latest: map[market.Symbol]*[series.Timeframes]*chunk{}, runs: map[partition][]extent{}, state: state{}}
 	d.folder.root = root
 	return d
 }
@@ -71,10 +71,15 @@ func (d *Draft) Append(ctx context.Context, entries []series.Entry) error {
 	const chunkMemory = 200 // besides its bodies
 	for i := range entries {
 		e := &entries[i]
-		c := d.latest[idOf(e)]
+		latest := d.latest[e.Symbol]
+		if latest == nil {
+			latest = new([series.Timeframes]*chunk)
+			d.latest[e.Symbol] = latest
+		}
+		c := latest[e.Timeframe]
 		if c == nil || !c.partition.holds(e.End) {
 			c = &chunk{seriesID: idOf(e), partition: shelfOf(e.Timeframe).partitionAt(e.End - 1)}
-			d.latest[c.seriesID] = c
+			latest[e.Timeframe] = c
 			d.chunks = append(d.chunks, c)
 			d.held += chunkMemory
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // takeEvery is how many ticks are played before the builder's entries are taken.
-const takeEvery = 1024
+const takeEvery = 4096
 
 // player gives one day's ticks to a builder, as they were written. A file does not
 // say when each arrived, so that is taken to be the newest time so far.
@@ -27,6 +27,7 @@ type player struct {
 	now      bars.Instant
 	tick     bars.Tick // a field, so that it is not made anew each time
 	symbols  []market.Symbol
+	handles  []bars.Handle                    // of symbols
 	totals   map[market.Symbol]market.Decimal // of the symbols whose ticks have sizes
 
 	// The entries of a symbol that has inherited some wait in the draft.
@@ -93,7 +94,7 @@ func (p *player) playAll(ctx context.Context, take func() (wanted bool)) error {
 		return err
 	}
 	played := 0
-	for t, err := range p.ticksOf(ctx, p.day) {
+	for t, err := range readAhead(p.ticksOf(ctx, p.day)) {
 		if err != nil {
 			return err
 		}
@@ -144,12 +145,13 @@ func (p *player) play(t *tick, at market.Time) error {
 		}
 	}
 	sent := &p.tick
-	sent.Snapshot = place.First || place.Resumes
+	sent.Snapshot = place.Snapshot
 	sent.Time = t.stamp
 	if !sent.Snapshot && place.At.Sub(at) > tickfile.JitterMax {
 		sent.Time = 0 // it only repeats the symbol's last
 	}
 	sent.Symbol = t.symbol
+	sent.Handle = p.handles[place.Number]
 	sent.TradeTime = t.tradeTime
 	sent.Last = t.last
 	sent.LastSize = t.lastSize.OrZero()
@@ -167,7 +169,7 @@ func instant(at market.Time) bars.Instant { return bars.Instant{Wall: at, Mono: 
 
 func (p *player) add(symbol market.Symbol) error {
 	p.symbols = append(p.symbols, symbol)
-	p.builder.Add(symbol, bars.Past{})
+	p.handles = append(p.handles, p.builder.Add(symbol, bars.Past{}))
 	p.tx.Replace(symbol, p.day, p.day.Add(dayLength))
 	return p.addHeir(symbol)
 }

@@ -85,7 +85,7 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 			return context.Cause(ctx)
 		}
 	}
-	if err := f.flush(); err != nil {
+	if err := f.flushBut(nil); err != nil {
 		return err
 	}
 	j.reportFile(name, ticks, &f.fit)
@@ -136,7 +136,7 @@ func (f *tickSource) take(t *tick) error {
 	if err := p.writer.add(t); err != nil || f.ticks%batchTicks != 0 {
 		return err
 	}
-	return f.flush() // so that memory is bounded however many days the file has
+	return f.flushBut(p) // so that memory is bounded however many days the file has
 }
 
 func (f *tickSource) pieceAt(at market.Time) *growingPiece {
@@ -153,8 +153,11 @@ func (f *tickSource) pieceAt(at market.Time) *growingPiece {
 	return f.latest
 }
 
-func (f *tickSource) flush() error {
+func (f *tickSource) flushBut(spared *growingPiece) error {
 	for _, p := range f.days {
+		if p == spared {
+			continue
+		}
 		if err := p.writer.flush(); err != nil {
 			return err
 		}

@@ -87,7 +87,7 @@ func (w *runWriter) add(t *tick) error {
 	if w.ticks < batchTicks {
 		return nil
 	}
-	return w.flush()
+	return w.endBatch()
 }
 
 func (w *runWriter) addSymbol(symbol market.Symbol) (number int) {
@@ -103,13 +103,22 @@ func (w *runWriter) addSymbol(symbol market.Symbol) (number int) {
 	return number
 }
 
-// flush ends the batch, and gives up its memory.
-func (w *runWriter) flush() error {
-	if w.ticks == 0 {
-		return nil
-	}
+func (w *runWriter) endBatch() error {
 	batch, err := w.tx.Spool(w.bytes)
-	*w = runWriter{tx: w.tx, written: append(w.written, batch)}
+	w.written = append(w.written, batch)
+	w.bytes = w.bytes[:0]
+	w.ticks = 0
+	clear(w.numbers)
+	w.latest = w.latest[:0]
+	return err
+}
+
+// flush writes what it holds, and gives up its memory.
+func (w *runWriter) flush() (err error) {
+	if w.ticks > 0 {
+		err = w.endBatch()
+	}
+	*w = runWriter{tx: w.tx, written: w.written}
 	return err
 }
 

@@ -92,6 +92,8 @@ func (d *delimited) names() []string { return d.header }
 func (d *delimited) next() (*record, error) {
 	r := &d.record
 	r.line = d.lines.number + 1
+	r.cells = r.cells[:0]
+	r.ends = r.ends[:0]
 	line, err := d.lines.peek()
 	if err != nil {
 		return r, err
@@ -99,7 +101,8 @@ func (d *delimited) next() (*record, error) {
 	r.unfinished = line[len(line)-1] != '\n'
 	if strings.IndexByte(line, '"') < 0 {
 		d.lines.take(line, 1)
-		r.cells = split(r.cells[:0], strings.TrimSuffix(line, "\n"), d.separator)
+		r.text = strings.TrimSuffix(line, "\n")
+		r.ends = appendEnds(r.ends, r.text, d.separator)
 		return r, nil
 	}
 	cells, text, err := d.unquote(d.lines.ahead[:min(len(d.lines.ahead), rowMax)])
@@ -108,31 +111,39 @@ func (d *delimited) next() (*record, error) {
 		return r, fmt.Errorf("%w: %w", ErrMalformed, errors.Unwrap(err))
 	}
 	d.lines.take(text, strings.Count(text, "\n"))
-	r.cells = append(r.cells[:0], cells...)
+	r.cells = append(r.cells, cells...)
 	return r, nil
 }
 
-// split parts a row that has no quotes. Most have none, and encoding/csv would copy
-// each. It looks at eight bytes at a time.
-func split(cells []string, line string, separator byte) []string {
-	const ones, lowBits = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	start, i := 0, 0
-	for ; i+8 <= len(line); i += 8 {
-		others := binary.LittleEndian.Uint64([]byte(line[i:i+8])) ^ ones*uint64(separator)
-		found := ^((others&lowBits + lowBits) | others | lowBits) // the top bit of each byte that is 0
+// appendEnds finds where each cell ends in a row that has no quotes. Most have none,
+// and encoding/csv would copy each.
+func appendEnds(ends []int, line string, separator byte) []int {
+	const word = 8 // bytes
+	i := 0
+	for i+word <= len(line) {
+		start := i
+		var found uint64 // a bit for each byte from start
+		for ; i+word <= len(line) && i < start+64; i += word {
+			found |= matches(binary.LittleEndian.Uint64([]byte(line[i:i+word])), separator) << (uint(i-start) % 64)
+		}
 		for ; found != 0; found &= found - 1 {
-			end := i + bits.TrailingZeros64(found)/8
-			cells = append(cells, line[start:end])
-			start = end + 1
+			ends = append(ends, start+bits.TrailingZeros64(found))
 		}
 	}
 	for ; i < len(line); i++ {
 		if line[i] == separator {
-			cells = append(cells, line[start:i])
-			start = i + 1
+			ends = append(ends, i)
 		}
 	}
-	return append(cells, line[start:])
+	return append(ends, len(line))
+}
+
+// matches returns a bit for each of eight bytes, which is set if that is c.
+func matches(eight uint64, c byte) uint64 {
+	const ones, lowBits, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
+	differences := eight ^ ones*uint64(c)
+	topBits := ^((differences&lowBits + lowBits) | differences | lowBits) // of the bytes that are 0
+	return topBits * gather >> 56
 }
 
 // unquote reads the row with which text begins, and returns its part of text too.

@@ -155,6 +155,9 @@ func (n *numbers) price(text string) (market.Decimal, error) {
 
 // size reads a volume, which is not negative.
 func (n *numbers) size(text string) (market.Decimal, error) {
+	if digits, places, ok := n.simple(text); ok {
+		return market.NewDecimal(digits, places), nil
+	}
 	d, err := n.exact(text)
 	if err == nil && d.Sign() < 0 {
 		return d, ErrRange

@@ -124,10 +124,8 @@ func (r *rows) followNames() (err error) {
 // isFiller reports whether the row is empty, or is the header again where two
 // recordings were joined.
 func (r *rows) isFiller() bool {
-	return !slices.ContainsFunc(r.cells, filled) || fold(r.cell(roleTime)) == fold(r.names[r.index[roleTime]])
+	return r.blankFrom(0) || fold(r.cell(roleTime)) == fold(r.names[r.index[roleTime]])
 }
-
-func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
 
 func (r *rows) leaveOut(cause error) {
 	r.damaged++
@@ -155,11 +153,11 @@ func (r *rows) verdict() error {
 // checkWidth fails for a row with more cells than there are columns, or that
 // ends before one of the given roles.
 func (r *rows) checkWidth(needed ...role) error {
-	cells, columns := len(r.cells), len(r.names)
+	cells, columns := r.width(), len(r.names)
 	switch {
 	case cells == columns:
 		return nil
-	case cells > columns && slices.ContainsFunc(r.cells[columns:], filled):
+	case cells > columns && !r.blankFrom(columns):
 		return fmt.Errorf("%w: it has %d cells for %d columns", ErrMalformed, cells, columns)
 	case cells < columns && (r.unfinished || slices.ContainsFunc(needed, func(n role) bool { return r.index[n] >= cells })):
 		return fmt.Errorf("%w, with %d of %d cells", ErrCutShort, cells, columns)
@@ -169,11 +167,7 @@ func (r *rows) checkWidth(needed ...role) error {
 
 // cell returns the text of a column, or "" if it has no value.
 func (r *rows) cell(of role) string {
-	i := r.index[of]
-	if i < 0 || i >= len(r.cells) {
-		return ""
-	}
-	text := r.cells[i]
+	text := r.at(r.index[of])
 	if text == "" || isDigit(text[0]) && isDigit(text[len(text)-1]) {
 		return text
 	}

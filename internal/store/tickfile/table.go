@@ -1,6 +1,7 @@
 package tickfile
 
 import (
+	"bufio"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -31,11 +32,40 @@ type table interface {
 	next() (*record, error)
 }
 
-// record is one row of a table.
+// record is one row of a table. It has either cells, or the text of all of them
+// and where each ends, which spares making those that are not read.
 type record struct {
-	cells      []string
+	cells []string
+	text  string
+	ends  []int
+
 	line       int
 	unfinished bool // it ends the file with no newline, so it may be cut short
+}
+
+func (r *record) width() int { return len(r.cells) + len(r.ends) }
+
+// at returns a cell, or "" if the row has no such one.
+func (r *record) at(i int) string {
+	switch {
+	case i < 0 || i >= r.width():
+		return ""
+	case i < len(r.cells):
+		return r.cells[i]
+	case i == 0:
+		return r.text[:r.ends[0]]
+	}
+	return r.text[r.ends[i-1]+1 : r.ends[i]]
+}
+
+// blankFrom reports whether a cell and all those after it are.
+func (r *record) blankFrom(i int) bool {
+	for ; i < r.width(); i++ {
+		if strings.TrimSpace(r.at(i)) != "" {
+			return false
+		}
+	}
+	return true
 }
 
 // openTable chooses the format by the name's extension. fit says how well some
@@ -53,7 +83,7 @@ func openTable(r io.Reader, name string, columns Columns, fit func(names []strin
 	if extension == ".parquet" {
 		return openParquet(r)
 	}
-	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	r = transform.NewReader(bufio.NewReaderSize(r, rowMax), unicode.BOMOverride(transform.Nop)) // which reads only 4 KiB at a time
 	switch extension {
 	case ".jsonl", ".ndjson":
 		return openJSONLines(r)

@@ -136,11 +136,11 @@ func (r *tickRows) parseTimes(t *Tick) (err error) {
 // lacksDigits reports whether a row that may be cut short ends in a price that is
 // under half the one before.
 func (r *tickRows) lacksDigits(t *Tick, previous market.Decimal) bool {
-	if !r.unfinished && len(r.cells) >= len(r.names) {
+	if !r.unfinished && r.width() >= len(r.names) {
 		return false
 	}
 	var last market.Optional
-	switch len(r.cells) - 1 {
+	switch r.width() - 1 {
 	case r.index[rolePrice]:
 		last = t.Last
 	case r.index[roleLow]:

@@ -17,11 +17,11 @@ func DayOf(t market.Time) market.Time {
 	return market.TimeOf(time.Date(year, month, day, 0, 0, 0, 0, calendar.IST()))
 }
 
-// Timeline finds the snapshots and outages among ticks that are in order of time.
+// Timeline finds the snapshots and outages among ticks, in the order that they are played.
 type Timeline struct {
 	calendar  *calendar.Calendar
-	seen      map[market.Symbol]int // how many outages came before its last tick
-	outages   int
+	numbers   map[market.Symbol]int
+	connected []bool // by number: the symbol has had a tick since the last outage
 	schedules []*calendar.Schedule
 	newest    market.Time
 	flowing   bool // a row other than a snapshot has come
@@ -29,7 +29,7 @@ type Timeline struct {
 
 // NewTimeline returns a Timeline. The calendar says which silences are outages.
 func NewTimeline(cal *calendar.Calendar) *Timeline {
-	return &Timeline{calendar: cal, seen: map[market.Symbol]int{}}
+	return &Timeline{calendar: cal, numbers: map[market.Symbol]int{}}
 }
 
 // Place is where a tick stands among the others.
@@ -37,11 +37,11 @@ type Place struct {
 	// At is when to play the tick: the newest stamp so far.
 	At market.Time
 
-	// First marks a symbol's first row, which is its snapshot.
-	First bool
+	// Number counts the symbols whose first rows came before this one's.
+	Number int
 
-	// Resumes marks a symbol's first row after an outage.
-	Resumes bool
+	// First marks a symbol's first row, and Snapshot that or its first after an outage.
+	First, Snapshot bool
 
 	// AfterOutage says that the whole file was silent in session for over 30
 	// seconds before this row, so the recorder's feed was down.
@@ -50,27 +50,33 @@ type Place struct {
 
 // Follow returns the place of the next tick.
 func (l *Timeline) Follow(symbol market.Symbol, stamp market.Time) Place {
-	outages, seen := l.seen[symbol]
-	place := Place{At: max(l.newest, stamp), First: !seen}
+	number, seen := l.numbers[symbol]
+	place := Place{At: max(l.newest, stamp), Number: number, First: !seen}
 	if l.flowing && stamp > l.newest {
 		place.AfterOutage = slices.ContainsFunc(l.schedules, func(s *calendar.Schedule) bool { return Silent(s, l.newest, stamp) })
 	}
 	if place.AfterOutage {
-		l.outages++
+		clear(l.connected)
 	}
-	l.newest = place.At
-	place.Resumes = seen && outages < l.outages
-	if place.First || place.Resumes {
-		l.seen[symbol] = l.outages
-	}
-	if !place.First {
+	if place.First {
+		place.Number = l.add(symbol)
+	} else {
 		l.flowing = true
-		return place
 	}
+	place.Snapshot = !l.connected[place.Number]
+	l.connected[place.Number] = true
+	l.newest = place.At
+	return place
+}
+
+func (l *Timeline) add(symbol market.Symbol) (number int) {
+	number = len(l.connected)
+	l.numbers[symbol] = number
+	l.connected = append(l.connected, false)
 	if s := l.calendar.For(symbol); !slices.Contains(l.schedules, s) {
 		l.schedules = append(l.schedules, s)
 	}
-	return place
+	return number
 }
 
 // Silent reports whether so much of [from, to) is in session that a feed with no

@@ -42,7 +42,14 @@ type times struct {
 	zone    *time.Location
 	minutes map[minuteText]int64 // the latest that were read, in Unix seconds
 
+	last     lastTime
 	zoneless bool // some time named no zone
+}
+
+// lastTime is the latest that was read. Many rows in a row have the same.
+type lastTime struct {
+	date, text string
+	at         market.Time
 }
 
 // minuteText is a time less its seconds.
@@ -66,6 +73,9 @@ func (t *times) parse(date, text string, least precision) (market.Time, error) {
 	if text == "" {
 		return 0, nil
 	}
+	if text == t.last.text && date == t.last.date {
+		return t.last.at, nil
+	}
 	unix, err := t.parseSeconds(date, text, least)
 	earliest := int64(timeMin)
 	if least == toTheDay {
@@ -74,7 +84,8 @@ func (t *times) parse(date, text string, least precision) (market.Time, error) {
 	if err != nil || unix < earliest || unix >= timeMax {
 		return 0, err
 	}
-	return market.Time(1000 * unix).Add(t.opts.Shift), nil
+	t.last = lastTime{date: date, text: text, at: market.Time(1000 * unix).Add(t.opts.Shift)}
+	return t.last.at, nil
 }
 
 func (t *times) parseSeconds(date, text string, least precision) (int64, error) {
