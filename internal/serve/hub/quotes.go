@@ -101,7 +101,7 @@ func (e *enquiry) askVenues(ctx context.Context, list []*candidate) {
 	for len(left) > 0 && ctx.Err() == nil && time.Now().Before(deadline) {
 		baskets := map[*upstream]*basket{}
 		h.whenKnown(ctx, left, func() { left = e.hold(left, baskets) })
-		e.await(ctx)
+		e.await(ctx, baskets)
 		h.locked(func() {
 			for _, b := range baskets {
 				b.want(nil, 0)
@@ -138,18 +138,33 @@ func (e *enquiry) hold(list []*candidate, baskets map[*upstream]*basket) (left [
 	return left
 }
 
-func (e *enquiry) await(ctx context.Context) {
+// await lets each symbol go once it has a price, since a held one is recorded: a few
+// seconds of bars would keep its day from being downloaded.
+func (e *enquiry) await(ctx context.Context, baskets map[*upstream]*basket) {
 	ctx, cancel := context.WithTimeout(ctx, quoteWait)
 	defer cancel()
 	for ctx.Err() == nil {
 		var waiting int
-		e.hub.locked(func() { waiting = len(e.waiting) })
+		e.hub.locked(func() {
+			e.releasePriced(baskets)
+			waiting = len(e.waiting)
+		})
 		if waiting == 0 {
 			return
 		}
 		select {
 		case <-e.heard:
 		case <-ctx.Done():
+		}
+	}
+}
+
+func (e *enquiry) releasePriced(baskets map[*upstream]*basket) {
+	for _, b := range baskets {
+		for name, s := range b.held {
+			if !e.waiting[name] {
+				b.remove(s)
+			}
 		}
 	}
 }
@@ -177,7 +192,5 @@ func (e *enquiry) refused(name market.Symbol, lost feed.Channels, why feed.Refus
 
 func (e *enquiry) stopWaiting(name market.Symbol) {
 	delete(e.waiting, name)
-	if len(e.waiting) == 0 {
-		wake.Up(e.heard)
-	}
+	wake.Up(e.heard)
 }

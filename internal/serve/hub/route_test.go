@@ -46,6 +46,19 @@ func TestQuotesAreCoalescedAndTicksAreNot(t *testing.T) {
 	})
 }
 
+func TestASymbolThatWasAskedForIsHeldOnlyUntilItsPrice(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
+		p := r.client("asker")
+		p.Send(`{"t":"quotes","id":1,"symbols":[%q,%q]}`, a, b)
+		synctest.Wait()
+		r.quote(7)
+		if wanted := r.Wanted(); wanted[a] != 0 || wanted[b] != held {
+			r.Errorf("while one price is awaited, the source is asked for %v", wanted)
+		}
+		p.Expect(`"t":"quotes"`, `"last":7`)
+	})
+}
+
 func TestSnapshotHoldsTheLatestState(t *testing.T) {
 	inFakeTime(t, &hubtest.Source{}, config.Limits{}, func(r *rig) {
 		r.client("first").Sub(`"symbols":[%q]`, a)
