@@ -31,115 +31,136 @@ var errStopped = errors.New("the caller wants no more")
 // where a venue is needed. p.After must be set, and offline p.Until too.
 func (s *Service) Fetch(ctx context.Context, p Period) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
-		f := &fetching{Service: s, yield: yield, caches: s.cachesAsOf(ctx, p.key(), p.Until)}
-		var flaw error
-		for page := range s.pages(p) {
-			err := f.page(ctx, page)
-			if errors.Is(err, errStopped) {
-				return
-			}
-			if err != nil && !IsDamage(err) && !errors.Is(err, ErrIncomplete) && !errors.Is(err, ErrTwoScales) {
-				yield(series.Entry{}, err)
-				return
-			}
-			flaw = cmp.Or(flaw, err)
-		}
-		if flaw != nil {
-			yield(series.Entry{}, flaw)
-		}
-	}
-}
-
-// pages cuts the part of a period that is over into runs of whole days.
-func (s *Service) pages(p Period) iter.Seq[Period] {
-	return func(yield func(Period) bool) {
 		if s.venues != nil {
 			p.Until = min(p.Until, s.venues.now())
 		}
-		schedule := s.hours(p.Symbol)
-		for page := p; page.After < p.Until; page.After = page.Until {
-			last := schedule.Day(page.After.Add(pageLength(p.Timeframe))).Start
-			page.Until = min(p.Until, max(last, schedule.Day(page.After).End))
-			if !yield(page) {
-				return
-			}
+		if p.After >= p.Until {
+			return
+		}
+		f := &fetching{Service: s, period: p, schedule: s.hours(p.Symbol), caches: s.cachesAsOf(ctx, p.key(), p.Until), yield: yield}
+		if err := f.run(ctx); err != nil && !errors.Is(err, errStopped) {
+			yield(series.Entry{}, err)
 		}
 	}
 }
 
-// intervals returns the span of the intervals that end in the period.
-func (p Period) intervals(schedule *calendar.Schedule) (whole span) {
-	whole.start, _ = schedule.Interval(p.Timeframe, p.After)
-	whole.end, _ = schedule.Interval(p.Timeframe, p.Until)
-	return whole
-}
-
-// fetching is one Fetch.
+// fetching is one Fetch. It goes by pages: runs of whole days that one call brings the candles of.
 type fetching struct {
 	*Service
-	yield  func(series.Entry, error) bool
-	caches []cache
-	spare  []series.Entry // the memory that the last page used
+	period   Period
+	schedule *calendar.Schedule
+	caches   []cache
+	known    account
+	yield    func(series.Entry, error) bool
+
+	page       Period
+	held       []series.Entry // the page's stored entries that have yet to be sent
+	heldFrom   market.Time    // the start of the first interval that has yet to be
+	needsVenue bool           // before any more of the page is sent
 
 	lastStored, lastCandle market.Time // the end of the last bar of either kind that was sent
+	flaw                   error       // the first that did not stop it
+}
+
+func (f *fetching) run(ctx context.Context) error {
+	stored := f.Stored()
+	f.known = accountedFor(ctx, stored, f.period, f.schedule)
+	f.beginPage(f.period.After)
+	read := func(ctx context.Context) iter.Seq2[series.Entry, error] { return readWithLastGap(ctx, stored, f.period) }
+	for e, err := range withoutDisproved(readAhead(ctx, read)) {
+		switch {
+		case err == nil:
+			err = f.take(ctx, &e)
+		case IsDamage(err):
+			f.flaw = cmp.Or(f.flaw, err)
+			continue
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for f.page.After < f.period.Until {
+		if err := f.turnPage(ctx); err != nil {
+			return err
+		}
+	}
+	return f.flaw
+}
+
+func (f *fetching) beginPage(after market.Time) {
+	last := f.schedule.Day(after.Add(pageLength(f.period.Timeframe))).Start
+	f.page = f.period
+	f.page.After = after
+	f.page.Until = min(f.period.Until, max(last, f.schedule.Day(after).End))
+	f.held = f.held[:0]
+	f.heldFrom, _ = f.schedule.Interval(f.period.Timeframe, after)
+	f.needsVenue = f.lastCandle > f.lastStored // the stored bars that follow may be on another scale
+}
+
+// take is given each stored entry in turn. Every page that a gap reaches into gets its part.
+func (f *fetching) take(ctx context.Context, e *series.Entry) error {
+	for e.End > f.page.Until && f.page.Until < f.period.Until {
+		if e.IsGap() && e.Start < f.page.Until {
+			f.hold(e)
+		}
+		if err := f.turnPage(ctx); err != nil {
+			return err
+		}
+	}
+	f.hold(e)
+	if f.needsVenue || len(f.held) < runEntries || e.IsGap() {
+		return nil
+	}
+	return f.sendRun(e.End)
+}
+
+func (f *fetching) hold(e *series.Entry) {
+	if len(f.held) == cap(f.held) { // append's smaller steps would copy a page five times over
+		f.held = slices.Grow(f.held, len(f.held))
+	}
+	if e.IsGap() && (e.Start < f.heldFrom || e.End > f.page.Until) {
+		f.held = append(f.held, f.page.gap(max(e.Start, f.heldFrom), min(e.End, f.page.Until), e.Reason))
+		return
+	}
+	f.held = append(f.held, *e)
+}
+
+// sendRun sends what is held, which ends with a bar, unless it has holes.
+func (f *fetching) sendRun(end market.Time) error {
+	run, holes := f.known.label(f.held, span{start: f.heldFrom, end: end})
+	f.needsVenue = len(holes) > 0
+	if f.needsVenue {
+		return nil
+	}
+	f.held = f.held[:0]
+	f.heldFrom = end
+	f.lastStored = end
+	return f.send(run)
+}
+
+// turnPage sends the rest of the page, and begins the next.
+func (f *fetching) turnPage(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	whole := span{start: f.heldFrom}
+	whole.end, _ = f.schedule.Interval(f.page.Timeframe, f.settled(f.page.Timeframe, f.page.Until))
+	entries, holes := f.known.label(f.held, whole)
+	var candles answer
+	if f.needsVenue || len(holes) > 0 {
+		entries, candles = f.fill(ctx, entries, holes, whole)
+	}
+	f.noteLast(entries, candles)
+	err := f.send(entries)
+	f.beginPage(f.page.Until)
+	return err
 }
 
 func (f *fetching) send(entries []series.Entry) error {
-	for _, e := range entries {
-		if !f.yield(e, nil) {
+	for i := range entries {
+		if !f.yield(entries[i], nil) {
 			return errStopped
 		}
 	}
 	return nil
-}
-
-func (f *fetching) page(ctx context.Context, p Period) error {
-	schedule := f.hours(p.Symbol)
-	stored := f.Stored()
-	known := accountedFor(ctx, stored, p, schedule)
-	whole := p.intervals(schedule)
-	entries := f.spare[:0]
-	var damage error
-	needsVenue := f.lastCandle > f.lastStored // the stored bars that follow may be on another scale
-	read := func(ctx context.Context) iter.Seq2[series.Entry, error] { return readWithLastGap(ctx, stored, p) }
-	for e, err := range withoutDisproved(readAhead(ctx, read)) {
-		if len(entries) == cap(entries) { // append's smaller steps would copy a page five times over
-			entries = slices.Grow(entries, len(entries))
-		}
-		switch {
-		case err != nil && !IsDamage(err):
-			return err
-		case err != nil:
-			damage = err
-			continue
-		case e.IsGap() && (e.Start < whole.start || e.End > p.Until):
-			entries = append(entries, p.gap(max(e.Start, whole.start), min(e.End, p.Until), e.Reason))
-		default:
-			entries = append(entries, e)
-		}
-		if needsVenue || len(entries) < runEntries || e.IsGap() {
-			continue
-		}
-		run, holes := known.label(entries, span{start: whole.start, end: e.End})
-		needsVenue = len(holes) > 0
-		if needsVenue {
-			continue
-		}
-		if err := f.send(run); err != nil {
-			return err
-		}
-		f.lastStored = e.End
-		entries = entries[:0]
-		whole.start = e.End
-	}
-	f.spare = entries
-	whole.end, _ = schedule.Interval(p.Timeframe, f.settled(p.Timeframe, p.Until))
-	entries, holes := known.label(entries, whole)
-	var incomplete error
-	if needsVenue || len(holes) > 0 {
-		entries, incomplete = f.fill(ctx, p, entries, holes, whole)
-	} else {
-		f.noteLast(entries, answer{})
-	}
-	return cmp.Or(f.send(entries), incomplete, damage)
 }

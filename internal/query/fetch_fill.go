@@ -10,20 +10,19 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
-	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
 
-// fill puts the venue's candles into the holes among the entries of a span.
+// fill puts the venue's candles into the holes among the entries of a span, and returns the candles too.
 //
 // After a split the candles are off the scale of the days that were stored before it. A
 // range keeps the scale that it began with: those days give way to candles if no stored
 // bar has been sent yet, and otherwise their holes stay.
-func (f *fetching) fill(ctx context.Context, p Period, entries []series.Entry, holes []span, whole span) ([]series.Entry, error) {
-	schedule := f.hours(p.Symbol)
-	stored := f.barsToCompare(schedule, entries)
-	known, err := f.ask(ctx, p, union(holes, firstAndLast(stored)))
+func (f *fetching) fill(ctx context.Context, entries []series.Entry, holes []span, whole span) ([]series.Entry, answer) {
+	p, schedule := f.page, f.schedule
+	stored := f.barsToCompare(entries)
+	known := f.ask(ctx, union(holes, firstAndLast(stored)))
 	adjusted := span{start: whole.start, end: min(whole.end, offScaleUntil(schedule, p.Timeframe, stored, known))}
 	switch {
 	case adjusted.end == 0:
@@ -32,7 +31,7 @@ func (f *fetching) fill(ctx context.Context, p Period, entries []series.Entry, h
 		holes = union(holes, intervalsIn(schedule, p.Timeframe, adjusted))
 	default:
 		whole.start = adjusted.end
-		err = cmp.Or(err, f.checkNoCandleSince(schedule))
+		f.flaw = cmp.Or(f.flaw, f.checkNoCandleSince())
 	}
 	shutDays := missing(known.onShutDays(schedule, p.Timeframe), entries, span{start: 0, end: store.Forever})
 	found := patch{schedule: schedule}
@@ -41,17 +40,15 @@ func (f *fetching) fill(ctx context.Context, p Period, entries []series.Entry, h
 			found.takeCandle(h, known)
 		}
 	}
-	entries = found.apply(entries)
-	f.noteLast(entries, known)
-	return entries, err
+	return found.apply(entries), known
 }
 
 // ask returns the candles from the first of the needed intervals to the last.
-func (f *fetching) ask(ctx context.Context, p Period, needed []span) (answer, error) {
+func (f *fetching) ask(ctx context.Context, needed []span) answer {
 	if len(needed) == 0 {
-		return answer{}, nil
+		return answer{}
 	}
-	schedule := f.hours(p.Symbol)
+	p, schedule := f.page, f.schedule
 	// Earlier candles show that a quiet start is not just the end of what the venue keeps.
 	asked := span{start: schedule.Day(needed[0].start).Start, end: needed[len(needed)-1].end}
 	for _, before := range sessionIntervals(schedule, p.Timeframe, asked.start, 1) {
@@ -59,16 +56,16 @@ func (f *fetching) ask(ctx context.Context, p Period, needed []span) (answer, er
 	}
 	known, err := f.findCandles(ctx, request{key: p.key(), span: asked, needed: needed}, f.caches)
 	if err != nil && !errors.Is(err, feed.ErrNoCandles) {
-		return known, fmt.Errorf("%w: %w", ErrIncomplete, err)
+		f.flaw = cmp.Or(f.flaw, fmt.Errorf("%w: %w", ErrIncomplete, err))
 	}
-	return known, nil
+	return known
 }
 
 // barsToCompare returns the stored bars that a split may have followed. One takes effect overnight.
-func (f *fetching) barsToCompare(schedule *calendar.Schedule, entries []series.Entry) []market.Bar {
+func (f *fetching) barsToCompare(entries []series.Entry) []market.Bar {
 	today := store.Forever
 	if f.venues != nil {
-		today = schedule.Day(f.venues.now()).Start
+		today = f.schedule.Day(f.venues.now()).Start
 	} else if len(f.caches) == 0 {
 		return nil // there are no candles to compare them with
 	}
@@ -101,11 +98,11 @@ func withGapOver(p Period, s span, entries []series.Entry) []series.Entry {
 
 // checkNoCandleSince fails if candles have been sent since the last stored bar. It is for
 // when the stored bars that come next have turned out to be off their scale.
-func (f *fetching) checkNoCandleSince(schedule *calendar.Schedule) error {
+func (f *fetching) checkNoCandleSince() error {
 	if f.lastCandle < f.lastStored {
 		return nil
 	}
-	since := f.lastStored.UTC().In(schedule.Zone()).Format(time.DateTime)
+	since := f.lastStored.UTC().In(f.schedule.Zone()).Format(time.DateTime)
 	return fmt.Errorf("%w, so the candles after %s do not fit the stored bars around them; a range that starts there has one scale", ErrTwoScales, since)
 }
 

@@ -199,6 +199,22 @@ func TestARangeKeepsOneScaleAcrossASplit(t *testing.T) {
 	}
 }
 
+func TestAGapOverSeveralPagesIsFilledInEach(t *testing.T) {
+	run(t, func(r *rig) {
+		first, last := at("18 00:00").Add(-128*24*time.Hour), at("18 00:00")
+		before := hourly(100, first, first.Add(24*time.Hour))
+		gap := market.Gap{Symbol: sbin, Timeframe: market.Hour1, Start: before[6].End, End: at("18 09:15"), Reason: market.GapRestart}
+		r.recorded(before, []series.Entry{series.OfGap(gap)}, hourly(100, last, at("19 00:00")))
+		p := query.Period{Symbol: sbin, Timeframe: market.Hour1, After: first, Until: at("19 00:00")}
+
+		r.venueHas(hourly(100, first, p.Until))
+		want := fmt.Sprintf("100 x7, 100* x%d, 100 x7", len(hourly(100, gap.Start, last)))
+		if got, err := r.fetchCloses(p); got != want || err != nil || r.calls.Load() != 3 {
+			t.Errorf("got %s, %v after %d calls\nwant %s", got, err, r.calls.Load(), want)
+		}
+	})
+}
+
 func TestFlatBarsThatAGapTookBackAreLeftOut(t *testing.T) {
 	run(t, func(r *rig) {
 		r.record("18 10:00", "18 10:02", 0)

@@ -48,26 +48,35 @@ func (p *patch) extent() (all span) {
 	return all
 }
 
-// apply puts the bars into a series, and cuts its gaps down to what is still unknown.
-func (p *patch) apply(entries []series.Entry) (patched []series.Entry) {
-	patched = make([]series.Entry, 0, len(entries)+len(p.bars))
-	replaced := map[market.Time]bool{}
-	for _, b := range p.bars {
-		patched = append(patched, series.Entry{Bar: b})
-		replaced[b.Start] = true
-	}
-	for _, e := range entries {
-		if e.IsGap() {
-			patched = append(patched, p.remains(e)...)
-		} else if !replaced[e.Start] {
-			patched = append(patched, e)
-		}
+// apply puts the bars into a series, and cuts its gaps down to what is still unknown. It may change entries.
+func (p *patch) apply(entries []series.Entry) []series.Entry {
+	patched := entries
+	if len(p.mended) > 0 {
+		patched = p.mix(entries)
 	}
 	slices.SortStableFunc(patched, func(a, b series.Entry) int { return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Reason, b.Reason)) })
 	for i := 1; i < len(patched); i++ {
 		patched[i].End = max(patched[i].End, patched[i-1].End+1) // a gap that ties with a bar
 	}
 	return patched
+}
+
+// mix returns the bars and what they leave of the entries, in no order.
+func (p *patch) mix(entries []series.Entry) []series.Entry {
+	mixed := make([]series.Entry, 0, len(entries)+len(p.bars))
+	replaced := map[market.Time]bool{}
+	for _, b := range p.bars {
+		mixed = append(mixed, series.Entry{Bar: b})
+		replaced[b.Start] = true
+	}
+	for _, e := range entries {
+		if e.IsGap() {
+			mixed = append(mixed, p.remains(e)...)
+		} else if !replaced[e.Start] {
+			mixed = append(mixed, e)
+		}
+	}
+	return mixed
 }
 
 // remains returns the parts of a gap that are not mended and may hold trading.

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"sort"
@@ -107,9 +109,18 @@ func openParquet(path string, schema *parquet.Schema) (f *sealedFile, err error)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
 	f = &sealedFile{path: path, info: info, schema: schema}
-	trailer, err := f.soundTrailer(file)
+	pages := newPageReader(f)
+	defer pages.close()
+	pages.descriptor = file
+	var content io.ReaderAt = file
+	if info.Size() <= wholeFileMax {
+		if err := pages.fill(0, info.Size()); err != nil {
+			return nil, err
+		}
+		content = bytes.NewReader(pages.raw)
+	}
+	trailer, err := f.soundTrailer(content)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +131,7 @@ func openParquet(path string, schema *parquet.Schema) (f *sealedFile, err error)
 	if version, _ := strconv.Atoi(f.keys[versionKey]); version > Version {
 		return nil, fmt.Errorf("format %d, %w", version, errVersion)
 	}
-	return f, f.checkMagic(file)
+	return f, f.checkMagic(content)
 }
 
 // openSealed opens a file of entries.

@@ -65,7 +65,8 @@ def _of_columns(runs: list[Columns]) -> pandas.DataFrame:
     times = pandas.DatetimeIndex([EPOCH]).dtype  # in the unit that this pandas gives to a datetime
     for name in "start", "end":
         columns[name] = pandas.DatetimeIndex(columns[name].astype("i8").view("M8[ms]").astype(times.base), tz="UTC")
-    columns["flags"] = pandas.Index(["|".join(flags) for flags in FLAGS]).take(columns["flags"].astype("u2") % len(FLAGS))
+    texts = pandas.Index(["|".join(flags) for flags in FLAGS])
+    columns["flags"] = texts.take(columns["flags"].astype("u2") % len(FLAGS))
     for name in "symbol", *_labels_of(runs):
         columns[name] = pandas.Index([getattr(run, name) for run in runs]).repeat([run.length for run in runs])
     return _arrange(columns, {run.symbol for run in runs})
