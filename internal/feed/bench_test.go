@@ -63,10 +63,12 @@ func startBusyMarket(t testing.TB, brokers, symbols int) (m *busyMarket, stop fu
 // trade delivers the next symbol's trade. The brokers take turns to be first with it.
 func (m *busyMarket) trade() {
 	symbol, round := m.symbols[m.trades%len(m.symbols)], m.trades/len(m.symbols)
-	now := market.TimeOf(time.Now().Truncate(time.Second))
-	m.update.Ticks[0] = feed.Tick{TradeTime: now, Quote: market.Quote{
-		Symbol: symbol, Time: now, Last: market.Some(market.Int(int64(100 + round%3))), Volume: market.Some(market.Int(int64(round + 1))),
-	}}
+	tick := &m.update.Ticks[0]
+	tick.Symbol = symbol
+	tick.Time = market.TimeOf(time.Now().Truncate(time.Second))
+	tick.TradeTime = tick.Time
+	tick.Last = market.Some(market.Int(int64(100 + round%3)))
+	tick.Volume = market.Some(market.Int(int64(round + 1)))
 	for i := range m.brokers {
 		m.brokers[(round+i)%len(m.brokers)].socket.deliver(&m.update)
 	}
