@@ -69,9 +69,10 @@ func (a *account) delivered(symbol market.Symbol, now time.Time) *subscription {
 }
 
 // forBars returns a copy of a tick that is valid until the next call.
-func (m *Market) forBars(a *account, t *Tick, polled bool) *bars.Tick {
+func (m *Market) forBars(a *account, h *holding, t *Tick, polled bool) *bars.Tick {
 	tick := &m.tick
 	tick.Quote = t.Quote
+	tick.Handle = h.handle
 	tick.TradeTime = t.TradeTime
 	tick.LastSize = t.LastSize
 	tick.Stream = bars.Stream(a.index)

@@ -25,6 +25,7 @@ type holding struct {
 	lingering bool // as in Interest
 	schedule  *calendar.Schedule
 	since     market.Time
+	handle    bars.Handle
 
 	listings      []listing // by account
 	route         route.Route
@@ -148,7 +149,7 @@ func (m *Market) hold(want Interest) {
 		past = *recalled
 		delete(m.pasts, h.symbol)
 	}
-	m.builder.Add(h.symbol, past)
+	h.handle = m.builder.Add(h.symbol, past)
 }
 
 // subscribe has the venues deliver a symbol, from the next routing on.

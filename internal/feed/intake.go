@@ -38,10 +38,10 @@ func (byTotal) abandonCatchUp(*holding)          {}
 
 func (byTotal) cursor(h *holding) Cursor { return Cursor{Symbol: h.symbol} }
 
-func (m byTotal) tick(a *account, h *holding, t *Tick) { m.apply(a, h, m.forBars(a, t, false)) }
+func (m byTotal) tick(a *account, h *holding, t *Tick) { m.apply(a, h, m.forBars(a, h, t, false)) }
 
 func (m byTotal) standBy(a *account, s *subscription, t *Tick) {
-	m.builder.Standby(m.instant, m.forBars(a, t, false))
+	m.builder.Standby(m.instant, m.forBars(a, s.holding, t, false))
 	s.tick = keep(s.tick, t)
 }
 
@@ -54,7 +54,7 @@ func (m byTotal) polled(a *account, call *pollCall, u *Update) {
 	}
 	for i := range u.Ticks {
 		if h := p.symbols[u.Ticks[i].Symbol]; h != nil {
-			m.apply(a, h, m.forBars(a, &u.Ticks[i], true))
+			m.apply(a, h, m.forBars(a, h, &u.Ticks[i], true))
 		}
 	}
 	for _, loss := range u.Losses {

@@ -116,7 +116,7 @@ func (m *Market) feedFrom(h *holding, a *account) {
 	switch handover {
 	case bars.Seamless:
 		if !s.tick.Volume.Known() || !s.tick.Volume.OrZero().Less(h.quote.Volume.OrZero()) {
-			m.quoteTick(a, h, m.forBars(a, s.tick, false))
+			m.quoteTick(a, h, m.forBars(a, h, s.tick, false))
 		}
 	case bars.FromLatest:
 		s.tick.Snapshot = true
