@@ -112,7 +112,7 @@ func (c *Conn) send(m message, worstHealth health) {
 func (c *Conn) seal() {
 	if c.packets > 0 {
 		body, packets := c.body, c.packets
-		c.body = nil
+		c.body = make([]byte, 0, len(body)) // pack may keep the old one
 		c.packets = 0
 		c.enqueue(message{kind: websocket.MessageBinary, data: c.pack(body, packets)})
 	}
@@ -139,13 +139,8 @@ func (c *Conn) write() {
 			return
 		case <-c.wake:
 		}
-		c.feed.mu.Lock()
-		c.seal()
-		batch := c.queue
-		c.queue = nil
-		c.feed.mu.Unlock()
 		written := 0
-		for _, m := range batch {
+		for _, m := range c.take() {
 			if err := c.ws.Write(c.ctx, m.kind, m.data); err != nil || m.last {
 				return
 			}
@@ -156,6 +151,20 @@ func (c *Conn) write() {
 		c.feed.notify()
 		c.feed.mu.Unlock()
 	}
+}
+
+// take returns all that is waiting to be sent.
+func (c *Conn) take() []message {
+	if moving := c.feed.Moving; moving != nil {
+		moving.Lock()
+		defer moving.Unlock()
+	}
+	c.feed.mu.Lock()
+	defer c.feed.mu.Unlock()
+	c.seal()
+	waiting := c.queue
+	c.queue = nil
+	return waiting
 }
 
 // Every calls do at intervals until the connection ends.

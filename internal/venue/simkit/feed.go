@@ -13,6 +13,10 @@ import (
 // them. The zero value is ready. Its methods may run concurrently, and never call out,
 // so a caller may hold a lock of its own.
 type Feed struct {
+	// Moving, if set, is held while prices move. A connection waits for it, so that
+	// what changes together leaves in one message. It comes before mu.
+	Moving sync.Locker
+
 	handlers sync.WaitGroup
 
 	mu      sync.Mutex // never held across a wait or I/O

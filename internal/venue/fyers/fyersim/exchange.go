@@ -53,6 +53,7 @@ func (v *Venue) Watch(changed func(*simkit.State)) {
 func (v *Venue) Attach(feed *simkit.Feed) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	feed.Moving = &v.mu
 	v.feeds = append(v.feeds, feed)
 }
 
