@@ -34,7 +34,8 @@ func readAhead(ctx context.Context, read func(context.Context) iter.Seq2[series.
 		go fillBatches(read(reading), full)
 		defer func() {
 			stop()
-			for range full { // which is closed once the read has seen that it is to stop
+			for unwanted := range full { // which is closed once the read has seen that it is to stop
+				spareBatches.Put(unwanted)
 			}
 		}()
 		for b := range full {

@@ -66,7 +66,9 @@ func (f *fetching) run(ctx context.Context) error {
 	stored := f.Stored()
 	f.known = accountedFor(ctx, stored, f.period, f.schedule)
 	f.beginPage(f.period.After)
-	read := func(ctx context.Context) iter.Seq2[series.Entry, error] { return readWithLastGap(ctx, stored, f.period) }
+	read := func(ctx context.Context) iter.Seq2[series.Entry, error] {
+		return readWithLastGap(ctx, stored, f.period)
+	}
 	for e, err := range withoutDisproved(readAhead(ctx, read)) {
 		switch {
 		case err == nil:
