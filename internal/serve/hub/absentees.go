@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -33,7 +32,7 @@ type Revision struct {
 func (h *Hub) Revision() (r Revision) {
 	h.locked(func() {
 		r.changes = h.changes
-		for _, c := range h.clients {
+		for c := range h.clients() {
 			r.changes += c.changes
 			if c.symbols > 0 {
 				r.deadline = h.deadline()
@@ -58,7 +57,7 @@ func (h *Hub) Absentees() (all []Absentee) {
 	var clients []*client
 	h.locked(func() {
 		all = slices.Clone(h.unrestored)
-		clients = slices.Collect(maps.Values(h.clients))
+		clients = slices.Collect(h.clients())
 		for _, v := range h.upstreams {
 			for _, s := range v.symbols {
 				for _, a := range s.absentees {

@@ -77,10 +77,9 @@ type Hub struct {
 
 	basketLacks chan struct{} // a basket wants a symbol that must be looked up
 
-	mu      sync.Mutex
-	clients map[uint64]*client
-	seated  []*client  // the same, with nil for a free seat
-	marked  []*markers // oldest first
+	mu     sync.Mutex
+	seated []*client  // with nil for a free seat
+	marked []*markers // oldest first
 	outbox
 
 	rollers     []*roller
@@ -128,7 +127,7 @@ func New(upstreams []Upstream, opts Options) *Hub {
 	}
 	h := &Hub{
 		now:  func() market.Time { return market.TimeOf(opts.Now()) },
-		opts: opts, wake: make(chan struct{}, 1), basketLacks: make(chan struct{}, 1), clients: map[uint64]*client{},
+		opts: opts, wake: make(chan struct{}, 1), basketLacks: make(chan struct{}, 1),
 		quoteRound: stoppedTimer(), lingerEnd: stoppedTimer(), unrestored: opts.Absentees,
 	}
 	for _, u := range upstreams {
@@ -177,7 +176,6 @@ func (h *Hub) Run(ctx context.Context) {
 func (h *Hub) Serve(conn *server.Conn) {
 	c := newClient(conn)
 	h.locked(func() {
-		h.clients[conn.ID()] = c
 		h.seat(c)
 		for _, v := range h.upstreams {
 			for _, status := range v.statuses {
@@ -190,10 +188,7 @@ func (h *Hub) Serve(conn *server.Conn) {
 			c.answers.Go(rest)
 		}
 	}
-	h.locked(func() {
-		delete(h.clients, conn.ID())
-		h.leave(c)
-	})
+	h.locked(func() { h.leave(c) })
 	c.answers.Wait()
 }
 
@@ -252,7 +247,7 @@ func (h *Hub) setStatuses(v *upstream, statuses []feed.Status) {
 		if slices.Contains(v.statuses, status) {
 			continue
 		}
-		for _, c := range h.clients {
+		for c := range h.clients() {
 			if c.conn.CheckOrigin(origin) {
 				c.conn.Send(wireStatus(status))
 			}

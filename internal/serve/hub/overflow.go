@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -23,6 +24,7 @@ func keyOf(e *series.Entry) seriesKey { return seriesKey{symbol: e.Symbol, tf: e
 // remembers its bars, to count them once if a gap comes to supersede them.
 type hole struct {
 	series.Entry
+	turn      turn        // of the last entry that was dropped
 	first     market.Time // the start of the first entry
 	firstGap  market.Time // the start of the first gap among them, or never
 	bars      []holeBar   // the latest that traded, since the last gap
@@ -74,8 +76,7 @@ func (h *hole) volumeSince(t market.Time) (volume market.Decimal, known bool) {
 
 // absorbOverlaps widens each hole over the gap among the kept entries that
 // reaches back into it, and over the bars between, which that gap supersedes.
-// It returns the other entries.
-func absorbOverlaps(holes map[seriesKey]*hole, kept []series.Entry) []series.Entry {
+func absorbOverlaps(holes map[seriesKey]*hole, kept []series.Entry) {
 	until := map[seriesKey]market.Time{}
 	for i := range kept {
 		e := &kept[i]
@@ -83,22 +84,20 @@ func absorbOverlaps(holes map[seriesKey]*hole, kept []series.Entry) []series.Ent
 			until[keyOf(e)] = e.End
 		}
 	}
-	rest := kept[:0]
-	for _, e := range kept {
-		if end, overlaps := until[keyOf(&e)]; overlaps && e.End <= end {
-			holes[keyOf(&e)].absorb(&e)
-		} else {
-			rest = append(rest, e)
+	for i := range kept {
+		e := &kept[i]
+		if end, overlaps := until[keyOf(e)]; overlaps && e.End <= end {
+			holes[keyOf(e)].absorb(e)
 		}
 	}
-	return rest
 }
 
-// withHoles returns a mail's entries after the gaps of its holes.
-func (v *upstream) withHoles(m *mail) []series.Entry {
-	kept := absorbOverlaps(m.holeOf, m.batch.Entries)
-	gaps := make([]series.Entry, len(m.holes))
-	for i, h := range m.holes {
+// withHoles returns the gaps of a mail's holes, and then the entries that follow them.
+func (v *upstream) withHoles(m *mail) (all lane[series.Entry]) {
+	kept := m.entries.messages
+	absorbOverlaps(m.holeOf, kept)
+	slices.SortStableFunc(m.holes, func(a, b *hole) int { return cmp.Compare(a.turn.number, b.turn.number) })
+	for _, h := range m.holes {
 		// A long bar can begin before a gap that has been sent, and the hole must not.
 		h.Start = min(h.firstGap, max(h.Start, v.endOf(keyOf(&h.Entry))))
 		v.cutOverlap(&h.Entry)
@@ -106,9 +105,14 @@ func (v *upstream) withHoles(m *mail) []series.Entry {
 			h.Volume = market.Decimal{}
 		}
 		v.holes[keyOf(&h.Entry)] = h
-		gaps[i] = h.Entry
+		all.add(h.turn, h.Entry)
 	}
-	return slices.Concat(gaps, kept)
+	for i, e := range kept {
+		if h := m.holeOf[keyOf(&e)]; h == nil || e.End > h.End {
+			all.add(m.entries.turns[i], e)
+		}
+	}
+	return all
 }
 
 // endOf returns the end of the last entry of a series that was routed.

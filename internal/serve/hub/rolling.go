@@ -296,9 +296,9 @@ func rollBetween(name market.Symbol, earlier, later instrument.Stretch) wire.Rol
 func (r *roller) announce(roll wire.Roll) {
 	h := r.basket.hub
 	frame := h.batch.Grow(append(h.batch.Bytes, wire.Frame(roll)...))
-	for _, c := range h.seated {
+	for c := range h.clients() {
 		catchingUp := func(j *seam) bool { return j.client == c && j.track != nil }
-		if c != nil && c.holds(r.symbol) && !slices.ContainsFunc(r.symbol.seams, catchingUp) {
+		if c.holds(r.symbol) && !slices.ContainsFunc(r.symbol.seams, catchingUp) {
 			h.give(c, frame)
 		}
 	}

@@ -55,6 +55,17 @@ func (set seats) all() iter.Seq[int] {
 	}
 }
 
+// clients yields those that are seated.
+func (h *Hub) clients() iter.Seq[*client] {
+	return func(yield func(*client) bool) {
+		for _, c := range h.seated {
+			if c != nil && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
 // seat gives c the first free place, which keeps the sets short.
 func (h *Hub) seat(c *client) {
 	c.seat = slices.Index(h.seated, nil)

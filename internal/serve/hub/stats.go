@@ -29,8 +29,10 @@ func (h *Hub) Describe(stats *wire.Stats) {
 	}
 	for i := range stats.Clients {
 		h.locked(func() {
-			if c := h.clients[stats.Clients[i].ID]; c != nil {
-				h.describeClient(c, &stats.Clients[i])
+			for c := range h.clients() {
+				if c.conn.ID() == stats.Clients[i].ID {
+					h.describeClient(c, &stats.Clients[i])
+				}
 			}
 		})
 	}

@@ -191,7 +191,7 @@ func (h *Hub) drop(v *upstream, name market.Symbol, lost feed.Channels, why feed
 	if !s.wanted.Lingering {
 		h.opts.Log.Warn("symbol dropped", "symbol", name, "reason", why.Reason)
 	}
-	for _, c := range h.clients {
+	for c := range h.clients() {
 		message := wire.Dropped{Symbol: name, Code: string(why.Code), Reason: why.Reason}
 		held := c.release(s, anyOwner, set)
 		if whole && held != 0 {

@@ -1,0 +1,48 @@
+package hub_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/tickmux/tickmux/internal/app/config"
+	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/testkit/hubtest"
+	"github.com/tickmux/tickmux/market"
+)
+
+func TestWhatOutlastsAnOverflowIsRecordedUnderTheVenueThatFedIt(t *testing.T) {
+	var recorded []string
+	var free chan struct{}
+	source := &hubtest.Source{OnRecord: func(batch *feed.Batch) {
+		<-free
+		for _, e := range batch.Entries {
+			recorded = append(recorded, fmt.Sprint(batch.Venue, " ", e.Symbol, " ", e.End.UTC().Unix(), " ", e.IsGap()))
+		}
+		for _, m := range batch.Marks {
+			recorded = append(recorded, fmt.Sprint(batch.Venue, " ", m.Symbol, " marked"))
+		}
+	}}
+	inFakeTime(t, source, config.Limits{InboxBars: 2}, func(r *rig) {
+		free = make(chan struct{})
+		crowded(source) // which keeps the hub busy until free is closed
+		feedFrom := func(venue string, symbol market.Symbol, second int) {
+			r.Publish(&feed.Batch{Venue: venue, Entries: []series.Entry{hubtest.Bar(symbol, second)}, Marks: []series.Mark{{Symbol: symbol}}})
+		}
+		feedFrom("first", a, 1)
+		feedFrom("second", b, 1)
+		feedFrom("first", a, 2)
+		feedFrom("second", b, 2)
+		close(free)
+		synctest.Wait()
+	})
+	want := []string{
+		"first NSE.A-EQ 1 true", "first NSE.A-EQ marked", "second NSE.B-EQ 1 true", "second NSE.B-EQ marked",
+		"first NSE.A-EQ 2 false", "first NSE.A-EQ marked", "second NSE.B-EQ 2 false", "second NSE.B-EQ marked",
+	}
+	if !slices.Equal(recorded, want) {
+		t.Errorf("recorded %q", recorded)
+	}
+}
