@@ -21,16 +21,23 @@ type product struct {
 	name, title string
 	share       int // it has one in so many of the symbols
 	clients     int
-	fifth       bool // each holds a random fifth rather than all, with the default queue
-	quiet       bool // nothing trades
-	long        bool // it runs for the time that -long gives
+	load        load
 }
 
+// load is what trades, and who holds it.
+type load uint8
+
+const (
+	allSymbols load = iota
+	fifthEach       // each client holds a random fifth, with the default queue
+	noTrades
+)
+
 var products = []product{
-	{name: "full", title: "5,000 symbols, 64 clients", share: 1, clients: 64, long: true},
-	{name: "full-fifth", title: "5,000 symbols, 64 clients on a fifth each", share: 1, clients: 64, fifth: true, long: true},
+	{name: "full", title: "5,000 symbols, 64 clients", share: 1, clients: 64},
+	{name: "full-fifth", title: "5,000 symbols, 64 clients on a fifth each", share: 1, clients: 64, load: fifthEach},
 	{name: "small", title: "100 symbols, 64 clients", share: 50, clients: 64},
-	{name: "idle", title: "No client", share: 50, quiet: true},
+	{name: "idle", title: "No client", share: 50, load: noTrades},
 }
 
 // longQueue allows for a hiccup of the machine: to a client of every symbol, the
@@ -52,12 +59,12 @@ func (p product) run(ctx context.Context, o options, dir string) (figures, error
 		return nil, err
 	}
 	length := o.short
-	if p.long {
+	if p.share == 1 {
 		length = o.long
 	}
-	m := newTicker(newAudience(ctx), venues.India.(*fyers.Simulator).Venue, symbols, p.quiet, length)
+	m := newTicker(newAudience(ctx), venues.India.(*fyers.Simulator).Venue, symbols, p.load == noTrades, length)
 	var found figures
-	err = m.open(endpoint{dialect: framed{ticks: true}, network: "unix", address: socket}, p.clients, p.fifth)
+	err = m.open(endpoint{dialect: framed{ticks: true}, network: "unix", address: socket}, p.clients, p.load == fifthEach)
 	if err == nil {
 		found, err = measureProduct(gateway, m, o.warmUp, length)
 	}
@@ -72,7 +79,7 @@ func (p product) start(ctx context.Context, venues *sim.Sim, o options, socket, 
 	if err != nil {
 		return nil, err
 	}
-	if !p.fifth {
+	if p.load != fifthEach {
 		settings = append(settings, longQueue...)
 	}
 	file := filepath.Join(filepath.Dir(socket), "config.toml")

@@ -36,7 +36,7 @@ const (
 // ErrFrameTooLarge reports a header that claims more than the reader's limit.
 var ErrFrameTooLarge = errors.New("frame too large")
 
-const firstBuffer = 4 << 10 // bytes that a Reader starts with
+const firstBuffer = 1 << 10 // bytes that a Reader starts with
 
 // Reader splits a byte stream into frames.
 type Reader struct {

@@ -13,12 +13,19 @@ const idleLimit = 120 * time.Second
 type conn struct {
 	*simkit.Conn
 
-	authenticated bool
-	ignored       bool // requests get no answer, as when the upgrade had an Authorization header
-	paused, lite  uint64
-	subs          map[*topic]*subscription
-	freeIDs       []uint16 // released topic ids, which are used again first
+	standing     standing
+	paused, lite uint64
+	subs         map[*topic]*subscription
+	freeIDs      []uint16 // released topic ids, which are used again first
 }
+
+type standing uint8
+
+const (
+	anonymous standing = iota
+	authenticated
+	ignored // requests get no answer, as when the upgrade had an Authorization header
+)
 
 func (v *Venue) serveFeed(w http.ResponseWriter, r *http.Request) {
 	if v.Faults().Refuse {
@@ -31,7 +38,10 @@ func (v *Venue) serveFeed(w http.ResponseWriter, r *http.Request) {
 		return dataMessage(number, packets, body)
 	}
 	v.Serve(w, r, pack, func(accepted *simkit.Conn) {
-		c := &conn{Conn: accepted, ignored: r.Header.Get("Authorization") != "", subs: map[*topic]*subscription{}}
+		c := &conn{Conn: accepted, subs: map[*topic]*subscription{}}
+		if r.Header.Get("Authorization") != "" {
+			c.standing = ignored
+		}
 		v.mu.Lock()
 		v.conns[c] = struct{}{}
 		v.mu.Unlock()

@@ -49,10 +49,10 @@ func (v *Venue) handle(c *conn, request []byte) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch {
-	case !ok || c.ignored:
+	case !ok || c.standing == ignored:
 	case kind == typeAuth:
 		v.authenticate(c, string(fields[1]))
-	case !c.authenticated:
+	case c.standing == anonymous:
 	case kind == typePing:
 		v.stats.Pings++
 	case kind == typeAck:
@@ -100,7 +100,7 @@ func (v *Venue) authenticate(c *conn, key string) {
 		v.refuse(c, message(typeAuth, refused))
 		return
 	}
-	c.authenticated = true
+	c.standing = authenticated
 	c.Binary(authReply())
 	if v.faults.Mute {
 		c.Stall()

@@ -70,10 +70,11 @@ func newTopic(id int, name string, multiplier, precision int) *Topic {
 }
 
 func (t *Topic) apply(values []byte) {
-	for i := range min(valuesKept, len(values)/valueSize) {
-		if v := int32(binary.BigEndian.Uint32(values[i*valueSize:])); v != noValue {
+	for i := 0; i < valuesKept && len(values) >= valueSize; i++ {
+		if v := int32(binary.BigEndian.Uint32(values)); v != noValue {
 			t.values[i] = v
 		}
+		values = values[valueSize:]
 	}
 }
 
