@@ -114,6 +114,7 @@ func (m *Market) recall(ctx context.Context, symbol market.Symbol) bars.Past {
 		m.log.Warn("cannot read the start of the open bars, so they will lack it", "symbol", symbol, "err", err)
 		return bars.Past{Mark: mark, Ends: ends}
 	}
+	past.PowerCut = recording.PowerCut()
 	return past
 }
 

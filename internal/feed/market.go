@@ -39,6 +39,9 @@ type Recording interface {
 	// Read yields the entries with after < End <= until, oldest first.
 	Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error]
 
+	// PowerCut returns about when the last run's machine went down under it, or 0 if it did not.
+	PowerCut() market.Time
+
 	// SetAsideAfter takes out all that is dated later than cutoff.
 	SetAsideAfter(ctx context.Context, cutoff market.Time) error
 }

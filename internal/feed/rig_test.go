@@ -103,6 +103,8 @@ func (p *tape) Read(_ context.Context, symbol market.Symbol, tf market.Timeframe
 	}
 }
 
+func (*tape) PowerCut() market.Time { return 0 }
+
 func (p *tape) SetAsideAfter(_ context.Context, cutoff market.Time) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

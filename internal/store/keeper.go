@@ -38,6 +38,7 @@ func (r *Recorder) recover(j *journal) {
 		r.suspect(damage)
 	}
 	r.damage = nil
+	r.powerCut = j.powerCut(r.folder)
 	if j.last > j.sealed || len(j.damage) > 0 || j.tail.bytes > 0 {
 		r.active.last = max(j.last, r.active.first)
 		r.freeze()

@@ -27,6 +27,8 @@ type Recorder struct {
 	store *Store
 	opts  Options
 
+	powerCut market.Time // that ended the last run, or 0
+
 	inboxMu sync.Mutex // taken after Reader.mu
 	inbox   inbox
 	through market.Time // of the last batch

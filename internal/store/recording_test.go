@@ -163,3 +163,22 @@ func TestSettingAsideTheFutureLeavesOtherMarketsAlone(t *testing.T) {
 	expectSeconds(t, openAll(t, dir), bars(sbin, market.Second1, 0, 3))
 	expect(t, readAll(t, readOnly(t, dir, geminiLive), btc, market.Second1), bars(btc, market.Second1, 0, 9))
 }
+
+func TestOnlyALogFromBeforeTheBootIsAPowerCut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		s, rec := openIndia(t, dir, Options{})
+		defer s.Close()
+		feedSeconds(rec, "south", 0, 5)
+		check(t, s.Provider("south_live").flush())
+		for written, want := range map[time.Time]market.Time{bootTime().Add(time.Minute): 0, bootTime().Add(-time.Minute): opening + 5000} {
+			left := killed(t, dir)
+			check(t, os.Chtimes(files(t, left, ".log")[0], written, written))
+			s, rec := openIndia(t, left, Options{})
+			if got := rec.PowerCut(); got != want {
+				t.Errorf("a log of %v gives a power cut at %v, want %v", written, got, want)
+			}
+			check(t, s.Close())
+		}
+	})
+}

@@ -256,6 +256,7 @@ func (b *Builder) publish(s *symbol, tf market.Timeframe, c *candle) {
 	}
 	b.entries = append(b.entries, series.Entry{})
 	c.fill(&b.entries[len(b.entries)-1].Bar, s.name, tf)
+	s.outage.powerCut.noteBar(tf, c)
 	s.ends[tf] = c.end
 	b.noteMoved(s)
 }

@@ -44,6 +44,8 @@ type outage struct {
 	// In these timeframes the open bar could not be rebuilt whole, so the gap
 	// cannot say how much volume the series lacks.
 	lacking [series.Timeframes]bool
+
+	powerCut *powerCut // nil unless one began it
 }
 
 // pendingResume is the moment at which a symbol was seen again. It waits while
@@ -216,6 +218,7 @@ func (b *Builder) publishGap(s *symbol, at market.Time) {
 		if !o.retracted.IsZero() {
 			own.Start = s.retract(tf)
 		}
+		o.powerCut.supersede(&own)
 		b.entries = append(b.entries, series.OfGap(own))
 		s.ends[tf] = own.End
 	}

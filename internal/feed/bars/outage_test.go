@@ -171,6 +171,22 @@ func TestRestart(t *testing.T) {
 	}
 }
 
+func TestAfterAPowerCutTheGapSupersedesABarThatMayHaveBeenSent(t *testing.T) {
+	r := newRig(t, "09:59:00").watch(1000)
+	r.to("10:00:10").tick(101, 1010)
+	r.waitUntil("10:00:59.5")
+	r.Tick(r.now(), r.quote(102, 1030))
+	r.to("10:01:02").Advance(r.now()) // which sends the minute with a close of 102, though nothing records it
+
+	r.powerCut = at("10:00:59")
+	r.to("10:03:10").boot()
+	r.snapshot(103, 1100)
+	r.pulse()
+	r.waitUntil("10:05:03")
+	r.want(market.Minute1, "10:00:00-10:01:00 101 101 101 101 v=10 partial", "10:00:00-10:03:10.001 gap restart v=100")
+	r.want(market.Minute5, "10:00:11-10:03:10.001 gap restart v=90", "10:00:00-10:05:00 101 101 101 101 v=10 partial")
+}
+
 func TestABreakWithinOneSecondMakesTheDayPartial(t *testing.T) {
 	r := newRig(t, "09:00:00").watch(0)
 	r.to("10:00:02").tick(101, 10)

@@ -15,6 +15,10 @@ type Past struct {
 	Mark series.Mark
 	Ends series.Ends
 
+	// PowerCut, if not 0, is about when the run ended with some of what it had sent unrecorded.
+	PowerCut market.Time
+
+	gapEnd  market.Time // of the last gap in the open bars
 	longer  intervals
 	lacking [series.Timeframes]bool // the recording lost part of what the open bar held
 	missed  market.Time             // as in symbol
@@ -68,6 +72,9 @@ func (p *Past) reached() market.Time { return max(p.Mark.Through, p.Ends[market.
 
 // add adds a recorded entry to each open bar that it is part of.
 func (p *Past) add(day *calendar.Day, e *series.Entry) {
+	if e.IsGap() {
+		p.gapEnd = max(p.gapEnd, e.End)
+	}
 	part := candle{
 		start: e.Start, end: e.End, flags: e.Flags,
 		open: e.Open, high: e.High, low: e.Low, close: e.Close, volume: e.Volume, openInterest: e.OpenInterest,
@@ -98,6 +105,8 @@ func (s *symbol) restore(p *Past) {
 	s.outage = outage{lostAt: start, start: start, reason: market.GapRestart, lacking: p.lacking}
 	if p.Mark.Released {
 		s.outage.reason = market.GapUnsubscribed
+	} else if p.PowerCut != 0 {
+		s.outage.powerCut = &powerCut{at: p.PowerCut, gapEnd: p.gapEnd}
 	}
 	s.ends = p.Ends
 	s.settled = start

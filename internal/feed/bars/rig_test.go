@@ -45,6 +45,8 @@ type rig struct {
 	slept time.Duration // which monotonic time missed
 	skew  time.Duration // of the wall clock
 
+	powerCut market.Time // that the next boot is told of
+
 	entries  []series.Entry
 	marks    map[market.Symbol]series.Mark
 	ends     map[market.Symbol]series.Ends
@@ -101,6 +103,7 @@ func (r *rig) add(symbol market.Symbol) {
 		r.t.Fatalf("recall: %v", err)
 	}
 	r.recalled[symbol] = past.Mark.Through
+	past.PowerCut = r.powerCut
 	r.Add(symbol, past)
 }
 
