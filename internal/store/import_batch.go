@@ -53,24 +53,18 @@ func writeBatches(ctx context.Context, w io.Writer, batches []Batch) (err error)
 
 // checkBatches checks a file that writeBatches wrote, and lists its batches.
 func checkBatches(path string) (batches []Batch, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
 	last := Batch{path: path}
-	err = readLog(file, info.Size(), func(bytes []byte) error {
+	err = readLog(path, func(bytes []byte) error {
 		last.offset += last.size + batchHeader
 		last.size = int64(len(bytes))
 		batches = append(batches, last)
 		return nil
-	})
-	if err != nil || len(batches) == 0 || last.size > 0 {
-		return nil, blame(path, cmp.Or(err, errTorn))
+	}, stopAtLoss)
+	if err != nil {
+		return nil, err
+	}
+	if last.size > 0 {
+		return nil, blame(path, errTorn)
 	}
 	return batches[:len(batches)-1], nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"os"
 	"slices"
 )
 
@@ -61,15 +62,26 @@ func (h *header) nearly(want header) bool {
 	return wrong <= 1
 }
 
-// readLog hands the records of each batch among the first size bytes of r to
-// apply, and stops at the first that is lost.
-func readLog(r io.ReaderAt, size int64, apply func(records []byte) error) error {
-	return salvageLog(r, size, apply, func() error { return errChecksum })
+// readLog is salvageLog of a whole file. What is wrong with its contents is a DamageError.
+func readLog(path string, apply func(records []byte) error, lost func() error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// Even an empty file has a header to miss.
+	return blame(path, salvageLog(file, cmp.Or(info.Size(), 1), apply, lost))
 }
 
-// salvageLog is readLog, but calls lost in place of a batch that is lost, and
-// reads on unless that fails. It returns errChecksum if it met any damage, or else
-// errTorn if the last batch is cut short.
+func stopAtLoss() error { return errChecksum }
+
+// salvageLog hands the records of each batch among the first size bytes of r to apply.
+// It calls lost in place of a batch that is lost, and reads on unless that fails. It
+// returns errChecksum if it met any damage, or else errTorn if the last batch is cut short.
 func salvageLog(r io.ReaderAt, size int64, apply func(records []byte) error, lost func() error) error {
 	var damage error
 	var records []byte

@@ -102,7 +102,7 @@ func (j *journal) load(f folder) error {
 			continue
 		}
 		j.last = n
-		err := j.read(f.logPath(n))
+		err := readLog(f.logPath(n), j.apply, j.noteLoss)
 		if damage, ok := errors.AsType[*DamageError](err); ok && errors.Is(damage.Cause, errTorn) {
 			continue // a crash, which took the batch's marks along with its entries
 		}
@@ -119,11 +119,11 @@ func (j *journal) load(f folder) error {
 // loadState reads the state file, which is one batch, or does without it.
 func (j *journal) loadState(f folder, logs []int64) error {
 	var loaded bool
-	err := readJournalFile(f.statePath(), func(records []byte) error {
+	err := readLog(f.statePath(), func(records []byte) error {
 		err := j.apply(records)
 		loaded = err == nil
 		return err
-	}, func() error { return errChecksum })
+	}, stopAtLoss)
 	if err := j.excuse(unlessGone(err)); err != nil || loaded {
 		return err
 	}
@@ -139,29 +139,11 @@ func (j *journal) excuse(err error) error {
 	return err
 }
 
-func (j *journal) read(path string) error {
-	return readJournalFile(path, j.apply, j.noteLoss)
-}
-
 func (j *journal) noteLoss() error {
 	j.pastLoss = map[seriesID]bool{}
 	j.tapeBroken = true
 	j.tape.ended = false
 	return nil
-}
-
-func readJournalFile(path string, apply func(records []byte) error, lost func() error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	// Even an empty state file has a header to miss.
-	return blame(path, salvageLog(file, cmp.Or(info.Size(), 1), apply, lost))
 }
 
 func (j *journal) apply(records []byte) error {
