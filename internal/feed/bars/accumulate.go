@@ -19,6 +19,7 @@ type symbol struct {
 	pending    *pendingJump // if not nil, its bars wait for the next reading
 	comparison *comparison  // nil unless there are several streams
 	forgetAt   market.Time  // set while it is released
+	swept      market.Time  // it was called complete to here, so new hours give it no earlier flat bar
 
 	// The series.
 	closed      market.Time  // seconds that start before it are closed for good
@@ -50,18 +51,19 @@ type symbol struct {
 	sampled  market.Time // when it last had a tick of its own
 	resuming pendingResume
 
+	unconfirmed unconfirmedJumps
+
 	// What the venue says of the day.
 	openInterest market.Optional
 	ranges       dayRanges
 
-	missed      market.Time   // the start of the latest day whose session was not seen whole
-	unconfirmed market.Time   // the start of the latest day whose range has an unconfirmed jump
-	gapEnd      market.Time   // of the last gap
-	quietUntil  time.Duration // monotonic; it has had a warning
-	presence    presence
-	outage      outage
-	ends        series.Ends // every entry ends later than the one before
-	longer      *intervals
+	missed     market.Time   // the start of the latest day whose session was not seen whole
+	gapEnd     market.Time   // of the last gap
+	quietUntil time.Duration // monotonic; it has had a warning
+	presence   presence
+	outage     outage
+	ends       series.Ends // every entry ends later than the one before
+	longer     *intervals
 }
 
 // openSecond is a 1-second bar that can still change.
@@ -70,6 +72,8 @@ type openSecond struct {
 	priceMoved bool
 	opensDay   bool   // its open is the day's
 	tradeID    uint64 // the last in it
+
+	confirmsFrom market.Time // as in reading
 
 	// The running totals of the ticks that gave its open and its close.
 	firstTotal, lastTotal market.Optional
@@ -168,7 +172,7 @@ func (s *symbol) nextSecond() market.Time {
 	if len(s.open) > 0 {
 		next = s.open[0].start
 	}
-	from, until := max(s.closed, s.streamedFrom), min(next, s.flatUntil, s.streamedTo)
+	from, until := max(s.closed, s.swept, s.streamedFrom), min(next, s.flatUntil, s.streamedTo)
 	if from >= until {
 		return next
 	}
@@ -214,6 +218,9 @@ func (s *symbol) takeSecond(start market.Time) candle {
 		s.flatUntil = start.Add(flatMax)
 	}
 	s.lastClose = bar.close
+	if bar.confirmsFrom != 0 {
+		s.longer.confirm(bar.confirmsFrom)
+	}
 	if bar.tradeID != 0 {
 		s.publishedID = bar.tradeID
 	}
@@ -247,18 +254,26 @@ func (b *Builder) publish(s *symbol, tf market.Timeframe, c *candle) {
 		c.flags |= market.Partial
 	}
 	if tf == market.Day1 {
-		if day, known := s.ranges.of(c.start); known {
-			c.becomeDay(&day)
-		}
-		if s.unconfirmed == c.start {
-			c.flags |= market.Unconfirmed
-		}
+		s.finishDay(c)
 	}
 	b.entries = append(b.entries, series.Entry{})
 	c.fill(&b.entries[len(b.entries)-1].Bar, s.name, tf)
 	s.outage.powerCut.noteBar(tf, c)
 	s.ends[tf] = c.end
 	b.noteMoved(s)
+}
+
+// finishDay gives a daily bar what its seconds may not show.
+func (s *symbol) finishDay(c *candle) {
+	if day, known := s.ranges.of(c.start); known {
+		c.becomeDay(&day)
+	}
+	if c.holds(s.unconfirmed.latest) {
+		c.flags |= market.Unconfirmed
+	}
+	if !s.hours.schedule.Day(c.start).Closed { // which may have been learnt after its first trades
+		c.flags &^= market.OffSession
+	}
 }
 
 // partial reports whether some of a bar went unseen. Of a trading day, only the
@@ -269,7 +284,8 @@ func (s *symbol) partial(tf market.Timeframe, c *candle) bool {
 			return s.missed == day.Start || s.lostBefore(day.Close)
 		}
 	}
-	return c.start < s.seenFrom || s.lostBefore(c.end)
+	// New hours move the grid, and the bar before may then have taken the start of this one.
+	return c.start < max(s.seenFrom, s.ends[tf]) || s.lostBefore(c.end)
 }
 
 func (s *symbol) lostBefore(t market.Time) bool { return s.feed == lost && s.outage.lostAt < t }

@@ -107,6 +107,9 @@ func (v *intervals) add(tf market.Timeframe, day *calendar.Day, part *candle) ma
 		// The pre-open and the evening are part of a trading day, though missing them is no fault.
 		own.flags &^= market.OffSession | market.Partial
 	}
+	if tf == market.Day1 && own.end <= day.Open {
+		own.flags &^= market.Unconfirmed // only the session's first trade can bear out the auction
+	}
 	if bar.end != 0 {
 		bar.extend(&own)
 		return bar.end

@@ -1,11 +1,13 @@
 package bars_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -199,6 +201,36 @@ func TestATotalThatLaterTradesContradictIsTakenBack(t *testing.T) {
 	r.want(market.Minute1, "11:00:03-11:00:10 gap upstream v=", "11:00:00-11:01:00 100 103 100 103 v=260 partial|unconfirmed")
 }
 
+func TestARestartDoesNotBringBackVolumeThatWasTakenBack(t *testing.T) {
+	for _, stop := range []string{"11:00:30", "11:02:30", "12:30:00"} {
+		for _, contradicted := range []string{"11:00:10", "11:01:10", "11:15:10"} {
+			if stop < contradicted {
+				continue
+			}
+			r := newRig(t, "10:59:50")
+			r.rows(`
+				10:59:50 10:59:50 100 1000000
+				11:00:03 11:00:03 101 1600000
+				`+contradicted+" "+contradicted+" 102 1000100", true)
+			r.waitUntil(stop)
+			r.Close(r.now())
+			r.take()
+			r.boot()
+			r.Finish(r.now())
+			r.take()
+			for tf := range series.Timeframes {
+				entries := r.series(sbin, tf)
+				for _, bar := range entries {
+					supersedes := func(gap series.Entry) bool { return gap.IsGap() && gap.Start <= bar.Start && bar.End <= gap.End }
+					if !bar.Volume.IsZero() && !slices.ContainsFunc(entries, supersedes) {
+						t.Errorf("contradicted at %s and stopped at %s: %s has %s", contradicted, stop, tf, show(bar))
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestAPoisonedMarkIsGivenUp(t *testing.T) {
 	r := trading(t)
 	r.Close(r.now())
@@ -292,6 +324,81 @@ func TestAJumpThatNothingFollowsIsFlaggedAndNotRepeated(t *testing.T) {
 	r.want(market.Second1, "11:00:01-11:00:02 300 300 300 300 v=100 unconfirmed")
 	r.want(market.Minute1, "11:00:00-11:01:00 300 300 300 300 v=100 partial|unconfirmed")
 	r.wantFlats()
+}
+
+func TestAJumpThatIsBorneOutLaterFlagsOnlyTheBarsThatHadEnded(t *testing.T) {
+	r := feedRows(t, `
+		09:15:59 09:15:59 100 14000 100 101 99
+		09:16:32 09:16:32 102 25000 100 102 99
+		09:16:36 09:16:36 101 25900 100 102 99`)
+	r.waitUntil("2026-12-24 00:00:03")
+	r.want(market.Second5, "09:16:30-09:16:35 102 102 102 102 v=11000 unconfirmed", "09:16:35-09:16:40 101 101 101 101 v=900")
+	r.want(market.Minute1, "09:16:00-09:17:00 102 102 101 101 v=11900")
+	r.want(market.Day1, "00:00:00-00:00:00 100 102 99 101 v=11900 partial")
+}
+
+func TestAJumpThatIsBorneOutDoesNotSpeakForAnEarlierOne(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		r := newRig(t, "10:59:59")
+		r.rows(`
+			10:59:59 10:59:59 100 9000 100 102 96
+			11:00:01 11:00:01 100 9100 100 120 96
+			11:02:00 11:02:00 100 9200 100 102 96`, true)
+		r.waitUntil("11:02:30")
+		if restart {
+			r.Close(r.now())
+			r.take()
+			r.boot()
+		}
+		r.rows(`
+			11:02:31 11:02:00 100 9200 100 102 96
+			11:03:01 11:03:01 100 30000 100 102 96
+			11:03:09 11:03:09 100 30100 100 102 96`, restart)
+		r.waitUntil("11:06:05")
+		for tf, want := range map[market.Timeframe]bool{market.Minute3: false, market.Minute5: true} {
+			entries := r.series(sbin, tf)
+			bar := entries[slices.IndexFunc(entries, func(e series.Entry) bool { return !e.IsGap() && e.End > at("11:03:09") })]
+			if bar.Flags.Has(market.Unconfirmed) != want {
+				t.Errorf("restart %v: %s has %s", restart, tf, show(bar))
+			}
+		}
+	}
+}
+
+func TestTheOpeningAuctionDoesNotFlagTheDay(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		r := newRig(t, "09:00:00")
+		r.rows(`
+			09:00:00 y 99 500000
+			09:07:40 09:07:40 100 50000 100 100 100
+			09:15:00 09:15:00 101 50100 100 101 100
+			16:00:00 09:15:00 101 50100 100 101 100`, true)
+		if restart {
+			r.Close(r.now())
+			r.take()
+			r.boot()
+			r.pulse()
+		}
+		r.waitUntil("2026-12-24 00:00:03")
+		r.want(market.Day1, "00:00:00-00:00:00 100 101 100 101 v=50100")
+	}
+}
+
+func TestBarsOfASessionThatIsLearntOfAfterItsFirstTrades(t *testing.T) {
+	const saturday = "2026-12-26 "
+	r := newRig(t, saturday+"17:00:00").watch(1000)
+	trade := func(when string, price, total int64) {
+		r.waitUntil(saturday + when)
+		r.tick(price, total)
+	}
+	trade("18:00:01", 101, 1010)
+	r.waitUntil(saturday + "18:00:30")
+	r.opts.Calendar.For(sbin).ReportOpen(r.venue)
+	trade("18:20:00", 102, 1030)
+	trade("18:40:00", 103, 1070)
+	r.waitUntil("2026-12-27 00:00:03")
+	r.want(market.Hour1, "17:30:00-18:30:00 101 102 101 102 v=30 off_session", "18:00:00-19:00:00 103 103 103 103 v=40 partial")
+	r.want(market.Day1, "00:00:00-00:00:00 101 103 101 103 v=70")
 }
 
 func TestAHighWithNoTradeThatNothingFollowsFlagsTheDay(t *testing.T) {

@@ -121,6 +121,7 @@ func (b *Builder) judgeJump(r *reading) Outcome {
 			return NoBreak
 		}
 	}
+	s.unconfirmed.judge(r)
 	j := s.front.jump(b, s, r)
 	if j == nil || s.unproved.isConfirmedBy(r) {
 		s.unproved = nil
@@ -180,8 +181,7 @@ func (b *Builder) stopWaitingForJump(s *symbol) {
 	case s.pending.size == absurd:
 		b.endJump(s, unproved)
 	default:
-		s.pending.readings[0].flags |= market.Unconfirmed
-		b.endJump(s, believed)
+		b.takeUnconfirmed(s)
 	}
 	b.catchUp(s)
 }

@@ -49,6 +49,7 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 		if until == after {
 			continue
 		}
+		var entries []series.Entry
 		// A gap that took some of these bars may end after the last of them.
 		for e, err := range read(part, after, max(until, ends[part])) {
 			if err != nil {
@@ -56,8 +57,12 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 			}
 			early = early || e.End <= until && e.Start <= day.Open
 			if e.End <= until || e.IsGap() && e.Start < until {
-				past.add(&day, &e)
+				takeBack(entries, &e)
+				entries = append(entries, e)
 			}
+		}
+		for i := range entries {
+			past.add(&day, &entries[i])
 		}
 		after = until
 	}
@@ -65,6 +70,15 @@ func Recall(cal *calendar.Calendar, mark series.Mark, ends series.Ends,
 		past.missed = day.Start
 	}
 	return past, nil
+}
+
+// takeBack clears the volume of the bars that a later entry shows to be false.
+func takeBack(entries []series.Entry, later *series.Entry) {
+	for i := range entries {
+		if later.Disproves(&entries[i]) {
+			entries[i].Volume = market.Decimal{}
+		}
+	}
 }
 
 // reached returns the end of what was published of the 1-second series.
@@ -115,6 +129,9 @@ func (s *symbol) restore(p *Past) {
 	for i := range s.longer {
 		if end := s.longer[i].end; end != 0 {
 			s.longerDue = min(s.longerDue, end)
+		}
+		if s.longer[i].flags.Has(market.Unconfirmed) {
+			s.unconfirmed.latest = p.reached() - 1
 		}
 	}
 	s.missed = p.missed

@@ -25,6 +25,9 @@ type reading struct {
 	price   market.Optional
 	flags   market.Flags // that its bar takes
 
+	// If not 0, it shows that the open bars which start from then hold no unconfirmed jump.
+	confirmsFrom market.Time
+
 	// Of a tick.
 	tradeTime    market.Time // 0 if unknown
 	total        market.Optional

@@ -229,9 +229,6 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 		}
 		var refuted dayRange
 		change, refuted = s.ranges.take(&r.day, f.last)
-		if r.flags.Has(market.Unconfirmed) && change != (rangeChange{}) {
-			s.unconfirmed = day
-		}
 		if counted && refuted.known() {
 			b.setAside(s, "day's range up to a high", refuted.high)
 		}
@@ -260,6 +257,7 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 		return NoBreak
 	}
 	bar.flags |= r.flags & market.Unconfirmed
+	bar.confirmsFrom = cmp.Or(r.confirmsFrom, bar.confirmsFrom)
 	if !rise.IsZero() {
 		f.total.raisedAt = bar.start
 		f.total.raisedBy = rise

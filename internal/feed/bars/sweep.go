@@ -56,7 +56,8 @@ func (b *Builder) moveHorizon(now market.Time) {
 		if s.due <= horizon {
 			b.catchUp(s)
 		}
-		through = min(through, max(s.closeLimit(), s.closed))
+		s.swept = min(horizon, max(s.closeLimit(), s.closed))
+		through = min(through, s.swept)
 		b.due = min(b.due, s.due)
 		forget := s.forgetAt != 0 && s.forgetAt <= horizon && s.due == never
 		if forget {

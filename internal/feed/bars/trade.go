@@ -238,7 +238,9 @@ func (f *singleTrades) add(b *Builder, s *symbol, r *reading) Outcome {
 		}
 		f.lastPrice = r.price
 		f.noteCounted(r)
-		b.addTrade(s, at, price, r.size, r.flags).tradeID = f.counted
+		bar := b.addTrade(s, at, price, r.size, r.flags)
+		bar.tradeID = f.counted
+		bar.confirmsFrom = cmp.Or(r.confirmsFrom, bar.confirmsFrom)
 		b.noteLaterTrade(s, r)
 	}
 	return NoBreak

@@ -44,6 +44,16 @@ func (e *Entry) Gap() market.Gap {
 // gets every gap, since a gap may reach into a session.
 func (e *Entry) InSession() bool { return !e.Flags.Has(market.OffSession) }
 
+// Disproves reports whether e is a gap that shows an earlier bar to be false: a flat
+// one of a stalled socket, or one whose volume came from a wild total.
+func (e *Entry) Disproves(bar *Entry) bool {
+	if !e.IsGap() || bar.Start < e.Start || bar.End > e.End {
+		return false
+	}
+	takesBackVolume := e.Reason == market.GapUpstream && e.VolumeUnknown
+	return bar.Flags.Has(market.Flat) || takesBackVolume && !bar.Volume.IsZero()
+}
+
 // Recent asks for the last bars of a series, and the gaps among and after them.
 type Recent struct {
 	Symbol      market.Symbol
