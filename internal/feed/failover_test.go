@@ -258,6 +258,65 @@ func TestACommodityInAnotherUnitGivesAGapOfUnknownVolume(t *testing.T) {
 	}
 }
 
+func TestACommodityThatResumesInAnotherUnitGivesAGapOfUnknownVolume(t *testing.T) {
+	resumes := map[string]func(*brokers){
+		"a restart without the first broker": func(m *brokers) {
+			m.stop()
+			m.start(m.a.now, m.b)
+		},
+		"a restart that prefers the second": func(m *brokers) {
+			m.stop()
+			m.start(m.a.now, m.b, m.a)
+		},
+		"a restart with the first logged out": func(m *brokers) {
+			m.stop()
+			m.a.with(func() { m.a.credential.Err = io.EOF })
+			m.start(m.a.now, m.a, m.b)
+		},
+		"a new subscription with the first logged out": func(m *brokers) {
+			m.want(0, crude)
+			m.a.with(func() { m.a.credential.Err = io.EOF })
+			m.a.drop(io.EOF)
+			time.Sleep(2 * time.Second)
+		},
+	}
+	for name, resume := range resumes {
+		for _, units := range [][2]int64{{1, 100}, {100, 1}, {1, 1}} {
+			withTwoBrokers(t, func(t *testing.T, m *brokers) {
+				m.a.with(func() { m.a.unit = units[0] })
+				m.b.with(func() { m.b.dialErr = io.EOF })
+				m.want(held, crude)
+				m.tradeFor(10*time.Second, crude)
+				m.b.with(func() { m.b.faults = faults{unit: units[1], credential: feed.Credential{Version: "2"}} })
+				resume(m)
+				m.tradeFor(3*time.Second, crude)
+				m.want(held, crude)
+				m.tradeFor(20*time.Second, crude)
+				m.stop()
+				if gaps := m.audit(crude).gaps; len(gaps) != 1 || gaps[0].Volume.Known() != (units[0] == units[1]) {
+					t.Errorf("%s, in units of %v: gaps %v", name, units, gaps)
+				}
+			})
+		}
+	}
+}
+
+func TestARestartOnTheSameBrokerKnowsWhatACommodityTraded(t *testing.T) {
+	withTwoBrokers(t, func(t *testing.T, m *brokers) {
+		m.a.with(func() { m.a.credential.Err = io.EOF })
+		time.Sleep(2 * time.Second)
+		m.want(held, crude)
+		m.tradeFor(10*time.Second, crude)
+		m.stop()
+		m.tradeFor(70*time.Second, crude)
+		m.start(m.a.now, m.a, m.b)
+		m.want(held, crude)
+		m.tradeFor(10*time.Second, crude)
+		m.stop()
+		equal(t, "volume", m.audit(crude).volume, market.Int(900))
+	})
+}
+
 func TestOneWildTotalOfAStandbyMovesNothing(t *testing.T) {
 	withTwoBrokers(t, func(t *testing.T, m *brokers) {
 		m.want(held, symA, symB)

@@ -112,7 +112,11 @@ func (m *Market) recall(ctx context.Context, symbol market.Symbol) bars.Past {
 	if err != nil {
 		// A failing disk must not keep a symbol from being served.
 		m.log.Warn("cannot read the start of the open bars, so they will lack it", "symbol", symbol, "err", err)
-		return bars.Past{Mark: mark, Ends: ends}
+		past = bars.Past{Mark: mark, Ends: ends}
+	}
+	past.Feeder = bars.Retired
+	if i := slices.Index(m.info.Venues, recording.Feeder(symbol)); i >= 0 {
+		past.Feeder = bars.Stream(i)
 	}
 	past.PowerCut = recording.PowerCut()
 	return past

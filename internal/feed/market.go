@@ -36,6 +36,9 @@ type Recording interface {
 	// State returns where a symbol's series stand, or zero values.
 	State(symbol market.Symbol) (series.Mark, series.Ends)
 
+	// Feeder returns the venue that last fed a symbol, or "" if none of the market's did.
+	Feeder(symbol market.Symbol) string
+
 	// Read yields the entries with after < End <= until, oldest first.
 	Read(ctx context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error]
 

@@ -93,6 +93,17 @@ func (p *tape) State(symbol market.Symbol) (mark series.Mark, ends series.Ends) 
 	return p.marks[symbol], ends
 }
 
+func (p *tape) Feeder(symbol market.Symbol) (venue string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, e := range p.entries {
+		if e.Symbol == symbol {
+			venue = p.fedBy[i]
+		}
+	}
+	return venue
+}
+
 func (p *tape) Read(_ context.Context, symbol market.Symbol, tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
 		for _, e := range p.series(symbol, tf) {

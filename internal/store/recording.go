@@ -56,6 +56,14 @@ func (rec *Recording) Append(b *feed.Batch) {
 	}
 }
 
+// Feeder returns the venue that last fed a symbol, or "" if none of the market's did.
+func (rec *Recording) Feeder(symbol market.Symbol) string {
+	if i := slices.Index(rec.Merged, rec.owner(symbol)); 0 <= i && i < len(rec.venues) {
+		return rec.venues[i]
+	}
+	return ""
+}
+
 // handOver makes r the owner of the batch's symbols. What their last owners hold
 // is written first, so that a crash seldom leaves a hole before the new entries.
 func (rec *Recording) handOver(b *feed.Batch, r *Recorder) {

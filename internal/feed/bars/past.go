@@ -2,6 +2,7 @@ package bars
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -9,11 +10,17 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
+// Retired stands for a stream of an earlier run that this one does not have.
+const Retired Stream = math.MaxUint8
+
 // Past is where an earlier run left a symbol. Its series go on with a "restart"
 // or an "unsubscribed" gap.
 type Past struct {
 	Mark series.Mark
 	Ends series.Ends
+
+	// Feeder is the stream whose total is in the Mark, or Retired.
+	Feeder Stream
 
 	// PowerCut, if not 0, is about when the run ended with some of what it had sent unrecorded.
 	PowerCut market.Time
@@ -121,6 +128,11 @@ func (s *symbol) restore(p *Past) {
 		s.outage.reason = market.GapUnsubscribed
 	} else if p.PowerCut != 0 {
 		s.outage.powerCut = &powerCut{at: p.PowerCut, gapEnd: p.gapEnd}
+	}
+	if p.Feeder == Retired {
+		s.outage.unitInDoubt = s.countsLots()
+	} else {
+		s.stream = p.Feeder // so that to carry on with another is a Switch
 	}
 	s.ends = p.Ends
 	s.settled = start

@@ -242,7 +242,7 @@ func (b *Builder) breakOff(s *symbol, c *comparison) {
 	if s.feed != lost {
 		return
 	}
-	if c.agreement == untested && s.outage.reason == market.GapUpstream && s.countsLots() {
+	if c.agreement == untested && s.countsLots() {
 		s.outage.unitInDoubt = true
 	}
 	if differs {
