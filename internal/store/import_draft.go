@@ -2,7 +2,6 @@ package store
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -19,7 +18,8 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// writersMax is how many partitions are written at a time.
+// writersMax is how many partitions are written at a time. Each has a goroutine
+// that reads and one that writes.
 const writersMax = 2
 
 // Draft holds entries on disk, in a folder that only its import reads. They wait
@@ -146,31 +146,48 @@ func (d *Draft) settle(ctx context.Context) error {
 	defer file.Close()
 	d.last++
 	first := d.last
-	var writers errgroup.Group
-	writers.SetLimit(writersMax)
+	writers, ctx := errgroup.WithContext(ctx)
+	writers.SetLimit(2 * writersMax)
 	for p, runs := range d.runs {
-		writers.Go(func() error { return d.writePartition(ctx, p, first, seriesIn(file, runs)) })
+		ready := make(chan []series.Entry)
+		writers.Go(func() error { return d.sendAdmitted(ctx, seriesIn(file, runs), ready) })
+		writers.Go(func() error { return d.writePartition(p, first, ready) })
 	}
 	return writers.Wait()
 }
 
-// writePartition writes series to files of about mergeRows at most, of which the first has the given number.
-func (d *Draft) writePartition(ctx context.Context, p partition, number int64, all iter.Seq2[[]series.Entry, error]) error {
-	pull, stop := iter.Pull2(all)
-	defer stop()
-	next := func() (admitted []series.Entry, err error) { // none after the last
-		for len(admitted) == 0 && err == nil {
-			entries, readErr, more := pull()
-			if readErr != nil || !more {
-				return nil, readErr
-			}
-			admitted, err = d.take(ctx, entries)
+// sendAdmitted sends what is admitted of each series, if anything. It reads the next
+// while the receiver has one.
+func (d *Draft) sendAdmitted(ctx context.Context, all iter.Seq2[[]series.Entry, error], ready chan<- []series.Entry) error {
+	defer close(ready)
+	var sent, spare []series.Entry
+	for entries, err := range all {
+		if err == nil {
+			entries, err = d.take(ctx, entries)
 		}
-		return admitted, cmp.Or(err, context.Cause(ctx))
+		if err != nil {
+			return err
+		}
+		if len(entries) == 0 {
+			continue
+		}
+		sent, spare = spare, sent
+		sent = append(sent[:0], entries...)
+		select {
+		case ready <- sent:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
-	entries, readErr := next()
+	return nil
+}
+
+// writePartition writes series to files of about mergeRows at most, of which the first
+// has the given number.
+func (d *Draft) writePartition(p partition, number int64, ready <-chan []series.Entry) error {
+	entries := <-ready
 	nextFile := func(yield func(series.Entry, error) bool) {
-		for rows := 0; len(entries) > 0 && readErr == nil && rows < mergeRows; entries, readErr = next() {
+		for rows := 0; entries != nil && rows < mergeRows; entries = <-ready {
 			for i := range entries {
 				if !yield(entries[i], nil) {
 					return
@@ -179,7 +196,7 @@ func (d *Draft) writePartition(ctx context.Context, p partition, number int64, a
 			rows += len(entries)
 		}
 	}
-	for ; len(entries) > 0 && readErr == nil; number++ {
+	for ; entries != nil; number++ {
 		path := d.folder.partPath(p, part{first: number, last: number})
 		if err := d.folder.writeAt(path, 0, func(w io.Writer) error { return writeIndexed(w, nextFile) }); err != nil {
 			return err
@@ -188,7 +205,7 @@ func (d *Draft) writePartition(ctx context.Context, p partition, number int64, a
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.last = max(d.last, number-1)
-	return readErr
+	return nil
 }
 
 // take returns what is admitted of one series, and takes note of it.

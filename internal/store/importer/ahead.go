@@ -7,7 +7,7 @@ import (
 
 // Items are handed over in batches, of which a few may wait. When they are all
 // full, the reader waits.
-const batchItems, batchesMax = 512, 4
+const batchItems, batchesMax = 2048, 4
 
 // readAhead runs source on another core, and yields copies of its items. Each lasts
 // until the next. Source has ended by the time that the loop has.

@@ -17,18 +17,15 @@ import (
 // takeEvery is how many ticks are played before the builder's entries are taken.
 const takeEvery = 4096
 
-// player gives one day's ticks to a builder, as they were written. A file does not
-// say when each arrived, so that is taken to be the newest time so far.
+// player gives one day's ticks to a builder, as they were written.
 type player struct {
 	*job
-	day      market.Time
-	builder  *bars.Builder
-	timeline *tickfile.Timeline
-	now      bars.Instant
-	tick     bars.Tick // a field, so that it is not made anew each time
-	symbols  []market.Symbol
-	handles  []bars.Handle                    // of symbols
-	totals   map[market.Symbol]market.Decimal // of the symbols whose ticks have sizes
+	day     market.Time
+	builder *bars.Builder
+	now     bars.Instant
+	tick    bars.Tick // a field, so that it is not made anew each time
+	symbols []market.Symbol
+	handles []bars.Handle // of symbols
 
 	// The entries of a symbol that has inherited some wait in the draft.
 	inheritance *store.Inheritance
@@ -39,9 +36,8 @@ type player struct {
 // buildDay replaces the bars and gaps of every symbol that has ticks on a day.
 func (j *job) buildDay(ctx context.Context, day market.Time) error {
 	p := &player{
-		job: j, day: day, heirs: map[market.Symbol]*heir{}, totals: map[market.Symbol]market.Decimal{},
-		builder:  bars.New(bars.Options{Calendar: j.Calendar, Grace: j.Grace, Warn: j.warn}),
-		timeline: tickfile.NewTimeline(j.Calendar),
+		job: j, day: day, heirs: map[market.Symbol]*heir{},
+		builder: bars.New(bars.Options{Calendar: j.Calendar, Grace: j.Grace, Warn: j.warn}),
 	}
 	if err := p.openInheritance(ctx); err != nil {
 		return err
@@ -90,26 +86,20 @@ func (p *player) entries(ctx context.Context) iter.Seq2[*built, error] {
 
 // playAll calls take now and then, and stops if that wants no more.
 func (p *player) playAll(ctx context.Context, take func() (wanted bool)) error {
-	if err := p.leadIn(ctx); err != nil {
-		return err
-	}
 	played := 0
-	for t, err := range readAhead(p.ticksOf(ctx, p.day)) {
+	for a, err := range readAhead(p.arrivals(ctx, p.day)) {
 		if err != nil {
 			return err
 		}
-		if err := p.addUp(t); err != nil {
+		if err := p.play(a); err != nil {
 			return err
-		}
-		if h := p.heirs[t.symbol]; h != nil {
-			h.note(t)
 		}
 		played++
 		if played%takeEvery == 0 && !take() {
 			return nil
 		}
 		if played%progressTicks == 0 {
-			p.Report("building bars: " + t.time.UTC().In(calendar.IST()).Format(time.DateTime))
+			p.Report("building bars: " + a.At.UTC().In(calendar.IST()).Format(time.DateTime))
 		}
 	}
 	if err := p.finish(ctx); err != nil {
@@ -133,34 +123,35 @@ func (p *player) finish(ctx context.Context) error {
 	return nil
 }
 
-// play gives the builder a tick that arrives at the given time, or after a newer one.
-func (p *player) play(t *tick, at market.Time) error {
-	place := p.timeline.Follow(t.symbol, at)
-	if place.AfterOutage {
+func (p *player) play(a *arrival) error {
+	if a.AfterOutage {
 		p.builder.Down(p.now)
 	}
-	if place.First {
-		if err := p.add(t.symbol); err != nil {
-			return fmt.Errorf("read the earlier import of %s: %w", t.symbol, err)
+	if a.First {
+		if err := p.add(a.symbol); err != nil {
+			return fmt.Errorf("read the earlier import of %s: %w", a.symbol, err)
 		}
 	}
+	if h := p.heirs[a.symbol]; h != nil && a.time >= p.day {
+		h.note(&a.tick)
+	}
 	sent := &p.tick
-	sent.Snapshot = place.Snapshot
-	sent.Time = t.stamp
-	if !sent.Snapshot && place.At.Sub(at) > tickfile.JitterMax {
+	sent.Snapshot = a.Snapshot
+	sent.Time = a.stamp
+	if !sent.Snapshot && a.At.Sub(a.time) > tickfile.JitterMax {
 		sent.Time = 0 // it only repeats the symbol's last
 	}
-	sent.Symbol = t.symbol
-	sent.Handle = p.handles[place.Number]
-	sent.TradeTime = t.tradeTime
-	sent.Last = t.last
-	sent.LastSize = t.lastSize.OrZero()
-	sent.Volume = t.total
-	sent.OpenInterest = t.openInterest
-	sent.Open = t.open
-	sent.High = t.high
-	sent.Low = t.low
-	p.now = instant(place.At)
+	sent.Symbol = a.symbol
+	sent.Handle = p.handles[a.Number]
+	sent.TradeTime = a.tradeTime
+	sent.Last = a.last
+	sent.LastSize = a.lastSize.OrZero()
+	sent.Volume = a.total
+	sent.OpenInterest = a.openInterest
+	sent.Open = a.open
+	sent.High = a.high
+	sent.Low = a.low
+	p.now = instant(a.At)
 	p.builder.Tick(p.now, sent)
 	return nil
 }

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -96,8 +95,11 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 func scan(ticks *tickfile.Scanner) iter.Seq2[*tick, error] {
 	return func(yield func(*tick, error) bool) {
 		var t tick
-		row, err := ticks.Next()
-		for ; err == nil; row, err = ticks.Next() {
+		for row, err := range ticks.All() {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
 			t.symbol = row.Symbol
 			t.time = row.Time
 			t.stamp = row.Stamp
@@ -113,9 +115,6 @@ func scan(ticks *tickfile.Scanner) iter.Seq2[*tick, error] {
 			if !yield(&t, nil) {
 				return
 			}
-		}
-		if !errors.Is(err, io.EOF) {
-			yield(nil, err)
 		}
 	}
 }

@@ -119,39 +119,38 @@ func (j *job) justBeforeClose(symbols []market.Symbol, t market.Time) bool {
 	return slices.ContainsFunc(symbols, open) && !slices.ContainsFunc(symbols, outage)
 }
 
-// leadIn plays, as its snapshot, the last tick of the day before of each symbol
-// that was watched through the night.
-func (p *player) leadIn(ctx context.Context) error {
-	previous, _ := p.around(p.day)
-	opening, err := p.opening(ctx, previous, p.day)
+// leadIn returns, as its snapshot, the last tick of the day before of each symbol
+// that was watched through the night. They all have the time of that day's last tick.
+func (j *job) leadIn(ctx context.Context, day market.Time) (snapshots []tick, err error) {
+	previous, _ := j.around(day)
+	opening, err := j.opening(ctx, previous, day)
 	if opening == nil {
-		return err
+		return nil, err
 	}
-	before, evening, err := p.endsOf(ctx, previous)
+	before, evening, err := j.endsOf(ctx, previous)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	today, _, err := p.endsOf(ctx, p.day)
+	today, _, err := j.endsOf(ctx, day)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, symbol := range slices.Sorted(maps.Keys(today)) {
 		last, first := before[symbol], &today[symbol].first
-		if last == nil || p.silent(symbol, evening, opening.time) {
+		if last == nil || j.silent(symbol, evening, opening.time) {
 			continue
 		}
 		// A first row that comes late may be that of a late subscription, whose total
 		// is the whole morning's. It is not if the symbol was subscribed to before the
 		// open, with the evening's row as its snapshot, or if it has had only one price.
 		onePrice := first.high.Known() && first.high == first.low
-		if p.silent(symbol, evening, first.time) && last.ticks > 1 && !onePrice {
+		if j.silent(symbol, evening, first.time) && last.ticks > 1 && !onePrice {
 			continue
 		}
-		if err := p.play(&last.last, evening); err != nil {
-			return err
-		}
+		last.last.time = evening
+		snapshots = append(snapshots, last.last)
 	}
-	return nil
+	return snapshots, nil
 }
 
 // leadOut shows the builder that the feed outlived the day, if it did.

@@ -30,11 +30,12 @@ type daySorter struct {
 	backward int      // by how many the falls in all of them exceed the rises
 
 	counted []tickfile.Survey // of the ticks that count of each of pieces
+	kinds   volumeKinds       // only a day that is sorted can have sizes
 	shared  map[[2]int]time.Duration
 }
 
 func newDaySorter(j *job, pieces []*piece) *daySorter {
-	s := &daySorter{job: j, imported: pieces, counted: make([]tickfile.Survey, len(pieces)), shared: map[[2]int]time.Duration{}}
+	s := &daySorter{job: j, imported: pieces, kinds: volumeKinds{}, counted: make([]tickfile.Survey, len(pieces)), shared: map[[2]int]time.Duration{}}
 	for _, p := range pieces {
 		s.backward += p.Falls - p.Rises
 	}
@@ -93,6 +94,9 @@ func (s *daySorter) addPiece(ctx context.Context, all *sorter, index int) error 
 	newestFirst := s.newestFirst(s.pieces[index])
 	for t, err := range endToEnd(ctx, s.pieces[index:index+1]) {
 		if err != nil {
+			return err
+		}
+		if err := s.kinds.check(t); err != nil {
 			return err
 		}
 		own, begun := symbols[t.symbol]

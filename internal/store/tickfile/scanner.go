@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 )
 
 // Scanner yields a file's ticks in the order written, in bounded memory. A row
@@ -29,6 +30,23 @@ func newScanner(r io.Reader, name string, wanted []role, opts Options) (*Scanner
 		return nil, err
 	}
 	return &Scanner{tickRows: tickRows{rows: rows}}, nil
+}
+
+// All yields each tick, which lasts until the next. Meanwhile it reads text ahead, on
+// another core.
+func (s *Scanner) All() iter.Seq2[*Tick, error] {
+	return func(yield func(*Tick, error) bool) {
+		if text, ok := s.table.(*delimited); ok {
+			text.lines.eager = true
+			defer text.lines.reading.Wait()
+		}
+		for {
+			t, err := s.Next()
+			if errors.Is(err, io.EOF) || !yield(t, err) || err != nil {
+				return
+			}
+		}
+	}
 }
 
 // Next returns the next tick, which lasts until the one after, or io.EOF after the last.

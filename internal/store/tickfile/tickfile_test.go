@@ -94,13 +94,16 @@ func TestOddValues(t *testing.T) {
 // scanAll reads a file to its end, and returns how many ticks it had.
 func scanAll(name, text string, opts tickfile.Options) (s *tickfile.Scanner, ticks int, err error) {
 	s, err = tickfile.NewScanner(strings.NewReader(text), name, opts)
-	for ticks = -1; err == nil; ticks++ {
-		_, err = s.Next()
+	if err != nil {
+		return nil, 0, err
 	}
-	if errors.Is(err, io.EOF) {
-		return s, ticks, nil
+	for _, err := range s.All() {
+		if err != nil {
+			return s, 0, err
+		}
+		ticks++
 	}
-	return s, 0, err
+	return s, ticks, nil
 }
 
 func TestADamagedRowIsLeftOutAndNamed(t *testing.T) {
@@ -197,7 +200,7 @@ func zipped(text string) string {
 }
 
 func TestLinesKeepTheirNumbersInALongFile(t *testing.T) {
-	const rows = 15_000                 // more than is read at a time
+	const rows = 30_000                 // over twice what is read at a time
 	for shift := range len(first) + 1 { // so that some CRLF is cut in two
 		text := strings.Repeat(" ", shift) + header + strings.Repeat(first, rows) + "5\n"
 		s, ticks, err := scanAll("t.csv", strings.ReplaceAll(text, "\n", "\r\n"), tickfile.Options{})
