@@ -66,6 +66,11 @@ var vocabulary = [roles]struct{ role, names string }{
 
 func (r role) String() string { return vocabulary[r].role }
 
+// isCount reports whether the role is a number that venues send as a whole one.
+func (r role) isCount() bool {
+	return r == roleTotal || r == roleOpenInterest || r == roleBidSize || r == roleAskSize
+}
+
 // The roles that each kind of reader uses.
 var (
 	tickRoles   = []role{roleSymbol, roleDate, roleTime, roleTradeTime, rolePrice, roleTotal, roleSize, roleLastSize, roleOpen, roleHigh, roleLow, roleOpenInterest}

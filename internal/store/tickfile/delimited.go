@@ -93,7 +93,7 @@ func (d *delimited) next() (*record, error) {
 	r := &d.record
 	r.line = d.lines.number + 1
 	r.cells = r.cells[:0]
-	r.ends = r.ends[:0]
+	r.bounds = r.bounds[:0]
 	line, err := d.lines.peek()
 	if err != nil {
 		return r, err
@@ -102,7 +102,7 @@ func (d *delimited) next() (*record, error) {
 	if strings.IndexByte(line, '"') < 0 {
 		d.lines.take(line, 1)
 		r.text = strings.TrimSuffix(line, "\n")
-		r.ends = appendEnds(r.ends, r.text, d.separator)
+		r.bounds = appendEnds(append(r.bounds, -1), r.text, d.separator)
 		return r, nil
 	}
 	cells, text, err := d.unquote(d.lines.ahead[:min(len(d.lines.ahead), rowMax)])

@@ -130,9 +130,6 @@ func onlyDigits(r rune) rune {
 
 // price reads a price, and takes off the noise of one that was a 32-bit float.
 func (n *numbers) price(text string) (market.Decimal, error) {
-	if digits, places, ok := n.simple(text); ok && places <= pricePlaces {
-		return market.NewDecimal(digits, places), nil
-	}
 	d, err := n.decimal(text)
 	if _, short := d.Scaled(pricePlaces); short || err != nil {
 		return d, err
@@ -155,9 +152,6 @@ func (n *numbers) price(text string) (market.Decimal, error) {
 
 // size reads a volume, which is not negative.
 func (n *numbers) size(text string) (market.Decimal, error) {
-	if digits, places, ok := n.simple(text); ok {
-		return market.NewDecimal(digits, places), nil
-	}
 	d, err := n.exact(text)
 	if err == nil && d.Sign() < 0 {
 		return d, ErrRange
@@ -168,9 +162,6 @@ func (n *numbers) size(text string) (market.Decimal, error) {
 // count reads a whole number that the venue sent in 32 bits, which an SDK may
 // have taken as signed.
 func (n *numbers) count(text string) (market.Decimal, error) {
-	if digits, places, ok := n.simple(text); ok && places == 0 {
-		return market.Int(digits), nil
-	}
 	d, err := n.exact(text)
 	if err != nil {
 		return d, err

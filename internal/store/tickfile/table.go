@@ -32,30 +32,29 @@ type table interface {
 	next() (*record, error)
 }
 
-// record is one row of a table. It has either cells, or the text of all of them
-// and where each ends, which spares making those that are not read.
+// record is one row of a table. It has either cells, or the text of all of them and
+// their bounds, which spares making those that are not read.
 type record struct {
-	cells []string
-	text  string
-	ends  []int
+	cells  []string
+	text   string
+	bounds []int // -1, each separator's index, and the length of text
 
 	line       int
 	unfinished bool // it ends the file with no newline, so it may be cut short
 }
 
-func (r *record) width() int { return len(r.cells) + len(r.ends) }
+func (r *record) width() int { return max(len(r.cells), len(r.bounds)-1) }
 
 // at returns a cell, or "" if the row has no such one.
 func (r *record) at(i int) string {
 	switch {
-	case i < 0 || i >= r.width():
-		return ""
+	case i < 0:
+	case i+1 < len(r.bounds):
+		return r.text[r.bounds[i]+1 : r.bounds[i+1]]
 	case i < len(r.cells):
 		return r.cells[i]
-	case i == 0:
-		return r.text[:r.ends[0]]
 	}
-	return r.text[r.ends[i-1]+1 : r.ends[i]]
+	return ""
 }
 
 // blankFrom reports whether a cell and all those after it are.

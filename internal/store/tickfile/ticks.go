@@ -72,28 +72,37 @@ func (r *tickRows) parseNumbers(t *Tick) error {
 		if fields[of] == nil || !r.has(of) {
 			continue
 		}
-		text := r.cell(of)
-		if text == "" {
-			continue
+		digits, places, simple := r.numbers.simple(r.at(r.index[of]))
+		if simple && (places == 0 || places <= pricePlaces && !of.isCount()) {
+			*fields[of] = market.Some(market.NewDecimal(digits, places))
+		} else if err := r.parseNumber(of, fields[of]); err != nil {
+			return err
 		}
-		var value market.Decimal
-		var err error
-		switch of {
-		case roleSize, roleLastSize:
-			value, err = r.numbers.size(text)
-		case roleTotal, roleOpenInterest, roleBidSize, roleAskSize:
-			value, err = r.numbers.count(text)
-		default:
-			value, err = r.numbers.price(text)
-		}
-		switch {
-		case err == nil:
-			*fields[of] = market.Some(value)
-		case errors.Is(err, ErrRange):
-			r.wild.add(r.line)
-		default:
-			return r.badCell(of, err)
-		}
+	}
+	return nil
+}
+
+// parseNumber reads one in any spelling.
+func (r *tickRows) parseNumber(of role, field *market.Optional) error {
+	text := r.cell(of)
+	if text == "" {
+		return nil
+	}
+	read := r.numbers.price
+	switch {
+	case of == roleSize || of == roleLastSize:
+		read = r.numbers.size
+	case of.isCount():
+		read = r.numbers.count
+	}
+	value, err := read(text)
+	switch {
+	case err == nil:
+		*field = market.Some(value)
+	case errors.Is(err, ErrRange):
+		r.wild.add(r.line)
+	default:
+		return r.badCell(of, err)
 	}
 	return nil
 }
