@@ -111,10 +111,10 @@ func (c *Conn) send(m message, worstHealth health) {
 
 func (c *Conn) seal() {
 	if c.packets > 0 {
-		body, packets := c.body, c.packets
-		c.body = make([]byte, 0, len(body)) // pack may keep the old one
+		packed := c.pack(c.body, c.packets)
+		c.body = c.body[:0]
 		c.packets = 0
-		c.enqueue(message{kind: websocket.MessageBinary, data: c.pack(body, packets)})
+		c.enqueue(message{kind: websocket.MessageBinary, data: packed})
 	}
 }
 

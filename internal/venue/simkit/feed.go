@@ -60,7 +60,7 @@ func (f *Feed) Refuse(w http.ResponseWriter, status int) {
 }
 
 // Serve runs session on a new connection, and ends the connection when that returns.
-// pack makes a binary message of packets, which follow each other in body.
+// pack makes a binary message of packets, which follow each other in body, in new memory.
 func (f *Feed) Serve(w http.ResponseWriter, r *http.Request, pack func(body []byte, packets int) []byte, session func(*Conn)) {
 	ctx, end := context.WithCancel(r.Context())
 	defer end()

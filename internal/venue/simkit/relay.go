@@ -20,7 +20,7 @@ type Wire interface {
 	// AppendPacket appends a state in one of the broker's modes.
 	AppendPacket(b []byte, in *Instrument, mode string, s *State) []byte
 
-	// Pack makes a message of packets, which follow each other in body.
+	// Pack makes a message of packets, which follow each other in body, in new memory.
 	Pack(body []byte, packets int) []byte
 
 	// Token returns the text of the nth access token.

@@ -1,6 +1,7 @@
 package dhansim
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 
@@ -16,7 +17,7 @@ var le = binary.LittleEndian
 type wire struct{}
 
 // Pack implements simkit.Wire.
-func (wire) Pack(body []byte, _ int) []byte { return body }
+func (wire) Pack(body []byte, _ int) []byte { return bytes.Clone(body) }
 
 // AppendPacket implements simkit.Wire. An index gets nothing in full mode, for which Dhan
 // makes no promise. A contract's open interest comes as a packet of its own as well.
