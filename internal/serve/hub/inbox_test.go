@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
@@ -44,5 +45,21 @@ func TestWhatOutlastsAnOverflowIsRecordedUnderTheVenueThatFedIt(t *testing.T) {
 	}
 	if !slices.Equal(recorded, want) {
 		t.Errorf("recorded %q", recorded)
+	}
+}
+
+func TestABurstOfSmallBatchesIsRoutedTogether(t *testing.T) {
+	var sizes []int
+	source := &hubtest.Source{OnRecord: func(batch *feed.Batch) {
+		sizes = append(sizes, len(batch.Entries))
+		time.Sleep(time.Millisecond) // as writing to many clients does
+	}}
+	inFakeTime(t, source, config.Limits{}, func(r *rig) {
+		for second := range 10 {
+			r.Bars(a, second+1, second+1)
+		}
+	})
+	if len(sizes) > 3 || sizes[0] != 1 {
+		t.Errorf("routed in batches of %v, and not the first at once and the rest in one or two", sizes)
 	}
 }
