@@ -67,7 +67,7 @@ func TestRedialsClimbTheLadderAndThenGoSlowly(t *testing.T) {
 func TestGatewaysThatFailTogetherRedialApart(t *testing.T) {
 	fifths := map[time.Duration]bool{}
 	for range 5 {
-		scripted(t, func(t *testing.T, s *script, r *rig) {
+		scripted(t, func(_ *testing.T, s *script, r *rig) {
 			r.stop()
 			r.jitter = feed.Jitter
 			r.start(s.now, s)
