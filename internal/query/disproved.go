@@ -35,7 +35,7 @@ func withoutDisproved(entries iter.Seq2[series.Entry, error]) iter.Seq2[series.E
 				continue
 			}
 			if e.IsGap() {
-				held = slices.DeleteFunc(held, func(bar series.Entry) bool { return disproves(e.Gap(), &bar) })
+				held = slices.DeleteFunc(held, func(bar series.Entry) bool { return e.Disproves(&bar) })
 			}
 			if !release() {
 				return
@@ -56,12 +56,4 @@ func leavesInDoubt(bar, earlier *series.Entry) bool {
 		return false
 	}
 	return bar.Flags.Has(market.Flat) || !earlier.Volume.IsZero()
-}
-
-func disproves(gap market.Gap, bar *series.Entry) bool {
-	if bar.Start < gap.Start || bar.End > gap.End {
-		return false
-	}
-	takesBackVolume := gap.Reason == market.GapUpstream && !gap.Volume.Known()
-	return bar.Flags.Has(market.Flat) || takesBackVolume && !bar.Volume.IsZero()
 }
