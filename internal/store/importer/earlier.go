@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -63,8 +62,10 @@ func (j *job) admit(ctx context.Context, day market.Time) error {
 	spans := map[market.Symbol]tickfile.Span{}
 	for _, p := range j.given[day] {
 		for symbol, own := range p.Symbols {
-			all := cmp.Or(spans[symbol], *own)
-			spans[symbol] = tickfile.Span{Oldest: min(all.Oldest, own.Oldest), Newest: max(all.Newest, own.Newest)}
+			all := spans[symbol]
+			all.Include(own.Oldest)
+			all.Include(own.Newest)
+			spans[symbol] = all
 		}
 	}
 	for _, symbol := range slices.Sorted(maps.Keys(spans)) {

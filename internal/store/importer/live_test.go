@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,8 @@ import (
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/market"
 )
+
+const grace = 2 * time.Second
 
 // sent returns a row as a driver would give it to a gateway.
 func (f table) sent(row int) *bars.Tick {
@@ -42,14 +45,19 @@ func (f table) sent(row int) *bars.Tick {
 // live returns the entries that a gateway makes of a file's rows, if they arrive in
 // the order written, each at its stamp or straight after the row before.
 func live(f table) map[market.Symbol][]series.Entry {
-	builder := bars.New(bars.Options{Calendar: calendar.Default(), Grace: 2 * time.Second})
+	return liveAt(f, func(row int) market.Time { return f.sent(row).Time })
+}
+
+func liveAt(f table, arrival func(row int) market.Time) map[market.Symbol][]series.Entry {
+	builder := bars.New(bars.Options{Calendar: calendar.Default(), Grace: grace})
 	instant := func(at market.Time) bars.Instant { return bars.Instant{Wall: at, Mono: at.Sub(0)} }
-	now := instant(f.sent(0).Time)
+	now := instant(arrival(0))
+	var newest market.Time // stamp
 	subscribed, connected := map[market.Symbol]bool{}, map[market.Symbol]bool{}
 	for row := range f.rows {
 		tick := f.sent(row)
-		arrives := max(now.Wall, tick.Time)
-		if row > len(subscribed) && arrives.Sub(now.Wall) > 30*time.Second && calendar.Default().For(tick.Symbol).InSession(now.Wall) {
+		arrives := max(now.Wall, arrival(row))
+		if row > len(subscribed) && tick.Time.Sub(newest) > 30*time.Second && calendar.Default().For(tick.Symbol).InSession(newest) {
 			builder.Down(now)
 			clear(connected)
 		}
@@ -58,6 +66,7 @@ func live(f table) map[market.Symbol][]series.Entry {
 			builder.Advance(now)
 		}
 		now = instant(arrives)
+		newest = max(newest, tick.Time)
 		tick.Snapshot = !connected[tick.Symbol]
 		subscribed[tick.Symbol] = true
 		connected[tick.Symbol] = true
@@ -151,5 +160,42 @@ func TestLiveAndImportAgreeOnOldStampsAndBlockTrades(t *testing.T) {
 func TestLiveAndImportAgreeOnRealFiles(t *testing.T) {
 	for _, name := range []string{"tcs_nse.csv", "tcs_bse.csv", "pre_open.csv", "open_burst.csv"} {
 		expectLikeLive(t, name, realTable(t, name))
+	}
+}
+
+// Two captures have each tick's time of arrival. It changes a bar only where a
+// trade came more than the grace after the end of its second.
+func TestRealTimesOfArrivalMatterOnlyPastTheGrace(t *testing.T) {
+	for _, name := range []string{"tcs_nse.csv", "tcs_bse.csv"} {
+		f := realTable(t, name)
+		arrival := func(row int) market.Time {
+			seconds, _ := strconv.ParseFloat(f.cell(row, "time"), 64)
+			return market.Time(1000 * (seconds - 19_800))
+		}
+		wasHeldUp := func(e series.Entry) bool {
+			for row := 1; row < len(f.rows); row++ {
+				tick := f.sent(row)
+				missed := tick.Volume != f.sent(row-1).Volume && arrival(row).Sub(tick.TradeTime) > time.Second+grace
+				if missed && tick.TradeTime <= e.Start && e.Start <= arrival(row) {
+					return true
+				}
+			}
+			return false
+		}
+		isTraded := func(e series.Entry) bool {
+			return e.Timeframe == market.Second1 && !e.IsGap() && !e.Flags.Has(market.Flat)
+		}
+		r := imported(t, f.write(t))
+		for symbol, sent := range liveAt(f, arrival) {
+			sides := map[series.Entry]int{}
+			for _, e := range slices.Concat(read(t, r, symbol, market.Second1), sent) {
+				sides[e]++
+			}
+			for e, n := range sides {
+				if n == 1 && isTraded(e) && !wasHeldUp(e) {
+					t.Errorf("%s: only one of live and the import has %v", name, e)
+				}
+			}
+		}
 	}
 }

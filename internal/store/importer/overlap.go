@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tickmux/tickmux/internal/india/calendar"
+	"github.com/tickmux/tickmux/internal/store/tickfile"
 )
 
 // Files overlap if one begins with rows that the other has, one after another, up
@@ -182,7 +183,7 @@ func overlapOf(ctx context.Context, p, q *piece) (longest overlap, err error) {
 // mayRepeat reports whether p can have q's first tick, and stand in for any other.
 func mayRepeat(p, q *piece) bool {
 	span := p.Symbols[q.first.symbol]
-	if span == nil || q.first.time < span.Oldest || span.Newest < q.first.time {
+	if span == nil || !span.Holds(q.first.time) {
 		return false
 	}
 	for symbol := range p.Forgotten {
@@ -197,24 +198,36 @@ func mayRepeat(p, q *piece) bool {
 // the given length or ends p. It returns the greatest length too.
 func excerptsFrom(ctx context.Context, p *piece, first *tick, length int) (found map[excerpt]bool, most int, err error) {
 	found = map[excerpt]bool{}
+	if p.batchSpans == nil {
+		p.batchSpans = map[int]tickfile.Span{}
+	}
 	var read excerpt
 	var starts []excerpt // what had been read before each that has not ended
-	for t, err := range p.run.ticks(ctx) {
-		if err != nil {
-			return nil, 0, err
-		}
-		if t.time == first.time && *t == *first {
-			starts = append(starts, read)
-		}
-		if len(starts) == 0 {
+	for i := range p.run {
+		if span, known := p.batchSpans[i]; known && len(starts) == 0 && !span.Holds(first.time) {
 			continue
 		}
-		read.add(t)
-		most = max(most, read.less(starts[0]).ticks)
-		if read.less(starts[0]).ticks == length {
-			found[read.less(starts[0])] = true
-			starts = starts[1:]
+		var span tickfile.Span
+		for t, err := range p.run[i : i+1].ticks(ctx) {
+			if err != nil {
+				return nil, 0, err
+			}
+			span.Include(t.time)
+			if t.time == first.time && *t == *first {
+				starts = append(starts, read)
+			}
+			if len(starts) == 0 {
+				continue
+			}
+			read.add(t)
+			oldest := read.less(starts[0])
+			most = max(most, oldest.ticks)
+			if oldest.ticks == length {
+				found[oldest] = true
+				starts = starts[1:]
+			}
 		}
+		p.batchSpans[i] = span
 	}
 	for _, start := range starts {
 		found[read.less(start)] = true

@@ -22,6 +22,8 @@ type piece struct {
 	tickfile.Survey
 	first tick
 
+	batchSpans map[int]tickfile.Span // of those that have been searched
+
 	// What joining the day's pieces has found.
 	repeats int      // so many of its first ticks are another piece's last
 	partOf  []*piece // those whose rows it goes on from, or that go on from its own

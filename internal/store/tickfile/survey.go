@@ -34,7 +34,11 @@ type Span struct {
 	silences int
 }
 
-func (s *Span) include(at market.Time) {
+// Holds reports whether a time is within the span.
+func (s *Span) Holds(at market.Time) bool { return s.Oldest <= at && at <= s.Newest }
+
+// Include stretches the span to a time.
+func (s *Span) Include(at market.Time) {
 	if s.Oldest == 0 || at < s.Oldest {
 		s.Oldest = at
 	}
@@ -67,7 +71,7 @@ func (s *Survey) Add(symbol market.Symbol, at market.Time, sized bool) {
 		s.silences++
 	}
 	s.Ticks++
-	s.include(at)
+	s.Include(at)
 	s.disordered = s.disordered || sized
 	own := s.Symbols[symbol]
 	if own == nil {
@@ -75,7 +79,7 @@ func (s *Survey) Add(symbol market.Symbol, at market.Time, sized bool) {
 	} else {
 		s.follow(own, at)
 	}
-	own.include(at)
+	own.Include(at)
 	own.last = at
 	own.silences = s.silences
 	s.previous = own
