@@ -10,19 +10,27 @@ const (
 	pageBytesMax = 16 << 20  // more than any page unpacks to
 )
 
+// compression is how hard a codec tries.
+type compression = zstd.EncoderLevel
+
+const (
+	tight = zstd.SpeedDefault
+	quick = zstd.SpeedFastest // takes half the time, and makes bars about 2% larger
+)
+
 // codec is Parquet's zstd. The library's own keeps megabytes for a window that
 // no page fills, and pools channels, which cannot cross synctest bubbles.
 type codec struct {
 	encoder *zstd.Encoder // nil if it only reads
 }
 
-// The options here and in newCodec are constants, so they cannot fail.
+// The options here and in newCodec are valid, so they cannot fail.
 var zstdDecoder, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(pageBytesMax))
 
 // newCodec leaves out the checksum of a frame, since its page has one.
-func newCodec() codec {
+func newCodec(level compression) codec {
 	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(windowBytes),
-		zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true),
+		zstd.WithEncoderLevel(level), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true),
 		zstd.WithAllLitEntropyCompression(true), zstd.WithEncoderCRC(false))
 	return codec{encoder}
 }

@@ -54,7 +54,7 @@ func (t *table) event(e *event) error {
 
 // writeEvents writes events of one shelf, which are in the order of their keys.
 func writeEvents(w io.Writer, schema *parquet.Schema, events iter.Seq2[event, error]) error {
-	t := newTable(w, schema, blockRows)
+	t := newTable(w, schema, blockRows, tight)
 	x := eventIndex{First: PositionAfter(Forever)}
 	for e, err := range events {
 		if err != nil {

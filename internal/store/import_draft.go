@@ -198,7 +198,9 @@ func (d *Draft) writePartition(p partition, number int64, ready <-chan []series.
 	}
 	for ; entries != nil; number++ {
 		path := d.folder.partPath(p, part{first: number, last: number})
-		if err := d.folder.writeAt(path, 0, func(w io.Writer) error { return writeIndexed(w, nextFile) }); err != nil {
+		// Somebody waits for an import.
+		fill := func(w io.Writer) error { return writeIndexedAt(quick, w, nextFile) }
+		if err := d.folder.writeAt(path, 0, fill); err != nil {
 			return err
 		}
 	}

@@ -104,7 +104,7 @@ func (f folder) beginQuotes(p partition) error {
 		return err
 	}
 	return f.create(filepath.Join(f.partitionPath(p), quoteTypesName), func(w io.Writer) error {
-		return newTable(w, wideQuoteSchema, blockRows).close()
+		return newTable(w, wideQuoteSchema, blockRows, tight).close()
 	})
 }
 

@@ -118,9 +118,9 @@ type columnBatch struct {
 	units    [batchRows][decimalBytes]byte
 }
 
-func newTable(w io.Writer, schema *parquet.Schema, pageRows int) *table {
+func newTable(w io.Writer, schema *parquet.Schema, pageRows int, level compression) *table {
 	t := &table{schema: schema, out: diverter{w}, pageRows: pageRows, batch: make([]columnBatch, len(schema.Fields()))}
-	t.writer = parquet.NewGenericWriter[any](&t.out, schema, parquet.Compression(newCodec()), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
+	t.writer = parquet.NewGenericWriter[any](&t.out, schema, parquet.Compression(newCodec(level)), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
 		parquet.PageBufferSize(20*pageRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
 	for i := range t.batch {
 		c := &t.batch[i]
@@ -155,12 +155,16 @@ func (t *table) text(s string) {
 }
 
 func (t *table) decimal(v market.Optional) {
-	c := t.nextColumn()
-	if !v.Known() {
-		c.values[t.held] = parquet.Value{}
-		return
+	if v.Known() {
+		t.knownDecimal(v.OrZero())
+	} else {
+		t.put(parquet.NullValue())
 	}
-	_, _ = v.OrZero().AppendBinary(c.units[t.held][:0]) // it never fails
+}
+
+func (t *table) knownDecimal(d market.Decimal) {
+	c := t.nextColumn()
+	_, _ = d.AppendBinary(c.units[t.held][:0]) // it never fails
 	c.values[t.held] = c.decimals[t.held]
 }
 
@@ -200,22 +204,29 @@ func (t *table) entry(e *series.Entry) error {
 	t.text(e.Timeframe.String())
 	t.int(int64(e.Start))
 	t.int(int64(e.End))
-	for _, v := range entryValues(e) {
-		t.decimal(v)
-	}
-	t.text(e.Flags.String())
 	if e.IsGap() {
+		for _, v := range entryValues(e) {
+			t.decimal(v)
+		}
+		t.text(e.Flags.String())
 		t.put(present(parquet.ByteArrayValue([]byte(e.Reason))))
-	} else {
-		t.put(parquet.NullValue())
+		return t.endRow()
 	}
+	t.knownDecimal(e.Open)
+	t.knownDecimal(e.High)
+	t.knownDecimal(e.Low)
+	t.knownDecimal(e.Close)
+	t.knownDecimal(e.Volume)
+	t.decimal(e.OpenInterest)
+	t.text(e.Flags.String())
+	t.put(parquet.NullValue())
 	return t.endRow()
 }
 
 // WriteParquet writes entries, in any order, with the columns of the store's
 // own files.
 func WriteParquet(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
-	t := newTable(w, entrySchema, exportPageRows)
+	t := newTable(w, entrySchema, exportPageRows, tight)
 	for e, err := range entries {
 		if err != nil {
 			return err
@@ -229,7 +240,12 @@ func WriteParquet(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
 
 // writeIndexed writes entries that are in the order of their keys.
 func writeIndexed(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
-	t, x := newTable(w, entrySchema, blockRows), index{FirstEnd: Forever}
+	return writeIndexedAt(tight, w, entries)
+}
+
+func writeIndexedAt(level compression, w io.Writer, entries iter.Seq2[series.Entry, error]) error {
+	t := newTable(w, entrySchema, blockRows, level)
+	x := index{FirstEnd: Forever}
 	for e, err := range entries {
 		if err != nil {
 			return err

@@ -43,7 +43,7 @@ func (f table) arranged(arrange func(rows [][]string)) table {
 
 // cut returns a file's consecutive parts, as files.
 func (f table) cut(t *testing.T, random *rand.Rand, parts int) (files []string) {
-	cuts := append(random.Perm(len(f.rows) - 1)[:parts-1], -1, len(f.rows)-1)
+	cuts := slices.Concat([]int{-1, len(f.rows) - 1}, random.Perm(len(f.rows) - 1)[:parts-1])
 	slices.Sort(cuts)
 	for i := range parts {
 		files = append(files, f.slice(cuts[i]+1, cuts[i+1]+1).write(t))
