@@ -29,7 +29,7 @@ func TestBacktestIsTheLiveRun(t *testing.T) {
 		days++
 		s := calmScript(seed, anyBrokers(seed)...)
 		s.taped = true
-		stop := []fault{restart, crash}[seed%2]
+		stop := []fault{restart, crashInABurst}[seed%2]
 		stop(s, s.dice.between(firstOpen, faultsEnd))
 		s.scatter(5+s.dice.IntN(15), append(s.someOf(s.venueFaults()), lag, quickRestart, stop))
 		traded := pick(s.dice, indianSymbols, geminiSymbols, symbols)
@@ -49,6 +49,17 @@ func TestBacktestIsTheLiveRun(t *testing.T) {
 	if lost == 0 && days >= usual {
 		t.Errorf("no crash lost a tick in %d days, so no mark of a loss was tested", days)
 	}
+}
+
+// crashInABurst comes too soon after some ticks for the recorder to have written them.
+func crashInABurst(s *script, at time.Duration) {
+	s.add(at, "a burst of ticks", func(d *day) {
+		for range 4 * len(symbols) {
+			time.Sleep(time.Millisecond)
+			d.move()
+		}
+	})
+	crash(s, at)
 }
 
 func quickRestart(s *script, at time.Duration) { s.stopGateway(at, s.dice.upTo(3*time.Second)) }
