@@ -23,8 +23,16 @@ type Trade struct {
 	Polled      bool // from a poll that began at the symbol's Cursor
 }
 
-// Possible reports whether the trade has a price, and a size above 0.
-func (t *Trade) Possible() bool { return !t.Price.IsZero() && t.Size.Sign() > 0 }
+// worthMax is far more than any one trade is worth, in any currency that prices are quoted in.
+var worthMax = market.Int(1_000_000_000)
+
+// Possible reports whether the trade has a price, and a size that could have traded at it.
+func (t *Trade) Possible() bool { return !t.Price.IsZero() && possibleSize(t.Size, t.Price) }
+
+func possibleSize(size, price market.Decimal) bool {
+	worth, err := size.Mul(price.Abs())
+	return size.Sign() > 0 && err == nil && worth.Less(worthMax)
+}
 
 // singleTrades is the front end of a symbol whose every trade comes, with its size.
 type singleTrades struct {
@@ -228,7 +236,7 @@ func (f *singleTrades) add(b *Builder, s *symbol, r *reading) Outcome {
 	case price.IsZero():
 		b.setAside(s, "price", price)
 		f.skip(b, s, r, nil)
-	case r.size.Sign() <= 0:
+	case !possibleSize(r.size, price):
 		b.setAside(s, "size", r.size)
 		f.skip(b, s, r, nil)
 	case f.reach(b, s, r):
@@ -267,7 +275,7 @@ func (f *singleTrades) reach(b *Builder, s *symbol, r *reading) bool {
 	case s.feed == lost && r.stamp < s.closed:
 		s.outage.missed = true
 		s.outage.volume = s.outage.volume.Add(r.size)
-		s.outage.uncounted = s.outage.uncounted || r.size.Sign() <= 0
+		s.outage.uncounted = s.outage.uncounted || !possibleSize(r.size, r.price.OrZero())
 		f.noteCounted(r)
 		return false
 	}

@@ -219,8 +219,8 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 				}
 				seconds := got.series(symbol, market.Second1)
 				fault := falseBar(seconds)
-				if clean.byTrade && m.trade.Size != clean.messages[i].trade.Size {
-					fault = "" // nothing can contradict a trade's size
+				if clean.byTrade && m.trade.Size != clean.messages[i].trade.Size && m.trade.Size.Less(market.Int(100_000)) {
+					fault = "" // it may be a block trade
 				}
 				got, want := outside(seconds, from, to), outside(want.series(symbol, market.Second1), from, to)
 				if !slices.Equal(got, want) {
