@@ -30,6 +30,7 @@ type tickSource struct {
 	path      string // absolute
 	schedules map[market.Symbol]*calendar.Schedule
 	fit       sessionFit
+	rows      int // idle ones too
 
 	days   map[market.Time]*growingPiece
 	latest *growingPiece // that of the last tick
@@ -77,10 +78,10 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 		if err := f.take(t); err != nil {
 			return err
 		}
-		if f.ticks%progressTicks == 0 {
-			j.Report(fmt.Sprintf("%s: %d ticks so far%s", name, f.ticks, share(file)))
+		if f.rows%progressTicks == 0 {
+			j.Report(fmt.Sprintf("%s: %d ticks so far%s", name, f.rows, share(file)))
 		}
-		if f.ticks%batchItems == 0 && ctx.Err() != nil {
+		if f.rows%batchItems == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -120,7 +121,10 @@ func scan(ticks *tickfile.Scanner) iter.Seq2[*tick, error] {
 }
 
 func (f *tickSource) take(t *tick) error {
-	f.ticks++
+	f.rows++
+	if !t.idle() {
+		f.ticks++
+	}
 	f.from = min(f.from, t.time)
 	f.to = max(f.to, t.time)
 	if schedule := f.schedules[t.symbol]; schedule != nil {
@@ -132,7 +136,7 @@ func (f *tickSource) take(t *tick) error {
 	}
 	p := f.pieceAt(t.time)
 	p.note(t)
-	if err := p.writer.add(t); err != nil || f.ticks%batchTicks != 0 {
+	if err := p.writer.add(t); err != nil || f.rows%batchTicks != 0 {
 		return err
 	}
 	return f.flushBut(p) // so that memory is bounded however many days the file has

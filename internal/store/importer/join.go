@@ -16,8 +16,8 @@ import (
 
 // ticksOf yields a day's ticks, in the order in which to play them.
 func (j *job) ticksOf(ctx context.Context, day market.Time) iter.Seq2[*tick, error] {
-	if ticks := j.joined[day]; ticks != nil {
-		return ticks
+	if j.joined[day] != nil {
+		return withoutIdle(j.joined[day])
 	}
 	pieces, err := j.keptPieces(ctx, day)
 	if err == nil {
@@ -26,7 +26,31 @@ func (j *job) ticksOf(ctx context.Context, day market.Time) iter.Seq2[*tick, err
 	if err != nil {
 		return func(yield func(*tick, error) bool) { yield(nil, err) }
 	}
-	return j.joined[day]
+	return withoutIdle(j.joined[day])
+}
+
+// withoutIdle moves the open interest of a row that has nothing else to its symbol's next.
+func withoutIdle(ticks iter.Seq2[*tick, error]) iter.Seq2[*tick, error] {
+	return func(yield func(*tick, error) bool) {
+		waiting := map[market.Symbol]market.Optional{}
+		var completed tick
+		for t, err := range ticks {
+			switch {
+			case err != nil:
+			case t.idle():
+				waiting[t.symbol] = t.openInterest
+				continue
+			case len(waiting) > 0 && waiting[t.symbol].Known():
+				completed = *t
+				completed.openInterest = cmp.Or(t.openInterest, waiting[t.symbol])
+				delete(waiting, t.symbol)
+				t = &completed
+			}
+			if !yield(t, err) {
+				return
+			}
+		}
+	}
 }
 
 // join puts together a day's pieces, which are in the order that they were imported.

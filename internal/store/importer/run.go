@@ -32,6 +32,9 @@ type tick struct {
 	origin origin // set only while a day is sorted
 }
 
+// idle reports whether the row has only open interest.
+func (t *tick) idle() bool { return !t.last.Known() && !t.total.Known() && !t.size.Known() }
+
 // A tick is coded as what differs from its symbol's last tick in the batch. It has
 // these many integers and decimals, and a bit for each that has changed.
 const tickInts, tickDecimals = 5, 8

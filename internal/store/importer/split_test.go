@@ -157,3 +157,13 @@ func TestTicksThatCameOutOfOrderMayBeCutAnywhere(t *testing.T) {
 		expectSameStore(t, "in parts", open(t, dir), want)
 	})
 }
+
+func TestOpenInterestInARowOfItsOwnCrossesACut(t *testing.T) {
+	whole := parseTable("symbol,time,ltp,volume,oi\nNSE:AFUT,1797998400,5,10,\nNSE:AFUT,1797998401,,,700\nNSE:AFUT,1797998402,6,20,\n")
+	for cut := range len(whole.rows) {
+		r := imported(t, whole.slice(0, cut).write(t), whole.slice(cut, len(whole.rows)).write(t))
+		if bars := read(t, r, "NSE.AFUT", market.Second1); len(bars) != 1 || bars[0].OpenInterest != market.Some(market.Int(700)) {
+			t.Errorf("cut after %d rows: %v", cut, bars)
+		}
+	}
+}

@@ -42,6 +42,8 @@ type progress struct {
 	behind bool
 	price  market.Optional
 	total  market.Decimal // of its sizes
+
+	openInterest market.Optional // of an idle row
 }
 
 // NewReader finds the columns of r, whose format the name's extension gives.
@@ -62,6 +64,13 @@ func (r *Reader) Next() (*Tick, error) {
 			return nil, err
 		}
 		p := r.symbols[t.Symbol]
+		t.OpenInterest = cmp.Or(t.OpenInterest, p.openInterest)
+		if t.Idle() {
+			p.openInterest = t.OpenInterest
+			r.symbols[t.Symbol] = p
+			continue
+		}
+		p.openInterest = market.Optional{}
 		t.Last = cmp.Or(t.Last, p.price)
 		if !t.Last.Known() {
 			continue

@@ -37,13 +37,12 @@ var (
 type listing struct {
 	symbol market.Symbol
 
-	price        market.Decimal
-	openInterest market.Optional // from a row that had nothing else
-	stamp        market.Time
-	total        market.Optional
-	fell         bool // its total has, at least once
-	latest       *row // while the Scanner holds it
-	firstLine    int
+	price     market.Decimal
+	stamp     market.Time
+	total     market.Optional
+	fell      bool // its total has, at least once
+	latest    *row // while the Scanner holds it
+	firstLine int
 }
 
 func (l *listing) isIndex() bool { return strings.HasSuffix(string(l.symbol), "-INDEX") }

@@ -42,6 +42,10 @@ type Tick struct {
 	line int
 }
 
+// Idle reports whether the row has neither a price nor volume. Its open interest goes
+// with its symbol's next tick.
+func (t *Tick) Idle() bool { return !t.Last.Known() && !t.Volume.Known() && t.Size.OrZero().IsZero() }
+
 // Error is why a file is refused, or a row of it left out.
 type Error struct {
 	File  string

@@ -1,6 +1,7 @@
 package tickfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -42,8 +43,8 @@ func (r *tickRows) parse(into *row) error {
 	if err := r.parseNumbers(t); err != nil {
 		return err
 	}
-	if !t.Last.Known() && !t.Volume.Known() && t.Size.OrZero().IsZero() {
-		return r.passOver(t)
+	if t.Idle() {
+		return r.parseIdle(into)
 	}
 	if err := r.parseTimes(t); err != nil {
 		return err
@@ -107,19 +108,30 @@ func (r *tickRows) parseNumber(of role, field *market.Optional) error {
 	return nil
 }
 
-// passOver counts a row with no price or volume, and keeps its open interest for
-// the instrument's next tick.
-func (r *tickRows) passOver(t *Tick) error {
+// parseIdle counts a row with no price or volume. One that has open interest is still
+// a tick, at its own time or else at that of its symbol's row before.
+func (r *tickRows) parseIdle(into *row) error {
 	if r.isFiller() {
 		return errNoData
 	}
 	r.idle++
-	if t.OpenInterest.Known() {
-		if l, err := r.listing(); err == nil {
-			l.openInterest = t.OpenInterest
-		}
+	if !into.OpenInterest.Known() {
+		return errNoData
 	}
-	return errNoData
+	l, err := r.listing()
+	if err != nil {
+		return errNoData
+	}
+	at, _ := r.time(roleTime, toTheSecond) // 0 if it has none
+	at = cmp.Or(at, l.stamp)
+	if at == 0 {
+		return errNoData
+	}
+	*into = row{
+		Tick:    Tick{Quote: market.Quote{Symbol: l.symbol, Time: at, OpenInterest: into.OpenInterest}, line: r.line},
+		listing: l, previousStamp: l.stamp, previousTotal: l.total,
+	}
+	return nil
 }
 
 // parseTimes leaves Time 0 if the stamp is wild, for the Scanner to put right.
@@ -162,10 +174,6 @@ func (r *tickRows) lacksDigits(t *Tick, previous market.Decimal) bool {
 // follow brings an instrument up to date with its tick.
 func (r *tickRows) follow(l *listing, t *Tick) {
 	t.Symbol = l.symbol
-	if !t.OpenInterest.Known() {
-		t.OpenInterest = l.openInterest
-	}
-	l.openInterest = market.Optional{}
 	if price, known := t.Last.Get(); known {
 		l.price = price
 	}
