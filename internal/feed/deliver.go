@@ -47,7 +47,7 @@ func (m *Market) streamed(a *account, u *Update, now time.Time) {
 		m.refused(a, loss)
 	}
 	m.publish()
-	m.wakeForBars(now)
+	m.wakeForBars()
 }
 
 // keep copies a value into kept, which it allocates the first time.

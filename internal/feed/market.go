@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,8 @@ const (
 
 	// exactGrace replaces a longer grace at a venue whose stamps are exact.
 	exactGrace = 250 * time.Millisecond
+
+	never = time.Duration(math.MaxInt64)
 )
 
 // Recording is what earlier runs published.
@@ -84,10 +87,10 @@ type Market struct {
 	mu            sync.Mutex
 	sink          Sink // nil unless Run is running
 	timer         *time.Timer
-	wakeAt        time.Time    // when timer fires; zero if it is stopped
-	checkedAt     time.Time    // when the checks of every second were last made
-	wall          time.Time    // the latest reading of the wall clock
-	instant       bars.Instant // the same, with the monotonic one
+	wakeAt        time.Duration // when timer fires, as an Instant's Mono; never if it is stopped
+	checkedAt     time.Time     // when the checks of every second were last made
+	wall          time.Time     // the latest reading of the wall clock
+	instant       bars.Instant  // the same, with the monotonic one
 	builder       *bars.Builder
 	tick          bars.Tick // the one that is being applied; a field, so that it is copied once
 	held          map[market.Symbol]*holding
@@ -110,7 +113,7 @@ func NewMarket(name string, venues []Venue, opts Options) *Market {
 	log := opts.Log.With("market", name)
 	m := &Market{
 		calendar: traits.Calendar, opts: opts, log: log, started: time.Now(),
-		wake: make(chan struct{}, 1), healer: healer{turn: make(chan struct{}, 1)},
+		wake: make(chan struct{}, 1), wakeAt: never, healer: healer{turn: make(chan struct{}, 1)},
 		held:     map[market.Symbol]*holding{},
 		sessions: sessions{},
 		listings: map[market.Symbol][]listing{},
@@ -251,31 +254,31 @@ func (m *Market) check(ctx context.Context, now time.Time) {
 
 func (m *Market) setTimer(now, readAt time.Time) {
 	m.timer.Stop()
-	m.wakeAt = time.Time{}
+	m.wakeAt = never
 	for _, a := range m.accounts {
 		if len(m.held) > 0 || a.socket.conn != nil || a.login.Remedy != "" {
-			m.wakeBy(readAt.Add(checkEvery))
+			m.wakeBy(readAt.Sub(m.started) + checkEvery)
 		}
 		for _, due := range a.deadlines() {
 			if due.After(now) {
-				m.wakeBy(due)
+				m.wakeBy(due.Sub(m.started))
 			}
 		}
 	}
-	m.wakeForBars(now)
+	m.wakeForBars()
 }
 
-func (m *Market) wakeBy(t time.Time) {
-	if m.wakeAt.IsZero() || t.Before(m.wakeAt) {
-		m.wakeAt = t
-		m.timer.Reset(time.Until(t))
+func (m *Market) wakeBy(mono time.Duration) {
+	if mono < m.wakeAt {
+		m.wakeAt = mono
+		m.timer.Reset(mono - time.Since(m.started))
 	}
 }
 
-func (m *Market) wakeForBars(now time.Time) {
+func (m *Market) wakeForBars() {
 	if wait, due := m.builder.Next(m.instant); due {
 		// The builder counts whole milliseconds, so a shorter wait could spin.
-		m.wakeBy(now.Add(max(wait, time.Millisecond)))
+		m.wakeBy(m.instant.Mono + max(wait, time.Millisecond))
 	}
 }
 
@@ -290,10 +293,7 @@ func (m *Market) readClocks() time.Time {
 		return now
 	}
 	uncounted := m.instant.Wall.Sub(before.Wall) - (m.instant.Mono - before.Mono)
-	missing := uncounted
-	if !m.wakeAt.IsZero() {
-		missing = max(missing, now.Sub(m.wakeAt))
-	}
+	missing := max(uncounted, m.instant.Mono-m.wakeAt)
 	switch {
 	case missing >= sleepMin:
 		m.log.Warn("the machine slept or its clock jumped", "for", missing.Round(time.Second))
@@ -301,7 +301,7 @@ func (m *Market) readClocks() time.Time {
 		for _, a := range m.accounts {
 			a.startOver()
 		}
-		m.wakeAt = time.Time{}
+		m.wakeAt = never
 	case uncounted >= napMin && !m.isStreaming():
 		m.suspend()
 	}

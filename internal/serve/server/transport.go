@@ -85,6 +85,12 @@ func (s *stream) Discard() {
 // Write tries again at intervals, because the system wakes a blocked writer only
 // when most of the socket's buffer is free, which hides a slow reader's progress.
 func (s *stream) Write(frames net.Buffers) error {
+	if len(frames) == 1 { // it usually fits, and then needs no timer
+		frames[0] = frames[0][s.TryWrite(frames[0]):]
+		if len(frames[0]) == 0 {
+			return nil
+		}
+	}
 	s.unsent = frames
 	for {
 		_ = s.SetWriteDeadline(time.Now().Add(stallCheck)) // if it fails, so does the write
@@ -103,6 +109,7 @@ func (s *stream) Advanced() *time.Time { return s.advanced.Load() }
 
 func (s *stream) TryWrite(frames []byte) int {
 	s.pending = frames
+	defer func() { s.pending = nil }() // or an idle connection would keep a whole batch alive
 	if s.raw == nil || s.raw.Write(s.attempt) != nil {
 		return 0
 	}

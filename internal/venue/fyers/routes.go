@@ -16,10 +16,13 @@ import (
 // concurrently.
 type routes struct {
 	mu       sync.Mutex
-	holders  map[string][]holder // by topic; two tickers can be one index
-	answered bool                // some topic has had its snapshot
-	overCap  bool                // FYERS has said that the plan's symbols are used up
+	topics   map[string]*topicClaims // those that are subscribed
+	answered bool                    // some topic has had its snapshot
+	overCap  bool                    // FYERS has said that the plan's symbols are used up
 }
+
+// topicClaims is the holders of one topic. Two tickers can be one index.
+type topicClaims struct{ holders []holder }
 
 // holder is a symbol's claim on a topic.
 type holder struct {
@@ -41,29 +44,30 @@ func (r *routes) apply(wishes []wish) (release, add []string) {
 	defer r.mu.Unlock()
 	before := map[string]bool{} // whether each topic that changes was subscribed
 	for _, w := range wishes {
-		holders := r.holders[w.topic]
-		i := slices.IndexFunc(holders, func(h holder) bool { return h.symbol == w.symbol })
+		c := cmp.Or(r.topics[w.topic], &topicClaims{})
+		i := slices.IndexFunc(c.holders, func(h holder) bool { return h.symbol == w.symbol })
 		if w.wanted == (i >= 0) {
 			continue
 		}
 		if _, seen := before[w.topic]; !seen {
-			before[w.topic] = len(holders) > 0
+			before[w.topic] = len(c.holders) > 0
 		}
-		switch {
-		case w.wanted:
-			r.holders[w.topic] = append(holders, w.holder)
+		if w.wanted {
+			c.holders = append(c.holders, w.holder)
+			r.topics[w.topic] = c
 			add = append(add, w.topic)
-		case len(holders) > 1:
-			r.holders[w.topic] = slices.Delete(holders, i, i+1)
-		default:
-			delete(r.holders, w.topic)
+			continue
+		}
+		c.holders = slices.Delete(c.holders, i, i+1)
+		if len(c.holders) == 0 {
+			delete(r.topics, w.topic)
 		}
 	}
 	slices.Sort(add)
 	add = slices.Compact(add)
 	for topic, subscribed := range before {
 		// A newcomer to a shared topic needs a snapshot, which only subscribing anew brings.
-		if _, again := slices.BinarySearch(add, topic); subscribed && (again || r.holders[topic] == nil) {
+		if _, again := slices.BinarySearch(add, topic); subscribed && (again || r.topics[topic] == nil) {
 			release = append(release, topic)
 		}
 	}
@@ -76,9 +80,15 @@ func (r *routes) apply(wishes []wish) (release, add []string) {
 func (r *routes) route(u *feed.Update, t *hsm.Topic, snapshot bool, now func() time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	holders := r.holders[t.Name]
-	for i := range holders {
-		h := &holders[i]
+	if snapshot { // which every new holder waits for, so updates need no look-up
+		t.Owner = r.topics[t.Name]
+	}
+	c, _ := t.Owner.(*topicClaims)
+	if c == nil {
+		return
+	}
+	for i := range c.holders {
+		h := &c.holders[i]
 		first := !h.asked.IsZero()
 		if first && !snapshot {
 			continue
@@ -112,12 +122,12 @@ func (r *routes) overdue(now time.Time) (losses []feed.Loss) {
 	if !r.answered && !r.overCap {
 		return nil
 	}
-	for _, holders := range r.holders {
-		for i, h := range holders {
+	for _, c := range r.topics {
+		for i, h := range c.holders {
 			if h.asked.IsZero() || now.Sub(h.asked) < snapshotTimeout {
 				continue
 			}
-			holders[i].asked = now
+			c.holders[i].asked = now
 			loss := feed.Loss{Symbol: h.symbol, Why: feed.Refusal{Code: feed.Unavailable, Reason: fmt.Sprintf(
 				"FYERS sent nothing for %s within %s: it may not be trading, or your other programs may be using up the plan's symbols", h.symbol, snapshotTimeout)}}
 			if r.overCap {

@@ -49,7 +49,7 @@ func (v *Venue) Stream(ctx context.Context, changes <-chan []feed.Interest, deli
 	if err != nil {
 		return err
 	}
-	s := &stream{Venue: v, conn: conn, routes: routes{holders: map[string][]holder{}}, deliver: deliver}
+	s := &stream{Venue: v, conn: conn, routes: routes{topics: map[string]*topicClaims{}}, deliver: deliver}
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.read(hsm.NewDecoder(ackEvery)) })
 	group.Go(func() error { return s.subscribe(running, changes) })

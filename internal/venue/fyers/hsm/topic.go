@@ -54,6 +54,9 @@ type Topic struct {
 	Name string
 	Kind Kind
 
+	// Owner is for the user of the Decoder. It is nil at each snapshot.
+	Owner any
+
 	id         int
 	multiplier int64 // a price is its value / (multiplier x 10^precision)
 	precision  int
