@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -70,6 +71,15 @@ const (
 	logName  = "%010d.log"
 )
 
+func (p part) name() string { return fmt.Sprintf(partName, p.first, p.last) }
+
+func parsePart(name string) (p part, ok bool) {
+	first, last, _ := strings.Cut(strings.TrimSuffix(name, ".parquet"), "-")
+	p.first, _ = strconv.ParseInt(first, 10, 64) // a name that fails is not that of the part
+	p.last, _ = strconv.ParseInt(last, 10, 64)
+	return p, name == p.name()
+}
+
 func (p part) covers(q part) bool { return p != q && p.first <= q.first && q.last <= p.last }
 
 // folder is one provider's files under a data folder. Every change to them goes
@@ -95,7 +105,7 @@ func (f folder) partitionPath(p partition) string {
 }
 
 func (f folder) partPath(p partition, file part) string {
-	return filepath.Join(f.partitionPath(p), fmt.Sprintf(partName, file.first, file.last))
+	return filepath.Join(f.partitionPath(p), file.name())
 }
 
 func (f folder) logs() ([]int64, error) {
@@ -134,10 +144,7 @@ func (f folder) nextStored(p partition) (market.Time, error) {
 // parts lists the files of a partition, oldest first, and apart from them those
 // that a merge has replaced but not yet removed.
 func (f folder) parts(p partition) (current, replaced []part, err error) {
-	all, err := list(f.partitionPath(p), func(name string) (file part, ok bool) {
-		_, err := fmt.Sscanf(name, partName, &file.first, &file.last)
-		return file, err == nil && name == fmt.Sprintf(partName, file.first, file.last)
-	})
+	all, err := list(f.partitionPath(p), parsePart)
 	for _, file := range all {
 		if slices.ContainsFunc(all, func(other part) bool { return other.covers(file) }) {
 			replaced = append(replaced, file)

@@ -1,11 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
-	"strings"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -32,97 +31,165 @@ type columnChunk struct {
 	most       int64 // the greatest value of an Int64, or Forever if the file does not say
 }
 
-// These are the fields of Parquet's footer that a layout needs. The library's own
-// types have them all, and take longer to fill than a day's minutes take to read.
-type (
-	fileFooter struct {
-		Schema []schemaFooter    `thrift:"2"` // the root, and then the columns
-		Groups []groupFooter     `thrift:"4"`
-		Keys   []format.KeyValue `thrift:"5"`
-	}
-	schemaFooter struct {
-		Type       format.Type                `thrift:"1"`
-		Width      int32                      `thrift:"2"`
-		Repetition format.FieldRepetitionType `thrift:"3"`
-	}
-	groupFooter struct {
-		Chunks []chunkFooter `thrift:"1"`
-		Rows   int64         `thrift:"3"`
-	}
-	chunkFooter struct {
-		Column struct {
-			Encodings  []format.Encoding `thrift:"2"`
-			Dictionary int64             `thrift:"11"`
-			Statistics struct {
-				Most []byte `thrift:"5"`
-			} `thrift:"12"`
-		} `thrift:"3"`
-		PageIndex int64 `thrift:"4"`
-	}
-	pageIndex struct {
-		Pages []format.PageLocation `thrift:"1"`
-	}
-)
-
-// thriftParser reads Parquet's footers and headers. What it returns may share the bytes that it was given.
-type thriftParser struct {
-	bytes   thrift.BytesReader
-	decoder *thrift.Decoder
-}
-
-func newThriftParser() thriftParser {
-	bytes := new(thrift.CompactProtocol).NewReaderFromBytes(nil)
-	return thriftParser{bytes: bytes, decoder: thrift.NewDecoder(bytes)}
-}
-
-// parse fills v from the start of b, and returns the rest.
-func (p thriftParser) parse(b []byte, v any) (rest []byte, err error) {
-	p.bytes.ResetBytes(b)
-	err = p.decoder.Decode(v)
-	return b[p.bytes.BytesRead():], err
-}
-
-// parseLayout reads the trailer of a file of the given size. The trailer has passed its checksum.
+// parseLayout reads the trailer of a file of the given size. The trailer has passed its
+// checksum. The numbers of the fields, here and below, are those of parquet.thrift.
 func parseLayout(trailer []byte, size int64) (layout, error) {
+	const schemaField, groupsField, keysField = 2, 4, 5
 	end := len(trailer) - endBytes
-	parser := newThriftParser()
-	var footer fileFooter
-	if _, err := parser.parse(trailer[end-int(binary.LittleEndian.Uint32(trailer[end:])):], &footer); err != nil {
-		return layout{}, err
+	p := layoutParser{
+		thrift:  newThrift(trailer[end-int(binary.LittleEndian.Uint32(trailer[end:])):]),
+		trailer: trailer, trailerStart: size - int64(len(trailer)),
 	}
 	l := layout{keys: map[string]string{}}
-	for _, pair := range footer.Keys {
-		l.keys[strings.Clone(pair.Key)] = strings.Clone(pair.Value)
-	}
-	trailerStart := size - int64(len(trailer))
-	for _, group := range footer.Groups {
-		chunks := make([]columnChunk, len(group.Chunks))
-		for i, c := range group.Chunks {
-			var index pageIndex
-			if _, err := parser.parse(trailer[c.PageIndex-trailerStart:], &index); err != nil {
-				return layout{}, err
+	for field := range p.fields() {
+		switch field {
+		case schemaField:
+			p.readSchema()
+		case groupsField:
+			for range p.items() {
+				group := p.group()
+				l.groups = append(l.groups, group)
+				l.rows += int64(group.rows)
 			}
-			chunks[i] = newChunk(footer.Schema[1+i], c, index.Pages)
+		case keysField:
+			for range p.items() {
+				key, value := p.pair()
+				l.keys[key] = value
+			}
 		}
-		l.groups = append(l.groups, rowGroup{rows: int(group.Rows), chunks: chunks})
-		l.rows += group.Rows
 	}
-	return l, nil
+	return l, p.err
 }
 
-func newChunk(column schemaFooter, footer chunkFooter, pages []format.PageLocation) columnChunk {
-	c := columnChunk{
-		kind: column.Type, width: int(column.Width), optional: column.Repetition == format.Optional,
-		encoding: format.RLEDictionary, dictionary: footer.Column.Dictionary, pages: pages, most: int64(Forever),
+type layoutParser struct {
+	thrift
+	trailer      []byte
+	trailerStart int64
+	schema       []columnChunk // what every chunk of each column has in common
+}
+
+func (p *layoutParser) readSchema() {
+	const typeField, widthField, repetitionField = 1, 2, 3
+	p.schema = make([]columnChunk, 0, gapColumn+1)
+	for i := range p.items() {
+		if i == 0 {
+			continue // the root
+		}
+		c := columnChunk{most: int64(Forever)}
+		for field := range p.fields() {
+			switch field {
+			case typeField:
+				c.kind = format.Type(p.int32())
+			case widthField:
+				c.width = p.int32()
+			case repetitionField:
+				c.optional = format.FieldRepetitionType(p.int32()) == format.Optional
+			}
+		}
+		if c.kind != format.FixedLenByteArray {
+			c.width = 0
+		}
+		p.schema = append(p.schema, c)
 	}
-	if c.dictionary == 0 {
-		ofValues := func(e format.Encoding) bool { return e != format.RLE } // which is that of the nulls
-		c.encoding = footer.Column.Encodings[slices.IndexFunc(footer.Column.Encodings, ofValues)]
+}
+
+func (p *layoutParser) pair() (key, value string) {
+	const keyField, valueField = 1, 2
+	for field := range p.fields() {
+		switch field {
+		case keyField:
+			key = string(p.bytes())
+		case valueField:
+			value = string(p.bytes())
+		}
 	}
-	if most := footer.Column.Statistics.Most; c.kind == format.Int64 && len(most) > 0 {
-		c.most = int64(binary.LittleEndian.Uint64(most))
+	return key, value
+}
+
+func (p *layoutParser) group() rowGroup {
+	const chunksField, rowsField = 1, 3
+	group := rowGroup{chunks: slices.Clone(p.schema)}
+	for field := range p.fields() {
+		switch field {
+		case chunksField:
+			for i := range p.items() {
+				p.readChunk(&group.chunks[i])
+			}
+		case rowsField:
+			group.rows = int(p.int64())
+		}
 	}
-	return c
+	return group
+}
+
+func (p *layoutParser) readChunk(c *columnChunk) {
+	const metadataField, pageIndexField = 3, 4
+	for field := range p.fields() {
+		switch field {
+		case metadataField:
+			p.readMetadata(c)
+		case pageIndexField:
+			index := newThrift(p.trailer[p.int64()-p.trailerStart:])
+			c.pages = readPageIndex(&index)
+			p.err = cmp.Or(p.err, index.err)
+		}
+	}
+}
+
+func (p *layoutParser) readMetadata(c *columnChunk) {
+	const encodingsField, dictionaryField, statisticsField, mostField = 2, 11, 12, 5
+	for field := range p.fields() {
+		switch field {
+		case encodingsField:
+			for range p.items() {
+				if e := format.Encoding(p.int32()); e != format.RLE { // which is that of the nulls
+					c.encoding = e
+				}
+			}
+		case dictionaryField:
+			c.dictionary = p.int64()
+		case statisticsField:
+			for field := range p.fields() {
+				if field != mostField || c.kind != format.Int64 {
+					continue
+				}
+				if most := p.bytes(); len(most) > 0 {
+					c.most = int64(binary.LittleEndian.Uint64(most))
+				}
+			}
+		}
+	}
+	if c.dictionary != 0 {
+		c.encoding = format.RLEDictionary
+	}
+}
+
+func readPageIndex(t *thrift) (pages []format.PageLocation) {
+	const pagesField = 1
+	for field := range t.fields() {
+		if field != pagesField {
+			continue
+		}
+		for range t.items() {
+			pages = append(pages, readPageLocation(t))
+		}
+	}
+	return pages
+}
+
+func readPageLocation(t *thrift) (page format.PageLocation) {
+	const offsetField, sizeField, firstRowField = 1, 2, 3
+	for field := range t.fields() {
+		switch field {
+		case offsetField:
+			page.Offset = t.int64()
+		case sizeField:
+			page.CompressedPageSize = int32(t.int32())
+		case firstRowField:
+			page.FirstRowIndex = t.int64()
+		}
+	}
+	return page
 }
 
 // columnCount is 0 for a file with no rows.

@@ -23,42 +23,24 @@ var (
 	nullEncoding = &rle.Encoding{BitWidth: 1}
 )
 
-// pageHeader is the fields of format.PageHeader that the store's pages have. That type is far slower to fill.
-type pageHeader struct {
-	Type       format.PageType `thrift:"1"`
-	Unpacked   int32           `thrift:"2"` // bytes
-	Packed     int32           `thrift:"3"`
-	CRC        int32           `thrift:"4"`
-	Dictionary struct {
-		Values   int32           `thrift:"1"`
-		Encoding format.Encoding `thrift:"2"`
-	} `thrift:"7"`
-	Data struct {
-		Values      int32           `thrift:"1"`
-		Nulls       int32           `thrift:"2"`
-		Rows        int32           `thrift:"3"`
-		Encoding    format.Encoding `thrift:"4"`
-		NullBytes   int32           `thrift:"5"` // which come before the values, and are not compressed
-		RepeatBytes int32           `thrift:"6"`
-		Packed      bool            `thrift:"7"`
-	} `thrift:"8"`
-}
-
 // pageReader decodes the pages of one file at a time. It has the library decode
 // their values, but the library's own reader takes ten times as long over a small
 // file, and does not check a dictionary that it seeks past.
 type pageReader struct {
 	file       *sealedFile
 	descriptor *os.File // nil until a page is needed
-	parser     thriftParser
 	header     pageHeader
+
+	// whole is the file that raw has all of. That outlasts the opening of a small file, so
+	// that the read which follows, if it gets this reader from the pool, needs no system call.
+	whole *sealedFile
 
 	// These are reused from page to page.
 	raw, unpacked, present []byte
 	page                   column
 }
 
-var pageReaders = sync.Pool{New: func() any { return &pageReader{parser: newThriftParser()} }}
+var pageReaders = sync.Pool{New: func() any { return new(pageReader) }}
 
 func newPageReader(f *sealedFile) *pageReader {
 	r := pageReaders.Get().(*pageReader)
@@ -66,7 +48,13 @@ func newPageReader(f *sealedFile) *pageReader {
 	return r
 }
 
+// close ends a read. A later one looks at the disk again, where the file may have been replaced.
 func (r *pageReader) close() {
+	r.whole = nil
+	r.release()
+}
+
+func (r *pageReader) release() {
 	if r.descriptor != nil {
 		_ = r.descriptor.Close() // it was only read
 	}
@@ -77,22 +65,33 @@ func (r *pageReader) close() {
 
 // read returns some of the file's bytes, which last until the next read.
 func (r *pageReader) read(offset, length int64) (b []byte, err error) {
-	size := r.file.info.Size()
-	small := size <= wholeFileMax
-	if r.descriptor == nil {
+	if r.whole != r.file && r.descriptor == nil {
 		r.descriptor, err = r.file.reopen()
-		if err == nil && small {
-			err = r.fill(0, size)
+		if err == nil {
+			err = r.fillIfSmall()
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if small {
+	if r.whole == r.file {
 		return r.raw[offset : offset+length], nil
 	}
 	err = r.fill(offset, length)
 	return r.raw, err
+}
+
+func (r *pageReader) fillIfSmall() error {
+	r.whole = nil
+	size := r.file.info.Size()
+	if size > wholeFileMax {
+		return nil
+	}
+	if err := r.fill(0, size); err != nil {
+		return err
+	}
+	r.whole = r.file
+	return nil
 }
 
 func (r *pageReader) fill(offset, length int64) error {
@@ -107,20 +106,19 @@ func (r *pageReader) readPage(offset, length int64) (body []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r.header = pageHeader{}
-	body, err = r.parser.parse(b, &r.header)
-	if err == nil && len(body) != int(r.header.Packed) {
+	r.header, body, err = parsePageHeader(b)
+	if err == nil && len(body) != r.header.packed {
 		return nil, errPageHeader
 	}
 	return body, err
 }
 
-func (r *pageReader) sound(body []byte) bool { return crc32.ChecksumIEEE(body) == uint32(r.header.CRC) }
+func (r *pageReader) sound(body []byte) bool { return crc32.ChecksumIEEE(body) == r.header.crc }
 
 // unpack returns the values of a page's body, which follow so many bytes that are not compressed.
 func (r *pageReader) unpack(body []byte, plain int) (encoded []byte, err error) {
 	r.unpacked, err = codec{}.Decode(r.unpacked, body[plain:])
-	if err == nil && plain+len(r.unpacked) != int(r.header.Unpacked) {
+	if err == nil && plain+len(r.unpacked) != r.header.unpacked {
 		return nil, errPageValues
 	}
 	return r.unpacked, err
@@ -166,22 +164,22 @@ func (r *pageReader) addDictionary(c *column, chunk *columnChunk) error {
 		return err
 	}
 	if !r.sound(body) {
-		flip, found := locateFlip(body, 0, uint32(r.header.CRC), crc32.IEEE)
+		flip, found := locateFlip(body, 0, r.header.crc, crc32.IEEE)
 		if !found {
 			return errChecksum
 		}
 		body[flip.offset] ^= flip.mask
 		r.file.flipped.Store(true)
 	}
-	header := &r.header.Dictionary
-	if r.header.Type != format.DictionaryPage || header.Encoding != format.Plain {
+	header := &r.header
+	if header.kind != format.DictionaryPage || header.encoding != format.Plain {
 		return errPageHeader
 	}
 	encoded, err := r.unpack(body, 0)
 	if err != nil {
 		return err
 	}
-	return c.decode(encoded, format.Plain, int(header.Values))
+	return c.decode(encoded, format.Plain, header.values)
 }
 
 // addPage appends the rows of a data page. No checksum covers its header, so that
@@ -194,12 +192,12 @@ func (r *pageReader) addPage(c *column, chunk *columnChunk, page format.PageLoca
 	if !r.sound(body) {
 		return errChecksum
 	}
-	header := &r.header.Data
-	counted := int(header.Values) == rows && int(header.Rows) == rows && header.RepeatBytes == 0
-	if r.header.Type != format.DataPageV2 || header.Encoding != chunk.encoding || !header.Packed || !counted {
+	header := &r.header
+	counted := header.values == rows && header.rows == rows && header.repeatBytes == 0
+	if header.kind != format.DataPageV2 || header.encoding != chunk.encoding || !header.compressed || !counted {
 		return errPageHeader
 	}
-	levels := int(header.NullBytes)
+	levels := header.nullBytes
 	encoded, err := r.unpack(body, levels)
 	if err != nil {
 		return err
@@ -212,7 +210,7 @@ func (r *pageReader) addPage(c *column, chunk *columnChunk, page format.PageLoca
 		}
 		present = bytes.Count(r.present[:rows], []byte{1})
 	}
-	if present != rows-int(header.Nulls) {
+	if present != rows-header.nulls {
 		return errPageValues
 	}
 	if chunk.kind == format.Int64 && !chunk.optional {

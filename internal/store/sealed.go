@@ -111,13 +111,13 @@ func openParquet(path string, schema *parquet.Schema) (f *sealedFile, err error)
 	}
 	f = &sealedFile{path: path, info: info, schema: schema}
 	pages := newPageReader(f)
-	defer pages.close()
+	defer pages.release()
 	pages.descriptor = file
+	if err := pages.fillIfSmall(); err != nil {
+		return nil, err
+	}
 	var content io.ReaderAt = file
-	if info.Size() <= wholeFileMax {
-		if err := pages.fill(0, info.Size()); err != nil {
-			return nil, err
-		}
+	if pages.whole == f {
 		content = bytes.NewReader(pages.raw)
 	}
 	trailer, err := f.soundTrailer(content)
