@@ -46,7 +46,7 @@ def columns(sent: list[bytes]) -> Iterator[bytes]:
     """Pack one series' bars, for a client that asks for that."""
     for at in range(0, len(sent), COLUMN_ROWS):
         run = list(map(json.loads, sent[at : at + COLUMN_ROWS]))
-        fields = {key: column([bar[key] for bar in run], 0) for key in ("start", "end")}
+        fields = {"start": column([bar["start"] for bar in run], 0), "length": {"data": "", "base": 60_000}}
         fields |= {key: column([round(100 * bar[key]) for bar in run], 2) for key in "ohlcv"}
         first = run[0]
         yield encode(t="columns", id=first["id"], s=first["s"], tf=first["tf"], n=len(run), **fields, f={"data": ""})

@@ -37,7 +37,7 @@ def columns(request, symbol, minutes, tf="1m", oi=nan, flags=0, **extra):
 
     fields = {
         "start": packed("I", [60_000 * m for m in minutes], base=-60_000),
-        "end": packed("d", [60_000 * m for m in minutes]),
+        "length": packed("d", [60_000] * n),
         "o": packed("B", [50] * n, base=100, places=2),
         "h": packed("d", [3] * n),
         "l": packed("d", [1] * n),

@@ -18,7 +18,7 @@ type Columns struct {
 	Count     int              `json:"n"`
 
 	Start        Column  `json:"start"`
-	End          Column  `json:"end"`
+	Length       Column  `json:"length"` // from the start to the end, which seldom changes
 	Open         Column  `json:"o"`
 	High         Column  `json:"h"`
 	Low          Column  `json:"l"`
@@ -45,9 +45,9 @@ var decimalLeads = [...]string{`,"o":`, `,"h":`, `,"l":`, `,"c":`, `,"v":`, `,"o
 
 // ColumnEncoder gathers the bars of one frame of Columns after another.
 type ColumnEncoder struct {
-	first               market.Bar
-	starts, ends, flags []int64
-	decimals            [len(decimalLeads)][]market.Optional
+	first                  market.Bar
+	starts, lengths, flags []int64
+	decimals               [len(decimalLeads)][]market.Optional
 
 	scaled []int64 // these two serve each column in turn
 	data   []byte
@@ -66,8 +66,11 @@ func (c *ColumnEncoder) Add(bar *market.Bar) {
 	if c.Len() == 0 {
 		c.first = *bar
 	}
+	if c.Len() == cap(c.starts) {
+		c.grow()
+	}
 	c.starts = append(c.starts, int64(bar.Start))
-	c.ends = append(c.ends, int64(bar.End))
+	c.lengths = append(c.lengths, int64(bar.End-bar.Start))
 	c.flags = append(c.flags, int64(bar.Flags))
 	c.decimals[0] = append(c.decimals[0], market.Some(bar.Open))
 	c.decimals[1] = append(c.decimals[1], market.Some(bar.High))
@@ -77,9 +80,20 @@ func (c *ColumnEncoder) Add(bar *market.Bar) {
 	c.decimals[5] = append(c.decimals[5], bar.OpenInterest)
 }
 
+// grow takes larger steps than append, which would allocate a frame's worth five times over.
+func (c *ColumnEncoder) grow() {
+	more := max(64, 7*c.Len())
+	c.starts = slices.Grow(c.starts, more)
+	c.lengths = slices.Grow(c.lengths, more)
+	c.flags = slices.Grow(c.flags, more)
+	for i := range c.decimals {
+		c.decimals[i] = slices.Grow(c.decimals[i], more)
+	}
+}
+
 // Flush adds to b the frame of the bars that have been gathered, if there are any, and forgets them.
 func (c *ColumnEncoder) Flush(b []byte, id int64) []byte {
-	const usualBytes = 32 // of a bar
+	const usualBytes = 24 // of a bar
 	if c.Len() == 0 {
 		return b
 	}
@@ -93,7 +107,7 @@ func (c *ColumnEncoder) Flush(b []byte, id int64) []byte {
 	}
 	b = appendInt(b, `,"n":`, int64(c.Len()))
 	b = appendColumn(b, `,"start":`, c.pack(c.starts, 0))
-	b = appendColumn(b, `,"end":`, c.pack(c.ends, 0))
+	b = appendColumn(b, `,"length":`, c.pack(c.lengths, 0))
 	for i, values := range c.decimals {
 		if slices.ContainsFunc(values, market.Optional.Known) {
 			b = appendColumn(b, decimalLeads[i], c.packDecimals(values))
@@ -102,7 +116,7 @@ func (c *ColumnEncoder) Flush(b []byte, id int64) []byte {
 	}
 	b = appendColumn(b, `,"f":`, c.pack(c.flags, 0))
 	c.starts = c.starts[:0]
-	c.ends = c.ends[:0]
+	c.lengths = c.lengths[:0]
 	c.flags = c.flags[:0]
 	return finish(b, start)
 }
@@ -138,7 +152,7 @@ func (c *ColumnEncoder) packDecimals(values []market.Optional) Column {
 
 // scale sets c.scaled to the values times 10^places, and reports whether all of those are whole and exact.
 func (c *ColumnEncoder) scale(values []market.Optional, places int) bool {
-	c.scaled = c.scaled[:0]
+	c.scaled = slices.Grow(c.scaled[:0], len(values))
 	for _, value := range values {
 		n, whole := value.OrZero().Scaled(places)
 		if !value.Known() || !whole || n < -exactMax/2 || n > exactMax/2 { // so that any difference is exact too
@@ -153,7 +167,7 @@ func (c *ColumnEncoder) scale(values []market.Optional, places int) bool {
 func (c *ColumnEncoder) pack(numbers []int64, places int) Column {
 	base := slices.Min(numbers)
 	spread := slices.Max(numbers) - base
-	data := c.data[:0]
+	data := slices.Grow(c.data[:0], 8*len(numbers))
 	for _, n := range numbers {
 		switch x := n - base; {
 		case spread > math.MaxUint32:

@@ -53,7 +53,7 @@ func TestColumnsHaveTheNearestFloatOfEveryValue(t *testing.T) {
 		}
 		for i, b := range bars {
 			for column, want := range map[*Column]float64{
-				&got.Start: float64(b.Start), &got.End: float64(b.End), &got.Flags: float64(b.Flags), &got.Volume: b.Volume.Float64(),
+				&got.Start: float64(b.Start), &got.Length: float64(b.End - b.Start), &got.Flags: float64(b.Flags), &got.Volume: b.Volume.Float64(),
 				&got.Open: b.Open.Float64(), &got.High: b.High.Float64(), &got.Low: b.Low.Float64(), &got.Close: b.Close.Float64(),
 			} {
 				if value := column.at(i, got.Count); value != want {

@@ -29,12 +29,12 @@ func TestARangeOfBarsIsFetchedWithNothingHeld(t *testing.T) {
 		}
 
 		packed := last[wire.Columns](ask(twoDays + `,"columns":true`))
-		if packed.Count != len(bars) || len(packed.End.Data) != 4*len(bars) {
-			t.Fatalf("the columns have %d bars, with ends of %d bytes", packed.Count, len(packed.End.Data))
+		if packed.Count != len(bars) || len(packed.Start.Data) != 4*len(bars) {
+			t.Fatalf("the columns have %d bars, with starts of %d bytes", packed.Count, len(packed.Start.Data))
 		}
 		for row, frame := range bars {
 			bar := wiretest.Decode[event](t, frame)
-			end := packed.End.Base + int64(binary.LittleEndian.Uint32(packed.End.Data[4*row:]))
+			end := packed.Start.Base + int64(binary.LittleEndian.Uint32(packed.Start.Data[4*row:])) + packed.Length.Base
 			paise := packed.Close.Base + int64(binary.LittleEndian.Uint16(packed.Close.Data[2*row:]))
 			if market.Time(end) != bar.End || market.NewDecimal(paise, packed.Close.Places) != bar.Close {
 				t.Fatalf("row %d of the columns is not %s", row, frame)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ._dates import zone_of
 from ._events import Bar, Chain, Leg
 from ._history import BarRange, History
-from ._spool import KEYS, Columns
+from ._spool import Columns
 from ._wire import EPOCH, FLAGS
 
 if TYPE_CHECKING:
@@ -61,31 +61,46 @@ def _of_bars(bars: list[Bar[Any]]) -> pandas.DataFrame:
 def _of_columns(runs: list[Columns]) -> pandas.DataFrame:
     import pandas
 
-    columns: dict[str, Any] = {name: _numbers(runs, name) for name in KEYS}
-    times = pandas.DatetimeIndex([EPOCH]).dtype  # in the unit that this pandas gives to a datetime
-    for name in "start", "end":
-        columns[name] = pandas.DatetimeIndex(columns[name].astype("i8").view("M8[ms]").astype(times.base), tz="UTC")
+    columns: dict[str, Any] = {name: _numbers(runs, name, float) for name in _NUMBERS}
+    starts = _numbers(runs, "start", "i8")
+    ends = _numbers(runs, "length", "i8")
+    ends += starts
+    columns["start"] = _times(starts)
+    columns["end"] = _times(ends)
     texts = pandas.Index(["|".join(flags) for flags in FLAGS])
-    columns["flags"] = texts.take(columns["flags"].astype("u2") % len(FLAGS))
+    columns["flags"] = texts.take(_numbers(runs, "flags", "u2") % len(FLAGS))
     for name in "symbol", *_labels_of(runs):
         columns[name] = pandas.Index([getattr(run, name) for run in runs]).repeat([run.length for run in runs])
     return _arrange(columns, {run.symbol for run in runs})
 
 
-def _numbers(runs: list[Columns], name: str) -> Any:
-    """Return one field of all the bars as an array of floats."""
+def _numbers(runs: list[Columns], name: str, dtype: type | str) -> Any:
+    """Return one field of all the bars as an array. It works in place, since new memory is most of the cost."""
     import numpy
 
-    numbers = numpy.empty(sum(run.length for run in runs))
+    numbers = numpy.empty(sum(run.length for run in runs), dtype)
     rest = numbers
     for run in runs:
         column = run.fields[name]
         part = rest[: run.length]
         rest = rest[run.length :]
-        part[:] = numpy.frombuffer(column.data, "<" + column.code) if column.code else 0
-        part += column.base
-        part /= column.scale
+        if not column.code:
+            part[:] = column.base / column.scale
+            continue
+        numpy.add(numpy.frombuffer(column.data, "<" + column.code), column.base, part, dtype=float, casting="unsafe")
+        if column.scale != 1:
+            part /= column.scale
     return numbers
+
+
+def _times(millis: Any) -> pandas.DatetimeIndex:
+    """Turn an array of milliseconds into times, in the unit that this pandas gives to a datetime."""
+    import numpy
+    import pandas
+
+    dtype = pandas.DatetimeIndex([EPOCH]).dtype
+    millis *= numpy.timedelta64(1, "ms") // numpy.timedelta64(1, numpy.datetime_data(dtype.base)[0])
+    return pandas.DatetimeIndex(millis, dtype=dtype, copy=False)
 
 
 def _labels_of(bars: list[Bar[Any]] | list[Columns]) -> list[str]:

@@ -22,10 +22,10 @@ from ._wire import EPOCH, FLAGS, Message, from_millis
 
 IN_MEMORY = 1 << 20  # bytes
 
-# The key of each of a Bar's fields in a message of columns.
-KEYS = {
+# The key of each field in a message of columns. A bar's length is its end less its start.
+_KEYS = {
     "start": "start",
-    "end": "end",
+    "length": "length",
     "open": "o",
     "high": "h",
     "low": "l",
@@ -73,7 +73,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, m: Message) -> Columns:
-        fields = {name: Column.of(m.get(key), m["n"]) for name, key in KEYS.items()}
+        fields = {name: Column.of(m.get(key), m["n"]) for name, key in _KEYS.items()}
         return cls(m["s"], m["tf"], m.get("contract"), m["n"], fields)
 
     def bars(self) -> list[Bar[float]]:
@@ -81,7 +81,8 @@ class Columns(NamedTuple):
         bars = []
         last_end = None
         end_time = EPOCH
-        for start, end, *prices, oi, flags in zip(*columns, strict=True):
+        for start, length, *prices, oi, flags in zip(*columns, strict=True):
+            end = start + length
             bar = BarDraft()
             bar.symbol = self.symbol
             bar.tf = self.tf
