@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/store/atomicfile"
@@ -145,7 +146,10 @@ func (m *Import) admit(ctx context.Context, run []series.Entry) ([]series.Entry,
 // Commit makes the import visible. It returns the number of entries that were
 // added, and of those that were there already.
 func (m *Import) Commit(ctx context.Context) (added, skipped int, err error) {
-	if err := m.staging.settle(ctx); err != nil {
+	var writers errgroup.Group
+	writers.Go(func() error { return m.staging.settle(ctx) })
+	writers.Go(func() error { return m.writeKept(ctx) })
+	if err := writers.Wait(); err != nil {
 		return 0, 0, err
 	}
 	offered := m.staging.entries + m.skipped

@@ -40,6 +40,8 @@ type Draft struct {
 	state   state      // of what is in Parquet files
 	last    int64      // the number of the last of those
 	entries int
+
+	signed bool // some entry has a value below 0
 }
 
 // chunk is some records of one series in one partition.
@@ -47,6 +49,13 @@ type chunk struct {
 	seriesID
 	partition partition
 	bodies    []byte
+}
+
+func (c *chunk) appendEntries(entries []series.Entry) []series.Entry {
+	for d := (decoder{rest: c.bodies}); len(d.rest) > 0; {
+		entries = append(entries, d.entry(c.Symbol))
+	}
+	return entries
 }
 
 type extent struct{ offset, size int64 }
@@ -83,6 +92,7 @@ func (d *Draft) Append(ctx context.Context, entries []series.Entry) error {
 			d.chunks = append(d.chunks, c)
 			d.held += chunkMemory
 		}
+		d.signed = d.signed || isSigned(e)
 		before := len(c.bodies)
 		c.bodies = appendEntry(c.bodies, e)
 		d.held += len(c.bodies) - before
@@ -158,13 +168,15 @@ func (d *Draft) settle(ctx context.Context) error {
 
 // sendAdmitted sends what is admitted of each series, if anything. It reads the next
 // while the receiver has one.
-func (d *Draft) sendAdmitted(ctx context.Context, all iter.Seq2[[]series.Entry, error], ready chan<- []series.Entry) error {
+func (d *Draft) sendAdmitted(ctx context.Context, all iter.Seq2[*chunk, error], ready chan<- []series.Entry) error {
 	defer close(ready)
 	var sent, spare []series.Entry
-	for entries, err := range all {
-		if err == nil {
-			entries, err = d.take(ctx, entries)
+	for c, err := range all {
+		if err != nil {
+			return err
 		}
+		spare = c.appendEntries(spare[:0])
+		entries, err := d.take(ctx, inOrder(spare))
 		if err != nil {
 			return err
 		}
@@ -172,9 +184,8 @@ func (d *Draft) sendAdmitted(ctx context.Context, all iter.Seq2[[]series.Entry, 
 			continue
 		}
 		sent, spare = spare, sent
-		sent = append(sent[:0], entries...)
 		select {
-		case ready <- sent:
+		case ready <- entries:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -198,8 +209,7 @@ func (d *Draft) writePartition(p partition, number int64, ready <-chan []series.
 	}
 	for ; entries != nil; number++ {
 		path := d.folder.partPath(p, part{first: number, last: number})
-		// Somebody waits for an import.
-		fill := func(w io.Writer) error { return writeIndexedAt(quick, w, nextFile) }
+		fill := func(w io.Writer) error { return writeIndexedTo(d.newTable(w), nextFile) }
 		if err := d.folder.writeAt(path, 0, fill); err != nil {
 			return err
 		}
@@ -208,6 +218,19 @@ func (d *Draft) writePartition(p partition, number int64, ready <-chan []series.
 	defer d.mu.Unlock()
 	d.last = max(d.last, number-1)
 	return nil
+}
+
+// newTable returns the quickest to write, since somebody waits for an import.
+func (d *Draft) newTable(w io.Writer) *table {
+	if d.signed {
+		return newTable(w, entrySchema, blockRows, quick)
+	}
+	return newTable(w, unsignedEntrySchema, blockRows, quick)
+}
+
+func isSigned(e *series.Entry) bool {
+	var zero market.Decimal
+	return e.Open.Less(zero) || e.High.Less(zero) || e.Low.Less(zero) || e.Close.Less(zero) || e.Volume.Less(zero) || e.OpenInterest.OrZero().Less(zero)
 }
 
 // take returns what is admitted of one series, and takes note of it.
@@ -252,13 +275,12 @@ func (r *runReader) advance(b []byte) ([]byte, error) {
 	return b, err
 }
 
-// seriesIn yields the entries of each series in some runs, in order. They last
+// seriesIn yields each series in some runs as one chunk, in order. It lasts
 // until the next.
-func seriesIn(file io.ReaderAt, runs []extent) iter.Seq2[[]series.Entry, error] {
-	return func(yield func([]series.Entry, error) bool) {
+func seriesIn(file io.ReaderAt, runs []extent) iter.Seq2[*chunk, error] {
+	return func(yield func(*chunk, error) bool) {
 		var readers []*runReader
 		var bodies []byte
-		var entries []series.Entry
 		var err error
 		for _, run := range runs {
 			r := &runReader{source: bufio.NewReader(io.NewSectionReader(file, run.offset, run.size))}
@@ -276,8 +298,7 @@ func seriesIn(file io.ReaderAt, runs []extent) iter.Seq2[[]series.Entry, error] 
 					bodies, err = r.advance(bodies)
 				}
 			}
-			entries = slices.AppendSeq(entries[:0], unpack(id.Symbol, bodies))
-			if !yield(inOrder(entries), err) || err != nil {
+			if !yield(&chunk{seriesID: id, bodies: bodies}, err) || err != nil {
 				return
 			}
 			readers = slices.DeleteFunc(readers, func(r *runReader) bool { return r.bytes == 0 })

@@ -139,7 +139,22 @@ func (m *Import) KeepTicks(ctx context.Context, day market.Time, batches []Batch
 		return false, err
 	}
 	m.ticks.batches[day] = batches
-	return true, m.folder.writeAt(m.stageKept(key), 0, func(w io.Writer) error { return writeBatches(ctx, w, batches) })
+	m.stageKept(key)
+	return true, nil
+}
+
+// writeKept writes the files of the days whose batches have changed.
+func (m *Import) writeKept(ctx context.Context) error {
+	for key := range m.ticks.staged {
+		if key.kind != keptTicks {
+			continue
+		}
+		fill := func(w io.Writer) error { return writeBatches(ctx, w, m.ticks.batches[key.day]) }
+		if err := m.folder.writeAt(m.ticks.paths[key], 0, fill); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Mend repairs the damaged files of a day's bars. It returns the days with ticks

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
+	"os"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -202,5 +204,29 @@ func TestKeepingTheSameTicksChangesNoFile(t *testing.T) {
 	check(t, tryReplace(dir, nil, 3, entries))
 	if !maps.Equal(contents(t, dir), before) {
 		t.Error("the files changed")
+	}
+}
+
+func TestAnImportWritesTheFileThatTheGeneralWriterWould(t *testing.T) {
+	for _, low := range []int64{1, -1} {
+		dir, entries := t.TempDir(), bars(sbin, market.Second1, 0, 2*blockRows)
+		entries[7].Low = market.Int(low)
+		for i := range entries {
+			entries[i].OpenInterest = market.Some(market.Int(5)) // pages of only nulls may claim any order
+		}
+		importAll(t, dir, entries...)
+		var want bytes.Buffer
+		check(t, writeIndexedTo(newTable(&want, entrySchema, blockRows, quick), func(yield func(series.Entry, error) bool) {
+			for _, e := range entries {
+				if !yield(e, nil) {
+					return
+				}
+			}
+		}))
+		got, err := os.ReadFile(folder{root: dir, provider: ImportProvider}.partPath(barShelf.partitionAt(entries[0].Start), part{first: 1, last: 1}))
+		check(t, err)
+		if !bytes.Equal(got, want.Bytes()) {
+			t.Errorf("with a low of %d, the files differ", low)
+		}
 	}
 }

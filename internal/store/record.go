@@ -41,8 +41,19 @@ func appendHead(b []byte, kind byte, symbol market.Symbol) []byte {
 func appendEntry(b []byte, e *series.Entry) []byte {
 	b = appendInts(b, int64(e.Timeframe), int64(e.Flags), int64(e.Start), int64(e.End-e.Start))
 	b = appendText(b, string(e.Reason))
-	values := entryValues(e)
-	return appendDecimals(b, values[:]...)
+	if e.IsGap() {
+		values := entryValues(e)
+		return appendDecimals(b, values[:]...)
+	}
+	b = appendDecimal(b, e.Open) // as appendDecimals would, but without copying each
+	b = appendDecimalAfter(b, e.Open, e.High)
+	b = appendDecimalAfter(b, e.High, e.Low)
+	b = appendDecimalAfter(b, e.Low, e.Close)
+	b = appendDecimalAfter(b, e.Close, e.Volume)
+	if !e.OpenInterest.Known() {
+		return append(b, decimalUnknown)
+	}
+	return appendDecimalAfter(b, e.Volume, e.OpenInterest.OrZero())
 }
 
 // appendMark appends whole records, unlike the others.
@@ -139,6 +150,13 @@ func appendDecimals(b []byte, values ...market.Optional) []byte {
 	return b
 }
 
+func appendDecimalAfter(b []byte, before, d market.Decimal) []byte {
+	if d == before {
+		return append(b, decimalRepeat)
+	}
+	return appendDecimal(b, d)
+}
+
 func appendDecimal(b []byte, d market.Decimal) []byte {
 	for _, places := range [...]int{2, 6, 12} {
 		if digits, exact := d.Scaled(places); exact {
@@ -226,8 +244,8 @@ func (d *decoder) entry(symbol market.Symbol) (e series.Entry) {
 	e.Reason = market.GapReason(d.text())
 	var values [6]market.Optional
 	d.decimals(values[:])
-	for i, v := range values {
-		setEntryValue(&e, i, v)
+	for i := range values {
+		setEntryValue(&e, i, values[i])
 	}
 	if e.Timeframe >= series.Timeframes {
 		d.fail()

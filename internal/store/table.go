@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
@@ -54,10 +55,23 @@ var (
 	decimalType = parquet.Decimal(market.MaxPlaces, 38, parquet.FixedLenByteArrayType(decimalBytes))
 	decimalNode = parquet.Optional(parquet.Encoded(decimalType, &parquet.RLEDictionary))
 
-	entrySchema = parquet.NewSchema("entry", new(columns).
-			add(labelNode, "symbol", "timeframe").add(timeNode, "start", "end").
-			add(decimalNode, entryDecimals[:]...).add(labelNode, "flags").add(parquet.Optional(labelNode), "gap"))
+	entrySchema         = newEntrySchema(decimalNode)
+	unsignedEntrySchema = newEntrySchema(parquet.Optional(parquet.Encoded(parquet.Leaf(unsignedDecimal{decimalType.Type()}), &parquet.RLEDictionary)))
 )
+
+func newEntrySchema(decimal parquet.Node) *parquet.Schema {
+	return parquet.NewSchema("entry", new(columns).
+		add(labelNode, "symbol", "timeframe").add(timeNode, "start", "end").
+		add(decimal, entryDecimals[:]...).add(labelNode, "flags").add(parquet.Optional(labelNode), "gap"))
+}
+
+// unsignedDecimal gives the same file as decimalType if no value is below 0. The library
+// finds the bounds of its pages as of plain bytes, which is several times quicker.
+type unsignedDecimal struct{ parquet.Type }
+
+func (unsignedDecimal) NewDictionary(column, values int, data encoding.Values) parquet.Dictionary {
+	return parquet.FixedLenByteArrayType(decimalBytes).NewDictionary(column, values, data)
+}
 
 // columns is a parquet.Group that keeps its order.
 type columns struct {
@@ -240,11 +254,10 @@ func WriteParquet(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
 
 // writeIndexed writes entries that are in the order of their keys.
 func writeIndexed(w io.Writer, entries iter.Seq2[series.Entry, error]) error {
-	return writeIndexedAt(tight, w, entries)
+	return writeIndexedTo(newTable(w, entrySchema, blockRows, tight), entries)
 }
 
-func writeIndexedAt(level compression, w io.Writer, entries iter.Seq2[series.Entry, error]) error {
-	t := newTable(w, entrySchema, blockRows, level)
+func writeIndexedTo(t *table, entries iter.Seq2[series.Entry, error]) error {
 	x := index{FirstEnd: Forever}
 	for e, err := range entries {
 		if err != nil {

@@ -1,36 +1,45 @@
 package importer
 
 import (
+	"errors"
 	"iter"
 	"sync"
 )
 
 // Items are handed over in batches, of which a few may wait. When they are all
-// full, the reader waits.
-const batchItems, batchesMax = 2048, 4
+// full, the producer waits.
+const batchItems, batchesMax = 1024, 8
 
-// readAhead runs source on another core, and yields copies of its items. Each lasts
-// until the next. Source has ended by the time that the loop has.
-func readAhead[T any](source iter.Seq2[*T, error]) iter.Seq2[*T, error] {
+// errUnwanted ends a producer whose items nobody will take.
+var errUnwanted = errors.New("no more is wanted")
+
+// readAhead runs produce on another core, and yields its items. Each lasts until the
+// next. Produce has ended by the time that the loop has.
+func readAhead[T any](produce func(*outbox[T]) error) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		full := make(chan []T, batchesMax)
-		spare := make(chan []T, batchesMax+2) // and one in the hands of each side
-		stopped := make(chan struct{})
+		out := &outbox[T]{
+			full:    make(chan []T, batchesMax),
+			spare:   make(chan []T, batchesMax+2), // and one in the hands of each side
+			stopped: make(chan struct{}),
+		}
 		var err error
-		var reader sync.WaitGroup
-		defer reader.Wait()
-		defer close(stopped)
-		reader.Go(func() {
-			defer close(full)
-			err = fillBatches(source, full, spare, stopped)
+		var producer sync.WaitGroup
+		defer producer.Wait()
+		defer close(out.stopped)
+		producer.Go(func() {
+			defer close(out.full)
+			err = produce(out)
+			if err == nil {
+				err = out.send()
+			}
 		})
-		for batch := range full {
+		for batch := range out.full {
 			for i := range batch {
 				if !yield(&batch[i], nil) {
 					return
 				}
 			}
-			spare <- batch[:0]
+			out.spare <- batch[:0]
 		}
 		if err != nil {
 			yield(nil, err)
@@ -38,30 +47,37 @@ func readAhead[T any](source iter.Seq2[*T, error]) iter.Seq2[*T, error] {
 	}
 }
 
-func fillBatches[T any](source iter.Seq2[*T, error], full chan<- []T, spare <-chan []T, stopped <-chan struct{}) error {
-	var batch []T
-	send := func() (wanted bool) {
-		select {
-		case full <- batch:
-		case <-stopped:
-			return false
-		}
-		select {
-		case batch = <-spare:
-		default:
-			batch = nil
-		}
-		return true
-	}
-	for item, err := range source {
-		if err != nil {
-			return err
-		}
-		batch = append(batch, *item)
-		if len(batch) == batchItems && !send() {
-			return nil
+// outbox takes a producer's items.
+type outbox[T any] struct {
+	batch       []T
+	full, spare chan []T
+	stopped     chan struct{}
+}
+
+// add returns the place of the next item, which still holds an old one.
+func (o *outbox[T]) add() (*T, error) {
+	if len(o.batch) == batchItems {
+		if err := o.send(); err != nil {
+			return nil, err
 		}
 	}
-	send()
+	if o.batch == nil {
+		o.batch = make([]T, 0, batchItems)
+	}
+	o.batch = o.batch[:len(o.batch)+1]
+	return &o.batch[len(o.batch)-1], nil
+}
+
+func (o *outbox[T]) send() error {
+	select {
+	case o.full <- o.batch:
+	case <-o.stopped:
+		return errUnwanted
+	}
+	select {
+	case o.batch = <-o.spare:
+	default:
+		o.batch = nil
+	}
 	return nil
 }

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"context"
-	"iter"
 
 	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
@@ -15,34 +14,38 @@ type arrival struct {
 	tickfile.Place
 }
 
-// arrivals yields a day's ticks, after those that lead into it. Each lasts until the next.
-func (j *job) arrivals(ctx context.Context, day market.Time) iter.Seq2[*arrival, error] {
-	return func(yield func(*arrival, error) bool) {
-		timeline := tickfile.NewTimeline(j.Calendar)
-		var a arrival
-		arrive := func(t *tick) (wanted bool) {
+// sendArrivals sends a day's ticks, after those that lead into it.
+func (j *job) sendArrivals(ctx context.Context, day market.Time, out *outbox[arrival]) error {
+	timeline := tickfile.NewTimeline(j.Calendar)
+	arrive := func(t *tick) error {
+		a, err := out.add()
+		if err == nil {
 			a.tick = *t
 			a.Place = timeline.Follow(t.symbol, t.time)
-			return yield(&a, nil)
 		}
-		evening, err := j.leadIn(ctx, day)
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for i := range evening {
-			if !arrive(&evening[i]) {
-				return
-			}
-		}
-		for t, err := range withTotals(j.ticksOf(ctx, day)) {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if !arrive(t) {
-				return
-			}
+		return err
+	}
+	evening, err := j.leadIn(ctx, day)
+	if err != nil {
+		return err
+	}
+	for i := range evening {
+		if err := arrive(&evening[i]); err != nil {
+			return err
 		}
 	}
+	totals := sizeTotals{}
+	for t, err := range j.ticksOf(ctx, day) {
+		switch {
+		case err != nil:
+		case t.size.Known():
+			err = totals.addUp(*t, arrive)
+		default:
+			err = arrive(t)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

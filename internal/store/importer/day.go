@@ -3,7 +3,6 @@ package importer
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
@@ -42,7 +41,7 @@ func (j *job) buildDay(ctx context.Context, day market.Time) error {
 	if err := p.openInheritance(ctx); err != nil {
 		return err
 	}
-	for e, err := range readAhead(p.entries(ctx)) {
+	for e, err := range readAhead(func(out *outbox[built]) error { return p.playAll(ctx, out) }) {
 		if err != nil {
 			return err
 		}
@@ -63,31 +62,10 @@ type built struct {
 	ofHeir bool
 }
 
-// entries plays the day, and yields what the builder makes of it.
-func (p *player) entries(ctx context.Context) iter.Seq2[*built, error] {
-	return func(yield func(*built, error) bool) {
-		var b built
-		err := p.playAll(ctx, func() (wanted bool) {
-			entries := p.builder.Take().Entries
-			for i := range entries {
-				b.entry[0] = entries[i]
-				b.ofHeir = p.heirs[entries[i].Symbol] != nil
-				if end := entries[i].End; p.day < end && end <= p.day.Add(dayLength) && !yield(&b, nil) {
-					return false
-				}
-			}
-			return true
-		})
-		if err != nil {
-			yield(nil, err)
-		}
-	}
-}
-
-// playAll calls take now and then, and stops if that wants no more.
-func (p *player) playAll(ctx context.Context, take func() (wanted bool)) error {
+// playAll plays the day, and sends what the builder makes of it.
+func (p *player) playAll(ctx context.Context, out *outbox[built]) error {
 	played := 0
-	for a, err := range readAhead(p.arrivals(ctx, p.day)) {
+	for a, err := range readAhead(func(out *outbox[arrival]) error { return p.sendArrivals(ctx, p.day, out) }) {
 		if err != nil {
 			return err
 		}
@@ -95,17 +73,37 @@ func (p *player) playAll(ctx context.Context, take func() (wanted bool)) error {
 			return err
 		}
 		played++
-		if played%takeEvery == 0 && !take() {
-			return nil
-		}
 		if played%progressTicks == 0 {
 			p.Report("building bars: " + a.At.UTC().In(calendar.IST()).Format(time.DateTime))
+		}
+		if played%takeEvery != 0 {
+			continue
+		}
+		if err := p.sendEntries(out); err != nil {
+			return err
 		}
 	}
 	if err := p.finish(ctx); err != nil {
 		return err
 	}
-	take()
+	return p.sendEntries(out)
+}
+
+// sendEntries sends what the builder has made of this day since it was last asked.
+func (p *player) sendEntries(out *outbox[built]) error {
+	entries := p.builder.Take().Entries
+	for i := range entries {
+		e := &entries[i]
+		if e.End <= p.day || e.End > p.day.Add(dayLength) {
+			continue
+		}
+		b, err := out.add()
+		if err != nil {
+			return err
+		}
+		b.entry[0] = *e
+		b.ofHeir = p.heirs[e.Symbol] != nil
+	}
 	return nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,13 +26,23 @@ type summary struct {
 type tickSource struct {
 	*job
 	*summary
-	path      string // absolute
-	schedules map[market.Symbol]*calendar.Schedule
-	fit       sessionFit
-	rows      int // idle ones too
+	path        string       // absolute
+	instruments []instrument // by number
+	fit         sessionFit
+	rows        int // idle ones too
 
 	days   map[market.Time]*growingPiece
 	latest *growingPiece // that of the last tick
+}
+
+// instrument spares a symbol's ticks the look-ups by its name.
+type instrument struct {
+	schedule *calendar.Schedule
+
+	// Of its last tick.
+	piece  *growingPiece
+	span   *tickfile.Span // in that piece
+	number int            // in its batch
 }
 
 // growingPiece is a piece that is being written.
@@ -69,9 +78,9 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 	}
 	f := &tickSource{
 		job: j, summary: &summary{name: name, from: store.Forever}, path: strings.ToValidUTF8(path, "?"),
-		schedules: map[market.Symbol]*calendar.Schedule{}, days: map[market.Time]*growingPiece{},
+		days: map[market.Time]*growingPiece{},
 	}
-	for t, err := range readAhead(scan(ticks)) {
+	for t, err := range readAhead(func(out *outbox[scanned]) error { return scan(ticks, out) }) {
 		if err != nil {
 			return err
 		}
@@ -93,50 +102,64 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 	return context.Cause(ctx)
 }
 
-func scan(ticks *tickfile.Scanner) iter.Seq2[*tick, error] {
-	return func(yield func(*tick, error) bool) {
-		var t tick
-		for row, err := range ticks.All() {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			t.symbol = row.Symbol
-			t.time = row.Time
-			t.stamp = row.Stamp
-			t.tradeTime = row.TradeTime
-			t.total = row.Volume
-			t.size = row.Size
-			t.last = row.Last
-			t.lastSize = row.LastSize
-			t.openInterest = row.OpenInterest
-			t.open = row.Open
-			t.high = row.High
-			t.low = row.Low
-			if !yield(&t, nil) {
-				return
-			}
-		}
-	}
+// scanned is a tick, and the number of its symbol in its file.
+type scanned struct {
+	tick
+	number int
 }
 
-func (f *tickSource) take(t *tick) error {
+func scan(ticks *tickfile.Scanner, out *outbox[scanned]) error {
+	for row, err := range ticks.All() {
+		if err != nil {
+			return err
+		}
+		t, err := out.add()
+		if err != nil {
+			return err
+		}
+		t.number = row.Number
+		t.symbol = row.Symbol
+		t.time = row.Time
+		t.stamp = row.Stamp
+		t.tradeTime = row.TradeTime
+		t.total = row.Volume
+		t.size = row.Size
+		t.last = row.Last
+		t.lastSize = row.LastSize
+		t.openInterest = row.OpenInterest
+		t.open = row.Open
+		t.high = row.High
+		t.low = row.Low
+	}
+	return nil
+}
+
+func (f *tickSource) take(t *scanned) error {
 	f.rows++
 	if !t.idle() {
 		f.ticks++
 	}
 	f.from = min(f.from, t.time)
 	f.to = max(f.to, t.time)
-	if schedule := f.schedules[t.symbol]; schedule != nil {
-		f.fit.add(schedule, t.time) // a symbol's first row may be a snapshot of any age
+	for len(f.instruments) <= t.number {
+		f.instruments = append(f.instruments, instrument{})
+	}
+	in := &f.instruments[t.number]
+	if in.schedule != nil {
+		f.fit.add(in.schedule, t.time) // a symbol's first row may be a snapshot of any age
 	} else {
-		f.schedules[t.symbol] = f.Calendar.For(t.symbol)
+		in.schedule = f.Calendar.For(t.symbol)
 		f.filesOf[t.symbol] = append(f.filesOf[t.symbol], f.summary)
 		f.symbols++
 	}
 	p := f.pieceAt(t.time)
-	p.note(t)
-	if err := p.writer.add(t); err != nil || f.rows%batchTicks != 0 {
+	if in.piece != p {
+		in.piece = p
+		in.span = p.SpanOf(t.symbol)
+	}
+	p.note(in.span, &t.tick)
+	in.number = p.writer.numberOf(t.symbol, in.number)
+	if err := p.writer.addAs(in.number, &t.tick); err != nil || f.rows%batchTicks != 0 {
 		return err
 	}
 	return f.flushBut(p) // so that memory is bounded however many days the file has

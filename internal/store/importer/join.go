@@ -87,7 +87,7 @@ func areAsSent(ctx context.Context, pieces []*piece) (bool, error) {
 			if err != nil {
 				return false, err
 			}
-			whole.Add(t.symbol, t.time, t.size.Known())
+			whole.Add(whole.SpanOf(t.symbol), t.time, t.size.Known())
 			if t.total.Known() || t.size.Known() {
 				continue
 			}

@@ -41,11 +41,11 @@ type label struct {
 	Forgotten map[market.Symbol]bool `json:"forgotten,omitzero"`
 }
 
-func (p *piece) note(t *tick) {
+func (p *piece) note(own *tickfile.Span, t *tick) {
 	if p.Ticks == 0 {
 		p.first = *t
 	}
-	p.Add(t.symbol, t.time, t.size.Known())
+	p.Add(own, t.time, t.size.Known())
 }
 
 func (p *piece) forget(symbol market.Symbol) {
@@ -92,7 +92,7 @@ func (p *piece) load(ctx context.Context, batches []store.Batch) error {
 		if err != nil {
 			return err
 		}
-		p.note(t)
+		p.note(p.SpanOf(t.symbol), t)
 	}
 	return nil
 }

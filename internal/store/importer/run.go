@@ -39,8 +39,16 @@ func (t *tick) idle() bool { return !t.last.Known() && !t.total.Known() && !t.si
 // these many integers and decimals, and a bit for each that has changed.
 const tickInts, tickDecimals = 5, 8
 
-func (t *tick) ints() [tickInts]int64 {
-	return [...]int64{int64(t.time), int64(t.time - t.tradeTime), int64(t.time - t.stamp), int64(t.origin.piece), int64(t.origin.pass)}
+// intsLess returns the changes from an earlier tick. Those of the trade's time and the
+// stamp are against the time's own, so they are mostly 0.
+func (t *tick) intsLess(earlier *tick) (changes [tickInts]int64) {
+	step := t.time - earlier.time
+	changes[0] = int64(step)
+	changes[1] = int64(step - (t.tradeTime - earlier.tradeTime))
+	changes[2] = int64(step - (t.stamp - earlier.stamp))
+	changes[3] = int64(t.origin.piece - earlier.origin.piece)
+	changes[4] = int64(t.origin.pass - earlier.origin.pass)
+	return changes
 }
 
 func (t *tick) addToInts(changes *[tickInts]int64) {
@@ -77,15 +85,26 @@ type runWriter struct {
 	latest  []tick // by number
 }
 
-func (w *runWriter) add(t *tick) error {
-	number, known := w.numbers[t.symbol]
-	if known {
-		w.bytes = binary.AppendUvarint(w.bytes, uint64(number))
-	} else {
-		number = w.addSymbol(t.symbol)
+func (w *runWriter) add(t *tick) error { return w.addAs(w.numberOf(t.symbol, 0), t) }
+
+// numberOf returns a symbol's number in the batch, which is likely to be the given one.
+// A new symbol's is the count of the others.
+func (w *runWriter) numberOf(symbol market.Symbol, likely int) int {
+	if likely < len(w.latest) && w.latest[likely].symbol == symbol {
+		return likely
+	}
+	if number, known := w.numbers[symbol]; known {
+		return number
+	}
+	return len(w.latest)
+}
+
+func (w *runWriter) addAs(number int, t *tick) error {
+	w.bytes = binary.AppendUvarint(w.bytes, uint64(number))
+	if number == len(w.latest) {
+		w.addSymbol(t.symbol)
 	}
 	w.bytes = appendChanges(w.bytes, &w.latest[number], t)
-	w.latest[number] = *t
 	w.ticks++
 	if w.ticks < batchTicks {
 		return nil
@@ -93,17 +112,14 @@ func (w *runWriter) add(t *tick) error {
 	return w.endBatch()
 }
 
-func (w *runWriter) addSymbol(symbol market.Symbol) (number int) {
+func (w *runWriter) addSymbol(symbol market.Symbol) {
 	if w.numbers == nil {
 		w.numbers = map[market.Symbol]int{}
 	}
-	number = len(w.latest)
-	w.numbers[symbol] = number
-	w.latest = append(w.latest, tick{})
-	w.bytes = binary.AppendUvarint(w.bytes, uint64(number))
+	w.numbers[symbol] = len(w.latest)
+	w.latest = append(w.latest, tick{symbol: symbol})
 	w.bytes = binary.AppendUvarint(w.bytes, uint64(len(symbol)))
 	w.bytes = append(w.bytes, symbol...)
-	return number
 }
 
 func (w *runWriter) endBatch() error {
@@ -125,22 +141,25 @@ func (w *runWriter) flush() (err error) {
 	return err
 }
 
-func appendChanges(b []byte, from, to *tick) []byte {
+// appendChanges makes latest equal to t, and appends what that changed.
+func appendChanges(b []byte, latest, t *tick) []byte {
 	start := len(b)
 	b = append(b, 0, 0)
 	var changedInts, changedDecimals byte
-	before, after := from.ints(), to.ints()
+	changes := t.intsLess(latest)
 	for i := range tickInts {
-		if after[i] != before[i] {
+		if changes[i] != 0 {
 			changedInts |= 1 << i
-			b = binary.AppendVarint(b, after[i]-before[i])
+			b = binary.AppendVarint(b, changes[i])
 		}
 	}
-	old, values := from.decimals(), to.decimals()
+	latest.addToInts(&changes)
+	olds, values := latest.decimals(), t.decimals()
 	for i := range tickDecimals {
-		if *values[i] != *old[i] {
+		if old, value := olds[i], values[i]; *value != *old {
 			changedDecimals |= 1 << i
-			b = appendDecimal(b, old[i].OrZero(), *values[i])
+			b = appendDecimal(b, old.OrZero(), *value)
+			*old = *value
 		}
 	}
 	b[start] = changedInts

@@ -3,7 +3,6 @@ package importer
 import (
 	"errors"
 	"fmt"
-	"iter"
 
 	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
@@ -16,36 +15,23 @@ var ErrMixedVolumes = errors.New("has ticks with running totals and ticks with s
 // first tick is unknown, and the builder doubts a total that leaps up from nothing.
 var sizesFrom = market.Int(1_000_000_000)
 
-// withTotals gives each tick that has a size the running total that the builder takes.
-// Such a tick is a trade even if it is its symbol's first, so a snapshot goes before that one.
-func withTotals(ticks iter.Seq2[*tick, error]) iter.Seq2[*tick, error] {
-	return func(yield func(*tick, error) bool) {
-		totals := map[market.Symbol]market.Decimal{}
-		var totalled tick
-		for t, err := range ticks {
-			if err != nil || !t.size.Known() {
-				if !yield(t, err) {
-					return
-				}
-				continue
-			}
-			totalled = *t
-			total, begun := totals[t.symbol]
-			if !begun {
-				total = sizesFrom
-				totalled.total = market.Some(total)
-				if !yield(&totalled, nil) {
-					return
-				}
-			}
-			total = total.Add(t.size.OrZero())
-			totals[t.symbol] = total
-			totalled.total = market.Some(total)
-			if !yield(&totalled, nil) {
-				return
-			}
+// sizeTotals is the running totals of the symbols whose ticks have sizes.
+type sizeTotals map[market.Symbol]market.Decimal
+
+// addUp sends a tick that has a size with the running total that the builder takes. It
+// is a trade even if it is its symbol's first, so a snapshot goes before that one.
+func (s sizeTotals) addUp(t tick, send func(*tick) error) error {
+	total, begun := s[t.symbol]
+	if !begun {
+		total = sizesFrom
+		t.total = market.Some(total)
+		if err := send(&t); err != nil {
+			return err
 		}
 	}
+	s[t.symbol] = total.Add(t.size.OrZero())
+	t.total = market.Some(s[t.symbol])
+	return send(&t)
 }
 
 // volumeKinds is what a day's symbols have: true for sizes, and false for totals.

@@ -91,6 +91,7 @@ func (s *daySorter) addPiece(ctx context.Context, all *sorter, index int) error 
 		pass int
 	}
 	symbols := map[market.Symbol]progress{}
+	counted := &s.counted[index]
 	newestFirst := s.newestFirst(s.pieces[index])
 	for t, err := range endToEnd(ctx, s.pieces[index:index+1]) {
 		if err != nil {
@@ -109,7 +110,7 @@ func (s *daySorter) addPiece(ctx context.Context, all *sorter, index int) error 
 		}
 		own.time = t.time
 		symbols[t.symbol] = own
-		s.counted[index].Add(t.symbol, t.time, t.size.Known())
+		counted.Add(counted.SpanOf(t.symbol), t.time, t.size.Known())
 		marked := *t
 		marked.origin = origin{piece: index, pass: own.pass}
 		if err := all.add(&marked); err != nil {

@@ -105,7 +105,7 @@ func (r *Reader) pop() (*Tick, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.survey.Add(t.Symbol, t.Time, t.Size.Known())
+		r.survey.Add(r.survey.SpanOf(t.Symbol), t.Time, t.Size.Known())
 		heap.Push(&r.ahead, new(*t))
 	}
 	if r.ahead.Len() == 0 {

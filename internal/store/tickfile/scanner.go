@@ -59,6 +59,7 @@ func (s *Scanner) Next() (*Tick, error) {
 	}
 	r := s.held[s.yielded]
 	r.Stamp = r.Time
+	r.Number = r.listing.number
 	if !followsOn(s.held, s.yielded) {
 		if err := s.place(r); err != nil {
 			return nil, err

@@ -65,32 +65,35 @@ func (s *Survey) LongestShared(other *Survey) (longest time.Duration) {
 // Sorted reports whether each symbol's times run one way.
 func (s *Survey) Sorted() bool { return s.Rises == 0 || s.Falls == 0 }
 
-// Add takes in the next tick. One that has a size of its own comes from no broker's feed.
-func (s *Survey) Add(symbol market.Symbol, at market.Time, sized bool) {
+// SpanOf returns the Span of a symbol whose tick is about to be added.
+func (s *Survey) SpanOf(symbol market.Symbol) *Span {
+	own := s.Symbols[symbol]
+	if own != nil {
+		return own
+	}
+	if s.Symbols == nil {
+		s.Symbols = map[market.Symbol]*Span{}
+	}
+	s.Symbols[symbol] = new(Span)
+	return s.Symbols[symbol]
+}
+
+// Add takes in the next tick, of the symbol whose Span is own. One that has a size of
+// its own comes from no broker's feed.
+func (s *Survey) Add(own *Span, at market.Time, sized bool) {
 	if at.Sub(s.Newest) > silenceMax {
 		s.silences++
 	}
 	s.Ticks++
 	s.Include(at)
 	s.disordered = s.disordered || sized
-	own := s.Symbols[symbol]
-	if own == nil {
-		own = s.addSymbol(symbol)
-	} else {
+	if own.last != 0 {
 		s.follow(own, at)
 	}
 	own.Include(at)
 	own.last = at
 	own.silences = s.silences
 	s.previous = own
-}
-
-func (s *Survey) addSymbol(symbol market.Symbol) *Span {
-	if s.Symbols == nil {
-		s.Symbols = map[market.Symbol]*Span{}
-	}
-	s.Symbols[symbol] = new(Span)
-	return s.Symbols[symbol]
 }
 
 // follow judges a tick that is not its symbol's first.

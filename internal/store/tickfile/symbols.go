@@ -36,6 +36,7 @@ var (
 // listing is an instrument of a file, and what its latest row said.
 type listing struct {
 	symbol market.Symbol
+	number int // of those that came before it
 
 	price     market.Decimal
 	stamp     market.Time
@@ -66,7 +67,7 @@ func (s *symbols) find(text string) (*listing, error) {
 		return nil, ErrManySymbols
 	}
 	if s.byName[symbol] == nil {
-		s.byName[symbol] = &listing{symbol: symbol}
+		s.byName[symbol] = &listing{symbol: symbol, number: len(s.byName)}
 	}
 	s.bySpelling[strings.Clone(text)] = s.byName[symbol]
 	return s.byName[symbol], nil

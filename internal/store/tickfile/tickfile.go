@@ -37,7 +37,7 @@ type Tick struct {
 	LastSize  market.Optional // of the same, in a file that has a total
 	Size      market.Optional // this tick's volume, in a file that has none
 
-	Place // set only by Reader
+	Place // of which a Scanner sets only Number
 
 	line int
 }

@@ -37,7 +37,7 @@ type Place struct {
 	// At is when to play the tick: the newest stamp so far.
 	At market.Time
 
-	// Number counts the symbols whose first rows came before this one's.
+	// Number is the symbol's. They count from 0, in the order that they first came.
 	Number int
 
 	// First marks a symbol's first row, and Snapshot that or its first after an outage.
