@@ -33,6 +33,17 @@ var pow10 = func() (p [39]Decimal) {
 	return p
 }()
 
+// inverse5[n] times 5^n is 1, in 64 bits that wrap around.
+var inverse5 = func() (p [MaxPlaces + 1]uint64) {
+	p[0] = 1
+	for n := 1; n < len(p); n++ {
+		p[n] = p[n-1] * 0xcccccccccccccccd
+	}
+	return p
+}()
+
+const wholeLimit = 1e18 // no Decimal reaches it
+
 var largest = pow10[38].plus(Decimal{lo: 1}.Neg())
 
 var smallest = largest.Neg()
@@ -41,7 +52,6 @@ var smallest = largest.Neg()
 // panics if places is outside 0 to MaxPlaces. A value past the range is held
 // at its edge.
 func NewDecimal(digits int64, places int) Decimal {
-	const wholeLimit = 1e18
 	if places < 0 || places > MaxPlaces {
 		panic("market: decimal places out of range: " + strconv.Itoa(places))
 	}
@@ -68,26 +78,18 @@ func (d Decimal) Scaled(places int) (digits int64, exact bool) {
 	if places < 0 || places > MaxPlaces {
 		return 0, false
 	}
+	// A division is slow. If one by 10^n is exact, its result is that of shifting out
+	// the n twos and multiplying by the inverse of 5^n. Multiplying back shows if it was.
+	n := MaxPlaces - places
 	abs := d.Abs()
-	hi, lo := uint64(abs.hi), abs.lo
-	for drop := MaxPlaces - places; drop > 0; {
-		step := min(drop, 19) // 10^19 is the largest power of ten in 64 bits
-		unit := pow10[step].lo
-		rest := hi
-		hi = 0
-		if rest >= unit { // seldom, and a division is slow
-			hi, rest = bits.Div64(0, rest, unit)
-		}
-		lo, rest = bits.Div64(rest, lo, unit)
-		if rest != 0 {
-			return 0, false
-		}
-		drop -= step
-	}
-	if hi != 0 || int64(lo) < 0 {
+	size := (uint64(abs.hi)<<(64-n) | abs.lo>>n) * inverse5[n]
+	if int64(size) < 0 || places == 0 && size >= wholeLimit || pow10[n].times(size) != abs {
 		return 0, false
 	}
-	return int64(d.Sign()) * int64(lo), true
+	if d.hi < 0 {
+		return -int64(size), true
+	}
+	return int64(size), true
 }
 
 // IsZero reports whether d is 0.
