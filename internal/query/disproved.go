@@ -20,8 +20,8 @@ func withoutDisproved(entries iter.Seq2[series.Entry, error]) iter.Seq2[series.E
 	return func(yield func(series.Entry, error) bool) {
 		var held []series.Entry
 		release := func() bool {
-			for _, e := range held {
-				if !yield(e, nil) {
+			for i := range held {
+				if !yield(held[i], nil) {
 					return false
 				}
 			}

@@ -127,10 +127,10 @@ func (f *fetching) hold(e *series.Entry) {
 	f.held = append(f.held, *e)
 }
 
-// sendRun sends what is held, which ends with a bar, unless it has holes.
+// sendRun sends what is held, which ends with a bar, unless it has holes that candles may fill.
 func (f *fetching) sendRun(end market.Time) error {
 	run, holes := f.known.label(f.held, span{start: f.heldFrom, end: end})
-	f.needsVenue = len(holes) > 0
+	f.needsVenue = len(holes) > 0 && f.hasCandles()
 	if f.needsVenue {
 		return nil
 	}

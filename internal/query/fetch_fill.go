@@ -43,6 +43,9 @@ func (f *fetching) fill(ctx context.Context, entries []series.Entry, holes []spa
 	return found.apply(entries), known
 }
 
+// hasCandles reports whether there is anywhere to look for them.
+func (f *fetching) hasCandles() bool { return f.venues != nil || len(f.caches) > 0 }
+
 // ask returns the candles from the first of the needed intervals to the last.
 func (f *fetching) ask(ctx context.Context, needed []span) answer {
 	if len(needed) == 0 {
@@ -63,11 +66,12 @@ func (f *fetching) ask(ctx context.Context, needed []span) answer {
 
 // barsToCompare returns the stored bars that a split may have followed. One takes effect overnight.
 func (f *fetching) barsToCompare(entries []series.Entry) []market.Bar {
+	if !f.hasCandles() {
+		return nil
+	}
 	today := store.Forever
 	if f.venues != nil {
 		today = f.schedule.Day(f.venues.now()).Start
-	} else if len(f.caches) == 0 {
-		return nil // there are no candles to compare them with
 	}
 	bars := make([]market.Bar, 0, len(entries))
 	for i := range entries {

@@ -88,7 +88,7 @@ func (d missedDays) Read(ctx context.Context, symbol market.Symbol, tf market.Ti
 				damage = err
 				break
 			}
-			if !gapBefore(&e) || !yield(e, nil) {
+			if e.Start > lastEnd && !gapBefore(&e) || !yield(e, nil) {
 				return
 			}
 			lastEnd = e.End
