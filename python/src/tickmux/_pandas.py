@@ -12,7 +12,7 @@ from ._dates import zone_of
 from ._events import Bar, Chain, Leg
 from ._history import BarRange, History
 from ._spool import Columns
-from ._wire import EPOCH, FLAGS
+from ._wire import FLAGS, from_millis
 
 if TYPE_CHECKING:
     import pandas
@@ -95,12 +95,11 @@ def _numbers(runs: list[Columns], name: str, dtype: type | str) -> Any:
 
 def _times(millis: Any) -> pandas.DatetimeIndex:
     """Turn an array of milliseconds into times, in the unit that this pandas gives to a datetime."""
-    import numpy
     import pandas
 
-    dtype = pandas.DatetimeIndex([EPOCH]).dtype
-    millis *= numpy.timedelta64(1, "ms") // numpy.timedelta64(1, numpy.datetime_data(dtype.base)[0])
-    return pandas.DatetimeIndex(millis, dtype=dtype, copy=False)
+    one = pandas.DatetimeIndex([from_millis(1)])
+    millis *= one.asi8[0]
+    return pandas.DatetimeIndex(millis, dtype=one.dtype, copy=False)
 
 
 def _labels_of(bars: list[Bar[Any]] | list[Columns]) -> list[str]:
