@@ -25,9 +25,9 @@ const writersMax = 2
 // Draft holds entries on disk, in a folder that only its import reads. They wait
 // as records in sorted runs, so that each is written as Parquet only once.
 type Draft struct {
-	folder    folder
-	sealBytes int
-	admit     func(context.Context, []series.Entry) ([]series.Entry, error) // if set, it filters each series
+	folder     folder
+	spillBytes int                                                           // of chunks, which have room for up to as much again
+	admit      func(context.Context, []series.Entry) ([]series.Entry, error) // if set, it filters each series
 
 	chunks []*chunk                                     // in memory
 	latest map[market.Symbol]*[series.Timeframes]*chunk // of those
@@ -61,7 +61,7 @@ func (c *chunk) appendEntries(entries []series.Entry) []series.Entry {
 type extent struct{ offset, size int64 }
 
 func (m *Import) newDraft(root string) *Draft {
-	d := &Draft{folder: m.folder, sealBytes: m.opts.sealBytes(), latest: map[market.Symbol]*[series.Timeframes]*chunk{}, runs: map[partition][]extent{}, state: state{}}
+	d := &Draft{folder: m.folder, spillBytes: m.opts.sealBytes() / 2, latest: map[market.Symbol]*[series.Timeframes]*chunk{}, runs: map[partition][]extent{}, state: state{}}
 	d.folder.root = root
 	return d
 }
@@ -96,7 +96,7 @@ func (d *Draft) Append(ctx context.Context, entries []series.Entry) error {
 		before := len(c.bodies)
 		c.bodies = appendEntry(c.bodies, e)
 		d.held += len(c.bodies) - before
-		if d.held >= d.sealBytes {
+		if d.held >= d.spillBytes {
 			if err := d.spill(ctx); err != nil {
 				return err
 			}

@@ -17,7 +17,7 @@ import (
 	"github.com/tickmux/tickmux/market"
 )
 
-// tryImport has so little memory that it stages a file every 300 entries or so.
+// tryImport has so little memory that it spills every 150 entries or so.
 func tryImport(dir string, fault func(op, path string) error, entries []series.Entry) (added, skipped int, err error) {
 	m, err := BeginImport(dir, ImportProvider, Options{MemoryMax: 40_000, Fault: fault})
 	if err != nil {
