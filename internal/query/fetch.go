@@ -27,7 +27,7 @@ var errStopped = errors.New("the caller wants no more")
 
 // Fetch yields a period's entries, oldest first: those that are stored, and the
 // venue's candles, flagged backfill, where none was seen whole. Trading time that
-// neither has is a gap. It holds runEntries at a time and as many read ahead, or one page
+// neither has is a gap. Besides what it reads ahead, it holds runEntries at a time, or one page
 // where a venue is needed. p.After must be set, and offline p.Until too.
 func (s *Service) Fetch(ctx context.Context, p Period) iter.Seq2[series.Entry, error] {
 	return func(yield func(series.Entry, error) bool) {
