@@ -65,6 +65,13 @@ type Table struct {
 type block struct {
 	hashes []uint32 // of its keys
 	packed []byte   // its rows, as lines
+
+	least, greatest string // of its keys
+}
+
+// mayHave reports whether any of the block's keys can start with prefix.
+func (b *block) mayHave(prefix string) bool {
+	return prefix <= b.greatest && (b.least < prefix || strings.HasPrefix(b.least, prefix))
 }
 
 func hash(key string) uint32 { return uint32(maphash.String(seed, key)) }
@@ -74,6 +81,9 @@ func (t *Table) Rows(prefix string) iter.Seq[Row] {
 	return func(yield func(Row) bool) {
 		var lines []byte
 		for _, b := range t.blocks {
+			if !b.mayHave(prefix) {
+				continue
+			}
 			lines = b.unpack(lines)
 			for line := range strings.SplitSeq(string(lines), "\n") {
 				if strings.HasPrefix(line, prefix) && !yield(Row(line)) {
@@ -116,7 +126,7 @@ func (t *Table) Find(key string) (Row, bool) {
 }
 
 // unpack returns the block's lines, without the last newline, in buffer if they fit.
-func (b block) unpack(buffer []byte) []byte {
+func (b *block) unpack(buffer []byte) []byte {
 	lines, _ := s2.Decode(buffer[:cap(buffer)], b.packed) // our own encoding always decodes
 	return lines[:len(lines)-1]
 }
@@ -126,7 +136,7 @@ type builder struct {
 	prefix string // of the keys that it keeps
 
 	blocks         []block
-	hashes         []uint32
+	keys           []string // of the rows in lines
 	lines, scratch []byte
 }
 
@@ -134,23 +144,30 @@ func (b *builder) add(row Row) {
 	if !strings.HasPrefix(string(row), b.prefix) {
 		return
 	}
-	b.hashes = append(b.hashes, hash(row.Field(0)))
+	b.keys = append(b.keys, row.Field(0))
 	b.lines = append(b.lines, row...)
 	b.lines = append(b.lines, '\n')
-	if len(b.hashes) == blockRows {
+	if len(b.keys) == blockRows {
 		b.pack()
 	}
 }
 
 func (b *builder) pack() {
 	b.scratch = s2.EncodeBetter(b.scratch[:cap(b.scratch)], b.lines)
-	b.blocks = append(b.blocks, block{hashes: slices.Clone(b.hashes), packed: slices.Clone(b.scratch)})
-	b.hashes = b.hashes[:0]
+	hashes := make([]uint32, len(b.keys))
+	for i, key := range b.keys {
+		hashes[i] = hash(key)
+	}
+	b.blocks = append(b.blocks, block{
+		hashes: hashes, packed: slices.Clone(b.scratch),
+		least: strings.Clone(slices.Min(b.keys)), greatest: strings.Clone(slices.Max(b.keys)),
+	})
+	b.keys = b.keys[:0]
 	b.lines = b.lines[:0]
 }
 
 func (b *builder) table(fetched time.Time) *Table {
-	if len(b.hashes) > 0 {
+	if len(b.keys) > 0 {
 		b.pack()
 	}
 	return &Table{Fetched: fetched, blocks: b.blocks}
