@@ -9,7 +9,7 @@ import (
 )
 
 // Entries that are read ahead are handed over in batches. When aheadBatches are waiting, the reading waits.
-const batchEntries, aheadBatches = 1024, 4
+const batchEntries, aheadBatches = 256, 8
 
 type batch struct {
 	entries [batchEntries]series.Entry

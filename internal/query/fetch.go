@@ -21,7 +21,7 @@ var ErrIncomplete = errors.New("some bars could not be fetched")
 var ErrTwoScales = errors.New("the venue has adjusted its prices, as for a split")
 
 // runEntries is how many stored entries are held at a time where nothing is missing.
-const runEntries = 2048
+const runEntries = 512
 
 var errStopped = errors.New("the caller wants no more")
 

@@ -193,8 +193,11 @@ func list[T any](dir string, parse func(name string) (T, bool)) (found []T, err 
 	return found, unlessGone(err)
 }
 
-// steadyNames returns the sorted names in a folder. Reading a folder is not atomic and
-// could miss both a merged file and its sources, so it reads until two readings agree.
+// namesAtOnce is how many names the system gives in one call, with the folder locked.
+const namesAtOnce = 32
+
+// steadyNames returns the sorted names in a folder. A reading that takes several calls could
+// miss both a merged file and its sources, so it is repeated until two agree.
 func steadyNames(path string) ([]string, error) {
 	dir, err := os.OpenFile(path, readFlags, 0)
 	if err != nil {
@@ -208,7 +211,7 @@ func steadyNames(path string) ([]string, error) {
 			return nil, err
 		}
 		slices.Sort(now)
-		if slices.Equal(now, before) {
+		if len(now) <= namesAtOnce || slices.Equal(now, before) {
 			return now, nil
 		}
 		before = now

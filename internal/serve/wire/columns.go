@@ -165,8 +165,15 @@ func (c *ColumnEncoder) scale(values []market.Optional, places int) bool {
 
 // pack returns some numbers in the fewest bytes. The Column lasts until the next is made.
 func (c *ColumnEncoder) pack(numbers []int64, places int) Column {
-	base := slices.Min(numbers)
-	spread := slices.Max(numbers) - base
+	base, most := numbers[0], numbers[0]
+	for _, n := range numbers {
+		base = min(base, n)
+		most = max(most, n)
+	}
+	spread := most - base
+	if spread == 0 {
+		return Column{Base: base, Places: places}
+	}
 	data := slices.Grow(c.data[:0], 8*len(numbers))
 	for _, n := range numbers {
 		switch x := n - base; {
@@ -176,7 +183,7 @@ func (c *ColumnEncoder) pack(numbers []int64, places int) Column {
 			data = binary.LittleEndian.AppendUint32(data, uint32(x))
 		case spread > math.MaxUint8:
 			data = binary.LittleEndian.AppendUint16(data, uint16(x))
-		case spread > 0:
+		default:
 			data = append(data, byte(x))
 		}
 	}
