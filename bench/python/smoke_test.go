@@ -18,7 +18,7 @@ func TestEveryRowIsMeasured(t *testing.T) {
 		t.Skip(err)
 	}
 	out, err := exec.Command(python, "-B", "main.py", "--events", "1000", "--days", "3", "--rounds", "1", "--baseline", "HEAD").CombinedOutput()
-	if rows := regexp.MustCompile(`\| (met|\*\*missed\*\*) \|`).FindAll(out, -1); err != nil || len(rows) != 12 {
+	if rows := regexp.MustCompile(`\| (met|\*\*missed\*\*) \|`).FindAll(out, -1); err != nil || len(rows) != 13 {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }

@@ -2,7 +2,7 @@
 store's own files, which are one a day.
 
 The minutes are imported and served by `tickmux replay`, which answers as `serve` does and dials no venue. Each round
-starts a new one, so that every request is a gateway's first.
+starts a new one, and times its first request and then a second. The gateway keeps no result, only the files' footers.
 Usage, as the measured process: year.py FOLDER LAST_DAY ROUNDS
 """
 
@@ -15,7 +15,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy
@@ -24,6 +25,8 @@ import pandas
 SYMBOL = "NSE.SBIN-EQ"
 FIRST_DAY = "2026-01-01"
 SESSION_MINUTES = 375
+FIRST = "tickmux, first request"
+AGAIN = "tickmux, asked again"
 ONE_FILE = "read_parquet, one file"
 STORE = "read_parquet, the store"
 
@@ -63,13 +66,15 @@ def measure(root: Path, scratch: Path, days: int, rounds: int) -> dict[str, floa
     return {name: count / took for name, took in seconds.items()}
 
 
-def timed(read: Callable[[], pandas.DataFrame]) -> tuple[float, pandas.DataFrame]:
+def timed(read: Callable[[], pandas.DataFrame]) -> float:
     began = time.perf_counter()
-    frame = read()
-    return time.perf_counter() - began, frame
+    read()
+    return time.perf_counter() - began
 
 
-def from_new_gateway(folder: str, last_day: str) -> tuple[float, pandas.DataFrame]:
+@contextmanager
+def new_gateway(folder: str, last_day: str) -> Iterator[Callable[[], pandas.DataFrame]]:
+    """Yield a function that asks it for the year."""
     import tickmux
 
     path = folder + "/replay.sock"
@@ -79,7 +84,7 @@ def from_new_gateway(folder: str, last_day: str) -> tuple[float, pandas.DataFram
             assert gateway.stdout
             gateway.stdout.readline()  # it is listening
             with tickmux.Client(path) as client:
-                return timed(lambda: tickmux.dataframe(client.history(SYMBOL, start=FIRST_DAY, tf="1m")))
+                yield lambda: tickmux.dataframe(client.history(SYMBOL, start=FIRST_DAY, tf="1m"))
         finally:
             gateway.terminate()
 
@@ -88,15 +93,18 @@ def main(folder: str, last_day: str, rounds: str) -> None:
     logging.disable()  # of the gaps on weekends that had a session
     file = folder + "/year.parquet"
     stored = folder + "/data/timeframes/provider=fyers_import"
-    ways = {
-        "tickmux": lambda: from_new_gateway(folder, last_day),
-        ONE_FILE: lambda: timed(lambda: pandas.read_parquet(file)),
-        STORE: lambda: timed(lambda: pandas.read_parquet(stored, filters=[("timeframe", "=", "1m")])),
-    }
-    _, frame = ways["tickmux"]()
+    with new_gateway(folder, last_day) as ask:
+        frame = ask()
     frame.to_parquet(file)
     pandas.testing.assert_frame_equal(pandas.read_parquet(file), frame)
-    seconds = {name: statistics.median(read()[0] for _ in range(int(rounds))) for name, read in ways.items()}
+    times: dict[str, list[float]] = {FIRST: [], AGAIN: [], ONE_FILE: [], STORE: []}
+    for _ in range(int(rounds)):
+        with new_gateway(folder, last_day) as ask:
+            times[FIRST].append(timed(ask))
+            times[AGAIN].append(timed(ask))
+        times[ONE_FILE].append(timed(lambda: pandas.read_parquet(file)))
+        times[STORE].append(timed(lambda: pandas.read_parquet(stored, filters=[("timeframe", "=", "1m")])))
+    seconds = {name: statistics.median(taken) for name, taken in times.items()}
     print(json.dumps(seconds | {"rows": len(frame)}))
 
 
