@@ -277,6 +277,15 @@ func (m Merged) Latest(ctx context.Context, symbol market.Symbol, by Position) (
 	return quote, book, cmp.Or(quoteErr, bookErr)
 }
 
+// Ahead returns how far a symbol had closed its bars early, by what was sent between two positions, or 0.
+func (m Merged) Ahead(ctx context.Context, symbol market.Symbol, after, until Position) (market.Time, error) {
+	events, err := m.events(ctx, stream{Kind: aheadEvent, Symbol: symbol}, after, until)
+	if len(events) == 0 {
+		return 0, err
+	}
+	return events[len(events)-1].wait().Through, err
+}
+
 func (m Merged) lastEvent(ctx context.Context, s stream, until Position) (*event, error) {
 	earliest := PositionAfter(until.Time().Add(-latestReach))
 	for reach := time.Minute; until > earliest; reach *= 4 {

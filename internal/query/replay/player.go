@@ -58,6 +58,12 @@ func (p *player) answer(request wire.Message) {
 	if !p.begun {
 		p.chooseStart(request)
 	}
+	texts, _ := askedOf(request)
+	for _, text := range texts {
+		if symbol, err := market.ParseSymbol(text); err == nil {
+			p.noteAhead(symbol)
+		}
+	}
 	p.hub.Answer(request)
 	p.asked = true
 	p.peeked = nil

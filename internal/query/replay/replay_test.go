@@ -219,6 +219,44 @@ func TestAMarkerThatCameEarlyComesEarlyAgain(t *testing.T) {
 	})
 }
 
+func TestASymbolAddedOnAnEarlyMarkerWarmsUpThroughIt(t *testing.T) {
+	run(t, taping, func(r *rig) {
+		candles := bars(b, m1, 0, 60, 120)
+		for i := range candles {
+			candles[i].Flags = market.Backfill
+		}
+		r.check(r.store.Provider("second_candles").Put(r.ctx, candles))
+		early := series.Progress{Ahead: []series.Wait{{Symbol: a, Through: at(60)}}}
+		r.send(59.5, feed.Batch{Entries: bars(a, s1, 58), Quotes: quote(a, 9), Progress: through(58)})
+		r.send(60.25, feed.Batch{Entries: bars(a, m1, 60), Quotes: quote(a, 10), Progress: early})
+		r.send(63, feed.Batch{Entries: bars(b, s1, 62), Progress: through(62)})
+		r.send(121, feed.Batch{Entries: bars(b, m1, 120), Progress: through(120)})
+		c := r.connect(true)
+		c.ask("sub", `"symbols":[%q],"ch":["bar","tick"],"tf":"1m","closed":true`, a)
+		c.expectSteps("tickA=9", "A1m@60 tickA=10 closed1m@60")
+		c.expect(c.ask("sub", `"symbols":[%q],"ch":["bar"],"tf":"1m","history":1`, b), "B1m@60backfill live")
+		c.expectSteps("B1m@120 closed1m@120", end)
+	})
+}
+
+func TestABarThatClosedEarlyIsInThePastOfWhoeverAsks(t *testing.T) {
+	run(t, taping, func(r *rig) {
+		early := func(symbol market.Symbol) series.Progress {
+			return series.Progress{Ahead: []series.Wait{{Symbol: symbol, Through: at(2)}}}
+		}
+		r.send(1.5, feed.Batch{Entries: slices.Concat(bars(a, s1, 1), bars(b, s1, 1)), Progress: through(1)})
+		r.send(2.125, feed.Batch{Entries: bars(b, s1, 2), Progress: early(b)})
+		r.send(2.25, feed.Batch{Entries: bars(a, s1, 2), Quotes: quote(a, 10), Progress: early(a)})
+		r.send(4, feed.Batch{Entries: bars(b, s1, 3), Progress: through(3)})
+		c := r.connect(true)
+		c.ask("sub", `"symbols":[%q],"ch":["bar","tick"]`, a)
+		c.expectSteps("A@1", "A@2 tickA=10")
+		c.expect(c.ask("history", `"symbols":[%q],"tf":"1s","last":1`, b), "B@2 history")
+		c.expect(c.ask("sub", `"symbols":[%q],"ch":["bar"],"history":1`, b), "B@2 live")
+		c.expectSteps("B@3", end)
+	})
+}
+
 func TestAMarkerWaitsForItsBarsAsItDidLive(t *testing.T) {
 	waitingForA := func(horizon, complete float64) series.Progress {
 		return series.Progress{Horizon: at(horizon), Waiting: []series.Wait{{Symbol: a, Through: at(complete)}}}

@@ -59,6 +59,30 @@ func (s *source) played(symbol market.Symbol) market.Time {
 	return min(s.periods[symbol].to, max(s.horizon, s.ahead[symbol]))
 }
 
+// noteAhead looks up the bars that a symbol has closed early. The playback knows only
+// of those that it has sent, while the gateway had them for whoever asked.
+func (s *source) noteAhead(symbol market.Symbol) {
+	if s.taped <= s.horizon || !s.has(symbol) {
+		return
+	}
+	through, err := s.stored.Ahead(s.ctx, symbol, store.PositionAfter(s.horizon.Add(-tapeSilence)), store.PositionAfter(s.now))
+	if s.unlessDamage(err) != nil && s.ctx.Err() == nil {
+		s.Log.Warn("cannot read which bars had closed early", "symbol", symbol, "err", err)
+	}
+	s.ahead[symbol] = max(s.ahead[symbol], through)
+}
+
+// warmsUpTo returns where a series' warm-up ends. If no recorded entry is on its way,
+// that is the present: live, the warm-up would wait for the venue's latest candle.
+func (s *source) warmsUpTo(symbol market.Symbol, tf market.Timeframe) market.Time {
+	played := s.played(symbol)
+	present := min(s.now, s.periods[symbol].to)
+	if present > played && s.firstSeen(symbol, tf, played, present) == store.Forever {
+		return present
+	}
+	return played
+}
+
 // awaitsFirstQuote reports whether the playhead is where a symbol's recording begins
 // afresh. What the tape has just before that is yet to be played.
 func (s *source) awaitsFirstQuote(symbol market.Symbol) bool {
@@ -163,8 +187,8 @@ func (s *source) After(ctx context.Context, symbol market.Symbol, tf market.Time
 
 // Last implements hub.Past.
 func (s *source) Last(ctx context.Context, want series.Recent) (entries []series.Entry, short bool, err error) {
-	if played := s.played(want.Symbol); want.Until == 0 || want.Until > played {
-		want.Until = played
+	if limit := s.warmsUpTo(want.Symbol, want.Timeframe); want.Until == 0 || want.Until > limit {
+		want.Until = limit
 	}
 	past := s.Past
 	if !s.wasLive(want.Symbol) {
