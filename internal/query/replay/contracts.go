@@ -7,6 +7,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/india/instrument"
+	"github.com/tickmux/tickmux/internal/india/rolling"
 	"github.com/tickmux/tickmux/internal/serve/hub"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
@@ -55,6 +56,20 @@ func (s *source) Instruments(_ context.Context, symbol market.Symbol, needed ...
 // Stretches implements hub.Catalog.
 func (s *source) Stretches(_ context.Context, symbol market.Symbol) ([]instrument.Stretch, error) {
 	return s.Listed.Stretches(symbol)
+}
+
+// contractOf returns what a rolling symbol means at the replayed moment, and any other symbol itself.
+func (s *source) contractOf(symbol market.Symbol) market.Symbol {
+	if !rolling.Is(symbol) {
+		return symbol
+	}
+	stretches, _ := s.Listed.Stretches(symbol) // the hub asks too, and reports a failure
+	for _, stretch := range stretches {
+		if stretch.From < s.now && s.now <= stretch.To {
+			return stretch.Contract
+		}
+	}
+	return symbol
 }
 
 var options = []instrument.Kind{instrument.Call, instrument.Put}

@@ -61,7 +61,7 @@ func (p *player) answer(request wire.Message) {
 	texts, _ := askedOf(request)
 	for _, text := range texts {
 		if symbol, err := market.ParseSymbol(text); err == nil {
-			p.noteAhead(symbol)
+			p.noteAhead(p.contractOf(symbol))
 		}
 	}
 	p.hub.Answer(request)

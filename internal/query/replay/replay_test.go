@@ -10,6 +10,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/india/instrument"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -254,6 +255,22 @@ func TestABarThatClosedEarlyIsInThePastOfWhoeverAsks(t *testing.T) {
 		c.expect(c.ask("history", `"symbols":[%q],"tf":"1s","last":1`, b), "B@2 history")
 		c.expect(c.ask("sub", `"symbols":[%q],"ch":["bar"],"history":1`, b), "B@2 live")
 		c.expectSteps("B@3", end)
+	})
+}
+
+func TestARollingSymbolsPastHasTheBarThatItsContractClosedEarly(t *testing.T) {
+	const future market.Symbol = "NSE.B26DECFUT"
+	run(t, taping, func(r *rig) {
+		listed := []instrument.Spec{{Symbol: future, Kind: instrument.Future, Root: "B", Expiry: at(6 * 86400)}}
+		r.check(store.InstrumentsIn(r.dir, store.Options{}).KeepInstruments(zero, listed))
+		early := series.Progress{Ahead: []series.Wait{{Symbol: future, Through: at(2)}, {Symbol: a, Through: at(2)}}}
+		r.send(1.5, feed.Batch{Entries: slices.Concat(bars(a, s1, 1), bars(future, s1, 1)), Progress: through(1)})
+		r.send(2.25, feed.Batch{Entries: slices.Concat(bars(a, s1, 2), bars(future, s1, 2)), Quotes: quote(a, 10), Progress: early})
+		r.send(4, feed.Batch{Entries: bars(future, s1, 3), Progress: through(3)})
+		c := r.connect(true)
+		c.ask("sub", `"symbols":[%q],"ch":["bar","tick"]`, a)
+		c.expectSteps("A@1", "A@2 tickA=10")
+		c.expect(c.ask("history", `"symbols":["NSE.B-FUT1"],"tf":"1s","last":1`), "B-FUT1@2 history")
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/india/calendar"
 	"github.com/tickmux/tickmux/internal/query"
+	"github.com/tickmux/tickmux/internal/query/listing"
 	"github.com/tickmux/tickmux/internal/query/replay"
 	"github.com/tickmux/tickmux/internal/serve/server"
 	"github.com/tickmux/tickmux/internal/serve/wire"
@@ -101,7 +102,7 @@ func (r *rig) serve() {
 	r.check(err)
 	log := slog.New(slog.DiscardHandler)
 	recording := replay.New(replay.Options{
-		Past: query.Offline(providers, calendar.Default().For, log), MarketOf: market.Symbol.Exchange, Speed: r.speed, Log: log,
+		Past: query.Offline(providers, calendar.Default().For, log), MarketOf: market.Symbol.Exchange, Listed: listing.Open(r.dir), Speed: r.speed, Log: log,
 		Period: func(market.Symbol) (from, to market.Time) { return r.from, store.Forever },
 	})
 	r.network = memnet.New()
