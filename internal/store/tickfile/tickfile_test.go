@@ -153,7 +153,7 @@ func TestTooManyDamagedRowsRefuseAFile(t *testing.T) {
 }
 
 func TestRefusalsNameTheLineAndCause(t *testing.T) {
-	sizes := header
+	sizes := "symbol,time,ltp,volume\n"
 	for i := range 20 {
 		sizes += fmt.Sprintf("NSE:A-EQ,%d,5,%d\n", 1797998400+i, 10+i%2*30)
 	}
@@ -188,6 +188,16 @@ func TestRefusalsNameTheLineAndCause(t *testing.T) {
 		if refusal, ok := errors.AsType[*tickfile.Error](err); !ok || refusal.Line != c.line || !errors.Is(err, c.want) {
 			t.Errorf("%.200q: %v; want line %d: %v", c.text, err, c.line, c.want)
 		}
+	}
+}
+
+func TestABrokersOwnTotalIsNotTakenForSizes(t *testing.T) {
+	text := header
+	for i := range 20 {
+		text += fmt.Sprintf("NSE:A-EQ,%d,5,%d\n", 1797998400+i, i%2*(1000+i)) // 0 where the message had none
+	}
+	if _, ticks, err := scanAll("t.csv", text, tickfile.Options{}); err != nil || ticks != 20 {
+		t.Errorf("%d ticks: %v", ticks, err)
 	}
 }
 

@@ -18,6 +18,10 @@ var (
 // also a quarter of the changes.
 const fallsMin = 4
 
+// plainTotal names a running total and nothing else. It falls where a recorder writes
+// 0 for a message that has none.
+const plainTotal = "vol_traded_today"
+
 // tickRows reads a file's ticks in the order written.
 type tickRows struct {
 	*rows
@@ -207,6 +211,9 @@ func (r *tickRows) checkTotals() error {
 		return nil
 	}
 	name := printable(r.names[r.index[roleTotal]])
+	if fold(name) == fold(plainTotal) {
+		return nil
+	}
 	flag := "--columns size=" + name
 	if r.opts.Columns.byPosition {
 		flag = "the role size to --columns"
