@@ -63,14 +63,30 @@ func (j *job) join(ctx context.Context, day market.Time, pieces []*piece) error 
 		return err
 	}
 	s := newDaySorter(j, pieces)
-	asSent, err := areAsSent(ctx, s.pieces)
-	if asSent || err != nil {
-		j.joined[day] = endToEnd(ctx, s.pieces)
-		return err
+	if ordered, ok := oneAfterAnother(pieces, s.pieces); ok {
+		asSent, err := areAsSent(ctx, ordered)
+		if asSent || err != nil {
+			j.joined[day] = endToEnd(ctx, ordered)
+			return err
+		}
 	}
 	sorted, err := s.sort(ctx)
 	j.joined[day] = sorted.ticks(ctx)
 	return err
+}
+
+// oneAfterAnother returns the order in which the pieces were written, unless some
+// were written side by side. Where their times cannot tell, it is the order given.
+func oneAfterAnother(given, byTime []*piece) (ordered []*piece, ok bool) {
+	if timesMingle(byTime) && followEachOther(given) {
+		return given, true
+	}
+	for i, p := range byTime {
+		if slices.ContainsFunc(byTime[:i], p.runsBeside) {
+			return nil, false
+		}
+	}
+	return byTime, true
 }
 
 // areAsSent reports whether a feed could have sent one piece after another. Pieces
@@ -80,9 +96,6 @@ func areAsSent(ctx context.Context, pieces []*piece) (bool, error) {
 	var whole tickfile.Survey
 	endings := map[tick]*piece{} // the pieces' last ticks that have no total to give a repeat away
 	for i, p := range pieces {
-		if slices.ContainsFunc(pieces[:i], p.runsBeside) {
-			return false, nil
-		}
 		for t, err := range endToEnd(ctx, pieces[i:i+1]) {
 			if err != nil {
 				return false, err
@@ -118,6 +131,28 @@ func inOrderOfTime(pieces []*piece) []*piece {
 	return slices.SortedStableFunc(slices.Values(pieces), func(a, b *piece) int {
 		return cmp.Or(cmp.Compare(a.Start(), b.Start()), cmp.Compare(a.Newest, b.Newest), cmp.Compare(a.Oldest, b.Oldest))
 	})
+}
+
+// timesMingle reports whether some piece reaches back into the time of the one before.
+func timesMingle(pieces []*piece) bool {
+	for i := 1; i < len(pieces); i++ {
+		if pieces[i].Oldest < pieces[i-1].Newest {
+			return true
+		}
+	}
+	return false
+}
+
+// followEachOther reports whether each piece could go on from where those before it end.
+func followEachOther(pieces []*piece) bool {
+	var newest market.Time
+	for _, p := range pieces {
+		if p.repeats > 0 || newest.Sub(p.Start()) > tickfile.JitterMax {
+			return false
+		}
+		newest = max(newest, p.Newest)
+	}
+	return true
 }
 
 // endToEnd yields the ticks that count of one piece after another.

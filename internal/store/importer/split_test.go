@@ -167,3 +167,25 @@ func TestOpenInterestInARowOfItsOwnCrossesACut(t *testing.T) {
 		}
 	}
 }
+
+func TestShortPartsThatAreGivenInOrderAreTheWholeFile(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		whole := madeUp(random, spell{from: "2026-12-23 10:00:00", seconds: 40}).withDelays(random)
+		var parts []string
+		for rows := range slices.Chunk(whole.rows, 2+random.IntN(8)) {
+			parts = append(parts, table{header: whole.header, rows: rows}.write(t))
+		}
+		expectSameStore(t, "in parts", imported(t, parts...), imported(t, whole.write(t)))
+	})
+}
+
+func TestAPartMayBeginWithOldStampsThatAreRepeated(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		whole := madeUp(random, spell{from: "2026-12-23 10:00:00", seconds: 60}).withDelays(random)
+		quiet := parseTable("\nNSE:QUIET-EQ,1797999000,1797999000,5,10,5,5,5").rows[0]
+		cut := len(whole.rows) / 2
+		whole.rows = slices.Concat([][]string{quiet}, whole.rows[:cut-1], [][]string{quiet, quiet}, whole.rows[cut-1:])
+		parts := imported(t, whole.slice(0, cut).write(t), whole.slice(cut, len(whole.rows)).write(t))
+		expectSameStore(t, "in parts", parts, imported(t, whole.write(t)))
+	})
+}

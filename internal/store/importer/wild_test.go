@@ -122,3 +122,14 @@ func TestWildStampsArePlayedWhereTheyStand(t *testing.T) {
 		}
 	}
 }
+
+func TestAStampOlderThanItsOwnTradeIsWildAtACutToo(t *testing.T) {
+	f := madeUp(rand.New(rand.NewPCG(2, 2)), spell{from: "2026-12-23 10:00:00", seconds: 40})
+	row := len(f.rows) / 2
+	for f.cell(row, "symbol") != "NSE:BUSY-EQ" || f.cell(row-1, "symbol") == "NSE:BUSY-EQ" {
+		row++
+	}
+	f = f.shifted(row, "exch_feed_time", -300)
+	parts := imported(t, f.slice(0, row-1).write(t), f.slice(row-1, len(f.rows)).write(t))
+	expectSameStore(t, "in parts", parts, imported(t, f.write(t)))
+}

@@ -61,7 +61,7 @@ func judge(rows []*row, i int) market.Time {
 	case slices.Contains(chain, i):
 		return r.atEdge(before, after, len(rows)-1-i)
 	case !r.misstamped(before, after, rows[i+1:]):
-		return r.Time
+		return r.asSnapshot(after)
 	case r.Time < before && before.Sub(r.Time) <= behindMax:
 		return before // it may only have been held up
 	}
@@ -176,10 +176,7 @@ func (r *row) totalFits() (fits, strictly bool) {
 // its stamp, and a file's last however far ahead, so they need other evidence.
 func (r *row) atEdge(before, after market.Time, following int) market.Time {
 	if r.previousStamp == 0 {
-		if r.TradeTime.Sub(r.Time) > behindMax && r.TradeTime <= after.Add(JitterMax) {
-			return r.TradeTime
-		}
-		return r.Time
+		return r.asSnapshot(after)
 	}
 	fits, rose := r.totalFits()
 	if following > 1 || before == 0 || !fits || r.Time.Sub(before) <= behindMax {
@@ -188,6 +185,15 @@ func (r *row) atEdge(before, after market.Time, following int) market.Time {
 	tradedBefore := rose && r.TradeTime >= before.Add(-JitterMax) && r.TradeTime <= before.Add(silenceMax)
 	if tradedBefore || r.Time.Sub(before) > leapMax {
 		return r.between(before, 0)
+	}
+	return r.Time
+}
+
+// asSnapshot judges a stamp that no other row refutes. That of a symbol's first row
+// may be of any age, but not much older than its own last trade.
+func (r *row) asSnapshot(after market.Time) market.Time {
+	if r.previousStamp == 0 && r.TradeTime.Sub(r.Time) > behindMax && r.TradeTime <= after.Add(JitterMax) {
+		return r.TradeTime
 	}
 	return r.Time
 }

@@ -17,7 +17,7 @@ type Survey struct {
 	// Rises and Falls count the steps from a symbol's time to its next.
 	Rises, Falls int
 
-	start    market.Time // the newest time when a symbol first came again
+	start    market.Time // the newest time when a symbol's stamp first changed
 	previous *Span       // of the last tick's symbol
 	silences int         // so far, of the whole file
 
@@ -98,9 +98,6 @@ func (s *Survey) Add(own *Span, at market.Time, sized bool) {
 
 // follow judges a tick that is not its symbol's first.
 func (s *Survey) follow(own *Span, at market.Time) {
-	if s.start == 0 {
-		s.start = s.Newest
-	}
 	s.interleaved = s.interleaved || own != s.previous
 	switch {
 	case at == own.last:
@@ -110,6 +107,9 @@ func (s *Survey) follow(own *Span, at market.Time) {
 	default:
 		s.Falls++
 	}
+	if s.start == 0 {
+		s.start = s.Newest
+	}
 	expected := s.Newest
 	if own.silences < s.silences {
 		expected = own.Newest // a reconnect's snapshot may be as old as the symbol's last tick
@@ -118,7 +118,7 @@ func (s *Survey) follow(own *Span, at market.Time) {
 }
 
 // Start returns about when the first tick was written, however old the snapshots
-// with which the ticks begin.
+// and repeated stamps with which the ticks begin.
 func (s *Survey) Start() market.Time {
 	if s.start == 0 {
 		return s.Newest
