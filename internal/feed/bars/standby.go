@@ -32,6 +32,7 @@ type Stall struct {
 // makes no bar, but it is kept for as long as the feeder has not got as far.
 func (b *Builder) Standby(now Instant, t *Tick) {
 	b.Advance(now)
+	r := b.read(now, t)
 	s := b.held(t.Symbol)
 	if s == nil {
 		return
@@ -39,7 +40,7 @@ func (b *Builder) Standby(now Instant, t *Tick) {
 	if b.clock.known() && !t.Snapshot {
 		b.streams[t.Stream].heard = b.clock.now()
 	}
-	c, r := s.compared(), b.read(now, t)
+	c := s.compared()
 	if c.stream != t.Stream {
 		c.forget(standbySide)
 		c.stream = t.Stream
