@@ -62,6 +62,11 @@ func (j *job) withoutContained(ctx context.Context, pieces []*piece) ([]*piece, 
 }
 
 func (j *job) isContained(ctx context.Context, pieces []*piece, q *piece) (bool, error) {
+	for _, later := range pieces[slices.Index(pieces, q)+1:] {
+		if grown, err := hasGrown(ctx, q, later); grown || err != nil {
+			return grown, err
+		}
+	}
 	var doubt error // which another piece may make needless
 	for _, p := range pieces {
 		if p == q || p.Ticks < q.Ticks || p.Newest < q.Newest {
@@ -84,6 +89,30 @@ func (j *job) isContained(ctx context.Context, pieces []*piece, q *piece) (bool,
 		doubt = cmp.Or(doubt, err)
 	}
 	return false, doubt
+}
+
+// hasGrown reports whether a later reading of q's file has all of q's rows. The last
+// may differ, since the recorder may have written only a part of its last number.
+func hasGrown(ctx context.Context, q, later *piece) (bool, error) {
+	if later.File != q.File || q.Ticks == 1 || later.Ticks < q.Ticks || !mayRepeat(later, q) {
+		return false, nil
+	}
+	again := runReader{batches: later.run}
+	read := 0
+	for t, err := range q.run.ticks(ctx) {
+		if err != nil {
+			return false, err
+		}
+		whole, err := again.next(ctx)
+		if err != nil {
+			return false, err
+		}
+		read++
+		if *whole != *t {
+			return read == q.Ticks && whole.symbol == t.symbol && whole.stamp == t.stamp, nil
+		}
+	}
+	return true, nil
 }
 
 // findOverlaps notes how many of each piece's first ticks are the last of another.

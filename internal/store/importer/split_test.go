@@ -189,3 +189,20 @@ func TestAPartMayBeginWithOldStampsThatAreRepeated(t *testing.T) {
 		expectSameStore(t, "in parts", parts, imported(t, whole.write(t)))
 	})
 }
+
+func TestAGrowingFileKeepsNothingOfARowThatWasCutShort(t *testing.T) {
+	for _, text := range []string{
+		"symbol,time,ltp,size\nNSE:A-EQ,1797998400,5,10\nNSE:A-EQ,1797998410,6,20\nNSE:A-EQ,1797998411,7,150\n",
+		"symbol,time,total,ltp\nNSE:A-EQ,1797998400,10,5\nNSE:A-EQ,1797998410,20,6\nNSE:A-EQ,1797998411,30,7.25\n",
+	} {
+		for _, more := range []string{"", "NSE:A-EQ,1797998412,40,8\n"} {
+			dir, file := t.TempDir(), write(t, text[:len(text)-2])
+			mustRun(t, dir, file)
+			if err := os.WriteFile(file, []byte(text+more), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			mustRun(t, dir, file)
+			expectSameStore(t, text+more, open(t, dir), imported(t, file))
+		}
+	}
+}
