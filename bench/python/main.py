@@ -139,8 +139,8 @@ def main() -> None:
     for (workload, other, target), one in product(TARGETS, ("tickmux", "tickmux[fast]")):
         ours, theirs = (len(workloads[workload]) / statistics.median(seconds[workload, name]) for name in (one, other))
         print_row(TITLES[workload], one, ours, options.baseline if other == "baseline" else other, theirs, target)
-    for ours, other in (year.FIRST, year.ONE_FILE), (year.AGAIN, year.ONE_FILE), (year.FIRST, year.STORE):
-        print_row(YEAR_TITLE, ours, yearly[ours], other, yearly[other], YEAR_TARGET)
+    for one, other in (year.FIRST, year.ONE_FILE), (year.AGAIN, year.ONE_FILE), (year.FIRST, year.STORE):
+        print_row(YEAR_TITLE, one, yearly[one], other, yearly[other], YEAR_TARGET)
 
 
 def print_row(title: str, one: str, ours: float, other: str, theirs: float, target: float) -> None:
