@@ -64,6 +64,9 @@ func (j *job) join(ctx context.Context, day market.Time, pieces []*piece) error 
 	}
 	s := newDaySorter(j, pieces)
 	if ordered, ok := oneAfterAnother(pieces, s.pieces); ok {
+		if err := judgeAcrossCuts(ctx, day, ordered); err != nil {
+			return err
+		}
 		asSent, err := areAsSent(ctx, ordered)
 		if asSent || err != nil {
 			j.joined[day] = endToEnd(ctx, ordered)
@@ -162,8 +165,13 @@ func endToEnd(ctx context.Context, pieces []*piece) iter.Seq2[*tick, error] {
 			read := 0
 			for t, err := range p.run.ticks(ctx) {
 				read++
-				if err == nil && (read <= p.repeats || p.Forgotten[t.symbol]) {
+				if err == nil && !p.counts(read, t) {
 					continue
+				}
+				if at := p.corrected[read]; err == nil && at != 0 {
+					moved := *t
+					moved.time = at
+					t = &moved
 				}
 				if !yield(t, err) || err != nil {
 					return

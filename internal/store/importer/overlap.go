@@ -108,7 +108,7 @@ func hasGrown(ctx context.Context, q, later *piece) (bool, error) {
 			return false, err
 		}
 		read++
-		if *whole != *t {
+		if whole.asWritten() != t.asWritten() {
 			return read == q.Ticks && whole.symbol == t.symbol && whole.stamp == t.stamp, nil
 		}
 	}
@@ -171,7 +171,7 @@ type excerpt struct {
 
 func (s *excerpt) add(t *tick) {
 	s.ticks++
-	s.sum += maphash.Comparable(overlapSeed, *t)
+	s.sum += maphash.Comparable(overlapSeed, t.asWritten())
 }
 
 func (s excerpt) less(start excerpt) excerpt {
@@ -212,7 +212,7 @@ func overlapOf(ctx context.Context, p, q *piece) (longest overlap, err error) {
 // mayRepeat reports whether p can have q's first tick, and stand in for any other.
 func mayRepeat(p, q *piece) bool {
 	span := p.Symbols[q.first.symbol]
-	if span == nil || !span.Holds(q.first.time) {
+	if span == nil || !span.Holds(q.first.time) && p.Shared(&q.Span) == 0 { // the first one's stamp may be wild
 		return false
 	}
 	for symbol := range p.Forgotten {
@@ -233,7 +233,7 @@ func excerptsFrom(ctx context.Context, p *piece, first *tick, length int) (found
 	var read excerpt
 	var starts []excerpt // what had been read before each that has not ended
 	for i := range p.run {
-		if span, known := p.batchSpans[i]; known && len(starts) == 0 && !span.Holds(first.time) {
+		if span, known := p.batchSpans[i]; known && len(starts) == 0 && !span.Holds(first.writtenAt()) {
 			continue
 		}
 		var span tickfile.Span
@@ -241,8 +241,8 @@ func excerptsFrom(ctx context.Context, p *piece, first *tick, length int) (found
 			if err != nil {
 				return nil, 0, err
 			}
-			span.Include(t.time)
-			if t.time == first.time && *t == *first {
+			span.Include(t.writtenAt())
+			if t.stamp == first.stamp && t.asWritten() == first.asWritten() {
 				starts = append(starts, read)
 			}
 			if len(starts) == 0 {

@@ -27,6 +27,8 @@ type piece struct {
 	// What joining the day's pieces has found.
 	repeats int      // so many of its first ticks are another piece's last
 	partOf  []*piece // those whose rows it goes on from, or that go on from its own
+
+	corrected map[int]market.Time // the times of ticks beside a cut, by their numbers
 }
 
 // label is what is kept about a piece.
@@ -46,6 +48,16 @@ func (p *piece) note(own *tickfile.Span, t *tick) {
 		p.first = *t
 	}
 	p.Add(own, t.time, t.size.Known())
+}
+
+// counts reports whether t, the tick of the given number, is neither a repeat nor forgotten.
+func (p *piece) counts(number int, t *tick) bool { return number > p.repeats && !p.Forgotten[t.symbol] }
+
+func (p *piece) correct(number int, at market.Time) {
+	if p.corrected == nil {
+		p.corrected = map[int]market.Time{}
+	}
+	p.corrected[number] = at
 }
 
 func (p *piece) forget(symbol market.Symbol) {

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -31,6 +32,16 @@ type tick struct {
 
 	origin origin // set only while a day is sorted
 }
+
+// asWritten returns the tick without the time that the rows around it gave it.
+func (t *tick) asWritten() tick {
+	written := *t
+	written.time = 0
+	return written
+}
+
+// writtenAt returns the tick's stamp, or its time if it has none.
+func (t *tick) writtenAt() market.Time { return cmp.Or(t.stamp, t.time) }
 
 // idle reports whether the row has only open interest.
 func (t *tick) idle() bool { return !t.last.Known() && !t.total.Known() && !t.size.Known() }

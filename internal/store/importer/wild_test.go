@@ -123,6 +123,34 @@ func TestWildStampsArePlayedWhereTheyStand(t *testing.T) {
 	}
 }
 
+func TestAWildStampBesideACutIsJudgedAsInTheWholeFile(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		clean := madeUp(random, spell{from: "2026-12-23 10:00:00", seconds: 60})
+		cut := len(clean.rows)/3 + random.IntN(len(clean.rows)/3)
+		for _, by := range []int64{300, -300} {
+			for _, row := range []int{cut - 20, cut - 2, cut - 1, cut, cut + 1} {
+				f := shift(by, "exch_feed_time", "last_traded_time").apply(clean, row)
+				whole := imported(t, f.write(t))
+				for _, overlap := range []int{0, 20} {
+					parts := imported(t, f.slice(cut-overlap, len(f.rows)).write(t), f.slice(0, cut).write(t))
+					expectSameStore(t, fmt.Sprintf("row %d %+d s, cut at %d with %d in both", row, by, cut, overlap), parts, whole)
+				}
+			}
+		}
+	})
+}
+
+func TestAStampThatIsDaysOffBesideACutCostsNoVolume(t *testing.T) {
+	f := madeUp(rand.New(rand.NewPCG(2, 2)), spell{from: "2026-12-23 10:00:00", seconds: 40})
+	f = f.only(func(row int) bool { return f.cell(row, "symbol") == "NSE:BUSY-EQ" })
+	want, cut := read(t, imported(t, f.write(t)), "NSE.BUSY-EQ", market.Day1), len(f.rows)/2
+	for row, by := range map[int]int64{cut - 1: secondsPerDay, cut: -secondsPerDay} {
+		wild := shift(by, "exch_feed_time", "last_traded_time").apply(f, row)
+		parts := imported(t, wild.slice(0, cut).write(t), wild.slice(cut, len(f.rows)).write(t))
+		expectSame(t, fmt.Sprint("moved by ", by), read(t, parts, "NSE.BUSY-EQ", market.Day1), want)
+	}
+}
+
 func TestAStampOlderThanItsOwnTradeIsWildAtACutToo(t *testing.T) {
 	f := madeUp(rand.New(rand.NewPCG(2, 2)), spell{from: "2026-12-23 10:00:00", seconds: 40})
 	row := len(f.rows) / 2

@@ -42,7 +42,7 @@ type listing struct {
 	stamp     market.Time
 	total     market.Optional
 	fell      bool // its total has, at least once
-	latest    *row // while the Scanner holds it
+	latest    *row // while a Judge holds it
 	firstLine int
 }
 
