@@ -87,3 +87,10 @@ func TestNumbersThatNoVenueSendsAreSetAside(t *testing.T) {
 		t.Errorf("%q, notes %q, error %v", show(ticks), notes, err)
 	}
 }
+
+func TestRowsWithOnlyATotalAreNoDamage(t *testing.T) {
+	ticks, notes, err := read(clean + strings.Repeat("NSE:M&M-EQ,,,2000\n", 20))
+	if len(ticks) != 2 || len(notes) != 1 || !strings.HasSuffix(notes[0], ": 20") || err != nil {
+		t.Errorf("%q, notes %q, error %v", show(ticks), notes, err)
+	}
+}

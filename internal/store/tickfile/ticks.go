@@ -27,7 +27,7 @@ type tickRows struct {
 	*rows
 
 	rises, falls int // of a symbol's total from one second to a later one
-	idle         int // rows with neither a price nor volume
+	idle         int // rows with neither a price nor volume, or with only a total
 	wild         tally
 	noVolume     market.Symbol
 }
@@ -50,7 +50,12 @@ func (r *tickRows) parse(into *row) error {
 	if t.Idle() {
 		return r.parseIdle(into)
 	}
-	if err := r.parseTimes(t); err != nil {
+	err := r.parseTimes(t)
+	if errors.Is(err, ErrNoTime) && !t.Last.Known() && !t.Size.Known() {
+		r.idle++ // its total comes again with the next tick
+		return errNoData
+	}
+	if err != nil {
 		return err
 	}
 	l, err := r.listing()
@@ -224,7 +229,7 @@ func (r *tickRows) checkTotals() error {
 func (r *tickRows) notes() []string {
 	notes := r.damageNotes()
 	if r.idle != 0 {
-		notes = append(notes, fmt.Sprintf("%s: left out rows with neither a price nor volume: %d", r.name, r.idle))
+		notes = append(notes, fmt.Sprintf("%s: left out rows that show no trade: %d", r.name, r.idle))
 	}
 	if r.wild.rows != 0 {
 		notes = append(notes, fmt.Sprintf("%s:%d: set aside numbers that no venue sends: %d", r.name, r.wild.firstLine, r.wild.rows))
