@@ -39,6 +39,12 @@ func (m *machine) history(symbol market.Symbol, tf market.Timeframe) []series.En
 	return entries
 }
 
+// withoutFalseFlats leaves out what `history` does: the flat bars that a later gap supersedes.
+func withoutFalseFlats(entries []series.Entry) []series.Entry {
+	stands := standing(entries)
+	return slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool { return e.Flags.Has(market.Flat) && !slices.Contains(stands, e) })
+}
+
 // replay starts one and returns its socket.
 func (m *machine) replay(args ...string) string {
 	m.t.Helper()

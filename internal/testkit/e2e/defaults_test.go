@@ -342,8 +342,8 @@ func TestTheSandboxIsNeverRecordedAmongRealBars(t *testing.T) {
 	sandbox.awaitRecording(symbol)
 	awaitNewBars(t, []market.Symbol{symbol}, follow(t, sandbox.socket, client.Subscription{Symbols: []string{symbol}}))
 	check(t, gateway.end(syscall.SIGTERM))
-	expectSame(t, "the real history", m.history(symbol, market.Second1), recorded)
-	expectSame(t, "the sandbox's history", sandbox.history(symbol, market.Second1), sandbox.recording(symbol, market.Second1))
+	expectSame(t, "the real history", m.history(symbol, market.Second1), withoutFalseFlats(recorded))
+	expectSame(t, "the sandbox's history", sandbox.history(symbol, market.Second1), withoutFalseFlats(sandbox.recording(symbol, market.Second1)))
 
 	sandbox.with("TICKMUX_FYERS_APP_ID=REAL-100").expectFailure("cannot share a gateway with those of fyers", "serve")
 	sandbox.expectFailure("is for real prices", "serve", "--data-dir", m.dataDir)

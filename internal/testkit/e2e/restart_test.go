@@ -154,12 +154,12 @@ func TestStrategiesHistoryAndReplayAgreeThroughEveryRestart(t *testing.T) {
 		replayed := m.entries(append([]string{"watch", "--json", "--ch", "bar", "--tf", tf.String(), "--socket", replay}, names(journalSymbols)...)...)
 		for _, symbol := range journalSymbols {
 			want := slices.DeleteFunc(slices.Clone(replayed), func(e series.Entry) bool { return e.Symbol != symbol })
-			expectSame(t, "history", m.history(symbol, tf), want)
+			expectSame(t, "history", m.history(symbol, tf), withoutFalseFlats(want))
 			restarts := restartGaps(want)
 			if len(restarts) != 2 {
 				t.Fatalf("%s has the gaps %v, want one for each restart", symbol, restarts)
 			}
-			// A client may have been sent 1-second bars that the crash kept from the disk.
+			// A client may have been sent 1-second bars that a stalled disk had not taken by the crash.
 			compared := func(entries []series.Entry) []series.Entry {
 				return slices.DeleteFunc(slices.Clone(entries), func(e series.Entry) bool {
 					return e.End <= from || e.Start >= to || tf == market.Second1 && !e.IsGap() && e.End > restarts[1].Start && e.Start < restarts[1].End
