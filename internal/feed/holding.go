@@ -109,7 +109,7 @@ func (m *Market) recall(ctx context.Context, symbol market.Symbol) bars.Past {
 	past, err := bars.Recall(m.calendar, mark, ends, func(tf market.Timeframe, after, until market.Time) iter.Seq2[series.Entry, error] {
 		return recording.Read(ctx, symbol, tf, after, until)
 	})
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		// A failing disk must not keep a symbol from being served.
 		m.log.Warn("cannot read the start of the open bars, so they will lack it", "symbol", symbol, "err", err)
 		past = bars.Past{Mark: mark, Ends: ends}
