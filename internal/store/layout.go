@@ -58,7 +58,7 @@ func parseLayout(trailer []byte, size int64) (layout, error) {
 			}
 		}
 	}
-	return l, p.err
+	return l, p.failure()
 }
 
 type layoutParser struct {

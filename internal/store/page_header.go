@@ -37,7 +37,7 @@ func parsePageHeader(b []byte) (h pageHeader, rest []byte, err error) {
 			h.readData(&t)
 		}
 	}
-	return h, t.rest, t.err
+	return h, t.rest, t.failure()
 }
 
 func (h *pageHeader) readDictionary(t *thrift) {

@@ -26,16 +26,18 @@ var errThrift = errors.New("its Thrift is malformed")
 // protocol. The library's decoder goes by reflection, and takes as long over a day's
 // file as its values do. After an error there is nothing more to read.
 type thrift struct {
-	rest []byte
+	decoder
 	kind byte // of the value that comes next; thriftStop once that has been read
-	err  error
 }
 
-func newThrift(b []byte) thrift { return thrift{rest: b, kind: thriftStruct} }
+func newThrift(b []byte) thrift { return thrift{decoder: decoder{rest: b}, kind: thriftStruct} }
 
-func (t *thrift) fail() {
-	t.err = errThrift
-	t.rest = nil
+// failure returns nil unless something could not be read.
+func (t *thrift) failure() error {
+	if t.err != nil {
+		return errThrift
+	}
+	return nil
 }
 
 // expect begins to read the next value, which must be of a type in the given range.
@@ -46,16 +48,6 @@ func (t *thrift) expect(from, to byte) {
 	t.kind = thriftStop
 }
 
-func (t *thrift) byte() byte {
-	if len(t.rest) == 0 {
-		t.fail()
-		return 0
-	}
-	b := t.rest[0]
-	t.rest = t.rest[1:]
-	return b
-}
-
 func (t *thrift) unsigned() uint64 {
 	n, size := binary.Uvarint(t.rest)
 	if size <= 0 {
@@ -64,11 +56,6 @@ func (t *thrift) unsigned() uint64 {
 	}
 	t.rest = t.rest[size:]
 	return n
-}
-
-func (t *thrift) signed() int64 {
-	n := t.unsigned()
-	return int64(n>>1) ^ -int64(n&1)
 }
 
 // length reads a count of things that take a byte or more each.
@@ -83,12 +70,12 @@ func (t *thrift) length() int {
 
 func (t *thrift) int32() int {
 	t.expect(thriftInt32, thriftInt32)
-	return int(t.signed())
+	return int(t.int())
 }
 
 func (t *thrift) int64() int64 {
 	t.expect(thriftInt64, thriftInt64)
-	return t.signed()
+	return t.int()
 }
 
 // bool reads a field, whose type is its value.
@@ -125,7 +112,7 @@ func (t *thrift) nextField(previous int) int {
 	case t.kind == thriftStop:
 		return 0
 	case lead>>4 == 0:
-		return int(t.signed())
+		return int(t.int())
 	}
 	return previous + int(lead>>4)
 }
