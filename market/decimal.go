@@ -143,11 +143,13 @@ func (d Decimal) Sub(e Decimal) Decimal {
 	return Decimal{d.hi - e.hi - int64(borrow), lo}.held(d)
 }
 
+func (d Decimal) inRange() bool { return !largest.Less(d) && !d.Less(smallest) }
+
 // held returns a sum, or the edge of the range if it has passed that. It can only do
 // so on the side of its first term, and one that has overflowed is out of range too.
 func (d Decimal) held(first Decimal) Decimal {
 	switch {
-	case !largest.Less(d) && !d.Less(smallest):
+	case d.inRange():
 		return d
 	case first.hi < 0:
 		return smallest

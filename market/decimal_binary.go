@@ -25,7 +25,7 @@ func (d *Decimal) UnmarshalBinary(b []byte) error {
 		return errDecimalBinary
 	}
 	read := Decimal{hi: int64(binary.BigEndian.Uint64(b)), lo: binary.BigEndian.Uint64(b[8:])}
-	if largest.Less(read) || read.Less(largest.Neg()) {
+	if !read.inRange() {
 		return ErrDecimalRange
 	}
 	*d = read
