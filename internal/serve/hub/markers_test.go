@@ -129,10 +129,10 @@ func TestALongResumeKeepsItsOrderAndEveryMarker(t *testing.T) {
 				r.Publish(batch)
 			}
 		}
+		play(1, 3000)
 		p := r.client("p")
 		p.Sub(`"symbols":[%q,%q],"closed":true,"after":0`, b, a)
-		play(1, 3000)
-		r.sleep(time.Second)
+		r.sleep(time.Second) // until the catch-up waits for the client to read
 		play(3001, 12_000)
 		synctest.Wait()
 		for n := 1; n <= 12_000; n++ {
