@@ -48,6 +48,11 @@ func (r *reading) tradedAt() market.Time {
 	return r.stamp
 }
 
+// isBlank reports whether it has no price, volume or open interest.
+func (r *reading) isBlank() bool {
+	return !r.price.Known() && r.total.OrZero().IsZero() && !r.openInterest.Known()
+}
+
 // explains reports whether a tick's last trade is most of a rise in its total. Two
 // fields then say that it was a block trade.
 func (r *reading) explains(rise market.Decimal) bool {

@@ -139,7 +139,7 @@ func (f *runningTotal) makeGap(b *Builder, s *symbol, r *reading) {
 func (f *runningTotal) add(b *Builder, s *symbol, r *reading) Outcome {
 	now := b.timeOf(r)
 	day := s.hours.dayOf(now).Start
-	if r.by == update && f.total.day > day.Add(keepReleased) {
+	if r.by == update && f.total.day > now.Add(futureMax) {
 		f.redate(s, day)
 	}
 	if isState(s, r) || s.closed < max(b.horizon, s.earlyTo) {

@@ -100,6 +100,9 @@ func (b *Builder) judgeStamp(r *reading) Outcome {
 	if b.opts.LocalClock || r.stamp <= 0 && c.known() && len(g.waiting) == 0 {
 		return b.place(r, c.now())
 	}
+	if r.stamp <= 0 && r.isBlank() {
+		return NoBreak // it is not worth a guess at the clock
+	}
 	if r.stamp <= 0 {
 		return b.wait(r)
 	}
@@ -157,8 +160,9 @@ func (b *Builder) wait(r *reading) Outcome {
 		g.patience = stampWait
 	}
 	// With nothing to side with either, the stamp may be wild or the local clock
-	// wrong. A guess could date the series days ahead, so a thin symbol gets time to say more.
-	if !b.clock.known() && !g.vouched && r.stamp > 0 && r.stamp.Sub(r.arrived.Wall).Abs() > behindMax {
+	// wrong. A guess could date the series ahead, so a thin symbol gets time to say more.
+	lead := r.stamp.Sub(r.arrived.Wall)
+	if !b.clock.known() && !g.vouched && r.stamp > 0 && (lead > aheadMax || lead < -behindMax) {
 		g.patience = outlast
 	}
 	g.waiting = append(g.waiting, *r)

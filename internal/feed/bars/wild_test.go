@@ -34,7 +34,7 @@ type stream struct {
 }
 
 func newStream(dice *rand.Rand, byTrade bool) stream {
-	s := stream{byTrade: byTrade, skew: []time.Duration{0, 0, 7 * time.Second, -time.Hour, 2 * day}[dice.IntN(5)]}
+	s := stream{byTrade: byTrade, skew: []time.Duration{0, 0, 7 * time.Second, -12 * time.Second, -time.Hour, 2 * day}[dice.IntN(6)]}
 	symbols := []market.Symbol{sbin, tcs}[:1+dice.IntN(2)]
 	withRange := dice.IntN(2) == 0
 	s.pace = []market.Time{1, 1, 10}[dice.IntN(3)]
@@ -103,7 +103,10 @@ func wildValues(byTrade bool) (all []wildness) {
 	add := func(name string, value any, apply func(*message)) {
 		all = append(all, wildness{fmt.Sprint(name, " ", value), apply})
 	}
-	for _, off := range []time.Duration{year, 3 * day, 5 * time.Minute, 4700 * time.Millisecond, -5 * time.Minute, -3 * day, -56 * year} {
+	for _, off := range []time.Duration{
+		year, 3 * day, day, 14 * time.Hour, 3 * time.Hour, 5 * time.Minute, 70 * time.Second, 20 * time.Second, 4700 * time.Millisecond,
+		-20 * time.Second, -70 * time.Second, -5 * time.Minute, -3 * time.Hour, -14 * time.Hour, -day, -3 * day, -56 * year,
+	} {
 		add("stamp", off, func(m *message) {
 			m.tick.Time = m.tick.Time.Add(off)
 			m.trade.Time = m.trade.Time.Add(off)
@@ -215,6 +218,9 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 				var from, to market.Time
 				if symbol == m.tick.Symbol {
 					from = m.arrives.Add(-2 * time.Second)
+					if delay := m.arrives.Sub(m.tick.Time); time.Second < delay && delay < 90*time.Second {
+						from = from.Add(-delay) // real ticks are held up for as long, so it may be taken at its word
+					}
 					to = m.arrives.Add(few * time.Duration(clean.pace))
 				}
 				seconds := got.series(symbol, market.Second1)
