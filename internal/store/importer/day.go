@@ -3,6 +3,7 @@ package importer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/bars"
@@ -50,6 +51,14 @@ func (j *job) buildDay(ctx context.Context, day market.Time) error {
 			save = p.draft.Append
 		}
 		if err := save(ctx, e.entry[:]); err != nil {
+			return err
+		}
+	}
+	for _, symbol := range j.vacated[day] {
+		if slices.Contains(p.symbols, symbol) {
+			continue
+		}
+		if err := p.replace(symbol); err != nil {
 			return err
 		}
 	}
@@ -126,8 +135,9 @@ func (p *player) play(a *arrival) error {
 		p.builder.Down(p.now)
 	}
 	if a.First {
-		if err := p.add(a.symbol); err != nil {
-			return fmt.Errorf("read the earlier import of %s: %w", a.symbol, err)
+		p.handles = append(p.handles, p.builder.Add(a.symbol, bars.Past{}))
+		if err := p.replace(a.symbol); err != nil {
+			return err
 		}
 	}
 	if h := p.heirs[a.symbol]; h != nil && a.time >= p.day {
@@ -156,11 +166,14 @@ func (p *player) play(a *arrival) error {
 
 func instant(at market.Time) bars.Instant { return bars.Instant{Wall: at, Mono: at.Sub(0)} }
 
-func (p *player) add(symbol market.Symbol) error {
+// replace takes out what is stored of a symbol's day, to make way for what is built or inherited.
+func (p *player) replace(symbol market.Symbol) error {
 	p.symbols = append(p.symbols, symbol)
-	p.handles = append(p.handles, p.builder.Add(symbol, bars.Past{}))
 	p.tx.Replace(symbol, p.day, p.day.Add(dayLength))
-	return p.addHeir(symbol)
+	if err := p.addHeir(symbol); err != nil {
+		return fmt.Errorf("read the earlier import of %s: %w", symbol, err)
+	}
+	return nil
 }
 
 func (j *job) store(ctx context.Context, entries []series.Entry) error {

@@ -74,14 +74,13 @@ func (j *job) admit(ctx context.Context, day market.Time) error {
 			j.forget(d)
 			continue
 		}
-		stored, err := j.shortestStored(ctx, d)
+		admitted, err := j.admits(ctx, d)
 		if err != nil {
 			return err
 		}
-		if len(stored) == 0 || stored[0].Timeframe == market.Second1 {
+		if admitted {
 			continue
 		}
-		j.untouched = append(j.untouched, d)
 		for _, p := range j.given[day] {
 			p.forget(symbol)
 		}
@@ -90,18 +89,36 @@ func (j *job) admit(ctx context.Context, day market.Time) error {
 	return nil
 }
 
+// admits reports whether a symbol's day takes ticks, and notes one that does not.
+func (j *job) admits(ctx context.Context, d symbolDay) (bool, error) {
+	stored, err := j.shortestStored(ctx, d)
+	if len(stored) == 0 || stored[0].Timeframe == market.Second1 {
+		return true, err
+	}
+	j.untouched = append(j.untouched, d)
+	return false, err
+}
+
 // keepDays joins the given pieces to the kept ones. It returns, in order, the days
 // to build: those that were given ticks or lose some, and those that have lost
 // entries to a damaged file that they share with one of them.
 func (j *job) keepDays(ctx context.Context) (days []market.Time, err error) {
-	touched := slices.Collect(maps.Keys(j.given))
+	given := slices.Sorted(maps.Keys(j.given))
+	touched := slices.Clone(given)
 	for _, day := range j.tx.TickDays() {
 		if j.forgotten[day] != nil && j.given[day] == nil {
 			touched = append(touched, day)
 		}
 	}
-	slices.Sort(touched)
 	for _, day := range touched {
+		if err := j.gather(ctx, day); err != nil {
+			return nil, err
+		}
+	}
+	if err := j.settleStrays(ctx, given); err != nil {
+		return nil, err
+	}
+	for _, day := range distinct(slices.AppendSeq(touched, maps.Keys(j.rearranged))) {
 		changed, err := j.keepDay(ctx, day)
 		if err != nil {
 			return nil, err
@@ -115,29 +132,40 @@ func (j *job) keepDays(ctx context.Context) (days []market.Time, err error) {
 		}
 		days = append(append(days, day), damaged...)
 	}
-	slices.Sort(days)
-	return slices.Compact(days), nil
+	return distinct(days), nil
 }
 
-func (j *job) keepDay(ctx context.Context, day market.Time) (changed bool, err error) {
+// distinct sorts days, and leaves each once.
+func distinct(days []market.Time) []market.Time {
+	slices.Sort(days)
+	return slices.Compact(days)
+}
+
+// gather adds to a day's kept pieces the given ones that it admits.
+func (j *job) gather(ctx context.Context, day market.Time) error {
 	if err := j.admit(ctx, day); err != nil {
-		return false, err
+		return err
 	}
-	pieces, err := j.keptPieces(ctx, day)
+	kept, err := j.piecesOf(ctx, day)
 	if err != nil {
-		return false, err
+		return err
 	}
-	for _, p := range pieces {
+	for _, p := range kept {
 		for _, symbol := range j.forgotten[day] {
 			p.forget(symbol)
 		}
 	}
-	pieces, err = j.withoutContained(ctx, append(pieces, j.given[day]...))
+	j.pieces[day] = slices.Concat(kept, j.given[day])
+	return nil
+}
+
+func (j *job) keepDay(ctx context.Context, day market.Time) (changed bool, err error) {
+	j.pieces[day], err = j.withoutContained(ctx, j.pieces[day])
 	if err != nil {
 		return false, err
 	}
-	if err := j.join(ctx, day, pieces); err != nil {
+	if err := j.join(ctx, day, j.pieces[day]); err != nil {
 		return false, err
 	}
-	return j.keepPieces(ctx, day, pieces)
+	return j.keepPieces(ctx, day, j.pieces[day])
 }

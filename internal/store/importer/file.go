@@ -30,6 +30,7 @@ type tickSource struct {
 	instruments []instrument // by number
 	fit         sessionFit
 	rows        int // idle ones too
+	edges       edges
 
 	days   map[market.Time]*growingPiece
 	latest *growingPiece // that of the last tick
@@ -43,13 +44,6 @@ type instrument struct {
 	piece  *growingPiece
 	span   *tickfile.Span // in that piece
 	number int            // in its batch
-}
-
-// growingPiece is a piece that is being written.
-type growingPiece struct {
-	*piece
-	day    market.Time
-	writer runWriter
 }
 
 func (j *job) takeTicks(ctx context.Context, files []string) error {
@@ -97,6 +91,7 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 	if err := f.flushBut(nil); err != nil {
 		return err
 	}
+	f.edges.labelHosts()
 	j.reportFile(name, ticks, &f.fit)
 	j.files = append(j.files, f.summary)
 	return context.Cause(ctx)
@@ -158,6 +153,7 @@ func (f *tickSource) take(t *scanned) error {
 		in.span = p.SpanOf(t.symbol)
 	}
 	p.note(in.span, &t.tick)
+	f.edges.add(p, &t.tick)
 	in.number = p.writer.numberOf(t.symbol, in.number)
 	if err := p.writer.addAs(in.number, &t.tick); err != nil || f.rows%batchTicks != 0 {
 		return err
@@ -171,9 +167,8 @@ func (f *tickSource) pieceAt(at market.Time) *growingPiece {
 	}
 	day := tickfile.DayOf(at)
 	if f.days[day] == nil {
-		p := &piece{label: label{File: f.path, EqualRows: f.EqualRows}}
-		f.given[day] = append(f.given[day], p)
-		f.days[day] = &growingPiece{piece: p, day: day, writer: runWriter{tx: f.tx}}
+		f.days[day] = f.newPiece(day, label{File: f.path, EqualRows: f.EqualRows})
+		f.given[day] = append(f.given[day], f.days[day].piece)
 	}
 	f.latest = f.days[day]
 	return f.latest
@@ -184,10 +179,9 @@ func (f *tickSource) flushBut(spared *growingPiece) error {
 		if p == spared {
 			continue
 		}
-		if err := p.writer.flush(); err != nil {
+		if err := p.flush(); err != nil {
 			return err
 		}
-		p.run = p.writer.written
 	}
 	return nil
 }

@@ -3,8 +3,9 @@
 // ticks, and the day's bars are built from all of them, so it cannot matter how they
 // were split over files and commands.
 //
-// A file's ticks of a day are a piece (file.go, piece.go). The day's pieces are put
-// together again (overlap.go, join.go, sortday.go) and played to a builder (day.go).
+// A file's ticks of a day are a piece (file.go, piece.go). The files beside it settle the
+// day of its outermost rows (edges.go, strays.go). A day's pieces are then put together
+// again (overlap.go, join.go, sortday.go) and played to a builder (day.go).
 package importer
 
 import (
@@ -64,11 +65,15 @@ type job struct {
 	filesOf  map[market.Symbol][]*summary
 	warned   map[string]bool
 	setAside uint64 // readings that the builders did not believe
+	moved    int    // strays
 
 	// By day.
-	given     map[market.Time][]*piece
-	forgotten map[market.Time][]market.Symbol
-	joined    map[market.Time]iter.Seq2[*tick, error]
+	given      map[market.Time][]*piece
+	pieces     map[market.Time][]*piece // the kept ones, and then the given
+	forgotten  map[market.Time][]market.Symbol
+	rearranged map[market.Time]bool            // strays have come or gone
+	vacated    map[market.Time][]market.Symbol // those that have bars, and have lost a tick
+	joined     map[market.Time]iter.Seq2[*tick, error]
 
 	untouched []symbolDay // those left as an earlier import made them
 	unchanged int         // entries of days whose candles were all there
@@ -84,7 +89,8 @@ func Import(ctx context.Context, files []string, opts Options) (added, skipped i
 	defer func() { err = errors.Join(err, tx.Close()) }()
 	j := &job{
 		Options: opts, tx: tx, filesOf: map[market.Symbol][]*summary{}, warned: map[string]bool{},
-		given: map[market.Time][]*piece{}, forgotten: map[market.Time][]market.Symbol{}, joined: map[market.Time]iter.Seq2[*tick, error]{},
+		given: map[market.Time][]*piece{}, pieces: map[market.Time][]*piece{}, forgotten: map[market.Time][]market.Symbol{},
+		rearranged: map[market.Time]bool{}, vacated: map[market.Time][]market.Symbol{}, joined: map[market.Time]iter.Seq2[*tick, error]{},
 	}
 	if err := j.stage(ctx, files); err != nil {
 		return 0, 0, fmt.Errorf("%w; nothing was imported", err)
@@ -133,6 +139,9 @@ func (j *job) summarize() {
 			note += "; add --replace to replace them"
 		}
 		j.Report(note)
+	}
+	if j.moved > 0 {
+		j.Report(fmt.Sprintf("rows at the edge of a file that the neighbouring file shows to be of another day, moved there: %d", j.moved))
 	}
 	if j.setAside > 0 {
 		j.Report(fmt.Sprintf("set aside readings that the ticks around them contradict: %d", j.setAside))

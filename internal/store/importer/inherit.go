@@ -102,12 +102,16 @@ func (p *player) settleHeirs(ctx context.Context) error {
 // splice puts inherited entries among the seconds that were built from ticks.
 type splice struct {
 	seconds []series.Entry
-	stamps  []market.Time // of the ticks; never empty
+	stamps  []market.Time // of the ticks
 }
 
 // keep splices in each stretch of inherited entries that the ticks do not account
 // for, and reports whether there was any.
 func (s *splice) keep(inherited []series.Entry) bool {
+	if len(s.stamps) == 0 {
+		s.seconds = inherited
+		return true
+	}
 	inherited = slices.DeleteFunc(inherited, s.refutes)
 	var stretches [][]series.Entry
 	start := 0

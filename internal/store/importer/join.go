@@ -19,7 +19,7 @@ func (j *job) ticksOf(ctx context.Context, day market.Time) iter.Seq2[*tick, err
 	if j.joined[day] != nil {
 		return withoutIdle(j.joined[day])
 	}
-	pieces, err := j.keptPieces(ctx, day)
+	pieces, err := j.piecesOf(ctx, day)
 	if err == nil {
 		err = j.join(ctx, day, pieces)
 	}
@@ -69,7 +69,7 @@ func (j *job) join(ctx context.Context, day market.Time, pieces []*piece) error 
 		}
 		asSent, err := areAsSent(ctx, ordered)
 		if asSent || err != nil {
-			j.joined[day] = endToEnd(ctx, ordered)
+			j.joined[day] = endToEnd(ctx, ordered...)
 			return err
 		}
 	}
@@ -98,8 +98,8 @@ func oneAfterAnother(given, byTime []*piece) (ordered []*piece, ok bool) {
 func areAsSent(ctx context.Context, pieces []*piece) (bool, error) {
 	var whole tickfile.Survey
 	endings := map[tick]*piece{} // the pieces' last ticks that have no total to give a repeat away
-	for i, p := range pieces {
-		for t, err := range endToEnd(ctx, pieces[i:i+1]) {
+	for _, p := range pieces {
+		for t, err := range endToEnd(ctx, p) {
 			if err != nil {
 				return false, err
 			}
@@ -158,9 +158,21 @@ func followEachOther(pieces []*piece) bool {
 	return true
 }
 
-// endToEnd yields the ticks that count of one piece after another.
-func endToEnd(ctx context.Context, pieces []*piece) iter.Seq2[*tick, error] {
-	return func(yield func(*tick, error) bool) {
+// place is where a tick is: its number in its piece, counted from 1.
+type place struct {
+	piece  *piece
+	number int
+}
+
+// row is a tick and its place.
+type row struct {
+	*tick
+	place
+}
+
+// rowsOf yields the ticks that count of one piece after another.
+func rowsOf(ctx context.Context, pieces ...*piece) iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
 		for _, p := range pieces {
 			read := 0
 			for t, err := range p.run.ticks(ctx) {
@@ -169,13 +181,23 @@ func endToEnd(ctx context.Context, pieces []*piece) iter.Seq2[*tick, error] {
 					continue
 				}
 				if at := p.corrected[read]; err == nil && at != 0 {
-					moved := *t
-					moved.time = at
-					t = &moved
+					t = new(*t)
+					t.time = at
 				}
-				if !yield(t, err) || err != nil {
+				if !yield(row{tick: t, place: place{piece: p, number: read}}, err) || err != nil {
 					return
 				}
+			}
+		}
+	}
+}
+
+// endToEnd is rowsOf without the places.
+func endToEnd(ctx context.Context, pieces ...*piece) iter.Seq2[*tick, error] {
+	return func(yield func(*tick, error) bool) {
+		for r, err := range rowsOf(ctx, pieces...) {
+			if !yield(r.tick, err) {
+				return
 			}
 		}
 	}

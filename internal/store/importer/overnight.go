@@ -2,6 +2,7 @@ package importer
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 
@@ -19,47 +20,78 @@ import (
 func (j *job) withNeighbours(ctx context.Context, given []market.Time) ([]market.Time, error) {
 	days := slices.Clone(given)
 	for _, day := range given {
-		previous, next := j.around(day)
-		opening, err := j.opening(ctx, day, next)
+		following, err := j.openedFrom(ctx, day)
 		if err != nil {
 			return nil, err
 		}
-		if opening != nil {
-			days = append(days, next)
+		days = append(days, following...)
+		previous, err := j.nearest(ctx, day, backward)
+		if err != nil {
+			return nil, err
 		}
-		if slices.Contains(given, previous) {
+		if previous == 0 || slices.Contains(given, previous) {
 			continue
 		}
-		opening, err = j.opening(ctx, previous, day)
+		changes, err := j.mayEndWhole(ctx, previous, day)
 		if err != nil {
 			return nil, err
 		}
-		if opening == nil {
-			continue
-		}
-		endsAtClose, err := j.endsAtClose(ctx, previous)
-		if err != nil {
-			return nil, err
-		}
-		if endsAtClose {
+		if changes {
 			days = append(days, previous)
 		}
 	}
-	slices.Sort(days)
-	return slices.Compact(days), nil
+	return distinct(days), nil
 }
 
-// around returns the nearest days with ticks before and after day, or 0 for none.
-func (j *job) around(day market.Time) (previous, next market.Time) {
-	for _, other := range j.tx.TickDays() {
-		if other < day {
-			previous = other
+// openedFrom returns the later days whose first tick comes with no trading since day.
+func (j *job) openedFrom(ctx context.Context, day market.Time) (days []market.Time, err error) {
+	for next := day; ; days = append(days, next) {
+		next, err = j.nearest(ctx, next, forward)
+		if err != nil {
+			return nil, err
 		}
-		if other > day && next == 0 {
-			next = other
+		if opening, err := j.opening(ctx, day, next); opening == nil {
+			return days, err
 		}
 	}
-	return previous, next
+}
+
+// mayEndWhole reports whether the way that one day ends depends on a later day's ticks.
+func (j *job) mayEndWhole(ctx context.Context, earlier, day market.Time) (bool, error) {
+	opening, err := j.opening(ctx, earlier, day)
+	if opening == nil && len(j.pieces[day]) > 0 || err != nil {
+		return false, err
+	}
+	symbols, newest, err := j.endsOf(ctx, earlier)
+	return j.justBeforeClose(slices.Collect(maps.Keys(symbols)), newest), err
+}
+
+// direction is a way through the days.
+type direction int
+
+const backward, forward direction = -1, +1
+
+// nearest returns the next day in a direction that has ticks, or 0 for none.
+func (j *job) nearest(ctx context.Context, day market.Time, toward direction) (market.Time, error) {
+	for other := range beyond(day, toward, j.tx.TickDays()) {
+		if batches, err := j.tx.KeptTicks(ctx, other); len(batches) > 0 || err != nil {
+			return other, err
+		}
+	}
+	return 0, nil
+}
+
+// beyond yields those of some sorted days that lie in a direction from day, nearest first.
+func beyond(day market.Time, toward direction, days []market.Time) iter.Seq[market.Time] {
+	i, found := slices.BinarySearch(days, day)
+	if found || toward == backward {
+		i += int(toward)
+	}
+	return func(yield func(market.Time) bool) {
+		for 0 <= i && i < len(days) && yield(days[i]) {
+			i += int(toward)
+		}
+	}
 }
 
 // opening returns the first tick of day, unless the market traded unseen between
@@ -104,12 +136,6 @@ func (j *job) endsOf(ctx context.Context, day market.Time) (symbols map[market.S
 	return symbols, newest, nil
 }
 
-// endsAtClose reports whether a day's ticks stop just short of the close.
-func (j *job) endsAtClose(ctx context.Context, day market.Time) (bool, error) {
-	symbols, newest, err := j.endsOf(ctx, day)
-	return j.justBeforeClose(slices.Collect(maps.Keys(symbols)), newest), err
-}
-
 // justBeforeClose reports whether some of the symbols' session is left after t,
 // but too little for a silence to be an outage.
 func (j *job) justBeforeClose(symbols []market.Symbol, t market.Time) bool {
@@ -119,25 +145,41 @@ func (j *job) justBeforeClose(symbols []market.Symbol, t market.Time) bool {
 	return slices.ContainsFunc(symbols, open) && !slices.ContainsFunc(symbols, outage)
 }
 
-// leadIn returns, as its snapshot, the last tick of the day before of each symbol
-// that was watched through the night. They all have the time of that day's last tick.
+// leadIn returns, as its snapshot, the last earlier tick of each symbol that was
+// watched until the day began. That may be from before a weekend with ticks of its own.
 func (j *job) leadIn(ctx context.Context, day market.Time) (snapshots []tick, err error) {
-	previous, _ := j.around(day)
-	opening, err := j.opening(ctx, previous, day)
-	if opening == nil {
-		return nil, err
+	var today map[market.Symbol]*ends // less those that have had an earlier tick
+	for earlier := day; today == nil || len(today) > 0; {
+		earlier, err = j.nearest(ctx, earlier, backward)
+		if err != nil {
+			return nil, err
+		}
+		opening, err := j.opening(ctx, earlier, day)
+		if opening == nil {
+			return snapshots, err
+		}
+		if today == nil {
+			today, _, err = j.endsOf(ctx, day)
+		}
+		if err != nil {
+			return nil, err
+		}
+		before, evening, err := j.endsOf(ctx, earlier)
+		if err != nil {
+			return nil, err
+		}
+		snapshots = append(j.watched(before, today, evening, opening.time), snapshots...)
+		maps.DeleteFunc(today, func(symbol market.Symbol, _ *ends) bool { return before[symbol] != nil })
 	}
-	before, evening, err := j.endsOf(ctx, previous)
-	if err != nil {
-		return nil, err
-	}
-	today, _, err := j.endsOf(ctx, day)
-	if err != nil {
-		return nil, err
-	}
+	return snapshots, nil
+}
+
+// watched returns the last tick of each symbol that was watched from one day's last tick,
+// in the evening, to the other's first, in the morning. They all have the evening's time.
+func (j *job) watched(before, today map[market.Symbol]*ends, evening, morning market.Time) (snapshots []tick) {
 	for _, symbol := range slices.Sorted(maps.Keys(today)) {
 		last, first := before[symbol], &today[symbol].first
-		if last == nil || j.silent(symbol, evening, opening.time) {
+		if last == nil || j.silent(symbol, evening, morning) {
 			continue
 		}
 		// A first row that comes late may be that of a late subscription, whose total
@@ -147,15 +189,21 @@ func (j *job) leadIn(ctx context.Context, day market.Time) (snapshots []tick, er
 		if j.silent(symbol, evening, first.time) && last.ticks > 1 && !onePrice {
 			continue
 		}
-		last.last.time = evening
-		snapshots = append(snapshots, last.last)
+		snapshot := last.last
+		snapshot.stamp = snapshot.time // which is not wild
+		snapshot.tradeTime = min(snapshot.tradeTime, evening)
+		snapshot.time = evening
+		snapshots = append(snapshots, snapshot)
 	}
-	return snapshots, nil
+	return snapshots
 }
 
 // leadOut shows the builder that the feed outlived the day, if it did.
 func (p *player) leadOut(ctx context.Context) error {
-	_, next := p.around(p.day)
+	next, err := p.nearest(ctx, p.day, forward)
+	if err != nil {
+		return err
+	}
 	opening, err := p.opening(ctx, p.day, next)
 	if opening == nil || !p.justBeforeClose(p.symbols, p.now.Wall) {
 		return err

@@ -18,6 +18,7 @@ type piece struct {
 	run run
 
 	labelBatch store.Batch // zero if the label has yet to be written
+	stored     bool        // an earlier import has built bars from it
 
 	tickfile.Survey
 	first tick
@@ -36,11 +37,36 @@ type label struct {
 	File    string `json:"file"`
 	Batches int    `json:"batches"`
 
+	// Strays are those that the piece hosts, in order.
+	Strays []stray `json:"strays,omitzero"`
+
 	// EqualRows is what the user said of those that it shares with earlier pieces.
 	EqualRows EqualRows `json:"equal_rows,omitzero"`
 
 	// Forgotten has the symbols whose ticks no longer count.
 	Forgotten map[market.Symbol]bool `json:"forgotten,omitzero"`
+}
+
+// growingPiece is a piece that is being written.
+type growingPiece struct {
+	*piece
+	day    market.Time
+	writer runWriter
+}
+
+func (j *job) newPiece(day market.Time, l label) *growingPiece {
+	return &growingPiece{piece: &piece{label: l}, day: day, writer: runWriter{tx: j.tx}}
+}
+
+func (p *growingPiece) add(t *tick) error {
+	p.note(p.SpanOf(t.symbol), t)
+	return p.writer.add(t)
+}
+
+func (p *growingPiece) flush() error {
+	err := p.writer.flush()
+	p.run = p.writer.written
+	return err
 }
 
 func (p *piece) note(own *tickfile.Span, t *tick) {
@@ -78,15 +104,23 @@ func (p *piece) has(symbol market.Symbol) bool {
 
 func (p *piece) isForgotten() bool { return len(p.Forgotten) == len(p.Symbols) }
 
-// keptPieces reads the pieces that earlier imports have kept of a day.
-func (j *job) keptPieces(ctx context.Context, day market.Time) (pieces []*piece, err error) {
+// runsBackward reports whether the piece is written newest first.
+func (p *piece) runsBackward() bool { return p.Falls > p.Rises }
+
+// piecesOf returns a day's pieces. At first they are those that earlier imports have kept.
+func (j *job) piecesOf(ctx context.Context, day market.Time) ([]*piece, error) {
+	pieces, known := j.pieces[day]
+	if known {
+		return pieces, nil
+	}
 	batches, err := j.tx.KeptTicks(ctx, day)
 	for len(batches) > 0 && err == nil {
-		p := &piece{labelBatch: batches[0]}
+		p := &piece{labelBatch: batches[0], stored: true}
 		err = p.load(ctx, batches[1:])
 		batches = batches[1+len(p.run):]
 		pieces = append(pieces, p)
 	}
+	j.pieces[day] = pieces
 	return pieces, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 
 	"github.com/tickmux/tickmux/internal/store/tickfile"
 	"github.com/tickmux/tickmux/market"
@@ -15,65 +16,61 @@ func judgeAcrossCuts(ctx context.Context, day market.Time, pieces []*piece) erro
 	if len(pieces) < 2 {
 		return nil
 	}
-	rows := joinedRows{pieces: pieces, reader: runReader{batches: pieces[0].run}}
-	judge := tickfile.NewJudge(func(into *tickfile.Tick) error { return rows.next(ctx, into) })
-	for {
-		judged, err := judge.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
+	for v, err := range judged(rowsOf(ctx, pieces...)) {
 		if err != nil {
 			return err
 		}
-		from := rows.unjudged[0]
-		rows.unjudged = rows.unjudged[1:]
-		if judged.Time != from.time && tickfile.DayOf(judged.Time) == day {
-			from.piece.correct(from.number, judged.Time)
+		if v.after != v.before && tickfile.DayOf(v.after) == day {
+			v.piece.correct(v.number, v.after)
 		}
 	}
+	return nil
 }
 
-// joinedRows reads what endToEnd yields, with the stamps as they were written.
-type joinedRows struct {
-	pieces []*piece // the first is being read
-	reader runReader
-	read   int // of that one's ticks
-
-	unjudged []rowPlace // no more than a Judge holds
+// verdict is a row's time before and after it was judged.
+type verdict struct {
+	place
+	before, after market.Time
 }
 
-// rowPlace is a tick's number in its piece, counted from 1, and its time there.
-type rowPlace struct {
-	piece  *piece
-	number int
-	time   market.Time
-}
-
-func (r *joinedRows) next(ctx context.Context, into *tickfile.Tick) error {
-	for {
-		t, err := r.reader.next(ctx)
-		switch {
-		case err != nil:
-			return err
-		case t == nil && len(r.pieces) == 1:
-			return io.EOF
-		case t == nil:
-			r.pieces = r.pieces[1:]
-			r.reader = runReader{batches: r.pieces[0].run}
-			r.read = 0
-			continue
+// judged yields the verdict on each row, had they been written so in one file.
+func judged(rows iter.Seq2[row, error]) iter.Seq2[verdict, error] {
+	return func(yield func(verdict, error) bool) {
+		next, stop := iter.Pull2(rows)
+		defer stop()
+		var waiting []verdict // no more than a Judge holds
+		judge := tickfile.NewJudge(func(into *tickfile.Tick) error {
+			r, err, more := next()
+			if !more {
+				return io.EOF
+			}
+			if err != nil {
+				return err
+			}
+			waiting = append(waiting, verdict{place: r.place, before: r.time})
+			into.Symbol = r.symbol
+			into.Time = r.stamp
+			into.TradeTime = r.tradeTime
+			into.Last = r.last
+			into.Volume = r.total
+			into.Size = r.size
+			return nil
+		})
+		for {
+			t, err := judge.Next()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			if err != nil {
+				yield(verdict{}, err)
+				return
+			}
+			v := waiting[0]
+			waiting = waiting[1:]
+			v.after = t.Time
+			if !yield(v, nil) {
+				return
+			}
 		}
-		r.read++
-		if !r.pieces[0].counts(r.read, t) {
-			continue
-		}
-		r.unjudged = append(r.unjudged, rowPlace{piece: r.pieces[0], number: r.read, time: t.time})
-		into.Symbol = t.symbol
-		into.Time = t.stamp
-		into.TradeTime = t.tradeTime
-		into.Last = t.last
-		into.Volume = t.total
-		into.Size = t.size
-		return nil
 	}
 }

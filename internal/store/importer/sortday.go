@@ -93,7 +93,7 @@ func (s *daySorter) addPiece(ctx context.Context, all *sorter, index int) error 
 	symbols := map[market.Symbol]progress{}
 	counted := &s.counted[index]
 	newestFirst := s.newestFirst(s.pieces[index])
-	for t, err := range endToEnd(ctx, s.pieces[index:index+1]) {
+	for t, err := range endToEnd(ctx, s.pieces[index]) {
 		if err != nil {
 			return err
 		}

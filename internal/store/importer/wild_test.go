@@ -44,6 +44,8 @@ func set(column, value string) wildness {
 var wildStamps = []wildness{
 	shift(365*secondsPerDay, "exch_feed_time"), shift(300, "exch_feed_time"), shift(-300, "exch_feed_time"), shift(-3*secondsPerDay, "exch_feed_time"),
 	shift(365*secondsPerDay, "exch_feed_time", "last_traded_time"), shift(-3*secondsPerDay, "exch_feed_time", "last_traded_time"),
+	shift(secondsPerDay, "exch_feed_time", "last_traded_time"), shift(-secondsPerDay, "exch_feed_time", "last_traded_time"),
+	shift(3*3600, "exch_feed_time", "last_traded_time"), shift(-3*3600, "exch_feed_time"),
 	set("exch_feed_time", "19800"), set("exch_feed_time", "315532800"), set("exch_feed_time", "4294967295"), set("exch_feed_time", "0"),
 }
 
@@ -86,6 +88,20 @@ func TestOneWildValueIsContained(t *testing.T) {
 		for _, wild := range slices.Concat(wildStamps, wildReadings) {
 			if random.IntN(2) == 0 {
 				expectContained(t, clean, f, random.IntN(len(f.rows)), wild)
+			}
+		}
+	})
+}
+
+func TestAStampThatIsDaysOffAtTheCloseOrOpenIsContained(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		totals := madeUp(random, spell{from: "2026-12-18 15:29:30", seconds: 30}, spell{from: "2026-12-21 09:15:00", seconds: 30})
+		for _, f := range []table{totals, totals.withSizes()} {
+			clean, monday := imported(t, f.write(t)), f.firstAt("2026-12-21 00:00:00")
+			for row := monday - 2; row < monday+2; row++ {
+				days := []int64{-365, -4, -3, -1, 1, 3, 4, 365}[random.IntN(8)]
+				misdate := func(f table, row int) table { return f.misdated(row, days) }
+				expectContained(t, clean, f, row, wildness{name: fmt.Sprintf("times %+d days", days), apply: misdate})
 			}
 		}
 	})
@@ -138,17 +154,6 @@ func TestAWildStampBesideACutIsJudgedAsInTheWholeFile(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestAStampThatIsDaysOffBesideACutCostsNoVolume(t *testing.T) {
-	f := madeUp(rand.New(rand.NewPCG(2, 2)), spell{from: "2026-12-23 10:00:00", seconds: 40})
-	f = f.only(func(row int) bool { return f.cell(row, "symbol") == "NSE:BUSY-EQ" })
-	want, cut := read(t, imported(t, f.write(t)), "NSE.BUSY-EQ", market.Day1), len(f.rows)/2
-	for row, by := range map[int]int64{cut - 1: secondsPerDay, cut: -secondsPerDay} {
-		wild := shift(by, "exch_feed_time", "last_traded_time").apply(f, row)
-		parts := imported(t, wild.slice(0, cut).write(t), wild.slice(cut, len(f.rows)).write(t))
-		expectSame(t, fmt.Sprint("moved by ", by), read(t, parts, "NSE.BUSY-EQ", market.Day1), want)
-	}
 }
 
 func TestAStampOlderThanItsOwnTradeIsWildAtACutToo(t *testing.T) {

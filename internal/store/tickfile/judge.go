@@ -32,12 +32,9 @@ func NewJudge(next func(*Tick) error) *Judge {
 			l = &listing{symbol: into.Symbol, number: len(listings)}
 			listings[l.symbol] = l
 		}
-		into.listing = l
-		into.previousStamp = l.stamp
-		into.previousTotal = l.total
+		into.follow(l)
 		if !into.Idle() {
-			l.stamp = into.Time
-			l.total = into.Volume
+			l.advance(&into.Tick)
 		}
 		return nil
 	}}
@@ -59,7 +56,7 @@ func (j *Judge) Next() (*Tick, error) {
 		if err := j.fill(window); err != nil { // which is far enough to find a symbol's next row
 			return nil, err
 		}
-		r.Time = judge(j.held[:min(len(j.held), j.passed+1+neighbours)], j.passed)
+		r.Time = judge(j.held[:min(len(j.held), j.passed+1+Neighbours)], j.passed)
 	}
 	if r.next != nil {
 		r.next.previousStamp = r.Time
@@ -67,7 +64,7 @@ func (j *Judge) Next() (*Tick, error) {
 		r.listing.latest = nil
 		r.listing.stamp = r.Time
 	}
-	if j.passed < neighbours {
+	if j.passed < Neighbours {
 		j.passed++
 	} else {
 		j.spare = j.held[0]

@@ -1,6 +1,7 @@
 package tickfile
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,10 +12,11 @@ const (
 	// JitterMax is how far the stamps of one connection run out of order.
 	JitterMax = 5 * time.Second
 
-	// neighbours is how many rows on each side of a stamp judge it, and strayMax
-	// how many of them may be out of order in a file that counts as in order.
-	neighbours = 15
-	strayMax   = 5
+	// Neighbours is how many rows on each side of a stamp judge it.
+	Neighbours = 15
+
+	// StrayMax is how many of those may be out of order in a file that counts as in order.
+	StrayMax = 5
 
 	// leapMax is the longest jump that is believed of a file's last two rows.
 	leapMax = 7 * 24 * time.Hour
@@ -29,6 +31,15 @@ type row struct {
 	// The symbol's row before. The stamp is 0 if there is none.
 	previousStamp market.Time
 	previousTotal market.Optional
+	previousPrice market.Decimal
+}
+
+// follow makes r the next row of an instrument.
+func (r *row) follow(l *listing) {
+	r.listing = l
+	r.previousStamp = l.stamp
+	r.previousTotal = l.total
+	r.previousPrice = l.price
 }
 
 // followsOn reports whether the stamp of rows[i] is so near the one before that it
@@ -56,7 +67,7 @@ func judge(rows []*row, i int) market.Time {
 	switch {
 	case r.Time == 0:
 		return r.between(before, after)
-	case strays > min(strayMax, (len(rows)+1)/3):
+	case strays > min(StrayMax, (len(rows)+1)/3):
 		return r.Time // the file is not in order here, so a row's place says nothing
 	case slices.Contains(chain, i):
 		return r.atEdge(before, after, len(rows)-1-i)
@@ -68,31 +79,41 @@ func judge(rows []*row, i int) market.Time {
 	return r.between(before, after)
 }
 
-// longestInOrder returns the indexes of the most rows whose stamps are in order,
-// and among equals those that span the least time.
+// chain is some rows whose stamps are in order, by the last of them.
+type chain struct {
+	length, silences int
+	start, end       market.Time
+	previous         int // the index of the row before the last, or -1
+}
+
+// outweighs prefers more rows, then fewer silences among them, and then less time.
+func (c chain) outweighs(other chain) bool {
+	return cmp.Or(c.length-other.length, other.silences-c.silences, cmp.Compare(other.end-other.start, c.end-c.start)) > 0
+}
+
+// longestInOrder returns the indexes of the best chain of the rows.
 func longestInOrder(rows []*row) []int {
-	type chain struct {
-		length, previous int
-		start            market.Time
-	}
-	var chains [2*neighbours + 1]chain // the best that ends at each row
-	span := func(i int) market.Time { return rows[i].Time - chains[i].start }
+	var chains [2*Neighbours + 1]chain // the best that ends at each row
 	last := -1
 	for i, r := range rows {
 		if r.Time == 0 {
 			continue
 		}
-		best := chain{length: 1, previous: -1, start: r.Time}
+		best := chain{length: 1, start: r.Time, end: r.Time, previous: -1}
 		for j, c := range chains[:i] {
-			if c.length == 0 || rows[j].Time > r.Time.Add(JitterMax) {
+			if c.length == 0 || c.end > r.Time.Add(JitterMax) {
 				continue
 			}
-			if c.length+1 > best.length || c.length+1 == best.length && c.start >= best.start {
-				best = chain{length: c.length + 1, previous: j, start: c.start}
+			longer := chain{length: c.length + 1, silences: c.silences, start: c.start, end: r.Time, previous: j}
+			if r.Time.Sub(c.end) > silenceMax {
+				longer.silences++
+			}
+			if !best.outweighs(longer) {
+				best = longer
 			}
 		}
 		chains[i] = best
-		if last < 0 || best.length > chains[last].length || best.length == chains[last].length && span(i) < span(last) {
+		if last < 0 || best.outweighs(chains[last]) {
 			last = i
 		}
 	}
@@ -112,7 +133,7 @@ func (r *row) misstamped(before, after market.Time, following []*row) bool {
 		off = max(off, r.Time.Sub(after))
 	}
 	if r.contradictsItsSymbol() {
-		fits, strictly := r.totalFits()
+		fits, strictly := r.totalFits(after)
 		return fits && (off > behindMax || strictly && off > JitterMax)
 	}
 	// Only other symbols are against it, which proves nothing in a file that is
@@ -125,11 +146,13 @@ func (r *row) misstamped(before, after market.Time, following []*row) bool {
 		if before == 0 {
 			return r.Time.Sub(after) > leapMax
 		}
-		return after.Sub(before) <= silenceMax && !r.endsOutage(following)
+		placed := after.Sub(before) <= silenceMax || r.sharesTimeOfDay(before) || r.sharesTimeOfDay(after)
+		return placed && !r.endsOutage(following)
 	}
 	// A snapshot may be stamped on an earlier day, but it belongs to this one.
-	fits, _ := r.totalFits()
-	return r.previousStamp == 0 && r.Time < DayOf(before) && (fits || r.TradeTime != 0)
+	fits, _ := r.totalFits(after)
+	today := DayOf(before)
+	return today == DayOf(after) && max(r.previousStamp, r.Time) < today && (fits || r.TradeTime != 0)
 }
 
 // endsOutage reports whether other rows soon agree with a stamp that leaps ahead.
@@ -146,7 +169,7 @@ func (r *row) endsOutage(following []*row) bool {
 // symbol's rows.
 func (r *row) contradictsItsSymbol() bool {
 	next := r.next
-	for n := 0; n < strayMax && next != nil; n++ {
+	for n := 0; n < StrayMax && next != nil; n++ {
 		if next.Time != 0 && r.Time.Sub(next.Time) > JitterMax {
 			return true
 		}
@@ -156,8 +179,9 @@ func (r *row) contradictsItsSymbol() bool {
 }
 
 // totalFits reports whether the running total lies between those of the symbol's
-// rows on either side, and whether strictly so. An unknown total fits.
-func (r *row) totalFits() (fits, strictly bool) {
+// rows on either side, and whether strictly so. An unknown total fits. Totals begin anew
+// each day, so if a night lies between those rows, one side is enough.
+func (r *row) totalFits(after market.Time) (fits, strictly bool) {
 	total, known := r.Volume.Get()
 	if !known {
 		return true, false
@@ -169,21 +193,29 @@ func (r *row) totalFits() (fits, strictly bool) {
 	if r.next != nil && r.next.Volume.Known() {
 		room = r.next.Volume.OrZero().Cmp(total)
 	}
-	return rise >= 0 && room >= 0, rise > 0 && room > 0
+	if r.next != nil {
+		after = max(after, r.next.Time)
+	}
+	margin := min(rise, room)
+	if r.previousStamp != 0 && r.previousStamp < DayOf(after) {
+		margin = max(rise, room)
+	}
+	return margin >= 0, margin > 0
 }
 
-// atEdge judges a stamp that is in order. A symbol's first row is so however old
-// its stamp, and a file's last however far ahead, so they need other evidence.
+// atEdge judges a stamp that is in order. A symbol's first row is so however old its
+// stamp, and the last before a silence however far ahead, so they need other evidence.
 func (r *row) atEdge(before, after market.Time, following int) market.Time {
 	if r.previousStamp == 0 {
 		return r.asSnapshot(after)
 	}
-	fits, rose := r.totalFits()
-	if following > 1 || before == 0 || !fits || r.Time.Sub(before) <= behindMax {
+	fits, rose := r.totalFits(after)
+	borneOut := following > 1 && after.Sub(r.Time) <= silenceMax
+	if borneOut || before == 0 || !fits || r.Time.Sub(before) <= behindMax {
 		return r.Time
 	}
 	tradedBefore := rose && r.TradeTime >= before.Add(-JitterMax) && r.TradeTime <= before.Add(silenceMax)
-	if tradedBefore || r.Time.Sub(before) > leapMax {
+	if tradedBefore || following <= 1 && r.Time.Sub(before) > leapMax {
 		return r.between(before, 0)
 	}
 	return r.Time
@@ -216,17 +248,30 @@ func (r *row) between(before, after market.Time) market.Time {
 		return max(before, after)
 	case after.Sub(before) <= 2*silenceMax:
 		return before.Add((after.Sub(before) / 2).Truncate(time.Second))
-	case r.nearerToNext():
+	case r.sharesTimeOfDay(before):
+		return before
+	case r.sharesTimeOfDay(after), r.nearerToNext():
 		return after
 	}
 	return before
 }
 
-// nearerToNext reports whether the total puts a row at the far side of an outage.
+// sharesTimeOfDay reports whether the stamp would be beside another but for its date.
+func (r *row) sharesTimeOfDay(other market.Time) bool {
+	return (r.Time.Sub(DayOf(r.Time)) - other.Sub(DayOf(other))).Abs() <= silenceMax
+}
+
+// nearerToNext reports whether its total, or else its price, puts a row at the far
+// side of an outage.
 func (r *row) nearerToNext() bool {
 	if r.next == nil {
 		return false
 	}
-	total := r.Volume.OrZero()
-	return r.next.Volume.OrZero().Sub(total).Abs().Less(total.Sub(r.previousTotal.OrZero()).Abs())
+	nearer := func(previous, own, next market.Decimal) bool {
+		return next.Sub(own).Abs().Less(own.Sub(previous).Abs())
+	}
+	if total, known := r.Volume.Get(); known {
+		return nearer(r.previousTotal.OrZero(), total, r.next.Volume.OrZero())
+	}
+	return nearer(r.previousPrice, r.Last.OrZero(), r.next.Last.OrZero())
 }

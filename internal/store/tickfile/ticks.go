@@ -65,9 +65,7 @@ func (r *tickRows) parse(into *row) error {
 	if r.lacksDigits(t, l.price) {
 		return ErrCutShort
 	}
-	into.listing = l
-	into.previousStamp = l.stamp
-	into.previousTotal = l.total
+	into.follow(l)
 	r.follow(l, t)
 	return nil
 }
@@ -136,10 +134,8 @@ func (r *tickRows) parseIdle(into *row) error {
 	if at == 0 {
 		return errNoData
 	}
-	*into = row{
-		Tick:    Tick{Quote: market.Quote{Symbol: l.symbol, Time: at, OpenInterest: into.OpenInterest}, line: r.line},
-		listing: l, previousStamp: l.stamp, previousTotal: l.total,
-	}
+	*into = row{Tick: Tick{Quote: market.Quote{Symbol: l.symbol, Time: at, OpenInterest: into.OpenInterest}, line: r.line}}
+	into.follow(l)
 	return nil
 }
 
@@ -183,9 +179,6 @@ func (r *tickRows) lacksDigits(t *Tick, previous market.Decimal) bool {
 // follow brings an instrument up to date with its tick.
 func (r *tickRows) follow(l *listing, t *Tick) {
 	t.Symbol = l.symbol
-	if price, known := t.Last.Get(); known {
-		l.price = price
-	}
 	if t.Volume.Known() && l.total.Known() && t.Time != l.stamp && t.Time.Sub(l.stamp).Abs() < behindMax {
 		switch change := t.Volume.OrZero().Cmp(l.total.OrZero()); {
 		case change == 0:
@@ -197,8 +190,7 @@ func (r *tickRows) follow(l *listing, t *Tick) {
 			l.fell = true // as yesterday's total does when trading begins
 		}
 	}
-	l.stamp = t.Time
-	l.total = t.Volume
+	l.advance(t)
 	switch {
 	case r.has(roleTotal):
 	case l.isIndex():
@@ -207,6 +199,14 @@ func (r *tickRows) follow(l *listing, t *Tick) {
 		t.Size = market.Some(t.Size.OrZero())
 	default:
 		r.noVolume = l.symbol
+	}
+}
+
+func (l *listing) advance(t *Tick) {
+	l.stamp = t.Time
+	l.total = t.Volume
+	if price, known := t.Last.Get(); known {
+		l.price = price
 	}
 }
 
