@@ -266,7 +266,10 @@ func (b *Builder) publish(s *symbol, tf market.Timeframe, c *candle) {
 // finishDay gives a daily bar what its seconds may not show.
 func (s *symbol) finishDay(c *candle) {
 	if day, known := s.ranges.of(c.start); known {
-		c.becomeDay(&day)
+		if day.lone && day.jumpFrom(dayRange{high: c.high, low: c.low}, c.close) != nil {
+			c.flags |= market.Unconfirmed
+		}
+		c.becomeDay(&day.dayRange)
 	}
 	if c.holds(s.unconfirmed.latest) {
 		c.flags |= market.Unconfirmed

@@ -53,6 +53,9 @@ func (d *dayRange) jumpFrom(known dayRange, price market.Decimal) *jump {
 type datedRange struct {
 	dayRange
 	start market.Time
+
+	// lone says that it came after a break, with no wait for a jump, and that no trade has carried it since.
+	lone bool
 }
 
 // dayRanges follows the range that a symbol's ticks carry.
@@ -66,14 +69,14 @@ type dayRanges struct {
 }
 
 // of returns the range of the day that begins at start, if it is known.
-func (d *dayRanges) of(start market.Time) (dayRange, bool) {
+func (d *dayRanges) of(start market.Time) (datedRange, bool) {
 	switch {
 	case d.today.start == start && d.today.known():
-		return d.today.dayRange, true
+		return d.today, true
 	case d.earlier.start == start && d.earlier.known():
-		return d.earlier.dayRange, true
+		return d.earlier, true
 	}
-	return dayRange{}, false
+	return datedRange{}, false
 }
 
 // turnTo makes the given day the present one.
@@ -87,8 +90,9 @@ func (d *dayRanges) turnTo(start market.Time) {
 
 // markStale notes a range that came with an earlier day's last trade.
 func (d *dayRanges) markStale(carried dayRange, start market.Time) {
-	if carried.sound() && start >= d.earlier.start {
-		d.earlier = datedRange{dayRange: carried, start: start}
+	isNew := start > d.earlier.start || start == d.earlier.start && carried != d.earlier.dayRange
+	if carried.sound() && isNew {
+		d.earlier = datedRange{dayRange: carried, start: start, lone: true}
 	}
 }
 

@@ -88,10 +88,10 @@ func (f *runningTotal) jump(b *Builder, s *symbol, r *reading) *jump {
 		return priceJump(f.last.price, r.price)
 	}
 	today, _ := s.ranges.of(day)
-	if r.day == today || stale || isState(s, r) || !s.ranges.isFresh(&r.day) || !r.price.Known() {
+	if r.day == today.dayRange || stale || isState(s, r) || !s.ranges.isFresh(&r.day) || !r.price.Known() {
 		return nil
 	}
-	return r.day.jumpFrom(today, r.price.OrZero())
+	return r.day.jumpFrom(today.dayRange, r.price.OrZero())
 }
 
 func (f *runningTotal) totalJump(s *symbol, r *reading, day market.Time) *jump {
@@ -229,6 +229,12 @@ func (f *runningTotal) addFresh(b *Builder, s *symbol, r *reading, day market.Ti
 		}
 		var refuted dayRange
 		change, refuted = s.ranges.take(&r.day, f.last)
+		switch today := &s.ranges.today; {
+		case isState(s, r):
+			today.lone = today.lone || change != rangeChange{}
+		case today.lone && traded:
+			today.lone = r.day != today.dayRange
+		}
 		if counted && refuted.known() {
 			b.setAside(s, "day's range up to a high", refuted.high)
 		}
