@@ -101,17 +101,6 @@ func (s twoDays) play(t *testing.T) *rig {
 	return r
 }
 
-// falseDay is falseBar for daily bars.
-func falseDay(days []series.Entry) string {
-	for _, e := range days {
-		plausible := e.Volume.Less(market.Int(100_000)) && e.High.Less(market.Int(1020)) && market.Int(980).Less(e.Low)
-		if !e.IsGap() && !plausible && !e.Flags.Has(market.Unconfirmed) {
-			return "has the day " + show(e)
-		}
-	}
-	return ""
-}
-
 func TestOneWildValueAtTheCloseOrOpenSpoilsOnlyAFewSeconds(t *testing.T) {
 	for seed := range uint64(*wildSeeds) {
 		dice := rand.New(rand.NewPCG(seed, 1))

@@ -1,6 +1,7 @@
 package bars_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -30,8 +31,17 @@ type stream struct {
 	pace      market.Time // a symbol trades about once in this many seconds
 	byTrade   bool
 	skew      time.Duration // of the machine's clock
-	restartAt int           // before this message
+	breakAt   int           // before this message
+	breakKind breakKind
 }
+
+type breakKind string
+
+const (
+	restart   breakKind = "restart"
+	reconnect breakKind = "reconnect"
+	polling   breakKind = "spell of polling"
+)
 
 func newStream(dice *rand.Rand, byTrade bool) stream {
 	s := stream{byTrade: byTrade, skew: []time.Duration{0, 0, 7 * time.Second, -12 * time.Second, -time.Hour, 2 * day}[dice.IntN(6)]}
@@ -41,7 +51,13 @@ func newStream(dice *rand.Rand, byTrade bool) stream {
 	total := []int64{[]int64{1_000_000, 30_000_000}[dice.IntN(2)], 40_000}
 	high, low := int64(1010), int64(990)
 	id := uint64(2_840_000_000_000_000)
-	for now, turn := at("11:00:00"), 0; now < at("11:00:00")+s.pace*90_000; turn++ {
+	s.breakKind = []breakKind{restart, restart, reconnect, polling}[dice.IntN(4)]
+	start := at("11:00:00")
+	if byTrade {
+		s.breakKind = restart
+		start = []market.Time{start, at("23:59:30")}[dice.IntN(2)]
+	}
+	for now, turn := start, 0; now < start+s.pace*90_000; turn++ {
 		i := turn % len(symbols)
 		price, size := 985+dice.Int64N(30), 1+dice.Int64N(500)
 		total[i] += size
@@ -59,7 +75,7 @@ func newStream(dice *rand.Rand, byTrade bool) stream {
 		s.messages = append(s.messages, m)
 		now += s.pace * market.Time(100+dice.IntN(1400/len(symbols)))
 	}
-	s.restartAt = 8 + dice.IntN(len(s.messages)-25)
+	s.breakAt = 8 + dice.IntN(len(s.messages)-25)
 	return s
 }
 
@@ -68,15 +84,22 @@ func (s stream) play(t *testing.T) *rig {
 	if s.byTrade {
 		r = newRig(t, "11:00:00", byTrade, alwaysOpen)
 	}
+	r.venue = s.messages[0].arrives
 	r.skew = s.skew
 	seen := map[market.Symbol]bool{}
 	for i, m := range s.messages {
 		r.wait(m.arrives.Sub(r.venue))
-		if i == s.restartAt {
+		switch {
+		case i != s.breakAt:
+		case s.breakKind == restart:
 			r.pulse()
 			r.Close(r.now())
 			r.take()
 			r.boot()
+			clear(seen)
+		default:
+			r.pulse()
+			r.Down(r.now())
 			clear(seen)
 		}
 		if s.byTrade {
@@ -86,11 +109,12 @@ func (s stream) play(t *testing.T) *rig {
 			r.take()
 			continue
 		}
-		m.tick.Snapshot = !seen[m.tick.Symbol]
-		seen[m.tick.Symbol] = true
+		m.tick.Polled = s.breakKind == polling && s.breakAt <= i && i < s.breakAt+8
+		m.tick.Snapshot = !seen[m.tick.Symbol] && !m.tick.Polled
+		seen[m.tick.Symbol] = !m.tick.Polled
 		r.send(&m.tick)
 	}
-	r.wait(10 * time.Second)
+	r.wait(day)
 	return r
 }
 
@@ -173,6 +197,17 @@ func falseBar(seconds []series.Entry) string {
 	return ""
 }
 
+// falseDay is falseBar for daily bars.
+func falseDay(days []series.Entry) string {
+	for _, e := range days {
+		plausible := e.Volume.Less(market.Int(100_000)) && e.High.Less(market.Int(1020)) && market.Int(980).Less(e.Low)
+		if !e.IsGap() && !plausible && !e.Flags.Has(market.Unconfirmed) {
+			return "has the day " + show(e)
+		}
+	}
+	return ""
+}
+
 func firstDifference(got, want []series.Entry) string {
 	same := 0
 	for same < len(got) && same < len(want) && got[same] == want[same] {
@@ -208,7 +243,7 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 		want := clean.play(t)
 		for _, wild := range wildValues(clean.byTrade) {
 			// The first readings of a run are the ones with the least to contradict them.
-			i := []int{0, 1, 2, clean.restartAt - 1, clean.restartAt, clean.restartAt + 1, dice.IntN(len(clean.messages) - 15)}[dice.IntN(7)]
+			i := []int{0, 1, 2, clean.breakAt - 1, clean.breakAt, clean.breakAt + 1, clean.breakAt + 2 + dice.IntN(8), dice.IntN(len(clean.messages) - 15)}[dice.IntN(8)]
 			spoilt := clean
 			spoilt.messages = slices.Clone(clean.messages)
 			m := &spoilt.messages[i]
@@ -224,7 +259,7 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 					to = m.arrives.Add(few * time.Duration(clean.pace))
 				}
 				seconds := got.series(symbol, market.Second1)
-				fault := falseBar(seconds)
+				fault := cmp.Or(falseBar(seconds), falseDay(got.series(symbol, market.Day1)))
 				if clean.byTrade && m.trade.Size != clean.messages[i].trade.Size && m.trade.Size.Less(market.Int(100_000)) {
 					fault = "" // it may be a block trade
 				}
@@ -233,8 +268,8 @@ func TestOneWildValueSpoilsOnlyAFewSeconds(t *testing.T) {
 					fault = firstDifference(got, want)
 				}
 				if fault != "" {
-					t.Errorf("seed %d, skew %v, pace %d, restart at message %d: with the %s in message %d, of %s at %s, %s %s",
-						seed, clean.skew, int(clean.pace), clean.restartAt, wild.name, i, m.tick.Symbol, clock(m.arrives), symbol, fault)
+					t.Errorf("seed %d, skew %v, pace %d, %s at message %d: with the %s in message %d, of %s at %s, %s %s",
+						seed, clean.skew, int(clean.pace), clean.breakKind, clean.breakAt, wild.name, i, m.tick.Symbol, clock(m.arrives), symbol, fault)
 				}
 			}
 		}
