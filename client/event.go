@@ -23,7 +23,7 @@ const (
 	KindLagged                     // Dropped: the loop fell behind, and the bars that it missed come next
 	KindClosed                     // Closed: an interval is complete
 	KindSlice                      // Slice: the bars of an interval that is complete
-	KindUnrecorded                 // Unrecorded: a replay lacks the quotes, ticks, trades and books of this span
+	KindUnrecorded                 // Unrecorded: quotes, ticks, trades or books of this span are missing
 	KindStarved                    // no market data has come for the subscription's Timeout
 	KindChain                      // Chain
 	KindRoll                       // Roll: a rolling symbol has moved on to another contract

@@ -136,6 +136,9 @@ type Batch struct {
 	Trades  []market.Trade
 	Books   []market.Book // at most MaxDepth levels a side
 
+	// Lacking has the symbols of which ticks or trades were lost on the way, since the last batch that had any.
+	Lacking []market.Symbol
+
 	// Through, if not 0, promises that no later batch has an entry that ends
 	// at or before it.
 	Through market.Time

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/tickmux/tickmux/internal/feed"
@@ -37,6 +38,7 @@ type sentBatch struct {
 	market           market.Symbol
 	horizon, through market.Time
 	quoteRound       bool
+	lacking          bool // ticks or trades were lost before it
 }
 
 // endsInOwnRound reports whether the batch ends with its one quote, and a round for it.
@@ -83,6 +85,7 @@ func (r *Recorder) appendToTape(marketName string, b *feed.Batch) {
 	sent := sentBatch{
 		entries: len(b.Entries), trades: len(b.Trades), quotes: len(b.Quotes), books: len(b.Books), waits: len(b.Progress.Waiting),
 		ahead: len(b.Progress.Ahead), market: market.Symbol(marketName), horizon: b.Progress.Horizon, quoteRound: b.QuoteRound,
+		lacking: len(b.Lacking) > 0,
 	}
 	if b.Through != r.through {
 		r.through = b.Through
@@ -183,6 +186,9 @@ func (r *Recorder) absorbTape(in inbox) {
 	var body []byte
 	for _, b := range in.batches {
 		at := b.first
+		if b.lacking {
+			r.loseTape(Loss{Start: cmp.Or(r.tape.to, at).Time(), End: at.Time() + 1})
+		}
 		add := func(kind eventKind, symbol market.Symbol, packed []byte) {
 			key := eventKey{stream: stream{Kind: kind, Symbol: symbol}, Position: at}
 			r.tape.note(key)

@@ -317,6 +317,20 @@ func TestACleanRestartIsNoLoss(t *testing.T) {
 	}
 }
 
+func TestTicksThatNeverReachedTheHubAreALoss(t *testing.T) {
+	dir, x := t.TempDir(), newSender()
+	s, rec := openIndia(t, dir, Options{Quotes: true})
+	x.send(rec, 1)
+	rec.Append(&feed.Batch{At: opening + 1900, Lacking: []market.Symbol{sbin}})
+	x.send(rec, 1)
+	check(t, s.Close())
+	got, losses, err := playTape(t, openAll(t, dir), []market.Symbol{sbin, tcs}, 0, Forever)
+	expectSent(t, got, x.sent)
+	if want := []Loss{{Start: opening + 1300, End: opening + 1901}}; err != nil || !slices.Equal(losses, want) {
+		t.Errorf("losses %v, %v", losses, err)
+	}
+}
+
 func TestAbsencesAreAlwaysRecordedAndComeBackWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()

@@ -143,7 +143,7 @@ func TestWatchLinesAreInTheExchangesTime(t *testing.T) {
 1970-01-01 05:30:01 IST  NSE.M-FUT1     roll     from NSE.M27JANFUT to NSE.M27FEBFUT
 1970-01-01 05:30:01 IST  NSE.M-FUT1     bar 1s   o 812.52  h 812.52  l 812.52  c 812.52  v 2  NSE.M27FEBFUT
 1970-01-01 05:31:00 IST                 closed 1m  missing NSE.SBIN-EQ
-1970-01-01 05:30:01 IST                 unrecorded  until 1970-01-01 05:30:09 IST  the recording has only bars`
+1970-01-01 05:30:01 IST                 unrecorded  until 1970-01-01 05:30:09 IST  some quotes, ticks, trades or books are missing`
 	text := newEventText([]string{"nse:sbin-eq", "GEMINI.BTCUSD"})
 	var got strings.Builder
 	for _, e := range events {

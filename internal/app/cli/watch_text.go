@@ -93,7 +93,7 @@ func (t eventText) line(e client.Event) string {
 	case client.KindClosed:
 		return columns(e.Closed.End, "", "closed "+e.Closed.Timeframe.String(), missingText(e.Closed.Missing))
 	case client.KindUnrecorded:
-		return columns(e.Unrecorded.Start, "", "unrecorded", "until "+t.moment(e.Unrecorded.End, ""), "the recording has only bars")
+		return columns(e.Unrecorded.Start, "", "unrecorded", "until "+t.moment(e.Unrecorded.End, ""), "some quotes, ticks, trades or books are missing")
 	}
 	return ""
 }

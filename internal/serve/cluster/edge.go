@@ -207,8 +207,9 @@ func (e *Edge) take(r *remote, m *hub.Mirrored) {
 	if m.Sequence <= r.sequence && !m.State {
 		return // overtaken, and counted as lost then
 	}
-	if r.sequence != 0 && m.Sequence > r.sequence {
+	if r.sequence != 0 && m.Sequence > r.sequence+1 {
 		e.missed += m.Sequence - r.sequence - 1
+		e.batch.Lacking = append(e.batch.Lacking, m.Symbol)
 	}
 	r.sequence = m.Sequence
 	if m.State || r.seen != 0 && m.Sequence == r.seen+1 {

@@ -45,6 +45,7 @@ func TestLostQuoteAndBookFollowThoughNothingElseDoes(t *testing.T) {
 		p := r.watch()
 		r.losing(data, func() { r.trading(2) })
 		r.losing(data, func() { p.idle(renewEvery) }) // and their first repeat
+		p.Expect(`"t":"unrecorded"`)
 		p.state("2")
 		equal(r, "messages counted as lost", p.venue().Overflow, 4)
 		equal(r, "messages once all is well", len(r.losing(data, func() { p.venue() })), 0)
@@ -59,6 +60,7 @@ func TestLateAndRepeatedMessagesDoNotTurnThePriceBack(t *testing.T) {
 		for _, m := range slices.Concat(repeated, late, repeated) {
 			r.must(r.toEdge.PublishMsg(m))
 		}
+		p.Expect(`"t":"unrecorded"`)
 		p.Expect(`"t":"trade"`, `"id":"3"`)
 		p.state("3")
 		equal(r, "messages counted as lost", p.venue().Overflow, 3)

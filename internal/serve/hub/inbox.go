@@ -13,8 +13,8 @@ import (
 )
 
 // inbox holds what a source delivered while the hub was busy: up to limit of
-// each kind of message. Past that the oldest are dropped and counted, and the
-// bars among them become a gap.
+// each kind of message. Past that the oldest are dropped and counted. The bars among
+// them become a gap, and those who hold the ticks or trades are told.
 type inbox struct {
 	limit int
 	taken mail // the last, whose memory is used again; the hub's owner guards it
@@ -37,6 +37,7 @@ type mail struct {
 	progress series.Progress
 	statuses [][]feed.Status
 	drops    []loss
+	lacking  map[market.Symbol]bool
 
 	// What stands for the entries and marks that were dropped.
 	holes    []*hole
@@ -67,6 +68,8 @@ func (m *mail) batches() iter.Seq[*feed.Batch] {
 				Venue: t.venue, Entries: m.entries.pop(t), Marks: m.marks.pop(t),
 				Quotes: m.quotes.pop(t), Trades: m.trades.pop(t), Books: m.books.pop(t),
 			}
+			m.batch.Lacking = slices.Collect(maps.Keys(m.lacking))
+			m.lacking = nil
 			last = t == m.lastTurn
 			if last {
 				m.batch.Through = m.through
@@ -110,11 +113,14 @@ func (in *inbox) add(b *feed.Batch) {
 	in.books.add(in.lastTurn, b.Books...)
 	in.through = max(in.through, b.Through)
 	in.addProgress(&b.Progress)
+	for _, symbol := range b.Lacking {
+		in.lack(symbol)
+	}
 
 	in.marks.trim(in.limit, in.keepOldMark)
 	in.dropped += in.entries.trim(in.limit, in.widenHole)
-	in.dropped += in.quotes.trim(in.limit, nil)
-	in.dropped += in.trades.trim(in.limit, nil)
+	in.dropped += in.quotes.trim(in.limit, func(q *market.Quote, _ turn) { in.lack(q.Symbol) })
+	in.dropped += in.trades.trim(in.limit, func(t *market.Trade, _ turn) { in.lack(t.Symbol) })
 	in.dropped += in.books.trim(in.limit, nil)
 }
 
@@ -136,6 +142,13 @@ func keepNewest[T any](in *inbox, list []T) []T {
 	kept := newest(list, in.limit)
 	in.dropped += uint64(len(list) - len(kept))
 	return kept
+}
+
+func (in *inbox) lack(symbol market.Symbol) {
+	if in.lacking == nil {
+		in.lacking = map[market.Symbol]bool{}
+	}
+	in.lacking[symbol] = true
 }
 
 func (in *inbox) keepOldMark(m *series.Mark, t turn) {

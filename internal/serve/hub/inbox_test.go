@@ -48,6 +48,28 @@ func TestWhatOutlastsAnOverflowIsRecordedUnderTheVenueThatFedIt(t *testing.T) {
 	}
 }
 
+func TestThoseWhoHoldTicksOrTradesAreToldOfAnOverflow(t *testing.T) {
+	inFakeTime(t, &hubtest.Source{}, config.Limits{InboxBars: 100}, func(r *rig) {
+		ticks, trades, quotes, other := r.client("ticks"), r.client("trades"), r.client("quotes"), r.client("other")
+		ticks.Sub(`"symbols":[%q],"ch":["tick"]`, a)
+		trades.Sub(`"symbols":[%q],"ch":["trade"]`, b)
+		quotes.Sub(`"symbols":[%q],"ch":["quote"]`, a)
+		other.Sub(`"symbols":[%q],"ch":["tick"]`, c)
+		var batch feed.Batch
+		for n := range int64(101) {
+			batch.Quotes = append(batch.Quotes, market.Quote{Symbol: a, Last: market.Some(market.Int(n))})
+			batch.Trades = append(batch.Trades, market.Trade{Symbol: b, Price: market.Int(n)})
+		}
+		r.Publish(&batch)
+		ticks.Expect(`"t":"unrecorded"`)
+		ticks.Expect(`"t":"tick"`, `"last":1}`)
+		trades.Expect(`"t":"unrecorded"`)
+		trades.Expect(`"t":"trade"`, `"p":1,`)
+		quotes.Expect(`"t":"quote"`, `"last":100}`)
+		other.Stats()
+	})
+}
+
 func TestABurstOfSmallBatchesIsRoutedTogether(t *testing.T) {
 	var sizes []int
 	source := &hubtest.Source{OnRecord: func(batch *feed.Batch) {

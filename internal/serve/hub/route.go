@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -28,6 +29,9 @@ func (h *Hub) route(v *upstream, b *feed.Batch) {
 		v.Record(b)
 	}
 	v.through = max(v.through, b.Through)
+	if len(b.Lacking) > 0 {
+		h.routeLack(v, b)
+	}
 	for entries := range slices.Chunk(b.Entries, entriesAtOnce) {
 		h.routeEntries(v, entries)
 	}
@@ -125,6 +129,26 @@ func (h *Hub) sendEntry(s *symbol, e *series.Entry) {
 		s.seams = slices.DeleteFunc(s.seams, func(j *seam) bool { return crossing(j) && h.crossSeam(j, e, frame) })
 	}
 	h.flushIfLarge()
+}
+
+// routeLack tells those who hold a symbol's ticks or trades that some are missing.
+// Quotes and books need no such word, since the next one is whole.
+func (h *Hub) routeLack(v *upstream, b *feed.Batch) {
+	span := wire.Unrecorded{Start: b.At, End: b.At}
+	var told seats
+	for _, name := range b.Lacking {
+		s := v.symbols[name]
+		if s == nil {
+			continue
+		}
+		s.mirrored++ // so that its edges find a message missing too
+		span.Start = min(span.Start, cmp.Or(s.quotedAt, b.At))
+		told.addAll(s.holders[tickTopic], s.holders[tradeTopic])
+		for r := range s.rollers() {
+			told.addAll(r.symbol.holders[tickTopic])
+		}
+	}
+	h.send(told, append(h.batch.Bytes, wire.Frame(span)...))
 }
 
 func (h *Hub) routeTrade(s *symbol, t *market.Trade) {

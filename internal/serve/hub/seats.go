@@ -19,6 +19,14 @@ func (set *seats) add(seat int) {
 	(*set)[seat/64] |= 1 << (seat % 64)
 }
 
+func (set *seats) addAll(others ...seats) {
+	for _, other := range others {
+		for seat := range other.all() {
+			set.add(seat)
+		}
+	}
+}
+
 func (set *seats) remove(seat int) {
 	if set.has(seat) {
 		(*set)[seat/64] &^= 1 << (seat % 64)

@@ -102,7 +102,7 @@ type Step struct {
 	Last bool        `json:"last,omitzero"` // nothing is left to play, but requests are still answered
 }
 
-// Unrecorded is a span of a replay whose quotes, ticks, trades and books were lost.
+// Unrecorded is a span in which quotes, ticks, trades or books were lost: to the recording, or on their way to the hub.
 type Unrecorded struct {
 	Start market.Time `json:"start"`
 	End   market.Time `json:"end"`

@@ -243,7 +243,7 @@ class Slice(Generic[N]):
 
 @dataclass(frozen=True, slots=True)
 class Unrecorded:
-    """A replay lacks the quotes, ticks, trades and books of this span."""
+    """Quotes, ticks, trades or books of this span are missing."""
 
     start: datetime
     end: datetime
