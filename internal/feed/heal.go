@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,8 +27,8 @@ const (
 // healer clears the recording of bars in the future, which would shut out every
 // real one until then.
 type healer struct {
-	turn   chan struct{} // one look-up at a time has it
-	probed bool          // the venue has been asked for its time, and has answered
+	turn   chan struct{} // one look-up at a time has it, to set bars aside
+	probed bool          // the venue has been asked for its time, and has answered; guarded by Market.mu
 }
 
 // heal sets aside what is recorded in the future, if the symbol has any. Only the
@@ -36,26 +37,22 @@ func (m *Market) heal(ctx context.Context, symbol market.Symbol) error {
 	if m.opts.Recording == nil || m.recordedUntil(symbol) <= market.TimeOf(m.wallAt(time.Now()).Add(aheadSlack)) {
 		return nil
 	}
+	if !m.probe(ctx, symbol) {
+		return cmp.Or[error](ctx.Err(), &Refusal{Code: Unavailable, Reason: fmt.Sprintf(
+			"its recording reaches to %s, later than this machine's clock, and the venue has yet to say which is wrong", m.recordedUntil(symbol))})
+	}
 	select {
 	case m.healer.turn <- struct{}{}:
 		defer func() { <-m.healer.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if !m.healer.probed {
-		m.healer.probed = m.probe(ctx, symbol)
-	}
-	until := m.recordedUntil(symbol)
-	if !m.healer.probed {
-		return &Refusal{Code: Unavailable, Reason: fmt.Sprintf(
-			"its recording reaches to %s, later than this machine's clock, and the venue has yet to say which is wrong", until)}
-	}
 
 	m.mu.Lock()
 	m.readClocks()
 	future, known := m.builder.Future(m.instant)
 	m.mu.Unlock()
-	if !known || until <= future {
+	if !known || m.recordedUntil(symbol) <= future {
 		return nil
 	}
 	if err := m.opts.Recording.SetAsideAfter(ctx, future); err != nil {
@@ -83,8 +80,9 @@ func (l *latest) forgetAfter(t market.Time) {
 }
 
 // probe streams a symbol, making no bars of it, until the venue's time is known.
-// It reports whether that came about.
-func (m *Market) probe(ctx context.Context, symbol market.Symbol) (answered bool) {
+// It reports whether that came about. Every look-up streams its own symbol, since
+// the one that came first may be silent.
+func (m *Market) probe(ctx context.Context, symbol market.Symbol) bool {
 	var own *holding
 	defer func() {
 		m.mu.Lock()
@@ -96,10 +94,12 @@ func (m *Market) probe(ctx context.Context, symbol market.Symbol) (answered bool
 	for waited := time.Duration(0); waited < probeMax; waited += probeEvery {
 		m.mu.Lock()
 		m.readClocks()
-		_, answered = m.builder.Future(m.instant)
-		done := m.builder.ClockIsSure() || answered && waited >= sureWait
+		_, answered := m.builder.Future(m.instant)
+		done := m.healer.probed || m.builder.ClockIsSure() || answered && waited >= sureWait
+		m.healer.probed = done
 		if !done && m.held[symbol] == nil {
 			own = m.subscribe(Interest{Symbol: symbol, Channels: Bars | Quotes | Ticks})
+			own.probe = true
 		}
 		m.mu.Unlock()
 		if done {
@@ -111,5 +111,5 @@ func (m *Market) probe(ctx context.Context, symbol market.Symbol) (answered bool
 			return false
 		}
 	}
-	return answered
+	return false
 }

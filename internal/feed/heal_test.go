@@ -1,7 +1,9 @@
 package feed_test
 
 import (
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
@@ -40,4 +42,47 @@ func TestASlowLocalClockCostsNoRecordedBar(t *testing.T) {
 			equal(t, "volume", r.audit(symA).volume, market.Int(200))
 		})
 	}
+}
+
+// recordAhead makes the venue one whose time only a trade tells, and has the symbols recorded past it.
+func recordAhead(s *script, r *rig, by time.Duration, symbols ...market.Symbol) {
+	r.stop()
+	s.traits.ByTrade = true
+	end := s.stamp().Add(by)
+	for _, symbol := range symbols {
+		r.tape.entries = append(r.tape.entries, series.Entry{Bar: market.Bar{Symbol: symbol, Start: end.Add(-time.Second), End: end}})
+		r.tape.fedBy = append(r.tape.fedBy, s.traits.Name)
+	}
+	r.start(s.now, s)
+}
+
+func TestAnySymbolThatIsLookedUpCanTellTheVenuesTime(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		recordAhead(s, r, time.Minute, symA, symB)
+		var lookups sync.WaitGroup
+		for _, symbol := range []market.Symbol{symA, symB} {
+			lookups.Go(func() {
+				_, err := r.Lookup(t.Context(), symbol)
+				equal(t, "the look-up of "+string(symbol), err, nil)
+			})
+			synctest.Wait()
+		}
+		s.tradeFor(3*time.Second, symB)
+		lookups.Wait()
+		equalLists(t, "still streamed", s.subscribed())
+	})
+}
+
+func TestASymbolThatIsWantedWhileItIsProbedGetsItsBars(t *testing.T) {
+	scripted(t, func(t *testing.T, s *script, r *rig) {
+		recordAhead(s, r, 12*time.Second, symA)
+		var probing sync.WaitGroup
+		probing.Go(func() { _, _ = r.Lookup(t.Context(), symA) })
+		time.Sleep(3 * time.Second) // the recording is now too little ahead to be questioned
+		r.want(held, symA)
+		probing.Wait()
+		s.tradeFor(10*time.Second, symA)
+		r.stop()
+		equal(t, "volume", r.audit(symA).volume, market.Int(100))
+	})
 }

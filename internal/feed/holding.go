@@ -26,6 +26,7 @@ type holding struct {
 	schedule  *calendar.Schedule
 	since     market.Time
 	handle    bars.Handle
+	probe     bool // it is streamed only to learn the venue's time, and makes no bars
 
 	listings      []listing // by account
 	route         route.Route
@@ -141,6 +142,9 @@ func (m *Market) applyWants() {
 			m.hold(want)
 		case h != nil && want.Channels == 0:
 			m.release(h)
+		case h != nil && h.probe:
+			m.release(h)
+			m.hold(want)
 		case h != nil:
 			m.change(h, want)
 		}
