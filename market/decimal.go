@@ -158,7 +158,20 @@ func (d Decimal) held(first Decimal) Decimal {
 }
 
 // Mul returns d x e, cut toward zero at MaxPlaces, or ErrDecimalRange.
-func (d Decimal) Mul(e Decimal) (Decimal, error) { return mulDiv(d, e, pow10[MaxPlaces]) }
+func (d Decimal) Mul(e Decimal) (Decimal, error) {
+	// Most values fit an int64 at half the places. The product of two such is a count of
+	// units as it stands, and is in range.
+	x, xFits := d.Abs().Scaled(MaxPlaces / 2)
+	y, yFits := e.Abs().Scaled(MaxPlaces / 2)
+	if !xFits || !yFits {
+		return mulDiv(d, e, pow10[MaxPlaces])
+	}
+	product := Decimal{lo: uint64(x)}.times(uint64(y))
+	if d.Sign() != e.Sign() {
+		return product.Neg(), nil
+	}
+	return product, nil
+}
 
 // Div returns d / e, cut toward zero at MaxPlaces. If the quotient is too
 // large, as it is when e is 0, the error is ErrDecimalRange.

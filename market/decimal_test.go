@@ -72,6 +72,21 @@ func TestDecimalAgreesWithBigRat(t *testing.T) {
 	}
 }
 
+func TestOptionalHoldsZeroAndTheEdgesOfTheRange(t *testing.T) {
+	for _, text := range []string{"0", "0.00000000000000000001", "812.5", "999999999999999999.99999999999999999999"} {
+		for _, d := range []market.Decimal{market.MustDecimal(text), market.MustDecimal(text).Neg()} {
+			o := market.Some(d)
+			if got, known := o.Get(); !known || got != d || o.OrZero() != d || o == (market.Optional{}) {
+				t.Errorf("%v came back as %v, %v", d, got, known)
+			}
+		}
+	}
+	var unknown market.Optional
+	if got, known := unknown.Get(); known || !got.IsZero() || !unknown.OrZero().IsZero() {
+		t.Errorf("the zero value holds %v, %v", got, known)
+	}
+}
+
 func TestDecimalJSON(t *testing.T) {
 	for text, want := range map[string]string{
 		`"9000000000000.00000"`: "9000000000000", `0.0000000001`: "0.0000000001", `1e-8`: "0.00000001",

@@ -1,38 +1,56 @@
 package market
 
+import "math"
+
 // Optional is a Decimal that may be unknown, such as the bid of an empty book
 // side or the volume of an index. The zero value is unknown.
 type Optional struct {
-	value Decimal
-	known bool
+	// The Decimal's own words, with the sign bit flipped. No Decimal is so far below
+	// 0 that this leaves hi at 0, which can therefore mean unknown. A flag would
+	// make a quote, which is mostly Optionals, half as large again.
+	hi int64
+	lo uint64
 }
 
+const signBit = math.MinInt64
+
 // Some returns the known value d.
-func Some(d Decimal) Optional { return Optional{d, true} }
+func Some(d Decimal) Optional { return Optional{hi: d.hi ^ signBit, lo: d.lo} }
 
 // Get returns the value, or 0 and false if it is unknown.
-func (o Optional) Get() (Decimal, bool) { return o.value, o.known }
+func (o Optional) Get() (Decimal, bool) {
+	if !o.Known() {
+		return Decimal{}, false
+	}
+	return Decimal{hi: o.hi ^ signBit, lo: o.lo}, true
+}
 
 // Known reports whether there is a value.
-func (o Optional) Known() bool { return o.known }
+func (o Optional) Known() bool { return o.hi != 0 }
 
 // OrZero returns the value, or 0 if it is unknown.
-func (o Optional) OrZero() Decimal { return o.value }
+func (o Optional) OrZero() Decimal {
+	d := Decimal{hi: o.hi, lo: o.lo}
+	if o.Known() {
+		d.hi ^= signBit
+	}
+	return d
+}
 
 // String writes the value, or "" if it is unknown.
 func (o Optional) String() string {
-	if !o.known {
+	if !o.Known() {
 		return ""
 	}
-	return o.value.String()
+	return o.OrZero().String()
 }
 
 // MarshalJSON writes a number, or null if the value is unknown.
 func (o Optional) MarshalJSON() ([]byte, error) {
-	if !o.known {
+	if !o.Known() {
 		return []byte("null"), nil
 	}
-	return o.value.MarshalJSON()
+	return o.OrZero().MarshalJSON()
 }
 
 // UnmarshalJSON reads what Decimal does, and null or "" as unknown.
@@ -41,7 +59,10 @@ func (o *Optional) UnmarshalJSON(text []byte) error {
 	if string(text) == "null" || string(text) == `""` {
 		return nil
 	}
-	err := o.value.UnmarshalJSON(text)
-	o.known = err == nil
-	return err
+	var d Decimal
+	if err := d.UnmarshalJSON(text); err != nil {
+		return err
+	}
+	*o = Some(d)
+	return nil
 }
