@@ -82,11 +82,14 @@ func (s *Stream) checkStarved() {
 
 // push adds an event whether or not there is room.
 func (s *Stream) push(e *Event) {
-	if s.flow != ended {
-		s.buffer = append(s.buffer, *e)
-		s.pushed++
-		s.filled.Signal()
+	if s.flow == ended {
+		return
 	}
+	n := len(s.buffer)
+	s.buffer = slices.Grow(s.buffer, 1)[:n+1] // append would copy the event twice
+	s.buffer[n] = *e
+	s.pushed++
+	s.filled.Signal()
 }
 
 // deliver adds market data. If that fills the buffer, the reader makes room

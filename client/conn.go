@@ -89,20 +89,25 @@ func (c *Client) connect(ctx context.Context) error {
 	frames := wire.NewReader(silenceLimited{conn}, wire.MaxServerFrame)
 	for {
 		frame, err := frames.Next()
-		switch {
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return errorf(CodeSilent, "the gateway was silent for %v", wire.SilenceLimit)
-		case errors.Is(err, io.EOF):
-			return errorf(CodeDisconnected, "the gateway closed the connection")
-		case errors.Is(err, wire.ErrFrameTooLarge):
-			return malformed(err)
-		case err != nil:
-			return errorf(CodeDisconnected, "reading from the gateway: %w", err)
+		if err != nil {
+			return readFailure(err)
 		}
 		if err := c.receive(frame); err != nil {
 			return err
 		}
 	}
+}
+
+func readFailure(err error) error {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errorf(CodeSilent, "the gateway was silent for %v", wire.SilenceLimit)
+	case errors.Is(err, io.EOF):
+		return errorf(CodeDisconnected, "the gateway closed the connection")
+	case errors.Is(err, wire.ErrFrameTooLarge):
+		return malformed(err)
+	}
+	return errorf(CodeDisconnected, "reading from the gateway: %w", err)
 }
 
 // silenceLimited times each read, so that time spent not reading is never held

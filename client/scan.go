@@ -96,36 +96,47 @@ func (s *scanner) timeframe() market.Timeframe {
 	return 0
 }
 
-// digits reads a run of at least one digit onto the end of n, which may overflow.
-func (s *scanner) digits(n int64) (value int64, count int) {
-	rest := s.text[s.at:]
-	for ; count < len(rest) && rest[count]-'0' <= 9; count++ {
-		n = n*10 + int64(rest[count]-'0')
+// digits takes the digits from text[at] onto the end of n, which may overflow, and
+// returns where they end.
+func digits(text []byte, at int, n int64) (value int64, end int) {
+	for ; at < len(text); at++ {
+		digit := int64(text[at]) - '0'
+		if uint64(digit) > 9 {
+			break
+		}
+		n = n*10 + digit
 	}
-	s.at += count
-	if count == 0 {
-		s.failed = true
-	}
-	return n, count
+	return n, at
 }
 
+// isWhole reports whether a run of digits is a number in JSON, which allows no leading 0.
+func isWhole(run []byte) bool { return len(run) == 1 || len(run) > 1 && run[0] != '0' }
+
 func (s *scanner) integer() int64 {
-	n, count := s.digits(0)
-	if count > int64Digits || count > 1 && s.text[s.at-count] == '0' {
+	n, end := digits(s.text, s.at, 0)
+	if run := s.text[s.at:end]; !isWhole(run) || len(run) > int64Digits {
 		s.failed = true
 	}
+	s.at = end
 	return n
 }
 
 func (s *scanner) decimal() market.Decimal {
 	start, places := s.at, 0
 	negative := s.skip("-")
-	n := s.integer()
-	if s.skip(".") {
-		n, places = s.digits(n)
+	n, end := digits(s.text, s.at, 0)
+	if !isWhole(s.text[s.at:end]) {
+		s.failed = true
 	}
-	if s.at-start > int64Digits {
-		d, err := market.ParseDecimal(s.text[start:s.at])
+	if end < len(s.text) && s.text[end] == '.' {
+		fraction := end + 1
+		n, end = digits(s.text, fraction, n)
+		places = end - fraction
+		s.failed = s.failed || places == 0
+	}
+	s.at = end
+	if end-start > int64Digits {
+		d, err := market.ParseDecimal(s.text[start:end])
 		s.failed = s.failed || err != nil
 		return d
 	}
