@@ -109,7 +109,7 @@ type index struct {
 
 // table writes one Parquet file, a row at a time.
 type table struct {
-	writer   *parquet.GenericWriter[any]
+	writer   *parquet.Writer
 	schema   *parquet.Schema
 	out      diverter
 	rows     int
@@ -134,7 +134,7 @@ type columnBatch struct {
 
 func newTable(w io.Writer, schema *parquet.Schema, pageRows int, level compression) *table {
 	t := &table{schema: schema, out: diverter{w}, pageRows: pageRows, batch: make([]columnBatch, len(schema.Fields()))}
-	t.writer = parquet.NewGenericWriter[any](&t.out, schema, parquet.Compression(newCodec(level)), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
+	t.writer = parquet.NewWriter(&t.out, schema, parquet.Compression(newCodec(level)), parquet.KeyValueMetadata(versionKey, strconv.Itoa(Version)),
 		parquet.PageBufferSize(20*pageRows), parquet.DataPageStatistics(false), parquet.WriteBufferSize(0))
 	for i := range t.batch {
 		c := &t.batch[i]

@@ -19,7 +19,8 @@ var ErrParquet = errors.New("not a sound Parquet file")
 
 // parquetTable is a table whose columns are a file's leaves, named as in "ohlc.high".
 type parquetTable struct {
-	reader  *parquet.GenericReader[any]
+	reader  parquet.Rows
+	rows    int64 // by the file's footer
 	columns []string
 	spell   []func(parquet.Value) string // for each column
 	batch   []parquet.Row
@@ -37,7 +38,8 @@ func openParquet(r io.Reader) (_ table, err error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &parquetTable{reader: parquet.NewGenericReader[any](file), batch: make([]parquet.Row, 256)}
+	// A parquet.Reader would do too, but it links in the library's mapping of rows to Go types.
+	t := &parquetTable{reader: parquet.MultiRowGroup(file.RowGroups()...).Rows(), rows: file.NumRows(), batch: make([]parquet.Row, 256)}
 	for _, path := range file.Schema().Columns() {
 		leaf, _ := file.Schema().Lookup(path...)
 		t.columns = append(t.columns, strings.Join(path, "."))
@@ -85,7 +87,7 @@ func (t *parquetTable) next() (r *record, err error) {
 	r.line++
 	if len(t.unread) == 0 {
 		n, err := t.reader.ReadRows(t.batch)
-		if n == 0 && int64(r.line) > t.reader.NumRows() {
+		if n == 0 && int64(r.line) > t.rows {
 			return r, io.EOF
 		}
 		if n == 0 || err != nil && !errors.Is(err, io.EOF) {
