@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -59,9 +60,7 @@ var (
 func sampleMarkIn(version int) series.Mark {
 	m := sampleMark
 	if version >= 2 {
-		m.Open = market.MustDecimal("812.5")
-		m.High = market.Int(815)
-		m.Low = market.MustDecimal("-0.05")
+		m.Range = &series.DayRange{Open: market.MustDecimal("812.5"), High: market.Int(815), Low: market.MustDecimal("-0.05")}
 	}
 	return m
 }
@@ -140,7 +139,7 @@ func TestEveryFormatStillOpens(t *testing.T) {
 				expect(t, readAll(t, r, sbin, tf), append(sample(sbin, tf, opening), sample(sbin, tf, opening+5*day)...))
 			}
 			expect(t, readAll(t, readOnly(t, dir, geminiLive), btc, market.Second1), sample(btc, market.Second1, opening))
-			if mark, _ := r.State(sbin); mark != sampleMarkIn(version) || r.Damage() != nil {
+			if mark, _ := r.State(sbin); !reflect.DeepEqual(mark, sampleMarkIn(version)) || r.Damage() != nil {
 				t.Errorf("format %d: mark %+v, damage %v", version, mark, r.Damage())
 			}
 			expectSampleEvents(t, dir, version)

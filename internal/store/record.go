@@ -60,10 +60,10 @@ func appendEntry(b []byte, e *series.Entry) []byte {
 func appendMark(b []byte, m *series.Mark) []byte {
 	b = appendInts(appendHead(b, recordMark, m.Symbol), int64(m.Through), int64(m.Day), int64(m.TradeID), intOf(m.Released))
 	b = appendDecimals(b, m.Total)
-	if m.High.IsZero() {
+	if m.Range == nil {
 		return b
 	}
-	return appendDecimals(appendHead(b, recordRange, m.Symbol), market.Some(m.Open), market.Some(m.High), market.Some(m.Low))
+	return appendDecimals(appendHead(b, recordRange, m.Symbol), market.Some(m.Range.Open), market.Some(m.Range.High), market.Some(m.Range.Low))
 }
 
 // appendHandover appends a whole record.
@@ -272,12 +272,10 @@ func (d *decoder) ends() (ends series.Ends) {
 	return ends
 }
 
-func (d *decoder) dayRange(m *series.Mark) {
+func (d *decoder) dayRange() *series.DayRange {
 	var values [3]market.Optional
 	d.decimals(values[:])
-	m.Open = values[0].OrZero()
-	m.High = values[1].OrZero()
-	m.Low = values[2].OrZero()
+	return &series.DayRange{Open: values[0].OrZero(), High: values[1].OrZero(), Low: values[2].OrZero()}
 }
 
 func (d *decoder) quote() (at market.Time, values [11]market.Optional) {

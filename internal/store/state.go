@@ -174,7 +174,7 @@ func (j *journal) apply(records []byte) error {
 				j.state.of(symbol).mark = m
 			}
 		case recordRange:
-			d.dayRange(&j.state.of(symbol).mark)
+			j.state.of(symbol).mark.Range = d.dayRange()
 		case recordSpan:
 			known := j.state.of(symbol)
 			known.first = d.time()

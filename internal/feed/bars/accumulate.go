@@ -56,6 +56,7 @@ type symbol struct {
 	// What the venue says of the day.
 	openInterest market.Optional
 	ranges       dayRanges
+	markedRange  *series.DayRange // in the last mark that had one
 
 	missed     market.Time   // the start of the latest day whose session was not seen whole
 	gapEnd     market.Time   // of the last gap

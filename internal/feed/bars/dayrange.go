@@ -3,6 +3,7 @@ package bars
 import (
 	"cmp"
 
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -77,6 +78,13 @@ func (d *dayRanges) of(start market.Time) (datedRange, bool) {
 		return d.earlier, true
 	}
 	return datedRange{}, false
+}
+
+// restore takes today's range from a mark of the day that begins at start.
+func (d *dayRanges) restore(marked *series.DayRange, start market.Time) {
+	if day := (dayRange{open: marked.Open, high: marked.High, low: marked.Low}); day.sound() {
+		d.today = datedRange{dayRange: day, start: start}
+	}
 }
 
 // turnTo makes the given day the present one.

@@ -148,8 +148,8 @@ func (s *symbol) restore(p *Past) {
 	}
 	s.missed = p.missed
 	s.publishedID = p.Mark.TradeID
-	if day := (dayRange{open: p.Mark.Open, high: p.Mark.High, low: p.Mark.Low}); day.sound() {
-		s.ranges.today = datedRange{dayRange: day, start: s.hours.schedule.Day(p.Mark.Through).Start}
+	if marked := p.Mark.Range; marked != nil {
+		s.ranges.restore(marked, s.hours.schedule.Day(p.Mark.Through).Start)
 	}
 	s.front.restore(&p.Mark)
 }
@@ -164,9 +164,10 @@ func (b *Builder) mark(s *symbol, m *series.Mark) {
 		m.Through = min(s.closed, floor(max(s.settled, b.lastSeen(s))))
 	}
 	if day, known := s.ranges.of(s.hours.dayOf(m.Through).Start); known {
-		m.Open = day.open
-		m.High = day.high
-		m.Low = day.low
+		if now := (series.DayRange{Open: day.open, High: day.high, Low: day.low}); s.markedRange == nil || *s.markedRange != now {
+			s.markedRange = new(now)
+		}
+		m.Range = s.markedRange
 	}
 	s.front.save(s, m)
 }

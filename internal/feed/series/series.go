@@ -98,8 +98,9 @@ type Mark struct {
 	Total market.Optional
 	Day   market.Time
 
-	// Open, High and Low are the venue's own for the day that holds Through, or 0.
-	Open, High, Low market.Decimal
+	// Range is that of the day that holds Through, or nil. It seldom changes, so
+	// marks share it, and nobody may write to it.
+	Range *DayRange
 
 	// TradeID is the highest trade counted, where trades have ids.
 	TradeID uint64
@@ -108,3 +109,6 @@ type Mark struct {
 	// is "unsubscribed" rather than "restart".
 	Released bool
 }
+
+// DayRange is a day's open, high and low, as the venue gives them. An unknown open is 0.
+type DayRange struct{ Open, High, Low market.Decimal }
