@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/tally"
 	"github.com/tickmux/tickmux/internal/store"
 	"github.com/tickmux/tickmux/market"
 )
@@ -64,7 +65,7 @@ func readWithLastGap(ctx context.Context, stored store.Merged, p Period) iter.Se
 
 // ownVolume returns a gap's volume less that of the period's entries inside it.
 func ownVolume(ctx context.Context, stored store.Merged, p Period, gap series.Entry) market.Decimal {
-	var inside store.Tally
+	var inside tally.Tally
 	for e := range stored.Read(ctx, p.Symbol, p.Timeframe, max(p.After, gap.Start), gap.End-1) {
 		if e.Start >= gap.Start && !e.VolumeUnknown {
 			inside.Add(&e)

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/tally"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -200,7 +201,7 @@ func (f *filling) sharesVolume(e *series.Entry) bool {
 // there is just one gap left for it to belong to.
 func (f *filling) leftOver() market.Optional {
 	lastDay := f.dayOf(f.gapped.to - 1)
-	var missed, filled Tally
+	var missed, filled tally.Tally
 	for i, gap := range f.gaps {
 		if gap.End > lastDay {
 			missed.Add(&f.gaps[i])

@@ -2,37 +2,30 @@ package store
 
 import (
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/tally"
 	"github.com/tickmux/tickmux/market"
 )
 
-// holeShares is how many of its latest volumes a hole tells apart. A gap that
-// reaches back over more leaves the hole's volume unknown.
+// holeShares is how many of its latest volumes a hole tells apart: few, since memory is full.
 const holeShares = 4
 
 // hole is a stretch of a series that is being dropped because memory is full.
 // It is recorded as one gap.
 type hole struct {
 	recordedTo market.Time // the end of the entry before it
-	start, end market.Time
-	dropped    Tally
+	dropped    tally.Hole
 }
 
-func newHole(recordedTo market.Time) *hole { return &hole{recordedTo: recordedTo, start: Forever} }
-
-func (h *hole) add(e *series.Entry) {
-	start := e.Start
-	if !e.IsGap() {
-		// A long bar may begin before a recorded gap, whose volume it does not have.
-		start = max(start, h.recordedTo)
-	}
-	h.start = min(h.start, start)
-	h.end = e.End
-	h.dropped.Add(e)
-	h.dropped.trim(holeShares)
+func newHole(recordedTo market.Time) *hole {
+	return &hole{recordedTo: recordedTo, dropped: tally.NewHole(holeShares)}
 }
+
+func (h *hole) add(e *series.Entry) { h.dropped.Add(e) }
+
+func (h *hole) start() market.Time { return h.dropped.Start(h.recordedTo) }
 
 func (h *hole) gap(id seriesID) *series.Entry {
 	return new(series.OfGap(market.Gap{
-		Symbol: id.Symbol, Timeframe: id.Timeframe, Start: h.start, End: h.end, Volume: h.dropped.Volume(), Reason: market.GapStore,
+		Symbol: id.Symbol, Timeframe: id.Timeframe, Start: h.start(), End: h.dropped.End, Volume: h.dropped.Volume(), Reason: market.GapStore,
 	}))
 }

@@ -143,7 +143,7 @@ func (r *Reader) sealedTo(id seriesID) (end market.Time) {
 		end = known.ends[id.Timeframe]
 	}
 	if hole, open := r.holes[id]; open {
-		end = min(end, hole.start)
+		end = min(end, hole.start())
 	}
 	for _, t := range r.tails {
 		for e := range unpack(id.Symbol, t.entries[id]) {

@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/tally"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -175,15 +176,15 @@ func TestMergedSeriesKeepsOrderAndVolumeWhateverTheBounds(outer *testing.T) {
 			return entries
 		}
 		whole := read(0, Forever)
-		var tally Tally
+		var sum tally.Tally
 		for i, e := range whole {
 			if i > 0 && e.End <= whole[i-1].End {
 				t.Fatalf("%+v follows %+v", e, whole[i-1])
 			}
-			tally.Add(&e)
+			sum.Add(&e)
 		}
-		if total.Less(tally.KnownVolume()) {
-			t.Fatalf("a volume of %v, where %v traded", tally.KnownVolume(), total)
+		if total.Less(sum.KnownVolume()) {
+			t.Fatalf("a volume of %v, where %v traded", sum.KnownVolume(), total)
 		}
 		for _, e := range live {
 			if !e.IsGap() && !slices.Contains(whole, e) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/feed"
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/tally"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -161,14 +162,14 @@ func (in *inbox) keepOldMark(m *series.Mark, t turn) {
 func (in *inbox) widenHole(e *series.Entry, t turn) {
 	h := in.holeOf[keyOf(e)]
 	if h == nil {
-		h = newHole(e)
+		h = &hole{Hole: tally.NewHole(holeBarsKept), key: keyOf(e)}
 		in.holes = append(in.holes, h)
 		if in.holeOf == nil {
 			in.holeOf = map[seriesKey]*hole{}
 		}
 		in.holeOf[keyOf(e)] = h
 	}
-	h.absorb(e)
+	h.Add(e)
 	h.turn = t
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tickmux/tickmux/internal/feed/series"
+	"github.com/tickmux/tickmux/internal/feed/tally"
 	"github.com/tickmux/tickmux/market"
 )
 
@@ -19,59 +20,12 @@ type seriesKey struct {
 
 func keyOf(e *series.Entry) seriesKey { return seriesKey{symbol: e.Symbol, tf: e.Timeframe} }
 
-// hole is the overflow gap that stands for a run of entries that an inbox
-// dropped. A gap's volume includes that of the bars inside it, so a hole
-// remembers its bars, to count them once if a gap comes to supersede them.
+// hole is a run of entries that an inbox dropped. It is sent as one overflow gap.
 type hole struct {
-	series.Entry
-	turn      turn        // of the last entry that was dropped
-	first     market.Time // the start of the first entry
-	firstGap  market.Time // the start of the first gap among them, or never
-	bars      []holeBar   // the latest that traded, since the last gap
-	keptSince market.Time // bars lacks none that starts at or after this
-}
-
-type holeBar struct {
-	start  market.Time
-	volume market.Decimal
-}
-
-func newHole(first *series.Entry) *hole {
-	gap := market.Gap{Symbol: first.Symbol, Timeframe: first.Timeframe, Start: first.Start, Volume: market.Some(market.Decimal{}), Reason: market.GapOverflow}
-	return &hole{Entry: series.OfGap(gap), first: first.Start, firstGap: never}
-}
-
-// absorb widens the hole over the next entry of its series.
-func (h *hole) absorb(e *series.Entry) {
-	if e.IsGap() {
-		superseded, known := h.volumeSince(e.Start)
-		h.Volume = h.Volume.Sub(superseded)
-		h.VolumeUnknown = h.VolumeUnknown || e.VolumeUnknown || !known
-		h.firstGap = min(h.firstGap, e.Start)
-		h.bars = nil
-	} else if !e.Volume.IsZero() {
-		h.bars = append(h.bars, holeBar{start: e.Start, volume: e.Volume})
-	}
-	if len(h.bars) > holeBarsKept {
-		h.keptSince = h.bars[0].start + 1
-		h.bars = h.bars[1:]
-	}
-	h.Start = min(h.Start, e.Start)
-	h.End = e.End
-	h.Volume = h.Volume.Add(e.Volume)
-}
-
-// volumeSince returns what traded in the hole's bars that start at or after t.
-func (h *hole) volumeSince(t market.Time) (volume market.Decimal, known bool) {
-	if t <= h.first && h.firstGap == never {
-		return h.Volume, true
-	}
-	for _, bar := range h.bars {
-		if bar.start >= t {
-			volume = volume.Add(bar.volume)
-		}
-	}
-	return volume, t >= h.keptSince
+	tally.Hole
+	key      seriesKey
+	turn     turn        // of the last entry that was dropped
+	gapStart market.Time // once it has been sent
 }
 
 // absorbOverlaps widens each hole over the gap among the kept entries that
@@ -87,7 +41,7 @@ func absorbOverlaps(holes map[seriesKey]*hole, kept []series.Entry) {
 	for i := range kept {
 		e := &kept[i]
 		if end, overlaps := until[keyOf(e)]; overlaps && e.End <= end {
-			holes[keyOf(e)].absorb(e)
+			holes[keyOf(e)].Add(e)
 		}
 	}
 }
@@ -98,14 +52,14 @@ func (v *upstream) withHoles(m *mail) (all lane[series.Entry]) {
 	absorbOverlaps(m.holeOf, kept)
 	slices.SortStableFunc(m.holes, func(a, b *hole) int { return cmp.Compare(a.turn.number, b.turn.number) })
 	for _, h := range m.holes {
-		// A long bar can begin before a gap that has been sent, and the hole must not.
-		h.Start = min(h.firstGap, max(h.Start, v.endOf(keyOf(&h.Entry))))
-		v.cutOverlap(&h.Entry)
-		if h.VolumeUnknown {
-			h.Volume = market.Decimal{}
-		}
-		v.holes[keyOf(&h.Entry)] = h
-		all.add(h.turn, h.Entry)
+		gap := series.OfGap(market.Gap{
+			Symbol: h.key.symbol, Timeframe: h.key.tf, Start: h.Start(v.endOf(h.key)), End: h.End,
+			Volume: h.Volume(), Reason: market.GapOverflow,
+		})
+		v.cutOverlap(&gap)
+		h.gapStart = gap.Start
+		v.holes[h.key] = h
+		all.add(h.turn, gap)
 	}
 	for i, e := range kept {
 		if h := m.holeOf[keyOf(&e)]; h == nil || e.End > h.End {
@@ -149,10 +103,10 @@ func (v *upstream) cutOverlap(gap *series.Entry) {
 	if gap.Start >= h.End {
 		return
 	}
-	shared, known := h.volumeSince(gap.Start)
+	shared, known := h.Since(gap.Start).Get()
 	gap.Volume = gap.Volume.Sub(shared)
 	// If it began before the hole, its volume has that of bars that now stand.
-	if gap.VolumeUnknown || !known || gap.Start < h.Start {
+	if gap.VolumeUnknown || !known || gap.Start < h.gapStart {
 		gap.Volume = market.Decimal{}
 		gap.VolumeUnknown = true
 	}

@@ -1,4 +1,6 @@
-package store
+// Package tally adds up a stretch of a series so that no volume counts twice, and makes
+// the one gap that stands for entries which had to be dropped.
+package tally
 
 import (
 	"slices"
@@ -42,6 +44,19 @@ func (t *Tally) Volume() market.Optional {
 	return sum
 }
 
+// Since returns the sum of the entries that start at or after start.
+func (t *Tally) Since(start market.Time) market.Optional {
+	sum := market.Some(market.Decimal{})
+	for _, s := range t.shares {
+		if s.firstStart >= start {
+			sum = plus(sum, s.volume)
+		} else if s.lastStart >= start {
+			return market.Optional{} // an unknown part of a joined share
+		}
+	}
+	return sum
+}
+
 // KnownVolume returns the sum of the parts that are known.
 func (t *Tally) KnownVolume() (sum market.Decimal) {
 	for _, s := range t.shares {
@@ -55,7 +70,7 @@ func (t *Tally) trim(shares int) {
 	for len(t.shares) > shares {
 		a, b := t.shares[0], t.shares[1]
 		t.shares[1] = share{firstStart: min(a.firstStart, b.firstStart), lastStart: max(a.lastStart, b.lastStart), volume: plus(a.volume, b.volume)}
-		t.shares = slices.Delete(t.shares, 0, 1)
+		t.shares = t.shares[1:]
 	}
 }
 
