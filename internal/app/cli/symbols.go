@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -21,6 +22,8 @@ func symbolsCommand() *cobra.Command {
 	return cmd
 }
 
+var errNoMatch = errors.New("no instrument matches")
+
 func searchSymbols(cmd *cobra.Command, words []string) error {
 	c, err := settings(cmd)
 	if err != nil {
@@ -37,7 +40,7 @@ func searchSymbols(cmd *cobra.Command, words []string) error {
 		cmd.PrintErrln("not searched: " + printable(warning))
 	}
 	if len(found.Results) == 0 {
-		return fmt.Errorf("no instrument matches %q: try a shorter part of its symbol or name", query)
+		return fmt.Errorf("%w %q: try a shorter part of its symbol or name", errNoMatch, query)
 	}
 	var rows [][]any
 	for _, match := range found.Results {

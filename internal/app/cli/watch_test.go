@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -224,7 +225,7 @@ func TestSymbolsListsMatchesOrSaysWhyNot(t *testing.T) {
 		t.Errorf("got %q, %v", stdout, err)
 	}
 	_, stderr, err := runClientCommand(t, symbolsCommand, "é")
-	if err == nil || !strings.Contains(err.Error(), "no instrument matches") || !strings.Contains(stderr, "not searched: test:") {
+	if !errors.Is(err, errNoMatch) || !strings.Contains(stderr, "not searched: test:") {
 		t.Errorf("got %q, %v", stderr, err)
 	}
 }

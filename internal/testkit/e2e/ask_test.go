@@ -89,7 +89,7 @@ func TestThePriceNowNeedsNoHolderAndLittleRoom(t *testing.T) {
 			}
 		}
 		expectSame(t, "the answer", got, []string{"NSE.TCS-EQ", "NSE.SBIN-EQ", "NSE.INFY-EQ", "NSE.NIFTY-FUT1"})
-		if len(answer.Rejected) != 1 || !strings.Contains(answer.Rejected[0].Reason, "NSE.RELIANCE-EQ") {
+		if len(answer.Rejected) != 1 || answer.Rejected[0].Code != "unknown" || !strings.Contains(answer.Rejected[0].Reason, "NSE.RELIANCE-EQ") {
 			t.Errorf("rejected: %+v", answer.Rejected)
 		}
 		expectSame(t, "the venue", b.Subscribed(), []string{"NSE.SBIN-EQ"})

@@ -109,7 +109,8 @@ func TestARollingFutureCanBeRecordedAndLingers(t *testing.T) {
 	inBubbleWith(t, "2026-12-23 10:00:00", plan, prepare, func(b *bubble) {
 		const nifty, crude = "NSE.NIFTY27JANFUT", "MCX.CRUDEOIL27JANFUT"
 		c := b.listen("md.sock", `{"t":"sub","id":1,"symbols":["`+nifty+`","MCX.CRUDEOIL-FUT1","MCX.CRUDEOIL-FUT2","NSE.SBIN-FUT1"]}`)
-		if ack := last[wire.Ack](c); len(ack.Symbols) != 2 || len(ack.Rejected) != 2 || !strings.Contains(ack.Rejected[1].Reason, "NSE.NIFTY") {
+		if ack := last[wire.Ack](c); len(ack.Symbols) != 2 || len(ack.Rejected) != 2 || ack.Rejected[0].Code != "unknown" || ack.Rejected[1].Code != "unknown" ||
+			!strings.Contains(ack.Rejected[1].Reason, "NSE.NIFTY") {
 			t.Errorf("a contract and its rolling symbol should take one place: %+v", ack)
 		}
 		c.conn.Close()
