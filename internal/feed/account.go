@@ -29,7 +29,7 @@ type account struct {
 	socket        socket
 	poller        poller
 	statusCall    statusCall
-	catalogue     catalogue
+	lookups       lookups
 	status        Status
 	batch         Batch // what it has fed since the last Publish
 }
@@ -67,7 +67,7 @@ func (a *account) subscribe(h *holding) {
 	a.unsubscribe(h)
 	a.subscriptions[h.symbol] = &subscription{holding: h}
 	a.sessions.add(h.schedule)
-	a.socket.silence = 0 // this one may not be thin
+	a.socket.silence = 0 // the extra silence was allowed for thin symbols, and this may be a busy one
 	a.subscriptionsChanged()
 }
 

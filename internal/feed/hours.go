@@ -38,7 +38,7 @@ type hoursWatch struct {
 	// While a check is due.
 	quotes   map[*holding]market.Quote // at the last scan
 	traded   bool                      // since the last answer
-	saidShut bool                      // the last answer did
+	saidShut bool                      // the last answer said that the market is shut
 	askAgain time.Duration             // after the last answer
 }
 

@@ -32,9 +32,9 @@ type listing struct {
 	channels Channels // none if it does not serve the symbol
 }
 
-// catalogue is how an account's look-ups fare.
-type catalogue struct {
-	failing   bool // the last got no answer, so no client waits for the next
+// lookups is the health of an account's look-ups of symbols.
+type lookups struct {
+	failing   bool // the last look-up got no answer, so no client waits for the next
 	relisting bool
 	relistAt  time.Time
 }
@@ -112,7 +112,7 @@ func (m *Market) forgetListing(symbol market.Symbol) {
 func (m *Market) isCatalogueFailing(a *account) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return a.catalogue.failing
+	return a.lookups.failing
 }
 
 // isFinal reports whether an error says that the venue does not serve a symbol.
@@ -129,8 +129,8 @@ func (m *Market) ask(ctx context.Context, a *account, symbol market.Symbol) (Ins
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	a.catalogue.failing = err != nil && !isFinal(err)
-	if a.catalogue.failing {
+	a.lookups.failing = err != nil && !isFinal(err)
+	if a.lookups.failing {
 		return Instrument{}, err
 	}
 	if m.listings[symbol] == nil {
@@ -151,7 +151,7 @@ func (m *Market) ask(ctx context.Context, a *account, symbol market.Symbol) (Ins
 
 // relist asks an account again for the held symbols that it has not answered for.
 func (m *Market) relist(ctx context.Context, a *account, now time.Time) {
-	if a.catalogue.relisting || now.Before(a.catalogue.relistAt) {
+	if a.lookups.relisting || now.Before(a.lookups.relistAt) {
 		return
 	}
 	var symbols []market.Symbol
@@ -163,7 +163,7 @@ func (m *Market) relist(ctx context.Context, a *account, now time.Time) {
 	if len(symbols) == 0 {
 		return
 	}
-	a.catalogue.relisting = true
+	a.lookups.relisting = true
 	m.workers.Go(func() {
 		var failures []error
 		for i := 0; i < len(symbols) && len(failures) < relistFailuresMax; i++ {
@@ -173,9 +173,9 @@ func (m *Market) relist(ctx context.Context, a *account, now time.Time) {
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		a.catalogue.relisting = false
+		a.lookups.relisting = false
 		if len(failures) > 0 && ctx.Err() == nil {
-			a.catalogue.relistAt = time.Now().Add(relistWait)
+			a.lookups.relistAt = time.Now().Add(relistWait)
 			a.log.Warn("cannot look symbols up, so the other venues serve them alone", "err", failures[0])
 		}
 	})
@@ -196,7 +196,7 @@ func (m *Market) refused(a *account, loss Loss) {
 	}
 	a.log.Info("the venue refuses a symbol, which others serve", "symbol", h.symbol, "why", loss.Why.Reason)
 	h.listings[a.index] = listing{answered: isFinal(&loss.Why), channels: h.listings[a.index].channels &^ lost}
-	a.catalogue.relistAt = time.Now().Add(relistWait)
+	a.lookups.relistAt = time.Now().Add(relistWait)
 	m.routing.stale = true
 	wake.Up(m.wake)
 }

@@ -22,11 +22,12 @@ const (
 	// deadlines are looked at, unless the feed is idle and needs no login.
 	checkEvery = time.Second
 
-	// sleepMin is how much time must go missing to count as a suspend.
-	sleepMin = 10 * time.Second
+	// suspendMin is how much time must go missing to count as a suspend.
+	suspendMin = 10 * time.Second
 
-	// napMin is the same for the venue's clock alone, while no stream corrects it.
-	napMin = time.Second
+	// briefSuspendMin counts as one only while no socket delivers. The estimate of the
+	// venue's time is then behind by that much, and no stamp comes to correct it.
+	briefSuspendMin = time.Second
 
 	// exactGrace replaces a longer grace at a venue whose stamps are exact.
 	exactGrace = 250 * time.Millisecond
@@ -295,14 +296,14 @@ func (m *Market) readClocks() time.Time {
 	uncounted := m.instant.Wall.Sub(before.Wall) - (m.instant.Mono - before.Mono)
 	missing := max(uncounted, m.instant.Mono-m.wakeAt)
 	switch {
-	case missing >= sleepMin:
+	case missing >= suspendMin:
 		m.log.Warn("the machine slept or its clock jumped", "for", missing.Round(time.Second))
 		m.suspend()
 		for _, a := range m.accounts {
 			a.startOver()
 		}
 		m.wakeAt = never
-	case uncounted >= napMin && !m.isStreaming():
+	case uncounted >= briefSuspendMin && !m.isStreaming():
 		m.suspend()
 	}
 	return now

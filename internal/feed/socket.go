@@ -12,7 +12,7 @@ import (
 
 const (
 	failuresMax  = 3                // failed connects in a row before polling starts
-	waitsMax     = 5                // between connections that do not last, likewise
+	waitsMax     = 5                // connections in a row that do not last before polling starts
 	redialDenied = 10 * time.Minute // after the socket refused the token
 	stableAfter  = 30 * time.Second // a connection that lasts this long resets the ladder
 	muteAfter    = 15 * time.Second // from the dial to the first snapshot
@@ -145,7 +145,8 @@ func (a *account) tendSocket(ctx context.Context, now time.Time) {
 	case s.stalled() && now.Sub(c.heard) >= stallMax:
 		a.fail(now, errStalled)
 	case s.live() && now.Sub(c.heard) >= limit:
-		// Doubled for now: the next snapshots take it back if anything traded.
+		// The symbols may just be thin, so allow twice the silence next time. That is
+		// undone if the next snapshots show that something traded meanwhile.
 		s.silence = min(2*limit, silenceMax) - silenceMin
 		a.fail(now, fmt.Errorf("no data for %v in market hours", limit))
 	}

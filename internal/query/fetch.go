@@ -50,12 +50,12 @@ type fetching struct {
 	period   Period
 	schedule *calendar.Schedule
 	caches   []cache
-	known    account
+	known    coverage
 	yield    func(series.Entry, error) bool
 
 	page       Period
 	held       []series.Entry // the page's stored entries that have yet to be sent
-	heldFrom   market.Time    // the start of the first interval that has yet to be
+	heldFrom   market.Time    // the start of the first interval that has yet to be sent
 	needsVenue bool           // before any more of the page is sent
 
 	lastStored, lastCandle market.Time // the end of the last bar of either kind that was sent
@@ -64,7 +64,7 @@ type fetching struct {
 
 func (f *fetching) run(ctx context.Context) error {
 	stored := f.Stored()
-	f.known = accountedFor(ctx, stored, f.period, f.schedule)
+	f.known = coverageOf(ctx, stored, f.period, f.schedule)
 	f.beginPage(f.period.After)
 	read := func(ctx context.Context) iter.Seq2[series.Entry, error] {
 		return readWithLastGap(ctx, stored, f.period)

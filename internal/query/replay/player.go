@@ -22,12 +22,12 @@ type player struct {
 	conn *server.Conn
 	hub  *hub.Playback
 
-	markers  bool // a subscription has asked for them
-	timeline *timeline
-	asked    bool // a request may have changed what is held
-	over     bool // the last step has been sent
+	markers    bool // a subscription has asked for closed markers
+	timeline   *timeline
+	mustReplan bool // a request may have changed what is held
+	over       bool // the last step has been sent
 
-	shown map[market.Symbol]market.Time // as of when prices were given before playing began
+	shown map[market.Symbol]market.Time // the time as of which the client was given its prices before playing began
 
 	// made[:playedMoments] have been played, and can be taken back until they are
 	// confirmed. The rest come next.
@@ -65,7 +65,7 @@ func (p *player) answer(request wire.Message) {
 		}
 	}
 	p.hub.Answer(request)
-	p.asked = true
+	p.mustReplan = true
 	p.peeked = nil
 }
 
@@ -112,7 +112,7 @@ func (p *player) rewind(at market.Time) {
 
 // replan starts a new timeline if what is held has changed.
 func (p *player) replan() (err error) {
-	p.asked = false
+	p.mustReplan = false
 	old := p.timeline
 	wanted := plan{held: p.hub.Held(), markers: p.markers}
 	if wanted.equal(old.plan) {
@@ -223,7 +223,7 @@ type outcome struct {
 // step plays until the client has been sent something, or for silentMax moments,
 // and then to the end of that millisecond.
 func (p *player) step() (o outcome, err error) {
-	if p.asked {
+	if p.mustReplan {
 		if err := p.replan(); err != nil {
 			return o, err
 		}

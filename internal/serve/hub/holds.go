@@ -28,7 +28,7 @@ type client struct {
 	subscriptions map[int64]*subscription
 	symbols       int             // how many it holds
 	lastHolds     *[]hold         // the list that it made last, for the next symbol to share
-	changes       uint64          // to its holds, so far
+	changes       uint64          // counts changes to its holds
 	depths        map[*symbol]int // of the books among them
 	names         sortedNames
 

@@ -87,13 +87,13 @@ type Hub struct {
 	endedChains []*sharedChain // of a replay, whose symbols are still held
 
 	changed    []*symbol   // their quotes await the next round
-	quoted     []*upstream // have had a quote since the last
+	quoted     []*upstream // have had a quote since the last round
 	quoteRound *time.Timer
 	lastRound  time.Time
 	lingerEnd  *time.Timer
 	lingerDue  time.Time  // when lingerEnd fires; zero if it is stopped
 	unrestored []Absentee // of an earlier run; only restoreAbsentees replaces it
-	changes    uint64     // to absentees, and to the holds of clients that have left
+	changes    uint64     // counts changes to absentees, and to the holds of clients that have left
 }
 
 // upstream is the hub's side of one Upstream: a market, which several brokers may feed.

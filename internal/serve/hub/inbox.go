@@ -18,7 +18,7 @@ import (
 // them become a gap, and those who hold the ticks or trades are told.
 type inbox struct {
 	limit int
-	taken mail // the last, whose memory is used again; the hub's owner guards it
+	taken mail // the last mail, whose memory is used again; the hub's owner guards it
 
 	mu      sync.Mutex
 	filled  bool

@@ -15,7 +15,7 @@ const batchBytes = 500 << 10
 type outbox struct {
 	batch   server.Batch
 	sharing []*client // those with a share in batch
-	shared  uint64    // runs so far
+	shared  uint64    // how many runs of frames have been shared out
 	flushed int       // bytes so far
 
 	// The latest frames, for as long as they are for the same clients. Sharing

@@ -29,7 +29,7 @@ type symbol struct {
 	name     market.Symbol
 	upstream *upstream
 	offered  topics
-	wanted   feed.Interest // of the source
+	wanted   feed.Interest // what the source is asked for
 
 	hours       Hours
 	firstReport uint64      // the venue's first report of progress that accounts for it

@@ -24,7 +24,7 @@ type track struct {
 	recording readState
 	held      []series.Entry
 	short     bool  // it has less of a past than was asked for
-	failure   error // if that is why
+	failure   error // why it is short, if a read failed
 }
 
 // readState is how much of the recording a track has read.

@@ -20,7 +20,8 @@ const (
 
 	// The codes that subscribe; the next code after each unsubscribes. Only full mode has
 	// a book, but Dhan promises an index only quote mode.
-	requestQuote, requestFull = 17, 21
+	requestQuote = 17
+	requestFull  = 21
 
 	// A thin instrument's first packet can be slow.
 	patience = 45 * time.Second

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	callsPerSecond, callsPerDay = 5, 100_000 // for candles; brokerkit keeps quotes to their one a second
-	pollBatch                   = 1000
+	callsPerSecond = 5 // for candles; brokerkit keeps quotes to their one a second
+	callsPerDay    = 100_000
+	pollBatch      = 1000
 )
 
 // Venue is one Dhan account.

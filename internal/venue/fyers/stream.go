@@ -29,7 +29,8 @@ const (
 
 	// A strategy that subscribes in a loop must not get the account blocked. Changes
 	// that come faster wait with the sender, which merges them.
-	changesPerSecond, changeBurst = 10, 100
+	changesPerSecond = 10
+	changeBurst      = 100
 
 	clientName      = "tickmux"
 	noticeSymbolCap = 51001
