@@ -346,6 +346,7 @@ func TestTheSandboxIsNeverRecordedAmongRealBars(t *testing.T) {
 	expectSame(t, "the sandbox's history", sandbox.history(symbol, market.Second1), withoutFalseFlats(sandbox.recording(symbol, market.Second1)))
 
 	sandbox.with("TICKMUX_FYERS_APP_ID=REAL-100").expectFailure("cannot share a gateway with those of fyers", "serve")
+	sandbox.with("TICKMUX_ACME_FEED_URL=http://127.0.0.1:9").expectFailure("cannot share a gateway with those of acme", "serve") // which has no login
 	sandbox.expectFailure("is for real prices", "serve", "--data-dir", m.dataDir)
 	m.expectFailure("is for sandbox prices", "serve", "--data-dir", sandbox.dataDir)
 	check(t, os.Remove(filepath.Join(sandbox.dataDir, "origin")))

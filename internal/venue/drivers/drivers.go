@@ -61,10 +61,11 @@ type Account struct {
 	venue.Settings
 }
 
-// IsBroker reports whether the account is a login that the user has set up.
+// IsBroker reports whether the account is with a broker, and the user has set it up. A
+// venue of public data is none: it is on without being asked for.
 func (a Account) IsBroker() bool {
 	_, needsLogin := a.Settings.(venue.Login)
-	return needsLogin && a.On()
+	return a.On() && (needsLogin || a.Market.Name == venue.India.Name)
 }
 
 // Accounts returns one for each driver, set up or not, in order of preference.
