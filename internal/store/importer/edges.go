@@ -18,6 +18,10 @@ type stray struct {
 	Time   market.Time   `json:"time"`
 }
 
+func (s stray) isAwayFrom(day market.Time) bool { return tickfile.DayOf(s.Time) != day }
+
+func (s stray) matches(t *tick) bool { return t.symbol == s.Symbol && t.stamp == s.Stamp }
+
 // edges holds a file's first and last rows, whose stamps had neighbours on one side only.
 type edges struct {
 	rows int
@@ -40,59 +44,78 @@ func (e *edges) add(p *growingPiece, t *tick) {
 	}
 }
 
-// labelHosts tells the hosts of their strays, once the file has been read.
-func (e *edges) labelHosts() {
+// labelHosts tells the hosts of their strays, once the file has been read into its days.
+func (e *edges) labelHosts(days map[market.Time]*growingPiece) {
 	if e.rows == 0 {
 		return
 	}
-	tail := e.tail[:len(e.head)]
+	head := edge(e.head)
+	first := head.host()
+	if head.isOutermost(backward, days) {
+		first.Strays = head.strays()
+	}
+	tail := edge(e.tail[:len(head)])
 	slices.SortFunc(tail, func(a, b edgeRow) int { return b.Row - a.Row })
-	first, leading := straysAt(e.head)
-	last, trailing := straysAt(tail)
-	if first == last {
-		maps.DeleteFunc(trailing, func(row int, _ stray) bool { return leading[row].Row != 0 })
+	if !tail.isOutermost(forward, days) {
+		return
 	}
-	for _, row := range slices.Sorted(maps.Keys(leading)) {
-		first.Strays = append(first.Strays, leading[row])
-	}
-	for _, row := range slices.Sorted(maps.Keys(trailing)) {
-		last.Strays = append(last.Strays, trailing[row])
-	}
-	rows := last.Ticks // and those that are away
-	for _, s := range last.Strays {
-		if tickfile.DayOf(s.Time) != last.day {
-			rows++
+	last := tail.host()
+	trailing := slices.DeleteFunc(tail.strays(), func(s stray) bool { return slices.Contains(last.Strays, s) })
+	hostRows := last.Ticks
+	for _, s := range slices.Concat(last.Strays, trailing) {
+		if s.isAwayFrom(last.day) {
+			hostRows++
 		}
 	}
-	for i := len(last.Strays) - len(trailing); i < len(last.Strays); i++ {
-		last.Strays[i].Row -= e.rows - rows
+	for _, s := range slices.Backward(trailing) {
+		s.Row -= e.rows - hostRows // the file's last row is the host's last too
+		last.Strays = append(last.Strays, s)
 	}
 }
 
-// straysAt returns the host and the strays, by their rows, of an edge that is given
-// from the outside in.
-func straysAt(edge []edgeRow) (host *growingPiece, strays map[int]stray) {
-	host = slices.MaxFunc(edge, func(a, b edgeRow) int { return weight(a.piece) - weight(b.piece) }).piece
-	strays = map[int]stray{}
-	var away []edgeRow // since the host's last row
-	for _, r := range edge {
-		switch {
-		case r.piece == host:
-			for _, outer := range away {
-				strays[outer.Row] = outer.stray
-			}
-			away = nil
-			if tickfile.DayOf(r.Stamp) != host.day {
-				strays[r.Row] = r.stray
-			}
-		case weight(r.piece) < weight(host):
-			away = append(away, r)
-		default:
-			return host, strays
-		}
-	}
-	return host, strays
+// edge is a file's first or last rows, from the outside in.
+type edge []edgeRow
+
+// host returns the outermost of the largest pieces.
+func (e edge) host() *growingPiece {
+	return slices.MaxFunc(e, func(a, b edgeRow) int { return weight(a.piece) - weight(b.piece) }).piece
 }
 
 // weight is alike for all pieces that have too many ticks to be strays.
 func weight(p *growingPiece) int { return min(p.Ticks, tickfile.StrayMax+1) }
+
+// isOutermost reports whether the file's days beyond the host have no rows but the edge's.
+// If they have, the file is not in order of time, and no other goes on from this edge.
+func (e edge) isOutermost(toward direction, days map[market.Time]*growingPiece) bool {
+	inEdge := map[market.Time]int{}
+	for _, r := range e {
+		inEdge[r.piece.day]++
+	}
+	for day := range beyond(e.host().day, toward, slices.Sorted(maps.Keys(days))) {
+		if days[day].Ticks > inEdge[day] {
+			return false
+		}
+	}
+	return true
+}
+
+// strays returns the rows of another day that lie outside a row of the host, or are in it.
+func (e edge) strays() (strays []stray) {
+	host := e.host()
+	var away []stray // since the host's last row
+	for _, r := range e {
+		switch {
+		case r.piece == host:
+			strays = append(strays, away...)
+			away = nil
+			if tickfile.DayOf(r.Stamp) != host.day {
+				strays = append(strays, r.stray)
+			}
+		case weight(r.piece) < weight(host):
+			away = append(away, r.stray)
+		default:
+			return strays
+		}
+	}
+	return strays
+}

@@ -91,7 +91,7 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 	if err := f.flushBut(nil); err != nil {
 		return err
 	}
-	f.edges.labelHosts()
+	f.edges.labelHosts(f.days)
 	j.reportFile(name, ticks, &f.fit)
 	j.files = append(j.files, f.summary)
 	return context.Cause(ctx)

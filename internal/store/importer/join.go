@@ -120,10 +120,8 @@ func areAsSent(ctx context.Context, pieces []*piece) (bool, error) {
 
 // runsBeside reports whether two pieces have different symbols of the same time.
 func (p *piece) runsBeside(other *piece) bool {
-	for symbol := range p.Symbols {
-		if other.Symbols[symbol] != nil {
-			return false
-		}
+	if p.sharesSymbol(other) {
+		return false
 	}
 	// A part of a few rows may well have none of its neighbour's symbols.
 	return p.Shared(&other.Span) > 0 && p.Ticks > len(p.Symbols) && other.Ticks > len(other.Symbols)

@@ -102,6 +102,15 @@ func (p *piece) has(symbol market.Symbol) bool {
 	return p.Symbols[symbol] != nil && !p.Forgotten[symbol]
 }
 
+func (p *piece) sharesSymbol(other *piece) bool {
+	for symbol := range p.Symbols {
+		if other.Symbols[symbol] != nil {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *piece) isForgotten() bool { return len(p.Forgotten) == len(p.Symbols) }
 
 // runsBackward reports whether the piece is written newest first.

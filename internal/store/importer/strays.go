@@ -31,8 +31,8 @@ func (j *job) settleStrays(ctx context.Context, given []market.Time) error {
 			if len(p.Strays) == 0 || p.runsBackward() {
 				continue
 			}
-			h := &hearing{job: j, day: day, host: p}
-			if err := h.hold(ctx); err != nil {
+			h := &hostReview{job: j, day: day, host: p}
+			if err := h.settle(ctx); err != nil {
 				return err
 			}
 		}
@@ -40,42 +40,18 @@ func (j *job) settleStrays(ctx context.Context, given []market.Time) error {
 	return nil
 }
 
-// daysNear returns a day, and as many on each side as hold a stamp's neighbours. It
-// reads their pieces.
-func (j *job) daysNear(ctx context.Context, day market.Time) ([]market.Time, error) {
-	all := distinct(slices.AppendSeq(j.tx.TickDays(), maps.Keys(j.pieces)))
-	near := []market.Time{day}
-	for _, toward := range []direction{backward, forward} {
-		ticks := 0
-		for other := range beyond(day, toward, all) {
-			pieces, err := j.piecesOf(ctx, other)
-			if err != nil {
-				return nil, err
-			}
-			for _, p := range pieces {
-				ticks += p.Ticks
-			}
-			near = append(near, other)
-			if ticks >= tickfile.Neighbours {
-				break
-			}
-		}
-	}
-	return near, nil
-}
-
-// hearing judges one host's strays.
-type hearing struct {
+// hostReview judges one host's strays, and moves them.
+type hostReview struct {
 	*job
 	day  market.Time
 	host *piece
 
-	others  []*piece             // those near it, in order of time
-	vouched map[market.Time]bool // the days that those or the host are of
-	found   map[int]row          // the strays that are away, by their Row
+	others    []*piece             // those near it, in order of time
+	knownDays map[market.Time]bool // those of the others and the host: a stray can move to no other
+	found     map[int]row          // the strays that are away, by their Row
 }
 
-func (h *hearing) hold(ctx context.Context) error {
+func (h *hostReview) settle(ctx context.Context) error {
 	if err := h.findOthers(ctx); err != nil || len(h.others) == 0 {
 		return err
 	}
@@ -89,27 +65,12 @@ func (h *hearing) hold(ctx context.Context) error {
 	return h.move(ctx, moves)
 }
 
-func (h *hearing) findOthers(ctx context.Context) error {
-	near, err := h.daysNear(ctx, h.day)
-	h.vouched = map[market.Time]bool{h.day: true}
-	for _, day := range near {
-		for _, p := range h.pieces[day] {
-			if p != h.host && !p.runsBackward() {
-				h.others = append(h.others, p)
-				h.vouched[day] = true
-			}
-		}
-	}
-	h.others = inOrderOfTime(h.others)
-	return err
-}
-
 // findStrays fetches those that are away. One may be gone, as when its day was replaced.
-func (h *hearing) findStrays(ctx context.Context) error {
+func (h *hostReview) findStrays(ctx context.Context) error {
 	h.found = map[int]row{}
 	taken := map[place]bool{}
 	for _, s := range h.host.Strays {
-		if h.isHome(s) {
+		if !s.isAwayFrom(h.day) {
 			continue
 		}
 		pieces, err := h.piecesOf(ctx, tickfile.DayOf(s.Time))
@@ -131,68 +92,30 @@ func (h *hearing) findStrays(ctx context.Context) error {
 	return nil
 }
 
-func (h *hearing) isHome(s stray) bool { return tickfile.DayOf(s.Time) == h.day }
-
-func (s stray) matches(t *tick) bool { return t.symbol == s.Symbol && t.stamp == s.Stamp }
-
 // hostRows yields the host's ticks and strays as their file had them. Each has the host
 // as its piece, and is numbered as the strays are.
-func (h *hearing) hostRows(ctx context.Context) iter.Seq2[row, error] {
+func (h *hostReview) hostRows(ctx context.Context) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
 		own := runReader{batches: h.host.run}
-		strays := h.host.Strays
-		for number := 1; ; number++ {
-			away := false
-			if len(strays) > 0 && strays[0].Row == number {
-				away = !h.isHome(strays[0])
-				strays = strays[1:]
-			}
-			t := h.found[number].tick
-			var err error
-			if !away {
-				t, err = own.next(ctx)
-			}
-			if t == nil && away {
-				continue
-			}
-			if t == nil && err == nil || !yield(row{place: place{piece: h.host, number: number}, tick: t}, err) || err != nil {
-				return
-			}
+		away := map[int]bool{}
+		for _, s := range h.host.Strays {
+			away[s.Row] = s.isAwayFrom(h.day)
 		}
-	}
-}
-
-// withNeighbours yields the host's rows between the earlier and the later rows of other
-// pieces. A file that overlaps it has its strays too, which must not vouch for themselves.
-func (h *hearing) withNeighbours(ctx context.Context) iter.Seq2[row, error] {
-	isStray := func(r row) bool {
-		return slices.ContainsFunc(h.host.Strays, func(s stray) bool { return s.matches(r.tick) })
-	}
-	return func(yield func(row, error) bool) {
-		for _, p := range h.others {
-			if p.Start() >= h.host.Start() {
-				break
-			}
-			for r, err := range rowsOf(ctx, p) {
-				if err == nil && (r.time > h.host.Start() || isStray(r)) {
-					break
-				}
-				if !yield(r, err) {
+		for number := 1; ; number++ {
+			at := place{piece: h.host, number: number}
+			if away[number] {
+				t := h.found[number].tick
+				if t != nil && !yield(row{place: at, tick: t}, nil) {
 					return
 				}
-			}
-		}
-		for r, err := range h.hostRows(ctx) {
-			if !yield(r, err) {
-				return
-			}
-		}
-		later := slices.DeleteFunc(slices.Clone(h.others), func(p *piece) bool { return p.Newest <= h.host.Newest })
-		for r, err := range rowsOf(ctx, later...) {
-			if err == nil && (r.time <= h.host.Newest || isStray(r)) {
 				continue
 			}
-			if !yield(r, err) {
+			t, err := own.next(ctx)
+			if err != nil {
+				yield(row{}, err)
+				return
+			}
+			if t == nil || !yield(row{place: at, tick: t}, nil) {
 				return
 			}
 		}
@@ -200,26 +123,57 @@ func (h *hearing) withNeighbours(ctx context.Context) iter.Seq2[row, error] {
 }
 
 // judge returns the times of the strays that belong to another day, by their Row.
-func (h *hearing) judge(ctx context.Context) (moves map[int]market.Time, err error) {
+func (h *hostReview) judge(ctx context.Context) (moves map[int]market.Time, err error) {
 	moves = map[int]market.Time{}
 	strays := h.host.Strays
-	for v, err := range judged(h.withNeighbours(ctx)) {
+	for v, err := range judged(h.amongOthers(ctx)) {
 		if err != nil {
 			return nil, err
 		}
 		if v.piece != h.host {
 			continue
 		}
-		for len(strays) > 0 && strays[0].Row <= v.number {
-			day := tickfile.DayOf(v.after)
-			if strays[0].Row == v.number && day != tickfile.DayOf(v.before) && h.vouched[day] {
-				moves[v.number] = v.after
-			}
-			strays = strays[1:]
-		}
-		if len(strays) == 0 {
+		if v.number > strays[len(strays)-1].Row {
 			break
+		}
+		i := slices.IndexFunc(strays, func(s stray) bool { return s.Row == v.number })
+		day := tickfile.DayOf(v.after)
+		if i < 0 || day == tickfile.DayOf(v.before) || !h.knownDays[day] {
+			continue
+		}
+		allowed, err := h.mayMove(ctx, strays[i])
+		if err != nil {
+			return nil, err
+		}
+		if allowed {
+			moves[v.number] = v.after
 		}
 	}
 	return moves, nil
+}
+
+// mayMove reports whether a verdict is safe to act on. That one file goes on from another
+// is only a guess: it may as well fill a hole in it. So a row leaves the day of its stamp
+// only if it is alone there, and a day with one row is unlikely in this file.
+func (h *hostReview) mayMove(ctx context.Context, s stray) (bool, error) {
+	stamped := tickfile.DayOf(s.Stamp)
+	if s.isAwayFrom(stamped) {
+		return true, nil
+	}
+	if h.host.Ticks < tickfile.Neighbours && !h.hasUnbrokenCut(s.Symbol) {
+		return false, nil
+	}
+	pieces, err := h.piecesOf(ctx, stamped)
+	if err != nil {
+		return false, err
+	}
+	for _, p := range pieces {
+		if p.Ticks == 1 || !p.has(s.Symbol) {
+			continue
+		}
+		if accompanied, err := p.hasAnyOf(ctx, s); accompanied || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }

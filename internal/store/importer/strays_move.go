@@ -9,7 +9,7 @@ import (
 )
 
 // move gives some strays, by their Row, their times on other days.
-func (h *hearing) move(ctx context.Context, moves map[int]market.Time) error {
+func (h *hostReview) move(ctx context.Context, moves map[int]market.Time) error {
 	h.moved += len(moves)
 	leaving := map[place]bool{}
 	for _, s := range h.host.Strays {
@@ -17,7 +17,7 @@ func (h *hearing) move(ctx context.Context, moves map[int]market.Time) error {
 			continue
 		}
 		source := h.host
-		if !h.isHome(s) {
+		if s.isAwayFrom(h.day) {
 			source = h.found[s.Row].piece
 			leaving[h.found[s.Row].place] = true
 		}
@@ -42,7 +42,7 @@ func (j *job) vacate(p *piece, d symbolDay) {
 }
 
 // refusedBy returns the symbols and days, of those that strays move to, that are made of candles.
-func (h *hearing) refusedBy(ctx context.Context, moves map[int]market.Time) (map[symbolDay]bool, error) {
+func (h *hostReview) refusedBy(ctx context.Context, moves map[int]market.Time) (map[symbolDay]bool, error) {
 	refused := map[symbolDay]bool{}
 	for _, s := range h.host.Strays {
 		d := symbolDay{symbol: s.Symbol, day: tickfile.DayOf(moves[s.Row])}
@@ -59,7 +59,7 @@ func (h *hearing) refusedBy(ctx context.Context, moves map[int]market.Time) (map
 }
 
 // refile writes the host anew, and a tiny piece for each other day that its strays go to.
-func (h *hearing) refile(ctx context.Context, moves map[int]market.Time, refused map[symbolDay]bool) error {
+func (h *hostReview) refile(ctx context.Context, moves map[int]market.Time, refused map[symbolDay]bool) error {
 	grown := map[market.Time]*growingPiece{h.day: h.successorOf(h.host, h.day)}
 	for r, err := range h.hostRows(ctx) {
 		if err != nil {
@@ -83,7 +83,7 @@ func (h *hearing) refile(ctx context.Context, moves map[int]market.Time, refused
 	for day, p := range grown {
 		h.rearranged[day] = true
 		for symbol := range p.Symbols {
-			if refused[symbolDay{symbol: symbol, day: day}] {
+			if h.host.Forgotten[symbol] || refused[symbolDay{symbol: symbol, day: day}] {
 				p.forget(symbol)
 			}
 		}

@@ -1,7 +1,9 @@
 package importer_test
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -138,5 +140,56 @@ func TestBarsWithoutTicksOutlastAStrayOnTheirDay(t *testing.T) {
 			got := read(t, open(t, dir), "NSE.BUSY-EQ", market.Second1)
 			expectSame(t, fmt.Sprint(len(commands), " commands"), got, slices.Concat(read(t, imported(t, f.write(t)), "NSE.BUSY-EQ", market.Second1), want))
 		})
+	}
+}
+
+// trades returns a symbol's trades, so many seconds apart from each of the given times on.
+func trades(symbol string, apart int64, counts map[string]int64) table {
+	f := table{header: []string{"symbol", "exch_feed_time", "ltp", "size"}}
+	for _, from := range slices.Sorted(maps.Keys(counts)) {
+		for n := range counts[from] {
+			f.rows = append(f.rows, strings.Fields(fmt.Sprint(symbol, " ", ist(from).UTC().Unix()+n*apart, 100+n%3, 10)))
+		}
+	}
+	return f
+}
+
+func TestFilesThatDoNotGoOnFromEachOtherMoveNoTrueRow(t *testing.T) {
+	const monday, tuesday, wednesday = "2026-12-21 10:00:00", "2026-12-22 10:00:00", "2026-12-23 10:00:00"
+	type counts = map[string]int64
+	for name, parts := range map[string][]table{
+		"a file for each symbol": {
+			trades("NSE:A-EQ", 1, counts{monday: 20, tuesday: 1}), trades("NSE:B-EQ", 1, counts{"2026-12-18 10:00:00": 20, "2026-12-21 10:00:20": 20}),
+		},
+		"a recorder that stopped earlier": {
+			trades("NSE:A-EQ", 1, counts{monday: 20, tuesday: 1}), trades("NSE:A-EQ", 1, counts{monday: 40}),
+		},
+		"a recorder that has the row among others": {
+			trades("NSE:A-EQ", 1, counts{monday: 20, tuesday: 1}), trades("NSE:A-EQ", 1, counts{"2026-12-21 10:00:20": 20, tuesday: 20}),
+		},
+		"a missing day before two rows": {
+			trades("NSE:A-EQ", 1, counts{monday: 20, wednesday: 2}), trades("NSE:A-EQ", 1, counts{tuesday: 20}),
+		},
+		"a missing day of a thin symbol": {
+			trades("NSE:A-EQ", 600, counts{monday: 8, wednesday: 1}), trades("NSE:A-EQ", 600, counts{tuesday: 8}),
+		},
+	} {
+		whole := table{header: parts[0].header, rows: slices.Concat(parts[0].rows, parts[1].rows)}
+		slices.SortFunc(whole.rows, func(a, b []string) int { return cmp.Or(cmp.Compare(a[1], b[1]), cmp.Compare(a[0], b[0])) })
+		whole.rows = slices.CompactFunc(whole.rows, slices.Equal)
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			mustRunWith(t, dir, importer.Options{EqualRows: importer.Repeats}, parts[0].write(t), parts[1].write(t))
+			expectSameStore(t, name, open(t, dir), imported(t, whole.write(t)))
+		})
+	}
+}
+
+func TestAFileSortedBySymbolDoesNotJudgeItsOwnEdge(t *testing.T) {
+	f := trades("NSE:A-EQ", 1, map[string]int64{"2026-12-21 10:00:00": 20, "2026-12-22 10:00:00": 20})
+	f.rows = append(f.rows, trades("NSE:B-EQ", 1, map[string]int64{"2026-12-21 10:00:00": 20, "2026-12-23 10:00:00": 1}).rows...)
+	days := read(t, imported(t, f.write(t)), "NSE.B-EQ", market.Day1)
+	if len(days) != 2 || days[1].Volume != market.Int(10) {
+		t.Errorf("the days are %v", days)
 	}
 }
