@@ -21,6 +21,11 @@ type sizeTotals map[market.Symbol]market.Decimal
 // addUp sends a tick that has a size with the running total that the builder takes. It
 // is a trade even if it is its symbol's first, so a snapshot goes before that one.
 func (s sizeTotals) addUp(t tick, send func(*tick) error) error {
+	// A wild time would have the builder take the made-up total for another day's.
+	t.stamp = t.time
+	if t.tradeTime != 0 && tickfile.DayOf(t.tradeTime) != tickfile.DayOf(t.time) {
+		t.tradeTime = 0
+	}
 	total, begun := s[t.symbol]
 	if !begun {
 		total = sizesFrom

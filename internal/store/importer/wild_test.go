@@ -166,3 +166,17 @@ func TestAStampOlderThanItsOwnTradeIsWildAtACutToo(t *testing.T) {
 	parts := imported(t, f.slice(0, row-1).write(t), f.slice(row-1, len(f.rows)).write(t))
 	expectSameStore(t, "in parts", parts, imported(t, f.write(t)))
 }
+
+func TestAWildTimeOnADaysFirstTradeChangesNoVolumeOfSizes(t *testing.T) {
+	f := trades("NSE:A-EQ", 1, map[string]int64{"2026-12-21 10:00:00": 20})
+	f.header = append(f.header, "last_traded_time")
+	for i, row := range f.rows {
+		f.rows[i] = append(row, row[1])
+	}
+	for _, wild := range []wildness{shift(-secondsPerDay, "last_traded_time"), shift(4*secondsPerDay, "exch_feed_time", "last_traded_time")} {
+		days := read(t, imported(t, wild.apply(f, 0).write(t)), "NSE.A-EQ", market.Day1)
+		if len(days) != 1 || days[0].Volume != market.Int(200) {
+			t.Errorf("with %s, the days are %v", wild.name, days)
+		}
+	}
+}
