@@ -199,3 +199,17 @@ func TestRealTimesOfArrivalMatterOnlyPastTheGrace(t *testing.T) {
 		}
 	}
 }
+
+func TestATrueStampLongAfterItsTradeStands(t *testing.T) {
+	for _, stamp := range []string{"2026-12-21 15:40:00", "2026-12-22 09:00:05"} {
+		f := parseTable(`symbol,exch_feed_time,last_traded_time,ltp,vol_traded_today
+NSE:A-EQ,2026-12-21 15:29:48,2026-12-21 15:29:48,100,1000
+NSE:A-EQ,2026-12-21 15:29:49,2026-12-21 15:29:49,101,1010
+NSE:A-EQ,` + stamp + `,2026-12-21 15:29:58,101,1600
+NSE:A-EQ,2026-12-22 09:15:00,2026-12-22 09:15:00,103,70
+NSE:A-EQ,2026-12-22 09:15:01,2026-12-22 09:15:01,104,80`)
+		if said := report(t, t.TempDir(), f.write(t)); strings.Contains(said, "played where they stand") {
+			t.Errorf("at %s: reported %q", stamp, said)
+		}
+	}
+}

@@ -203,14 +203,16 @@ func (r *row) totalFits(after market.Time) (fits, strictly bool) {
 	return margin >= 0, margin > 0
 }
 
-// atEdge judges a stamp that is in order. A symbol's first row is so however old its
-// stamp, and the last before a silence however far ahead, so they need other evidence.
+// atEdge judges a stamp that is in order. A symbol's first row is so however old its stamp,
+// a file's last however far ahead, and a day's last on any day before the next row's. So
+// these need other evidence.
 func (r *row) atEdge(before, after market.Time, following int) market.Time {
 	if r.previousStamp == 0 {
 		return r.asSnapshot(after)
 	}
 	fits, rose := r.totalFits(after)
-	borneOut := following > 1 && after.Sub(r.Time) <= silenceMax
+	day := DayOf(r.Time)
+	borneOut := following > 1 && (day == DayOf(before) || day == DayOf(after))
 	if borneOut || before == 0 || !fits || r.Time.Sub(before) <= behindMax {
 		return r.Time
 	}
