@@ -11,8 +11,8 @@ const (
 )
 
 // joinBuffers lends a write the room to join its short runs in, so that idle
-// connections hold none.
-var joinBuffers = sync.Pool{New: func() any { return new([joinBytes]byte) }}
+// connections hold none. Each grows to what the writes need.
+var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // write is some pieces on their way to a transport, and the memory reused between them.
 type write struct {
@@ -20,8 +20,9 @@ type write struct {
 	pieces    []piece
 
 	buffers net.Buffers
-	room    *[joinBytes]byte // borrowed when first needed
-	joined  []byte           // in room: the short runs that follow buffers
+	room    *[]byte // borrowed when first needed
+	joined  []byte  // the short runs, starting in room
+	listed  int     // how much of joined is in buffers
 	err     error
 }
 
@@ -45,20 +46,20 @@ func (w *write) add(run []byte) {
 		w.buffers = append(w.buffers, run)
 		return
 	}
-	if len(w.joined)+len(run) > cap(w.joined) {
-		if w.room != nil {
-			w.flush()
-		}
-		w.room = joinBuffers.Get().(*[joinBytes]byte)
-		w.joined = w.room[:0]
+	if len(w.joined)+len(run) > joinBytes {
+		w.flush()
+	}
+	if w.room == nil {
+		w.room = joinBuffers.Get().(*[]byte)
+		w.joined = *w.room
 	}
 	w.joined = append(w.joined, run...)
 }
 
 func (w *write) endJoin() {
-	if len(w.joined) > 0 {
-		w.buffers = append(w.buffers, w.joined)
-		w.joined = w.joined[len(w.joined):]
+	if len(w.joined) > w.listed {
+		w.buffers = append(w.buffers, w.joined[w.listed:])
+		w.listed = len(w.joined)
 	}
 }
 
@@ -69,10 +70,12 @@ func (w *write) flush() {
 		w.err = w.transport.Write(w.buffers)
 	}
 	if w.room != nil {
+		*w.room = w.joined[:0]
 		joinBuffers.Put(w.room)
 	}
 	clear(w.buffers)
 	w.buffers = w.buffers[:0]
 	w.room = nil
 	w.joined = nil
+	w.listed = 0
 }
