@@ -160,18 +160,20 @@ func (h *hostReview) mayMove(ctx context.Context, s stray) (bool, error) {
 	if s.isAwayFrom(stamped) {
 		return true, nil
 	}
-	if h.host.Ticks < tickfile.Neighbours && !h.hasUnbrokenCut(s.Symbol) {
+	if !h.host.Busy() && !h.hasUnbrokenCut(s.Symbol) {
 		return false, nil
 	}
 	pieces, err := h.piecesOf(ctx, stamped)
 	if err != nil {
 		return false, err
 	}
+	own := h.found[s.Row].asWritten()
+	isOwn := func(t *tick) bool { return t.asWritten() == own }
 	for _, p := range pieces {
 		if p.Ticks == 1 || !p.has(s.Symbol) {
 			continue
 		}
-		if accompanied, err := p.hasAnyOf(ctx, s); accompanied || err != nil {
+		if accompanied, err := p.hasTick(ctx, isOwn); accompanied || err != nil {
 			return false, err
 		}
 	}

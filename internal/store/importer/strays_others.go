@@ -66,39 +66,38 @@ func (h *hostReview) mayBeOneRecording(ctx context.Context, p *piece) (bool, err
 	if h.host.follows(p) || p.follows(h.host) {
 		return true, nil
 	}
-	return p.hasAnyOf(ctx, h.host.Strays...)
+	return p.hasTick(ctx, h.isStray)
 }
 
 // follows reports whether p begins no earlier than the other ends.
 func (p *piece) follows(other *piece) bool { return other.Newest.Sub(p.Start()) <= tickfile.JitterMax }
 
-func (p *piece) hasAnyOf(ctx context.Context, strays ...stray) (bool, error) {
+func (p *piece) hasTick(ctx context.Context, wanted func(*tick) bool) (bool, error) {
 	for t, err := range p.run.ticks(ctx) {
 		if err != nil {
 			return false, err
 		}
-		if matchesAny(strays, t) {
+		if wanted(t) {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-func matchesAny(strays []stray, t *tick) bool {
-	return slices.ContainsFunc(strays, func(s stray) bool { return s.matches(t) })
+func (h *hostReview) isStray(t *tick) bool {
+	return slices.ContainsFunc(h.host.Strays, func(s stray) bool { return s.matches(t) })
 }
 
 // amongOthers yields the host's rows between the earlier and the later rows of other
 // pieces. A file that overlaps it has its strays too, which must not vouch for themselves.
 func (h *hostReview) amongOthers(ctx context.Context) iter.Seq2[row, error] {
-	isStray := func(r row) bool { return matchesAny(h.host.Strays, r.tick) }
 	return func(yield func(row, error) bool) {
 		for _, p := range h.others {
 			if p.Start() >= h.host.Start() {
 				break
 			}
 			for r, err := range rowsOf(ctx, p) {
-				if err == nil && (r.time > h.host.Start() || isStray(r)) {
+				if err == nil && (r.time > h.host.Start() || h.isStray(r.tick)) {
 					break
 				}
 				if !yield(r, err) {
@@ -113,7 +112,7 @@ func (h *hostReview) amongOthers(ctx context.Context) iter.Seq2[row, error] {
 		}
 		later := slices.DeleteFunc(slices.Clone(h.others), func(p *piece) bool { return p.Newest <= h.host.Newest })
 		for r, err := range rowsOf(ctx, later...) {
-			if err == nil && (r.time <= h.host.Newest || isStray(r)) {
+			if err == nil && (r.time <= h.host.Newest || h.isStray(r.tick)) {
 				continue
 			}
 			if !yield(r, err) {

@@ -148,7 +148,8 @@ func trades(symbol string, apart int64, counts map[string]int64) table {
 	f := table{header: []string{"symbol", "exch_feed_time", "ltp", "size"}}
 	for _, from := range slices.Sorted(maps.Keys(counts)) {
 		for n := range counts[from] {
-			f.rows = append(f.rows, strings.Fields(fmt.Sprint(symbol, " ", ist(from).UTC().Unix()+n*apart, 100+n%3, 10)))
+			stamp := ist(from).UTC().Unix() + n*apart
+			f.rows = append(f.rows, strings.Fields(fmt.Sprint(symbol, " ", stamp, 100+stamp%7, 10)))
 		}
 	}
 	return f
@@ -171,7 +172,20 @@ func TestFilesThatDoNotGoOnFromEachOtherMoveNoTrueRow(t *testing.T) {
 			trades("NSE:A-EQ", 1, counts{monday: 20, wednesday: 2}), trades("NSE:A-EQ", 1, counts{tuesday: 20}),
 		},
 		"a missing day of a thin symbol": {
-			trades("NSE:A-EQ", 600, counts{monday: 8, wednesday: 1}), trades("NSE:A-EQ", 600, counts{tuesday: 8}),
+			trades("NSE:A-EQ", 600, counts{monday: 20, wednesday: 1}), trades("NSE:A-EQ", 600, counts{tuesday: 20}),
+		},
+		"a hole before a day's last rows": {
+			trades("NSE:A-EQ", 1, counts{monday: 20, "2026-12-21 11:00:00": 3}), trades("NSE:A-EQ", 1, counts{"2026-12-21 10:00:20": 20}),
+		},
+		"a hole before a thin symbol's last row": {
+			trades("NSE:A-EQ", 600, counts{monday: 8, "2026-12-21 15:00:00": 1}), trades("NSE:A-EQ", 600, counts{"2026-12-21 12:00:00": 8}),
+		},
+		"a recorder that has one row after a hole": {
+			trades("NSE:A-EQ", 1, counts{monday: 10, "2026-12-21 11:00:00": 1}),
+			trades("NSE:A-EQ", 1, counts{"2026-12-21 10:00:10": 20, "2026-12-21 10:59:50": 20}),
+		},
+		"a recorder that missed some rows": {
+			trades("NSE:A-EQ", 600, counts{monday: 8}), trades("NSE:A-EQ", 1800, counts{monday: 3}),
 		},
 	} {
 		whole := table{header: parts[0].header, rows: slices.Concat(parts[0].rows, parts[1].rows)}

@@ -62,6 +62,9 @@ func (s *Survey) LongestShared(other *Survey) (longest time.Duration) {
 	return longest
 }
 
+// Busy reports whether the ticks come as from a feed, with many to each silence.
+func (s *Survey) Busy() bool { return s.Ticks >= Neighbours*s.silences }
+
 // Sorted reports whether each symbol's times run one way.
 func (s *Survey) Sorted() bool { return s.Rises == 0 || s.Falls == 0 }
 
