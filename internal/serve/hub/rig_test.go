@@ -9,6 +9,7 @@ import (
 
 	"github.com/tickmux/tickmux/internal/app/config"
 	"github.com/tickmux/tickmux/internal/feed"
+	"github.com/tickmux/tickmux/internal/feed/series"
 	"github.com/tickmux/tickmux/internal/testkit/hubtest"
 	"github.com/tickmux/tickmux/internal/testkit/memnet"
 	"github.com/tickmux/tickmux/internal/testkit/wiretest"
@@ -45,6 +46,7 @@ func (r *rig) start(limits config.Limits) {
 		r.Fatal(err)
 	}
 	r.gateway = r.Serve(l, limits)
+	synctest.Wait() // the hub takes its lock as it starts, which would race with a first batch
 }
 
 // restart starts a new gateway with what the last one would have saved.
@@ -78,6 +80,13 @@ func (r *rig) sleep(d time.Duration) {
 			_, _ = p.Write(wiretest.Frame(`{"t":"pong"}`))
 		}
 	}
+	synctest.Wait()
+}
+
+// Progress has the hub take the report on its own. A busy hub would see only the newest of several.
+func (r *rig) Progress(n int, absences ...series.Absence) {
+	synctest.Wait()
+	r.Source.Progress(n, absences...)
 	synctest.Wait()
 }
 
