@@ -22,6 +22,9 @@ const (
 	// deadlines are looked at, unless the feed is idle and needs no login.
 	checkEvery = time.Second
 
+	// idleCheckEvery takes its place for a good login that nothing uses.
+	idleCheckEvery = 5 * time.Second
+
 	// suspendMin is how much time must go missing to count as a suspend.
 	suspendMin = 10 * time.Second
 
@@ -257,8 +260,11 @@ func (m *Market) setTimer(now, readAt time.Time) {
 	m.timer.Stop()
 	m.wakeAt = never
 	for _, a := range m.accounts {
-		if len(m.held) > 0 || a.socket.conn != nil || a.login.Remedy != "" {
+		switch {
+		case len(m.held) > 0, a.socket.conn != nil, a.restProblem() != "":
 			m.wakeBy(readAt.Sub(m.started) + checkEvery)
+		case a.login.Remedy != "": // it has a login, which may lapse
+			m.wakeBy(readAt.Sub(m.started) + idleCheckEvery)
 		}
 		for _, due := range a.deadlines() {
 			if due.After(now) {

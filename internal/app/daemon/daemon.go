@@ -56,6 +56,8 @@ type Gateway struct {
 	Options
 	now func() time.Time // Now, or else the machine's clock
 
+	ownSocket *server.UnixListener // nil if it was given its Listener
+
 	// Stop ends these in this order.
 	feeding  stage
 	closers  []func() error // from the last to the first
@@ -129,12 +131,12 @@ func (g *Gateway) start() error {
 	if err != nil && !errors.Is(err, alerts.ErrOff) {
 		return err
 	}
-	ownSocket := g.Listener == nil
-	if ownSocket {
-		g.Listener, err = server.ListenUnix(string(g.Socket))
+	if g.Listener == nil {
+		g.ownSocket, err = server.ListenUnix(string(g.Socket))
 		if err != nil {
 			return err
 		}
+		g.Listener = g.ownSocket
 	}
 	opts := hub.Options{
 		InboxBars: g.Limits.InboxBars, QuoteInterval: g.Limits.QuoteInterval.Duration, Linger: g.Limits.Linger.Duration,
@@ -194,7 +196,7 @@ func (g *Gateway) start() error {
 	if site != nil {
 		g.serveSite(site, h)
 	}
-	if ownSocket {
+	if g.ownSocket != nil {
 		g.keepBeside(linkFile(g.Socket), []byte(g.Link), "`tickmux status` cannot be given the dashboard's link")
 		g.shareVenues()
 	}

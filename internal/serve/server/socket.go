@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,12 +13,14 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/tickmux/tickmux/internal/store/atomicfile"
 )
 
 // socketPathMax is the limit of the system, in bytes.
 const socketPathMax = len(syscall.RawSockaddrUnix{}.Path) - 1
 
-// socketCheck is how often a listener that nobody calls looks for its socket.
+// socketCheck is how often a listener that nobody calls looks for its files.
 const socketCheck = time.Second
 
 // Why ListenUnix refuses a path.
@@ -30,30 +33,32 @@ var (
 // ListenUnix listens on a socket that only this user can open. It replaces a
 // socket left by a crash, and refuses one that is in use. If the socket or its
 // folder is deleted, Accept makes them again.
-func ListenUnix(path string) (net.Listener, error) {
+func ListenUnix(path string) (*UnixListener, error) {
 	if len(path) > socketPathMax {
 		return nil, fmt.Errorf("the socket path %s %w of %d bytes: choose a shorter one with --socket", path, ErrPathTooLong, socketPathMax)
 	}
-	l := &unixListener{path: path, lock: flock.New(path + ".lock")}
+	l := &UnixListener{path: path, lock: flock.New(path + ".lock"), beside: map[string][]byte{}}
 	if err := l.bind(); err != nil {
 		return nil, err
 	}
 	return l, nil
 }
 
-type unixListener struct {
+// UnixListener is a socket, and the files that are kept beside it.
+type UnixListener struct {
 	path string
 
 	mu      sync.Mutex
 	lock    *flock.Flock // settles a race between two gateways that find the same stale socket
 	socket  *net.UnixListener
-	file    fs.FileInfo // of socket, to tell it from another at the same path
-	problem string      // why it could not be made again, so that each cause is reported once
+	file    fs.FileInfo       // of socket, to tell it from another at the same path
+	problem string            // why it could not be made again, so that each cause is reported once
+	beside  map[string][]byte // by path
 	closed  bool
 }
 
 // bind makes the folder, the lock and the socket.
-func (l *unixListener) bind() error {
+func (l *UnixListener) bind() error {
 	if err := makeSocketDir(filepath.Dir(l.path)); err != nil {
 		return err
 	}
@@ -73,10 +78,21 @@ func (l *unixListener) bind() error {
 	}
 	l.socket = socket
 	l.file = file
+	l.restoreBeside()
 	return nil
 }
 
-func (l *unixListener) Accept() (net.Conn, error) {
+// KeepBeside replaces a file, which a crash may have left, and keeps it in place for as
+// long as the socket: whatever clears out the socket's folder takes it too.
+func (l *UnixListener) KeepBeside(path string, content []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.beside[path] = content
+	return atomicfile.Write(path, bytes.NewReader(content))
+}
+
+// Accept implements net.Listener.
+func (l *UnixListener) Accept() (net.Conn, error) {
 	for {
 		l.mu.Lock()
 		socket := l.socket
@@ -93,11 +109,15 @@ func (l *unixListener) Accept() (net.Conn, error) {
 }
 
 // restore binds again if the path has stopped leading to this listener.
-func (l *unixListener) restore() error {
+func (l *UnixListener) restore() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed || l.ownsPath() {
+	if l.closed {
+		return nil
+	}
+	if l.ownsPath() {
 		l.problem = ""
+		l.restoreBeside()
 		return nil
 	}
 	err := l.lock.Unlock() // its file may be gone too
@@ -111,19 +131,31 @@ func (l *unixListener) restore() error {
 	return fmt.Errorf("the socket was deleted, and cannot be made again yet: %w", err)
 }
 
-func (l *unixListener) ownsPath() bool {
+func (l *UnixListener) restoreBeside() {
+	for path, content := range l.beside {
+		if _, err := os.Lstat(path); err != nil {
+			_ = atomicfile.Write(path, bytes.NewReader(content)) // the next check tries again
+		}
+	}
+}
+
+func (l *UnixListener) ownsPath() bool {
 	file, err := os.Lstat(l.path)
 	return err == nil && os.SameFile(file, l.file)
 }
 
-func (l *unixListener) Addr() net.Addr { return &net.UnixAddr{Net: "unix", Name: l.path} }
+// Addr implements net.Listener.
+func (l *UnixListener) Addr() net.Addr { return &net.UnixAddr{Net: "unix", Name: l.path} }
 
 // Close leaves alone a socket that another gateway has put at the path.
-func (l *unixListener) Close() error {
+func (l *UnixListener) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var err error
 	if !l.closed && l.ownsPath() {
+		for path := range l.beside {
+			_ = os.Remove(path) // it may be gone already
+		}
 		err = os.Remove(l.path)
 	}
 	l.closed = true

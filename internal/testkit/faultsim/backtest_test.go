@@ -218,7 +218,7 @@ func (t *trader) onQuote(e *client.Event) {
 }
 
 func (t *trader) onSlice(s *client.Slice) {
-	// A replay "starts at --from, or later if the market's recording does".
+	// "The replay starts later if the market's recording does."
 	if len(s.Bars) == 0 && s.End.UTC().Before(dayStart.Add(firstOpen)) {
 		return
 	}

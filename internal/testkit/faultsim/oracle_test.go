@@ -20,7 +20,7 @@ import (
 // "The venue's clock is the newest believed stamp of any update, plus the
 // monotonic time since it came", and brokers stamp whole seconds. "A stream that
 // lags turns it back." "From a start or a sleep until the venue's next stamp,
-// polls at either venue have only the local clock."
+// polls at any venue have only the local clock."
 func (s *script) clockDoubt() time.Duration { return time.Second + s.lag + s.skew }
 
 // reach returns the span whose trades e may hold.
@@ -35,7 +35,7 @@ func (r recorded) reach(e *series.Entry) span {
 		reach.start = reach.start.Add(-r.tf.Duration())
 	}
 	// "late: Holds a tick that came after its own bar had closed." A broker's poll is a
-	// total with no time, so it brings all since the last: "REST samples carry no time".
+	// total with no time, so it "brings all that traded since the last".
 	if e.Flags.Has(market.Late) || e.Flags.Has(market.Polled) && indian(r.symbol) {
 		reach.start = 0
 	}
@@ -105,7 +105,7 @@ func (r recorded) unclaimed(gap *series.Entry) (s span, allowed bool) {
 		// overflow gap took part of one, the restart gap of its timeframe has no volume."
 		return span{reach.start.Add(-r.tf.Duration()), reach.end}, true
 	case gap.VolumeUnknown:
-		// The volume "is absent where it cannot be known, as for an index, or for
+		// The volume "is absent where it cannot be known, as for an index, [...] or for
 		// Gemini trades that could not be fetched afterwards".
 		return reach, !indian(r.symbol)
 	case indian(r.symbol) && reach.start < newDay && newDay <= reach.end:
