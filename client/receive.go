@@ -11,11 +11,19 @@ import (
 
 // receive takes one frame. An error ends the connection.
 func (c *Client) receive(frame []byte) (err error) {
+	// Most of a live bar's cost is its scanning, which need not keep the loops from
+	// the lock. A replay's bars are scanned when their step is taken.
+	var bar scannedBar
+	scanned := c.replayed.Load() == 0 && bar.scan(frame)
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.conn.steps.asking {
+	switch {
+	case c.conn.steps.asking:
 		err = c.keepForStep(frame)
-	} else {
+	case scanned:
+		c.onBar(&bar)
+	default:
 		err = c.apply(frame)
 	}
 	if err == nil && len(c.full) > 0 {
@@ -25,18 +33,34 @@ func (c *Client) receive(frame []byte) (err error) {
 }
 
 func (c *Client) apply(frame []byte) error {
-	e := Event{Kind: KindBar}
-	symbol, id, plain := scanBar(frame, &e.Bar)
-	if !plain {
+	var bar scannedBar
+	if !bar.scan(frame) {
 		return c.dispatch(frame)
 	}
-	if page := c.calls[id]; page != nil {
-		e.Bar.Symbol = market.Symbol(symbol)
-		page.keep(e)
-		return nil
-	}
-	routeEntry(c.routes[market.Symbol(symbol)], &e, id)
+	c.onBar(&bar)
 	return nil
+}
+
+// scannedBar is what scanBar makes of a frame.
+type scannedBar struct {
+	event  Event
+	symbol []byte
+	id     int64
+}
+
+func (b *scannedBar) scan(frame []byte) (ok bool) {
+	b.event.Kind = KindBar
+	b.symbol, b.id, ok = scanBar(frame, &b.event.Bar)
+	return ok
+}
+
+func (c *Client) onBar(b *scannedBar) {
+	if page := c.calls[b.id]; page != nil {
+		b.event.Bar.Symbol = market.Symbol(b.symbol)
+		page.keep(b.event)
+		return
+	}
+	routeEntry(c.routes[market.Symbol(b.symbol)], &b.event, b.id)
 }
 
 func (c *Client) dispatch(frame []byte) error {

@@ -7,100 +7,92 @@ import "github.com/tickmux/tickmux/market"
 // sub if the bar is past. For any other frame, valid or not, ok is false and the
 // JSON library must decide.
 func scanBar(frame []byte, bar *market.Bar) (symbol []byte, id int64, ok bool) {
-	s := scanner{text: frame}
-	if !s.skip(`{"t":"bar","s":"`) {
+	rest := unread(frame).after(`{"t":"bar","s":"`)
+	if rest == nil {
 		return nil, 0, false
 	}
-	symbol = s.name()
-	if s.skip(`,"tf":"`) {
-		bar.Timeframe = s.timeframe()
+	symbol, rest = rest.name()
+	if value := rest.after(`,"tf":"`); value != nil {
+		bar.Timeframe, rest = value.timeframe()
 	}
-	s.need(`,"start":`)
-	bar.Start = market.Time(s.integer())
-	s.need(`,"end":`)
-	bar.End = market.Time(s.integer())
-	s.need(`,"o":`)
-	bar.Open = s.decimal()
-	s.need(`,"h":`)
-	bar.High = s.decimal()
-	s.need(`,"l":`)
-	bar.Low = s.decimal()
-	s.need(`,"c":`)
-	bar.Close = s.decimal()
-	s.need(`,"v":`)
-	bar.Volume = s.decimal()
-	if s.skip(`,"oi":`) {
-		bar.OpenInterest = market.Some(s.decimal())
+	start, rest := rest.after(`,"start":`).integer()
+	end, rest := rest.after(`,"end":`).integer()
+	bar.Start = market.Time(start)
+	bar.End = market.Time(end)
+	bar.Open, rest = rest.after(`,"o":`).decimal()
+	bar.High, rest = rest.after(`,"h":`).decimal()
+	bar.Low, rest = rest.after(`,"l":`).decimal()
+	bar.Close, rest = rest.after(`,"c":`).decimal()
+	bar.Volume, rest = rest.after(`,"v":`).decimal()
+	if value := rest.after(`,"oi":`); value != nil {
+		var interest market.Decimal
+		interest, rest = value.decimal()
+		bar.OpenInterest = market.Some(interest)
 	}
-	if s.skip(`,"f":["`) {
-		for more := true; more; more = s.skip(`,"`) {
-			bar.Flags |= market.FlagNamed(string(s.name()))
-		}
-		s.need(`]`)
+	if value := rest.after(`,"f":["`); value != nil {
+		bar.Flags, rest = value.flags()
 	}
-	if s.skip(`,"id":`) {
-		id = s.integer()
+	if value := rest.after(`,"id":`); value != nil {
+		id, rest = value.integer()
 	}
-	return symbol, id, !s.failed && string(s.text[s.at:]) == "}"
+	return symbol, id, string(rest) == "}"
 }
 
 // int64Digits is how many digits always fit an int64.
 const int64Digits = 18
 
-// scanner reads on after a failure, which its user checks once at the end.
-type scanner struct {
-	text   []byte
-	at     int
-	failed bool
-}
+// unread is the rest of a frame. Each method returns what follows the part that it
+// reads, or nil if that is not there. So a failure lasts, and is checked once at the end.
+type unread []byte
 
-func (s *scanner) skip(literal string) bool {
-	end := s.at + len(literal)
-	if end > len(s.text) || string(s.text[s.at:end]) != literal {
-		return false
+func (u unread) after(literal string) unread {
+	if len(u) <= len(literal) || string(u[:len(literal)]) != literal {
+		return nil
 	}
-	s.at = end
-	return true
-}
-
-func (s *scanner) need(literal string) {
-	if !s.skip(literal) {
-		s.failed = true
-	}
+	return u[len(literal):]
 }
 
 // name reads the rest of a string of plain ASCII, and its closing quote.
-func (s *scanner) name() []byte {
-	rest := s.text[s.at:]
-	for i, b := range rest {
+func (u unread) name() ([]byte, unread) {
+	for i, b := range u {
 		if b == '"' {
-			s.at += i + 1
-			return rest[:i]
+			return u[:i], u[i+1:]
 		}
 		if b < ' ' || b > '~' || b == '\\' {
 			break
 		}
 	}
-	s.failed = true
-	return nil
+	return nil, nil
 }
 
-func (s *scanner) timeframe() market.Timeframe {
-	name := s.name()
+func (u unread) timeframe() (market.Timeframe, unread) {
+	name, rest := u.name()
 	for tf := range market.Day1 + 1 {
 		if tf.String() == string(name) {
-			return tf
+			return tf, rest
 		}
 	}
-	s.failed = true
-	return 0
+	return 0, nil
 }
 
-// digits takes the digits from text[at] onto the end of n, which may overflow, and
+// flags reads a list of names from inside the first.
+func (u unread) flags() (market.Flags, unread) {
+	var flags market.Flags
+	for {
+		name, rest := u.name()
+		flags |= market.FlagNamed(string(name))
+		u = rest.after(`,"`)
+		if u == nil {
+			return flags, rest.after(`]`)
+		}
+	}
+}
+
+// digits takes the digits from u[at] onto the end of n, which may overflow, and
 // returns where they end.
-func digits(text []byte, at int, n int64) (value int64, end int) {
-	for ; at < len(text); at++ {
-		digit := int64(text[at]) - '0'
+func (u unread) digits(at int, n int64) (value int64, end int) {
+	for ; at < len(u); at++ {
+		digit := int64(u[at]) - '0'
 		if uint64(digit) > 9 {
 			break
 		}
@@ -112,36 +104,41 @@ func digits(text []byte, at int, n int64) (value int64, end int) {
 // isWhole reports whether a run of digits is a number in JSON, which allows no leading 0.
 func isWhole(run []byte) bool { return len(run) == 1 || len(run) > 1 && run[0] != '0' }
 
-func (s *scanner) integer() int64 {
-	n, end := digits(s.text, s.at, 0)
-	if run := s.text[s.at:end]; !isWhole(run) || len(run) > int64Digits {
-		s.failed = true
+func (u unread) integer() (int64, unread) {
+	n, end := u.digits(0, 0)
+	if !isWhole(u[:end]) || end > int64Digits {
+		return 0, nil
 	}
-	s.at = end
-	return n
+	return n, u[end:]
 }
 
-func (s *scanner) decimal() market.Decimal {
-	start, places := s.at, 0
-	negative := s.skip("-")
-	n, end := digits(s.text, s.at, 0)
-	if !isWhole(s.text[s.at:end]) {
-		s.failed = true
+func (u unread) decimal() (market.Decimal, unread) {
+	whole, places := 0, 0
+	negative := len(u) > 0 && u[0] == '-'
+	if negative {
+		whole = 1
 	}
-	if end < len(s.text) && s.text[end] == '.' {
+	n, end := u.digits(whole, 0)
+	if !isWhole(u[whole:end]) {
+		return market.Decimal{}, nil
+	}
+	if end < len(u) && u[end] == '.' {
 		fraction := end + 1
-		n, end = digits(s.text, fraction, n)
+		n, end = u.digits(fraction, n)
 		places = end - fraction
-		s.failed = s.failed || places == 0
+		if places == 0 {
+			return market.Decimal{}, nil
+		}
 	}
-	s.at = end
-	if end-start > int64Digits {
-		d, err := market.ParseDecimal(s.text[start:end])
-		s.failed = s.failed || err != nil
-		return d
+	if end > int64Digits {
+		d, err := market.ParseDecimal([]byte(u[:end]))
+		if err != nil {
+			return market.Decimal{}, nil
+		}
+		return d, u[end:]
 	}
 	if negative {
 		n = -n
 	}
-	return market.NewDecimal(n, places)
+	return market.NewDecimal(n, places), u[end:]
 }
