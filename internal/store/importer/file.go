@@ -91,6 +91,9 @@ func (j *job) readTicks(ctx context.Context, name string) error {
 	if err := f.flushBut(nil); err != nil {
 		return err
 	}
+	for _, p := range f.days {
+		p.NewestFirst = len(f.days) > 1 && ticks.NewestFirst()
+	}
 	f.edges.labelHosts(f.days)
 	j.reportFile(name, ticks, &f.fit)
 	j.files = append(j.files, f.summary)

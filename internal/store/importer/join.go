@@ -55,7 +55,7 @@ func withoutIdle(ticks iter.Seq2[*tick, error]) iter.Seq2[*tick, error] {
 
 // join puts together a day's pieces, which are in the order that they were imported.
 func (j *job) join(ctx context.Context, day market.Time, pieces []*piece) error {
-	if len(pieces) == 1 && len(pieces[0].Forgotten) == 0 && pieces[0].AsSent() {
+	if len(pieces) == 1 && len(pieces[0].Forgotten) == 0 && pieces[0].AsSent() && !pieces[0].NewestFirst {
 		j.joined[day] = pieces[0].run.ticks(ctx)
 		return nil
 	}
@@ -99,6 +99,9 @@ func areAsSent(ctx context.Context, pieces []*piece) (bool, error) {
 	var whole tickfile.Survey
 	endings := map[tick]*piece{} // the pieces' last ticks that have no total to give a repeat away
 	for _, p := range pieces {
+		if p.NewestFirst {
+			return false, nil
+		}
 		for t, err := range endToEnd(ctx, p) {
 			if err != nil {
 				return false, err

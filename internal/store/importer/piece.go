@@ -37,6 +37,9 @@ type label struct {
 	File    string `json:"file"`
 	Batches int    `json:"batches"`
 
+	// NewestFirst is set if the file runs backward over several days, which a piece may be too short to show.
+	NewestFirst bool `json:"newest_first,omitzero"`
+
 	// Strays are those that the piece hosts, in order.
 	Strays []stray `json:"strays,omitzero"`
 
@@ -114,7 +117,7 @@ func (p *piece) sharesSymbol(other *piece) bool {
 func (p *piece) isForgotten() bool { return len(p.Forgotten) == len(p.Symbols) }
 
 // runsBackward reports whether the piece is written newest first.
-func (p *piece) runsBackward() bool { return p.Falls > p.Rises }
+func (p *piece) runsBackward() bool { return p.NewestFirst || p.Falls > p.Rises }
 
 // piecesOf returns a day's pieces. At first they are those that earlier imports have kept.
 func (j *job) piecesOf(ctx context.Context, day market.Time) ([]*piece, error) {

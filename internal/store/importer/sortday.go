@@ -48,7 +48,9 @@ func newDaySorter(j *job, pieces []*piece) *daySorter {
 }
 
 // newestFirst goes by the other pieces if p is too short to tell.
-func (s *daySorter) newestFirst(p *piece) bool { return cmp.Or(p.Falls-p.Rises, s.backward) > 0 }
+func (s *daySorter) newestFirst(p *piece) bool {
+	return p.NewestFirst || cmp.Or(p.Falls-p.Rises, s.backward) > 0
+}
 
 func bySecondAndSymbol(a, b *tick) int {
 	if a.time != b.time {

@@ -180,3 +180,18 @@ func TestAWildTimeOnADaysFirstTradeChangesNoVolumeOfSizes(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatIsNewestFirstIsJudgedAsIfOldestFirst(t *testing.T) {
+	eachSeed(t, func(t *testing.T, random *rand.Rand) {
+		days := madeUp(random, spell{from: "2026-12-22 15:29:40", seconds: 20}, spell{from: "2026-12-23 09:15:00", seconds: 20}).withSizes()
+		night, few := days.firstAt("2026-12-23 00:00:00"), 1+random.IntN(4)
+		for what, f := range map[string]table{
+			"a few rows after the night":  days.slice(0, night+few),
+			"a few rows before the night": days.slice(night-few, len(days.rows)),
+			"two rows":                    days.slice(night-1, night+1),
+			"a wild stamp":                days.misdated(night/2, 3),
+		} {
+			expectSameStore(t, what, imported(t, f.arranged(slices.Reverse).write(t)), imported(t, f.write(t)))
+		}
+	})
+}

@@ -1,8 +1,10 @@
 package tickfile
 
 import (
+	"cmp"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/tickmux/tickmux/market"
 )
@@ -15,6 +17,8 @@ type Judge struct {
 	passed  int
 	spare   *row // one that is no longer held
 	drained bool
+
+	rises int // by how many the steps from a symbol's stamp to a later one exceed those to an earlier one
 }
 
 // NewJudge returns a Judge of the ticks that next fills in, until it returns io.EOF.
@@ -56,7 +60,7 @@ func (j *Judge) Next() (*Tick, error) {
 		if err := j.fill(window); err != nil { // which is far enough to find a symbol's next row
 			return nil, err
 		}
-		r.Time = judge(j.held[:min(len(j.held), j.passed+1+Neighbours)], j.passed)
+		r.Time = judge(j.oldestFirst())
 	}
 	if r.next != nil {
 		r.next.previousStamp = r.Time
@@ -71,6 +75,33 @@ func (j *Judge) Next() (*Tick, error) {
 		j.held = j.held[1:]
 	}
 	return &r.Tick, nil
+}
+
+// oldestFirst returns the rows around the next one, and its index among them. If the
+// file is newest first, they are turned round.
+func (j *Judge) oldestFirst() (rows []*row, i int) {
+	rows = j.held[:min(len(j.held), j.passed+1+Neighbours)]
+	if j.rises >= 0 {
+		return rows, j.passed
+	}
+	rows = slices.Clone(rows)
+	rows[j.passed] = rows[j.passed].turned()
+	slices.Reverse(rows)
+	return rows, len(rows) - 1 - j.passed
+}
+
+// turned returns a copy with its symbol's rows before and after it exchanged.
+func (r *row) turned() *row {
+	turned := &row{Tick: r.Tick, listing: r.listing}
+	if r.next != nil {
+		turned.previousStamp = r.next.Time
+		turned.previousTotal = r.next.Volume
+		turned.previousPrice = r.next.Last.OrZero()
+	}
+	if r.previousStamp != 0 {
+		turned.next = &row{Tick: Tick{Quote: market.Quote{Time: r.previousStamp, Volume: r.previousTotal, Last: market.Some(r.previousPrice)}}}
+	}
+	return turned
 }
 
 // fill reads on until so many rows are held.
@@ -98,6 +129,10 @@ func (j *Judge) link(r *row) {
 	l := r.listing
 	if l.firstLine == 0 {
 		l.firstLine = r.line
+	}
+	l.lastLine = r.line
+	if r.previousStamp != 0 && r.Time != 0 {
+		j.rises += cmp.Compare(r.Time, r.previousStamp)
 	}
 	if l.latest != nil {
 		l.latest.next = r

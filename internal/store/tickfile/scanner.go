@@ -64,6 +64,9 @@ func (s *Scanner) Next() (*Tick, error) {
 	return t, nil
 }
 
+// NewestFirst reports whether most steps from a symbol's stamp to its next have gone back.
+func (s *Scanner) NewestFirst() bool { return s.judge.rises < 0 }
+
 // Notes describes what was left out of the file or put right, once it has been read.
 func (s *Scanner) Notes() []string {
 	notes := s.notes()

@@ -138,7 +138,9 @@ func (r *row) misstamped(before, after market.Time, following []*row) bool {
 	}
 	// Only other symbols are against it, which proves nothing in a file that is
 	// sorted by symbol.
-	interleaved := slices.ContainsFunc(following, func(f *row) bool { return f.Symbol != r.Symbol && f.listing.firstLine < r.line })
+	interleaved := slices.ContainsFunc(following, func(f *row) bool {
+		return f.Symbol != r.Symbol && f.listing.firstLine < r.line && r.line < f.listing.lastLine
+	})
 	switch {
 	case !interleaved || off <= behindMax:
 		return false

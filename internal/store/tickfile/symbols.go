@@ -44,6 +44,7 @@ type listing struct {
 	fell      bool // its total has, at least once
 	latest    *row // while a Judge holds it
 	firstLine int
+	lastLine  int // so far
 }
 
 func (l *listing) isIndex() bool { return strings.HasSuffix(string(l.symbol), "-INDEX") }
