@@ -9,7 +9,7 @@ import (
 )
 
 // Entries that are read ahead are handed over in batches. When aheadBatches are waiting, the reading waits.
-const batchEntries, aheadBatches = 256, 8
+const batchEntries, aheadBatches = 256, 32
 
 type batch struct {
 	entries [batchEntries]series.Entry

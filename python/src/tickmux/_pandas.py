@@ -59,26 +59,28 @@ def _of_bars(bars: list[Bar[Any]]) -> pandas.DataFrame:
 
 
 def _of_columns(runs: list[Columns]) -> pandas.DataFrame:
+    import numpy
     import pandas
 
-    columns: dict[str, Any] = {name: _numbers(runs, name, float) for name in _NUMBERS}
-    starts = _numbers(runs, "start", "i8")
-    ends = _numbers(runs, "length", "i8")
+    length = sum(run.length for run in runs)
+    room = iter(numpy.empty((len(_NUMBERS) + 2, length)))  # new memory is most of the cost, and least in one piece
+    columns: dict[str, Any] = {name: _fill(next(room), runs, name) for name in _NUMBERS}
+    starts = _fill(next(room).view("i8"), runs, "start")
+    ends = _fill(next(room).view("i8"), runs, "length")
     ends += starts
     columns["start"] = _times(starts)
     columns["end"] = _times(ends)
     texts = pandas.Index(["|".join(flags) for flags in FLAGS])
-    columns["flags"] = texts.take(_numbers(runs, "flags", "u2") % len(FLAGS))
+    columns["flags"] = texts.take(_fill(numpy.empty(length, "u2"), runs, "flags") % len(FLAGS))
     for name in "symbol", *_labels_of(runs):
         columns[name] = pandas.Index([getattr(run, name) for run in runs]).repeat([run.length for run in runs])
     return _arrange(columns, {run.symbol for run in runs})
 
 
-def _numbers(runs: list[Columns], name: str, dtype: type | str) -> Any:
-    """Return one field of all the bars as an array. It works in place, since new memory is most of the cost."""
+def _fill(numbers: Any, runs: list[Columns], name: str) -> Any:
+    """Fill an array with one field of all the bars, and return it."""
     import numpy
 
-    numbers = numpy.empty(sum(run.length for run in runs), dtype)
     rest = numbers
     for run in runs:
         column = run.fields[name]
@@ -87,7 +89,8 @@ def _numbers(runs: list[Columns], name: str, dtype: type | str) -> Any:
         if not column.code:
             part[:] = column.base / column.scale
             continue
-        numpy.add(numpy.frombuffer(column.data, "<" + column.code), column.base, part, dtype=float, casting="unsafe")
+        part[:] = numpy.frombuffer(column.data, "<" + column.code)
+        part += numbers.dtype.type(column.base)
         if column.scale != 1:
             part /= column.scale
     return numbers
