@@ -109,7 +109,7 @@ type index struct {
 
 // table writes one Parquet file, a row at a time.
 type table struct {
-	writer   *parquet.Writer
+	writer   *parquet.Writer //nolint:staticcheck // its generic successor links in a mapping of Go types, which is large and unused
 	schema   *parquet.Schema
 	out      diverter
 	rows     int
