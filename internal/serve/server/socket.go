@@ -20,7 +20,7 @@ import (
 // socketPathMax is the limit of the system, in bytes.
 const socketPathMax = len(syscall.RawSockaddrUnix{}.Path) - 1
 
-// socketCheck is how often a listener that nobody calls looks for its files.
+// socketCheck is how often a listener looks for its files.
 const socketCheck = time.Second
 
 // Why ListenUnix refuses a path.
@@ -79,7 +79,13 @@ func (l *UnixListener) bind() error {
 	l.socket = socket
 	l.file = file
 	l.restoreBeside()
+	scheduleCheck(socket)
 	return nil
+}
+
+// scheduleCheck has Accept interrupted for the next check, however many clients call meanwhile.
+func scheduleCheck(socket *net.UnixListener) {
+	_ = socket.SetDeadline(time.Now().Add(socketCheck)) // if it fails, so does Accept
 }
 
 // KeepBeside replaces a file, which a crash may have left, and keeps it in place for as
@@ -97,11 +103,11 @@ func (l *UnixListener) Accept() (net.Conn, error) {
 		l.mu.Lock()
 		socket := l.socket
 		l.mu.Unlock()
-		_ = socket.SetDeadline(time.Now().Add(socketCheck)) // if it fails, so does Accept
 		conn, err := socket.Accept()
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return conn, err
 		}
+		scheduleCheck(socket)
 		if err := l.restore(); err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -59,4 +60,44 @@ func TestSocketOfAnotherGatewayIsNeitherTakenNorRemoved(t *testing.T) {
 	if _, err := os.Stat(path); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestAFileBesideTheSocketComesBackWhileClientsKeepCalling(t *testing.T) {
+	path := wiretest.SocketPath(t)
+	l, err := server.ListenUnix(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	link := path + ".link"
+	if err := l.KeepBeside(link, []byte("kept")); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Remove(link); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		call(t, l)
+		if content, _ := os.ReadFile(link); string(content) == "kept" {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("the file did not come back")
+		}
+	}
+}
+
+// call connects to l, has it accept the connection, and hangs up.
+func call(t *testing.T, l net.Listener) {
+	t.Helper()
+	caller, err := net.Dial("unix", l.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer caller.Close()
+	accepted, err := l.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	accepted.Close()
 }
