@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tickmux/tickmux/internal/app/sim"
 	"github.com/tickmux/tickmux/internal/venue/fyers/fyersim"
 )
 
@@ -91,19 +92,24 @@ func (r *loginRun) expectExit(code int, message string) {
 	}
 }
 
-func loginListener(t *testing.T) (listener net.Listener, redirect string) {
+// takenRedirect is an address that another program listens on.
+func takenRedirect(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	return listener, "http://" + listener.Addr().String() + "/back"
+	return "http://" + listener.Addr().String() + "/back"
 }
 
 func TestLoginCatchesTheRedirect(t *testing.T) {
-	listener, redirect := loginListener(t)
-	listener.Close()
-	r := startLogin(t, redirect, fyersim.Secret)
+	var ports sim.Ports
+	defer ports.Release()
+	free, err := ports.Reserve()
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := startLogin(t, "http://"+free+"/back", fyersim.Secret)
 	r.keyboard.Close()
 	_, back := r.visit(r.page)
 	if status, _ := r.visit(back + "X"); status != http.StatusBadRequest {
@@ -116,7 +122,7 @@ func TestLoginCatchesTheRedirect(t *testing.T) {
 }
 
 func TestLoginTakesAPastedAddress(t *testing.T) {
-	_, taken := loginListener(t)
+	taken := takenRedirect(t)
 	for _, c := range []struct {
 		name, secret string
 		paste        func(back string) string

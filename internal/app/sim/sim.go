@@ -54,6 +54,7 @@ type Sim struct {
 
 	brokers []string
 	shared  simkit.Options
+	ports   Ports
 	server  *http.Server
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -137,6 +138,7 @@ func (s *Sim) Close() {
 	_ = s.server.Close() // nothing is lost if the listener fails to close
 	s.stop()
 	s.running.Wait()
+	s.ports.Release()
 }
 
 // URL returns the scheme and host of everything that is served.
@@ -153,10 +155,10 @@ func (s *Sim) Apply(c *config.Config) {
 }
 
 // Settings returns a settings file that has what Apply sets, a data folder and a
-// socket inside Options.Dir, and a port that is free. So made-up prices reach
-// neither a real recording nor a strategy that waits for a real gateway.
+// socket inside Options.Dir, and a port that is kept free. So made-up prices
+// reach neither a real recording nor a strategy that waits for a real gateway.
 func (s *Sim) Settings() ([]byte, error) {
-	listen, err := freeAddress()
+	listen, err := s.ports.Reserve()
 	if err != nil {
 		return nil, fmt.Errorf("choosing the gateway's port: %w", err)
 	}
@@ -174,11 +176,3 @@ func (s *Sim) Settings() ([]byte, error) {
 
 // Socket returns the gateway's socket in Settings.
 func (s *Sim) Socket() config.Path { return s.shared.File("sim.sock") }
-
-func freeAddress() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return l.Addr().String(), l.Close()
-}

@@ -244,10 +244,7 @@ func TestTheDemoTakesTheUsualSocketOnlyWhereNothingTrades(t *testing.T) {
 func TestTheDemoLeavesARealGatewaysPortFree(t *testing.T) {
 	t.Parallel()
 	m := newcomer(t, startVenues(t, sim.Options{}))
-	port, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	usual := port.Addr().String()
-	check(t, port.Close())
+	usual := freeAddress(t)
 	file := filepath.Join(t.TempDir(), "config.toml")
 	check(t, os.WriteFile(file, []byte("fyers.app_id = 'REAL-100'\nhttp.listen = '"+usual+"'"), 0o600))
 	m.env = slices.DeleteFunc(m.env, func(variable string) bool { return variable == anyPort })

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -102,10 +101,11 @@ func newReader(t *testing.T) *reader {
 }
 
 func freeAddress(t *testing.T) string {
-	port, err := net.Listen("tcp", "127.0.0.1:0")
+	var ports sim.Ports
+	t.Cleanup(ports.Release)
+	address, err := ports.Reserve()
 	check(t, err)
-	check(t, port.Close())
-	return port.Addr().String()
+	return address
 }
 
 func (r *reader) install(name, script string) {
